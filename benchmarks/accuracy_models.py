@@ -20,7 +20,7 @@ from uavlai.models.dataset import Dataset
 from uavlai.models.folds import subsample
 from uavlai.models.scores import scores, three_figures
 from uavlai.models.training.fitting import Fit, find_learner
-from uavlai.workflows.training_data import training_data
+from uavlai.workflows.modelling.training_data import training_data
 
 PUBLISHED = ("plsr", "svr", "rfr", "hgbr")
 

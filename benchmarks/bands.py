@@ -20,7 +20,7 @@ from sklearn.svm import SVR
 
 from benchmarks.timing import UAVLAI, benchmark_parser, print_table, time_process
 from uavlai import BoLasso
-from uavlai.methods.indices import INDICES
+from uavlai.methods.vegetation.indices import INDICES
 from uavlai.models.selection.band_search import SEARCH_RANGES_NM, BandSearch
 from uavlai.models.selection.elimination import RecursiveElimination
 from uavlai.simulation.optics import leaf_optics, materials

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from uavlai.methods.greenness import histogram, plant_mask
-from uavlai.methods.mask_rule import flight_rule
+from uavlai.methods.vegetation.greenness import histogram, plant_mask
+from uavlai.methods.vegetation.mask_rule import flight_rule
 
 LOAM, SAND, STRAW = (140, 115, 90), (215, 195, 155), (220, 210, 175)
 LEAF, YELLOW_LEAF, BLUE_LEAF = (65, 115, 50), (185, 200, 60), (105, 145, 130)

@@ -9,7 +9,7 @@ from bands_files import PLANTED_NM, planted_table
 import uavlai
 from uavlai import InputError
 from uavlai.outputs.figures.bands import band_figures
-from uavlai.workflows.model import load_model
+from uavlai.workflows.modelling.model import load_model
 
 
 def with_deviations(table):

@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.utils.estimator_checks import check_estimator
 
 import uavlai
-from uavlai.methods.indices import INDICES
+from uavlai.methods.vegetation.indices import INDICES
 from uavlai.models.regression.pls import PLS
 from uavlai.models.selection.band_search import SEARCH_RANGES_NM, BandSearch
 from uavlai.models.selection.elimination import RecursiveElimination

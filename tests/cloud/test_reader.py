@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from laspy.vlrs.known import WktCoordinateSystemVlr
 
 from uavlai import InputError, Settings
-from uavlai.methods.polygon import inside_polygon
+from uavlai.methods.geometry.polygon import inside_polygon
 from uavlai.readers.clouds.cloud import gather_points, inspect_clouds
 from uavlai.readers.clouds.las_crs import stated_crs
 

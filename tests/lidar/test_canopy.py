@@ -4,11 +4,11 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uavlai.methods.canopy import PERCENTILES, Canopy
-from uavlai.methods.flight_offset import fit_offset
-from uavlai.methods.pulses import pulse_shares
-from uavlai.methods.terrain import median_terrain
-from uavlai.methods.tiles import plan_tiles, within
+from uavlai.methods.canopy.pulses import pulse_shares
+from uavlai.methods.canopy.sums import PERCENTILES, Canopy
+from uavlai.methods.geometry.tiles import plan_tiles, within
+from uavlai.methods.terrain.cell_model import median_terrain
+from uavlai.methods.terrain.flight_offset import fit_offset
 
 
 def canopy_of(millimetres):

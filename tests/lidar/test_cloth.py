@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import uavlai
-from uavlai.methods.grid import Grid
+from uavlai.methods.geometry.grid import Grid
 
 
 def village(seed=0):

@@ -10,8 +10,8 @@ import shapely
 from lidar_files import Fog, write_las
 
 import uavlai
-from uavlai.methods import tiles
-from uavlai.sensors.lidar import SENSOR, open_flight, plot_cloud
+from uavlai.methods.geometry import tiles
+from uavlai.sensors.lidar.sensor import SENSOR, open_flight, plot_cloud
 
 FOG = Fog(lai=(1, 2.5, 4), density=250, length=4)
 

@@ -12,7 +12,7 @@ from lidar_files import EAST, NORTH, Fog, write_las
 from rasterio.transform import from_origin
 
 import uavlai
-from uavlai.sensors import dsm
+from uavlai.sensors.dsm import sensor as dsm
 
 PIXEL = 0.05
 X, Y = np.meshgrid(np.arange(PIXEL / 2, 20, PIXEL), np.arange(14 - PIXEL / 2, 0, -PIXEL))

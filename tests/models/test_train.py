@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 import uavlai
 from uavlai import InputError
 from uavlai.models.regression.learners import LEARNERS
-from uavlai.workflows.training_data import training_data
+from uavlai.workflows.modelling.training_data import training_data
 
 BANDS = [f"{nm:.0f}" for nm in NM]
 

@@ -21,8 +21,8 @@ from raster_files import (
     write_tiff,
 )
 
-from uavlai.methods.cube_mask import greenness, leaf_pixels, plant_pixels, pooled
-from uavlai.methods.indices import INDICES, choose_bands, index_values
+from uavlai.methods.vegetation.cube_mask import greenness, leaf_pixels, plant_pixels, pooled
+from uavlai.methods.vegetation.indices import INDICES, choose_bands, index_values
 from uavlai.simulation import Field, Flight, image_cover, write_cube
 
 

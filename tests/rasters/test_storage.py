@@ -34,7 +34,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from uavlai import InputError, Settings
-from uavlai.methods.pixels import polygon_edges, scan_polygon
+from uavlai.methods.geometry.pixels import polygon_edges, scan_polygon
 from uavlai.readers.rasters.cube import open_cube
 from uavlai.readers.rasters.raster import Raster, apply
 

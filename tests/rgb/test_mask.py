@@ -6,9 +6,9 @@ from hypothesis.extra.numpy import arrays
 from rgb_files import BLUE_LEAF, LEAF, LOAM, SAND, STRAW, YELLOW_LEAF, blobs, mask_of, picture, rule_of
 from skimage.filters import threshold_otsu
 
-from uavlai.methods.colour import colour_means, colour_sums
-from uavlai.methods.greenness import LEVELS, REACH, histogram, plant_mask
-from uavlai.methods.threshold import balanced_threshold, otsu_threshold
+from uavlai.methods.vegetation.colour import colour_means, colour_sums
+from uavlai.methods.vegetation.greenness import LEVELS, REACH, histogram, plant_mask
+from uavlai.methods.vegetation.threshold import balanced_threshold, otsu_threshold
 
 SHARES = [0, 0.01, 0.3, 0.9, 1]
 histograms = st.lists(st.integers(0, 1000), min_size=2, max_size=60).map(np.array)

@@ -8,10 +8,10 @@ from raster_files import GRID, moved, plots_at, write_tiff
 from rgb_files import LEAF, LOAM, blobs, picture
 
 import uavlai
-from uavlai.methods.greenness import REACH
+from uavlai.methods.vegetation.greenness import REACH
 from uavlai.readers.rasters.orthomosaic import open_orthomosaic
-from uavlai.sensors import rgb
 from uavlai.sensors.contract import Job
+from uavlai.sensors.rgb import sensor as rgb
 from uavlai.settings import Settings
 from uavlai.simulation import Field, Flight, image_cover, write_rgb
 

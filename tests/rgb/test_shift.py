@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from raster_files import moved
 from scipy import ndimage
 
-from uavlai.methods.shift import LEAST_CONFIDENCE, find_shift, grid_sums
+from uavlai.methods.alignment.shift import LEAST_CONFIDENCE, find_shift, grid_sums
 from uavlai.sensors.shift import measure_shift
 from uavlai.settings import Settings
 from uavlai.simulation import Field, Flight, write_flight

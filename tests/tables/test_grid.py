@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import uavlai
 from uavlai import InputError
-from uavlai.methods.layout import STARTS
+from uavlai.methods.trial_layout import STARTS
 
 X, Y = 500_000, 4_888_000
 CORNERS = [(X, Y), (X + 7, Y), (X + 7, Y + 11), (X, Y + 11)]

@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uavlai import InputError
-from uavlai.outputs.geopackage import write_geopackage
+from uavlai.outputs.geopackage.write import write_geopackage
 from uavlai.outputs.tables import write_table
-from uavlai.readers.result import Result
 from uavlai.readers.tables.band_columns import as_fraction, band_columns
 from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.dates import parse_date, parse_dates
 from uavlai.readers.tables.ids import as_ids, id_column, match_ids
 from uavlai.readers.tables.names import find_column
 from uavlai.readers.tables.table import read_table
+from uavlai.results.result import Result
 
 CLEAN = "plot,variety,lai,550.2\n007,Désirée,1.25,0.08\n8,Müller,,0.07\nA9,Russet,3,0.06\n"
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")

@@ -8,7 +8,7 @@ from scipy.signal import savgol_filter
 
 import uavlai
 from uavlai import InputError
-from uavlai.methods.reflectance import resample, round_bands, smooth
+from uavlai.methods.vegetation.reflectance import resample, round_bands, smooth
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.readers.tables.table import read_table
 

@@ -18,7 +18,7 @@ from hypothesis.strategies import sampled_from
 from matplotlib.image import imread
 
 import uavlai
-from uavlai.outputs.view_scene import terrain_mesh
+from uavlai.outputs.view.scene import terrain_mesh
 from uavlai.simulation import Field, Flight, write_flight
 
 FIELD = Field(plots=4, columns=2, rows=3, plot_length=3.0, lai=[0, 1.0, 2.0, 3.0], height=0.6)

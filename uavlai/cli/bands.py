@@ -47,8 +47,8 @@ def command(
 ) -> None:
     """Find the few bands that predict a trait, and whether a multispectral camera would do."""
     from uavlai.outputs.tables import write_json
-    from uavlai.workflows.bands import bands
-    from uavlai.workflows.model import MODEL_SUFFIXES
+    from uavlai.workflows.modelling.bands import bands
+    from uavlai.workflows.modelling.model import MODEL_SUFFIXES
 
     # A comma inside brackets belongs to a unit, as in "Biomass (dry, g)".
     targets = [

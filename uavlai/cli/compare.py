@@ -21,7 +21,7 @@ def command(
     """Compare sensors, models, band choices and kinds of hold-out."""
     from uavlai.outputs.figures.files import save_figure
     from uavlai.outputs.tables import TABLE_SUFFIXES, write_json, write_table
-    from uavlai.workflows.compare import FIGURES, compare
+    from uavlai.workflows.modelling.compare import FIGURES, compare
 
     pictures = {name: Path(figures, f"{name}.png") for name in FIGURES} if figures else {}
     check_outputs(

@@ -51,7 +51,7 @@ def command(output: str, preview: str | None, **options: Any) -> None:
       uavlai grid --origin 296638,4888016 --crs EPSG:32616 --angle 2.2 --rows 14 --ranges 10 \\
                   --plot-size 0.8,6 --alleys 0.1,0 --serpentine
     """
-    from uavlai.workflows.grid import grid
+    from uavlai.workflows.fieldwork.grid import grid
 
     picture = preview or Path(output).parent / f"{Path(output).stem}.png"
     plots = grid(output, preview=picture, **options)

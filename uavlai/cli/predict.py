@@ -16,8 +16,8 @@ import click
 def command(model_path: str, table: str, output: str, overwrite: bool) -> None:
     """Predict a trait, with a 90 % interval, for every row of TABLE."""
     from uavlai.workflows.features import Features, check_result_output
-    from uavlai.workflows.model import load_model
-    from uavlai.workflows.predict import PREDICTION_FLAGS, as_features, predict
+    from uavlai.workflows.modelling.model import load_model
+    from uavlai.workflows.modelling.predict import PREDICTION_FLAGS, as_features, predict
 
     check_result_output(output, overwrite, [model_path, table])
     model = load_model(model_path)

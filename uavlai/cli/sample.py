@@ -19,7 +19,7 @@ from uavlai.cli.training_options import features_option
 def command(output: str | None, overwrite: bool, **options: Any) -> None:
     """Pick the plots most worth measuring on the ground, best first."""
     from uavlai.workflows.features import Features, check_result_output
-    from uavlai.workflows.sample import sample
+    from uavlai.workflows.fieldwork.sample import sample
 
     if output:
         check_result_output(output, overwrite, [options["table"], options["measured"]])

@@ -53,7 +53,7 @@ def command(files: tuple[str, ...], output: str, **options: Any) -> None:
       uavlai spectra july/ -o spectra.csv
       uavlai spectra "P*.txt" --white "panel*.txt" --dark "dark*.txt" --range 501 801
     """
-    from uavlai.workflows.spectra import spectra
+    from uavlai.workflows.fieldwork.spectra import spectra
 
     with progress_bar() as progress:
         table = spectra(files, output, progress=progress, **options)

@@ -18,8 +18,8 @@ def command(output: str, json_path: str | None, figure: str | None, overwrite: b
     """Train a model of LAI or another trait, and score it on held-out plots."""
     from uavlai.outputs.figures.files import FIGURE_SUFFIXES, save_figure
     from uavlai.outputs.tables import write_json
-    from uavlai.workflows.model import MODEL_SUFFIXES
-    from uavlai.workflows.train import train
+    from uavlai.workflows.modelling.model import MODEL_SUFFIXES
+    from uavlai.workflows.modelling.train import train
 
     check_outputs(options, overwrite, (output, MODEL_SUFFIXES), (json_path, ()), (figure, FIGURE_SUFFIXES))
     with progress_bar() as progress:

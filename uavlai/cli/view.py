@@ -28,7 +28,7 @@ def command(
         raise click.UsageError("Give either a GeoPackage from extract or season, or --plots with --las.")
 
     from uavlai.files import check_output
-    from uavlai.outputs.view_window import KEYS, load_open3d
+    from uavlai.outputs.view.window import KEYS, load_open3d
     from uavlai.workflows.view import VIEW_SUFFIXES, view
 
     if output:

@@ -1,72 +1,17 @@
-"""A result in memory, and reading one back from our GeoPackage."""
-
-from __future__ import annotations
+"""Read one of our GeoPackages back."""
 
 import json
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from uavlai.columns import KEYS, STD_PREFIX, Column
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-FORMAT_VERSION = 1
-FEATURES, RUN, DICTIONARY = "features", "run", "columns"
-
-
-@dataclass(repr=False, eq=False)
-class Result:
-    """The content of one of our GeoPackages.
-
-    `table` is the `features` layer: `plot_id` (text), `date` (datetime64, NaT if unknown), attributes,
-    features and geometry. `layers` holds the other tables, such as `band_mean`, keyed like `table`.
-    `columns` is the column dictionary. `run` holds JSON values: `settings`, `inputs`, `sensors` (each
-    sensor's record by prefix), `attributes` (the user's columns), `flags`, `notes` and `versions`.
-    """
-
-    table: pd.DataFrame
-    layers: dict[str, pd.DataFrame] = field(default_factory=dict)
-    columns: dict[str, Column] = field(default_factory=dict)
-    run: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def spectra(self) -> xr.Dataset:
-        """`band_mean` and `band_std` by `plot_id` and `wavelength` (nm), one entry per row of `table`."""
-        import xarray as xr
-
-        bands = {name: self._bands(name) for name in ("band_mean", "band_std") if name in self.layers}
-        wavelengths = [float(name) for name in bands["band_mean"].columns] if bands else []
-        return xr.Dataset(
-            {name: (("plot_id", "wavelength"), values.to_numpy(float)) for name, values in bands.items()},
-            coords={
-                "plot_id": self.table["plot_id"].to_numpy(object),
-                "date": ("plot_id", self.table["date"].to_numpy()),
-                "wavelength": ("wavelength", wavelengths, {"units": "nm"}),
-            },
-        )
-
-    def flat(self) -> pd.DataFrame:
-        """One plain table: no geometry, band means named `550.2` and deviations named `std_550.2`."""
-        parts = [pd.DataFrame(self.table.drop(columns="geometry", errors="ignore"))]
-        for name, prefix in (("band_mean", ""), ("band_std", STD_PREFIX)):
-            if name in self.layers:
-                parts.append(self._bands(name).add_prefix(prefix))
-        return pd.concat(parts, axis=1)
-
-    def _bands(self, name: str) -> pd.DataFrame:
-        # Joined by key, since users filter and sort `table` in notebooks and in QGIS.
-        joined = pd.DataFrame(self.table[KEYS]).merge(self.layers[name], on=KEYS, how="left")
-        if len(joined) != len(self.table):
-            raise InputError(f"Layer {name} repeats a plot and date. Remove the repeats or extract again.")
-        return joined.drop(columns=KEYS).astype(float).set_axis(self.table.index)
+from uavlai.results.columns import Column
+from uavlai.results.result import DICTIONARY, FEATURES, FORMAT_VERSION, RUN, Result
 
 
 def is_result(path: PathLike) -> bool:

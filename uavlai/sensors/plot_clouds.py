@@ -9,16 +9,16 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 
-from uavlai.methods.plant_points import GROUND, PLANT
-from uavlai.methods.polygon import inside_polygon
+from uavlai.methods.canopy.plant_points import GROUND, PLANT
+from uavlai.methods.geometry.polygon import inside_polygon
 from uavlai.readers.rasters.elevation import heights
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.piece import Piece
-from uavlai.sensors.bare_soil import open_bare_soil
 from uavlai.sensors.contract import Job
-from uavlai.sensors.dsm import level_terrain, open_surface, own_terrain
-from uavlai.sensors.height_layers import cell_centres
-from uavlai.sensors.lidar import PlotCloud, open_flight, plot_cloud
+from uavlai.sensors.dsm.sensor import level_terrain, open_surface, own_terrain
+from uavlai.sensors.heights.bare_soil import open_bare_soil
+from uavlai.sensors.heights.layers import cell_centres
+from uavlai.sensors.lidar.sensor import PlotCloud, open_flight, plot_cloud
 from uavlai.settings import Settings
 
 

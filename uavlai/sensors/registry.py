@@ -18,7 +18,7 @@ def sensor_names() -> list[str]:
 def find_sensor(name: str) -> Sensor:
     """Import only the sensor that is asked for."""
     if name in BUILT_IN:
-        return import_module(f"uavlai.sensors.{BUILT_IN[name]}").SENSOR
+        return import_module(f"uavlai.sensors.{BUILT_IN[name]}.sensor").SENSOR
     for entry in entry_points(group="uavlai.sensors", name=name):
         return entry.load()
     raise InputError(

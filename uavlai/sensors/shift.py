@@ -11,8 +11,8 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from uavlai.methods.indices import INDICES, choose_bands
-from uavlai.methods.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, Match, find_shift, grid_sums
+from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, Match, find_shift, grid_sums
+from uavlai.methods.vegetation.indices import INDICES, choose_bands
 from uavlai.readers.clouds.cloud import CloudFile, gather_points, inspect_clouds
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.readers.rasters.cube import open_cube

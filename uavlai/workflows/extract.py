@@ -11,7 +11,7 @@ import geopandas as gpd
 
 from uavlai.errors import InputError, OutputError
 from uavlai.files import PathLike, check_output, existing_file, path_list, scratch_beside
-from uavlai.outputs.styles import write_raster_style
+from uavlai.outputs.geopackage.styles import write_raster_style
 from uavlai.readers.config import read_settings
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.tables.dates import parse_date

@@ -10,17 +10,17 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from uavlai.columns import FLAGS, KEYS
 from uavlai.errors import InputError
 from uavlai.outputs.figures import models
 from uavlai.outputs.figures.bands import FIGURES
 from uavlai.outputs.figures.maps import FieldPlan, flag_map, has_outlines, value_map
 from uavlai.outputs.figures.season import curves_figure
 from uavlai.outputs.figures.spectra import spectra_figure
-from uavlai.outputs.styles import main_column, title_of
-from uavlai.readers.result import Result
+from uavlai.outputs.geopackage.styles import main_column, title_of
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import find_column, listed
+from uavlai.results.columns import FLAGS, KEYS
+from uavlai.results.result import Result
 from uavlai.workflows.report.inputs import as_written, read_source
 from uavlai.workflows.report.pictures import plot_figure
 from uavlai.workflows.season.traits import season_traits, usual_columns

@@ -13,21 +13,22 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, check_output, existing_file, staged
-from uavlai.methods.plant_points import GROUND, PLANT
+from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.outputs.figures.files import save_figure
 from uavlai.outputs.report.records import flight_records
-from uavlai.outputs.view_figure import view_figure
-from uavlai.outputs.view_ply import write_ply
-from uavlai.outputs.view_scene import build_scene
-from uavlai.outputs.view_window import show_scene
+from uavlai.outputs.view.figure import view_figure
+from uavlai.outputs.view.ply import write_ply
+from uavlai.outputs.view.scene import build_scene
+from uavlai.outputs.view.window import show_scene
 from uavlai.readers.config import read_settings
 from uavlai.readers.plots import measured_outlines, read_plots
-from uavlai.readers.result import Result, is_result, read_result
+from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.ids import match_ids
 from uavlai.readers.tables.names import listed
+from uavlai.results.result import Result
 from uavlai.sensors.contract import Job
-from uavlai.sensors.lidar import PlotCloud, open_flight, plot_cloud
+from uavlai.sensors.lidar.sensor import PlotCloud, open_flight, plot_cloud
 from uavlai.settings import Settings
 from uavlai.workflows.extract import Files, extract, sensor_files
 from uavlai.workflows.report.flights import PREFIXES, PlotFrame, redraw

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavlai.methods.indices import INDICES, choose_bands
+from uavlai.methods.vegetation.indices import INDICES, choose_bands
 from uavlai.models.arrays import plausible
 from uavlai.models.dataset import Dataset
 from uavlai.models.folds import Fold

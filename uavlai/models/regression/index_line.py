@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavlai.methods.indices import INDICES
+from uavlai.methods.vegetation.indices import INDICES
 from uavlai.models.arrays import Positions, Vector, require
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from uavlai.methods.indices import INDICES, Index, choose_bands
+from uavlai.methods.vegetation.indices import INDICES, Index, choose_bands
 
 # Wider than the ranges for fixed bands, so as to hold every band that the potato study's search found.
 SEARCH_RANGES_NM = {

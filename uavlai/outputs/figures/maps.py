@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Affine2D
 
 from uavlai.outputs.figures.style import COLOURS, literal, new_figure
-from uavlai.outputs.styles import class_breaks
+from uavlai.outputs.geopackage.styles import class_breaks
 from uavlai.readers.crs import metric_crs, reproject
 
 _BLANK = "#d9d9d9"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from uavlai.methods.plant_points import GROUND, PLANT
+from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.outputs.figures import style
 from uavlai.outputs.figures.style import literal, new_figure
 

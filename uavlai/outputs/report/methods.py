@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from uavlai.outputs.report.records import file_name, flight_records
-from uavlai.readers.result import Result
+from uavlai.results.result import Result
 
 Records = list[dict[str, Any]]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import PureWindowsPath
 from typing import Any
 
-from uavlai.readers.result import Result
+from uavlai.results.result import Result
 
 # Where an absolute path starts on any system, and one folder in it. Punctuation and a space end a path.
 _ROOT = r"(?<![^\s'\"(=])(?:[A-Za-z]:[\\/]|\\\\|~?/(?!\s))"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.reflectance import ratio
+from uavlai.methods.vegetation.reflectance import ratio
 from uavlai.readers.instruments.scan import LIMIT_MB, Scan
 
 SIGNATURES = (b"ASD", b"asd", *(b"as%d" % version for version in range(2, 9)))

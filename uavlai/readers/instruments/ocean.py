@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.reflectance import ratio
+from uavlai.methods.vegetation.reflectance import ratio
 from uavlai.readers.instruments.scan import Scan, clock_time, header_fields, number_rows
 
 _TIMES = ("%a %b %d %H:%M:%S %Y", "%m-%d-%Y, %H:%M:%S")

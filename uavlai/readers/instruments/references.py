@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.reflectance import dark_level, ratio
+from uavlai.methods.vegetation.reflectance import dark_level, ratio
 from uavlai.readers.instruments.scan import Scan
 from uavlai.readers.tables.names import listed
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uavlai.errors import InputError
-from uavlai.methods.reflectance import ratio
+from uavlai.methods.vegetation.reflectance import ratio
 from uavlai.readers.instruments.scan import Scan, clock_time, header_fields, number_rows
 
 _TIMES = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M:%S.%f", "%d.%m.%Y %H:%M:%S", "%Y-%m-%d %H:%M:%S")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.reflectance import without_overlaps
+from uavlai.methods.vegetation.reflectance import without_overlaps
 from uavlai.readers.instruments.scan import Scan, clock_time, header_fields, number_rows
 
 # The time is in the computer's own style. With AM or PM that is American; otherwise 3/4 could be either.

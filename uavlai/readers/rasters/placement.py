@@ -12,7 +12,7 @@ import shapely
 from rasterio.windows import Window
 
 from uavlai.errors import InputError
-from uavlai.methods.pixels import polygon_edges, scan_polygon
+from uavlai.methods.geometry.pixels import polygon_edges, scan_polygon
 from uavlai.readers.crs import reproject
 from uavlai.readers.rasters.raster import Raster, apply
 

@@ -22,7 +22,7 @@ from rasterio.windows import Window
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
-from uavlai.methods.pixels import FillRule, has_data
+from uavlai.methods.geometry.pixels import FillRule, has_data
 from uavlai.readers.crs import crs_name, parse_crs
 from uavlai.readers.rasters.envi import envi_crs, envi_layout, envi_transform, header_of, read_header
 from uavlai.readers.rasters.formats import identify

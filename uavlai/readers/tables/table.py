@@ -12,12 +12,13 @@ from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
 from uavlai.readers.folders import gather_files
 from uavlai.readers.instruments.lai2200 import is_lai2200, read_lai2200
-from uavlai.readers.result import Result, is_result, read_result
+from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.cells import typed_columns
 from uavlai.readers.tables.ids import ID_NAMES, as_ids, id_column
 from uavlai.readers.tables.names import listed, loose, match_column
 from uavlai.readers.tables.sheet import LIMIT_MB, Sheet, named_columns, read_workbook, split_text
 from uavlai.readers.text import read_text
+from uavlai.results.result import Result
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from uavlai.columns import FLAGS, KEYS
 from uavlai.errors import InputError, UavlaiError
 from uavlai.files import existing_file
-from uavlai.readers.result import Result, read_result
+from uavlai.readers.result import read_result
 from uavlai.readers.text import read_text
+from uavlai.results.columns import FLAGS, KEYS
+from uavlai.results.result import Result
 
 _MOST_JSON_MB = 200
 _WANTED = (
@@ -41,7 +42,7 @@ def read_source(given: Any) -> Source:
         if suffix == ".gpkg":
             given = read_result(file)
         elif suffix == ".uavlai":
-            from uavlai.workflows.model import load_model
+            from uavlai.workflows.modelling.model import load_model
 
             given = load_model(file)
         elif suffix == ".json":

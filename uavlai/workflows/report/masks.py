@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from rasterio.transform import Affine
 
-from uavlai.methods.cube_mask import plant_pixels
-from uavlai.methods.greenness import REACH
-from uavlai.methods.indices import INDICES, choose_bands, ndvi
+from uavlai.methods.vegetation.cube_mask import plant_pixels
+from uavlai.methods.vegetation.greenness import REACH
+from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
 from uavlai.outputs.figures.masks import PlotPicture
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.readers.rasters.cube import open_cube
@@ -17,7 +17,7 @@ from uavlai.readers.rasters.layers import onto_grid, paste_into
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.orthomosaic import colours, open_orthomosaic
 from uavlai.readers.rasters.piece import Piece
-from uavlai.sensors.rgb import recorded_mask
+from uavlai.sensors.rgb.sensor import recorded_mask
 from uavlai.workflows.report.flights import PREFIXES, PlotFrame, RecordedFlight
 
 # From a piece to its three colours and its plant pixels.

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from uavlai.outputs.figures.masks import masks_figure
 from uavlai.outputs.figures.sections import sections_figure
-from uavlai.readers.result import Result
+from uavlai.results.result import Result
 from uavlai.workflows.report.flights import redraw
 from uavlai.workflows.report.masks import plot_pictures
 from uavlai.workflows.report.points import cross_sections

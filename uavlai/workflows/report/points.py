@@ -3,9 +3,9 @@
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.plant_points import GROUND, PLANT
+from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.outputs.figures.sections import CrossSection
-from uavlai.sensors.lidar import PlotCloud
+from uavlai.sensors.lidar.sensor import PlotCloud
 from uavlai.sensors.plot_clouds import lidar_clouds, surface_clouds
 from uavlai.workflows.report.flights import PREFIXES, PlotFrame, RecordedFlight
 

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from uavlai.columns import FLAGS
 from uavlai.errors import InputError
 from uavlai.outputs.band_tables import band_sections
 from uavlai.outputs.figures import models
 from uavlai.outputs.figures.bands import band_figures
 from uavlai.outputs.figures.maps import FieldPlan, flag_map, has_outlines, value_map
+from uavlai.outputs.geopackage.styles import main_column, title_of
 from uavlai.outputs.report import model_methods, tables
 from uavlai.outputs.report.methods import counted, extraction_methods
 from uavlai.outputs.report.page import Block, Table, Text, picture
 from uavlai.outputs.report.records import without_folders
-from uavlai.outputs.styles import main_column, title_of
-from uavlai.readers.result import Result
+from uavlai.results.columns import FLAGS
+from uavlai.results.result import Result
 from uavlai.workflows import figures
 from uavlai.workflows.report.pictures import plot_figure
 from uavlai.workflows.season.traits import unsupported, usual_columns
@@ -164,7 +164,7 @@ def model_parts(summary: dict[str, Any]) -> Parts:
 
 def comparison_parts(summary: dict[str, Any], with_validation: bool) -> Parts:
     """Of a comparison. Its main model's own figures are wanted unless the report has them already."""
-    from uavlai.workflows.compare import Comparison
+    from uavlai.workflows.modelling.compare import Comparison
 
     sets = {"sensors": "each sensor and combination of sensors", "bands": "each choice of bands"}
     for kind in dict.fromkeys(row["kind"] for row in summary["scores"]):

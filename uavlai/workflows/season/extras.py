@@ -3,15 +3,15 @@
 import geopandas as gpd
 import pandas as pd
 
-from uavlai.columns import free_names
 from uavlai.errors import InputError
 from uavlai.methods.growth import LEAST_FLIGHTS
-from uavlai.readers.result import Result
 from uavlai.readers.season import SeasonFile, noting
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.names import find_column, match_column
 from uavlai.readers.tables.table import read_table, source_name
 from uavlai.readers.tables.truth import join_truth, keyed
+from uavlai.results.columns import free_names
+from uavlai.results.result import Result
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.season.result import Season
 from uavlai.workflows.season.traits import (
@@ -40,7 +40,7 @@ def add_extras(result: Season, plan: SeasonFile, plots: gpd.GeoDataFrame, truth:
     if truth is not None:
         result.layers["truth"] = truth
     for model in plan.models:
-        from uavlai.workflows.predict import predict
+        from uavlai.workflows.modelling.predict import predict
 
         try:
             predicted = predict(model, result)
@@ -93,7 +93,7 @@ def check_extras(
             if plots is not None and len(dates):
                 warnings += _unmatched(pd.DataFrame(plots).merge(dates, how="cross"), truth)
     for model in plan.models:
-        from uavlai.workflows.model import load_model
+        from uavlai.workflows.modelling.model import load_model
 
         with noting(problems):
             known += [f"{load_model(model).target}_{part}" for part in ("pred", "low", "high")]

@@ -9,7 +9,7 @@ from typing import Any
 from uavlai.errors import InputError, OutputError
 from uavlai.files import PathLike, check_output
 from uavlai.outputs.figures.files import FIGURE_SUFFIXES, save_figure
-from uavlai.outputs.geopackage import write_geopackage
+from uavlai.outputs.geopackage.write import write_geopackage
 from uavlai.outputs.tables import json_values, write_table
 from uavlai.readers.result import read_run
 from uavlai.readers.season import SeasonFile

@@ -1,0 +1,1 @@
+"""How far one flight lies from another."""

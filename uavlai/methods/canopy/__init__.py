@@ -1,0 +1,1 @@
+"""Height, cover and plant area, from heights above the terrain."""

@@ -1,0 +1,92 @@
+"""Cut the plots' area into tiles, so that neighbours share their surroundings and memory stays bounded."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from uavlai.methods.geometry.grid import Bounds, whole_metres
+
+_MOST_POINTS = 450_000
+_LEAST_SIDE_M = 4
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`box` is the tile's own ground, which no other shares, and `window` adds the surroundings.
+
+    `plots` are the positions of the plots in it, and `density` is points per m2 in a well-filled spot.
+    """
+
+    box: Bounds
+    window: Bounds
+    plots: np.ndarray
+    density: float
+
+
+def within(box: Bounds, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Which points are in a box. One on the edge between two boxes is in the eastern or northern one."""
+    west, south, east, north = (edge - 1e-6 for edge in box)
+    return (x >= west) & (x < east) & (y >= south) & (y < north)
+
+
+def plan_tiles(outlines: np.ndarray, count_in: Callable[[Bounds], float], margin_m: float) -> list[Tile]:
+    """Tiles that hold all plots with points near them, whatever the order of the plots."""
+    plots = np.flatnonzero(~shapely.is_empty(outlines))
+    if not len(plots):
+        return []
+    box = whole_metres(*shapely.total_bounds(outlines[plots]))
+    return list(_split(outlines[plots], plots, box, count_in, margin_m))
+
+
+def _split(
+    outlines: np.ndarray, plots: np.ndarray, box: Bounds, count_in: Callable[[Bounds], float], margin_m: float
+) -> Iterator[Tile]:
+    extents = shapely.bounds(outlines)
+    cut = ~(within(box, extents[:, 0], extents[:, 1]) & within(box, extents[:, 2], extents[:, 3]))
+    near = (extents[:, :2] < box[2:]).all(axis=1) & (extents[:, 2:] > box[:2]).all(axis=1)
+    extents[cut & near] = shapely.bounds(shapely.intersection(outlines[cut & near], shapely.box(*box)))
+    here = near & (extents[:, 2:] > extents[:, :2]).all(axis=1)
+    if not here.any():
+        return
+    outlines, plots = outlines[here], plots[here]
+    held = whole_metres(*extents[here, :2].min(axis=0), *extents[here, 2:].max(axis=0))
+    box = (max(box[0], held[0]), max(box[1], held[1]), min(box[2], held[2]), min(box[3], held[3]))
+    count = count_in(box)
+    if not count:
+        return
+    small = max(box[2] - box[0], box[3] - box[1]) <= _LEAST_SIDE_M
+    if count > _MOST_POINTS and not small:
+        parts = math.ceil(1.45 * count / _MOST_POINTS)
+    else:
+        density = _peak_density(box, count, count_in)
+        rim = math.ceil(max(margin_m, 10 / math.sqrt(density)))
+        window = (box[0] - rim, box[1] - rim, box[2] + rim, box[3] + rim)
+        # Grids cost memory by area, also where far-apart plots leave it empty.
+        room = (window[2] - window[0]) * (window[3] - window[1]) * max(density / 3, min(density, 40) * 4)
+        if small or max(count_in(window), room) <= 1.2 * _MOST_POINTS:
+            yield Tile(box, window, plots, density)
+            return
+        parts = 2
+    for half in _halves(box, parts // 2 / parts):
+        yield from _split(outlines, plots, half, count_in, margin_m)
+
+
+def _halves(box: Bounds, share: float = 0.5) -> tuple[Bounds, Bounds]:
+    west, south, east, north = box
+    if east - west >= north - south:
+        cut = west + round((east - west) * share)
+        return (west, south, cut, north), (cut, south, east, north)
+    cut = south + round((north - south) * share)
+    return (west, south, east, cut), (west, cut, east, north)
+
+
+def _peak_density(box: Bounds, count: float, count_in: Callable[[Bounds], float]) -> float:
+    """Points per m2, found by stepping into the fuller half, so that empty ground does not dilute it."""
+    while (area := (box[2] - box[0]) * (box[3] - box[1])) > 1 and count > 2000:
+        first, second = _halves(box)
+        part = count_in(first)
+        box, count = (first, part) if part >= count - part else (second, count - part)
+    return count / area

@@ -1,0 +1,1 @@
+"""The soil surface beneath a crop."""

@@ -1,0 +1,49 @@
+"""The paper's terrain model: the median of the ground points in each cell, and gaps filled from around."""
+
+import math
+
+import numpy as np
+
+from uavlai.methods.geometry.grid import Bounds, Grid
+from uavlai.methods.terrain.ground import Ground, cloth_cell
+
+
+def raster_cell(wanted_m: float, density: float) -> float:
+    """The cell size of a height raster: as wanted, or a multiple where points are far too sparse for it."""
+    return wanted_m * max(1, math.floor(0.5 / math.sqrt(density) / wanted_m))
+
+
+def median_terrain(
+    bounds: Bounds, x: np.ndarray, y: np.ndarray, z: np.ndarray, cell_m: float, density: float
+) -> Ground:
+    """The terrain from ground points, of which there must be at least one."""
+    grid = Grid.over(bounds, raster_cell(cell_m, density))
+    cells, medians = cell_medians(grid.cells(x, y), z)
+    heights = np.full(grid.shape, np.nan)
+    heights.ravel()[cells] = medians
+    seen = grid.blur(np.isfinite(heights), 0.5 * cloth_cell(density)) > 0.5
+    heights = _fill(heights)
+    return Ground(grid, heights, seen, 1.4826 * float(np.median(abs(z - grid.read(heights, x, y)))))
+
+
+def cell_medians(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells that occur, and the median of the values in each."""
+    values = values[np.lexsort((values, cells))]
+    present, counts = np.unique(cells, return_counts=True)
+    starts = counts.cumsum() - counts
+    return present, (values[starts + (counts - 1) // 2] + values[starts + counts // 2]) / 2
+
+
+def _fill(heights: np.ndarray) -> np.ndarray:
+    """Give each empty cell the mean of its filled neighbours, ring by ring."""
+    padded = np.pad(heights, 1, constant_values=np.nan)
+    flat, width = padded.ravel(), padded.shape[1]
+    empty = np.pad(np.isnan(heights), 1).ravel()
+    around = np.array([row * width + column for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column])
+    ring = np.flatnonzero(np.isfinite(flat))
+    while len(ring):
+        beside = (ring[:, None] + around).ravel()
+        ring = np.unique(beside[empty[beside]])
+        flat[ring] = np.nanmean(flat[ring[:, None] + around], axis=1)
+        empty[ring] = False
+    return np.ascontiguousarray(padded[1:-1, 1:-1])

@@ -1,0 +1,184 @@
+"""The cloth simulation filter of Zhang et al. 2016, Remote Sensing 8, 501.
+
+The paper turns the cloud over and lets a cloth fall on it. Here it rises from below, which is the same.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uavlai.compiled import kernel
+from uavlai.errors import InputError
+from uavlai.methods.geometry.grid import Grid
+
+# Speed gained per step, in metres per step. The authors' 0.036 leaves the cloth short of hilltops.
+_GRAVITY = 0.07
+_DAMPING = 0.01
+_MOST_STEPS = 500
+_SMOOTHING_STEP_M, _SMOOTHING_ROUNDS = 0.3, 10
+MOST_NODES = 25_000_000
+# A particle is tied to the next two in each of the eight directions.
+_TIES = np.array([(i * n, j * n) for n in (1, 2) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
+
+
+def cloth_filter(
+    xyz: ArrayLike,
+    resolution: float = 0.5,
+    rigidness: int = 3,
+    threshold: float = 0.5,
+    slope_smoothing: bool = False,
+) -> np.ndarray:
+    """Which points are ground: True for those within `threshold` of the settled cloth.
+
+    `xyz` has one row per point, in metres; rows with NaN are never ground. `resolution` is the spacing of
+    the cloth's particles. `rigidness` is 1 for steep terrain, 2 for rolling and 3 for flat.
+    `slope_smoothing` lays the cloth onto steep slopes that it would otherwise span.
+
+    The result does not depend on the order of the points. The defaults suit buildings and trees;
+    for crops, `uavlai.extract` goes on to find ridges and a threshold of a few centimetres.
+
+    >>> x, y = np.mgrid[0:20:0.5, 0:20:0.5].reshape(2, -1)
+    >>> shed = (abs(x - 10) < 2) & (abs(y - 10) < 2)
+    >>> bool((cloth_filter(np.c_[x, y, 3.0 * shed]) == ~shed).all())
+    True
+    """
+    points = np.asarray(xyz, float)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"xyz has shape {points.shape}. Give one row of x, y and z for each point.")
+    if not (0 < resolution < math.inf and threshold >= 0 and rigidness in (1, 2, 3)):
+        raise InputError("Give a resolution above 0, a threshold of 0 or more and a rigidness of 1, 2 or 3.")
+    ground = np.isfinite(points).all(axis=1)
+    if ground.any():
+        x, y, z = np.ascontiguousarray(points[ground].T)
+        sound = ~_in_pits(x, y, z, resolution)
+        grid, cloth = drape(x[sound], y[sound], z[sound], resolution, rigidness, slope_smoothing)
+        ground[ground] = np.abs(z - grid.read(cloth, x, y)) < threshold
+    return ground
+
+
+def drape(
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, resolution: float, rigidness: int, slope_smoothing: bool
+) -> tuple[Grid, np.ndarray]:
+    """The heights of a cloth that has settled against the underside of the points."""
+    grid = _grid_around(x, y, resolution)
+    obstacle = _nearest_heights(grid, x, y, z)
+    cloth = settle(obstacle, int(rigidness), _GRAVITY)
+    if slope_smoothing:
+        _follow_slopes(cloth, obstacle)
+    return grid, cloth
+
+
+def _grid_around(x: np.ndarray, y: np.ndarray, resolution: float) -> Grid:
+    rim = 2.5 * resolution
+    grid = Grid.over((x.min() - rim, y.min() - rim, x.max() + rim, y.max() + rim), resolution)
+    if math.prod(grid.shape) > MOST_NODES:
+        raise InputError(
+            f"A cloth over {np.ptp(x):.0f} x {np.ptp(y):.0f} m needs more than {MOST_NODES:,} particles. "
+            "Use a coarser resolution, or remove far-off points."
+        )
+    return grid
+
+
+def _in_pits(x: np.ndarray, y: np.ndarray, z: np.ndarray, resolution: float) -> np.ndarray:
+    """Points far below nearly all around them. One such stray would hold down many metres of cloth."""
+    grid = _grid_around(x, y, 6 * resolution)
+    cells, lows = grid.cells(x, y), np.full(grid.shape, np.inf)
+    np.minimum.at(lows.ravel(), cells, z)
+    return z < common_floor(lows).ravel()[cells] - 2 * resolution
+
+
+def common_floor(lows: np.ndarray) -> np.ndarray:
+    """The fourth lowest value among each cell's 5 x 5 neighbours, or minus infinity with fewer than four."""
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(lows, 2, constant_values=np.inf), (5, 5))
+    fourth = np.partition(around.reshape(*lows.shape, 25), 3)[..., 3]
+    return np.where(np.isfinite(fourth), fourth, -np.inf)
+
+
+def settle(obstacle: np.ndarray, rigidness: int, gravity: float) -> np.ndarray:
+    """Let a cloth rise until it hangs from the obstacle heights. It passes freely where they are infinite."""
+    start = obstacle.min() - 0.05
+    cloth = np.full(obstacle.shape, start)
+    loose = np.arange(obstacle.size)
+    _rise(cloth, cloth.copy(), obstacle, loose, _TIES, 1 - 0.7**rigidness, (1 - 0.4**rigidness) / 2, gravity)
+    return cloth
+
+
+def _nearest_heights(grid: Grid, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The height of the point nearest to each node; of two as near, the lower."""
+    from scipy.spatial import KDTree
+
+    order = np.lexsort((z, y, x))
+    x, y, z = x[order], y[order], z[order]
+    cells = grid.cells(x, y)
+    node_x, node_y = grid.nodes()
+    distance = np.hypot(x - node_x[cells], y - node_y[cells])
+    least = np.full(len(node_x), np.inf)
+    np.minimum.at(least, cells, distance)
+    closest = np.flatnonzero(distance == least[cells])
+    heights = np.full(len(node_x), np.inf)
+    np.minimum.at(heights, cells[closest], z[closest])
+    empty = np.isinf(heights)
+    tree = KDTree(np.c_[x[closest], y[closest]], balanced_tree=False)
+    nearest = tree.query(np.c_[node_x[empty], node_y[empty]])[1]
+    heights[empty] = heights[cells[closest[nearest]]]
+    return heights.reshape(grid.shape)
+
+
+def _follow_slopes(cloth: np.ndarray, obstacle: np.ndarray) -> None:
+    """Pin, ring by ring around the pinned particles, those whose obstacle is at most a small step higher."""
+    from scipy.ndimage import maximum_filter
+
+    pinned = cloth == obstacle
+    for _ in range(_SMOOTHING_ROUNDS):
+        pinned |= obstacle - maximum_filter(np.where(pinned, obstacle, -np.inf), 3) < _SMOOTHING_STEP_M
+    cloth[pinned] = obstacle[pinned]
+
+
+@kernel
+def _rise(
+    cloth: np.ndarray,
+    before: np.ndarray,
+    obstacle: np.ndarray,
+    loose: np.ndarray,
+    ties: np.ndarray,
+    pull_pinned: float,
+    pull_loose: float,
+    gravity: float,
+) -> None:
+    rows, columns = cloth.shape
+    pinned = np.zeros((rows, columns), np.bool_)
+    count = len(loose)
+    # A tie acts from both ends, but only loose particles are visited.
+    pull_pinned = 1 - (1 - pull_pinned) ** 2
+    for _ in range(_MOST_STEPS):
+        for n in range(count):
+            i, j = divmod(loose[n], columns)
+            height = cloth[i, j]
+            cloth[i, j] += (height - before[i, j]) * (1 - _DAMPING) + gravity
+            before[i, j] = height
+        for n in range(count):
+            i, j = divmod(loose[n], columns)
+            height = cloth[i, j]
+            for tie in range(len(ties)):
+                k, m = i + ties[tie, 0], j + ties[tie, 1]
+                if 0 <= k < rows and 0 <= m < columns:
+                    gap = cloth[k, m] - height
+                    if pinned[k, m]:
+                        height += pull_pinned * gap
+                    else:
+                        height += pull_loose * gap
+                        cloth[k, m] -= pull_loose * gap
+            cloth[i, j] = height
+        moved, kept = 0.0, 0
+        for n in range(count):
+            i, j = divmod(loose[n], columns)
+            moved = max(moved, abs(cloth[i, j] - before[i, j]))
+            if cloth[i, j] >= obstacle[i, j]:
+                cloth[i, j], pinned[i, j] = obstacle[i, j], True
+            else:
+                loose[kept] = loose[n]
+                kept += 1
+        count = kept
+        if moved < gravity / 7:
+            break

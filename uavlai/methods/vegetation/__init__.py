@@ -1,0 +1,1 @@
+"""Plant masks, colours, spectra and indices."""

@@ -1,0 +1,1 @@
+"""GeoPackages that open styled in QGIS."""

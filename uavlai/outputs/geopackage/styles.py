@@ -1,0 +1,166 @@
+"""QGIS styles (QML) for the `features` layer and for saved rasters."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import numpy as np
+import pandas as pd
+
+from uavlai.results.columns import FLAGS, Column
+from uavlai.results.result import Result
+
+# Seven steps of viridis, which reads the same under colour blindness and in grey.
+_RAMP = ("#440154", "#443983", "#31688e", "#21918c", "#35b779", "#90d743", "#fde725")
+_HEIGHT = ("lidar_h95", "dsm_h95")
+_COVER = ("rgb_cover", "hsi_cover", "lidar_cover")
+_MOST_TELLING = ("lidar_pai", "hsi_ndvi_plot", *_COVER, *_HEIGHT, "rgb_gli")
+
+
+class Style(NamedTuple):
+    name: str
+    title: str
+    qml: str
+
+
+def main_column(table: pd.DataFrame) -> str | None:
+    """The column to map first: predicted LAI, another prediction, or the most telling feature."""
+    predicted = sorted(
+        (name for name in table if str(name).endswith("_pred") and f"{name[:-5]}_low" in table),
+        key=lambda name: name.lower() != "lai_pred",
+    )
+    others = [name for name in table.select_dtypes("floating") if not str(name).startswith("qc_")]
+    return _first_filled(table, [*predicted, *_MOST_TELLING, *reversed(others)])
+
+
+def title_of(name: str, columns: dict[str, Column]) -> str:
+    """A column's label with its unit."""
+    column = columns.get(name, Column(name))
+    return f"{column.label} ({column.unit})" if column.unit else column.label
+
+
+def vector_styles(result: Result) -> list[Style]:
+    """The default style first. Class breaks come from all dates together, so dates can be compared."""
+    table, main = result.table, main_column(result.table)
+    chosen = {"default": main, "height": _first_filled(table, _HEIGHT), "cover": _first_filled(table, _COVER)}
+    renderers = {
+        name: (title_of(column, result.columns), _graduated(column, table[column]))
+        for name, column in chosen.items()
+        if column
+    }
+    if main and main.endswith("_pred") and f"{main[:-5]}_high" in table:
+        high, low = f"{main[:-5]}_high", f"{main[:-5]}_low"
+        width = _graduated(f"{_quoted(high)} - {_quoted(low)}", table[high] - table[low])
+        renderers["uncertainty"] = ("Width of the 90 % interval", width)
+    if FLAGS in table:
+        renderers["flags"] = ("Plots with quality flags", _flags())
+    return [Style(name, title, _layer(renderer, result)) for name, (title, renderer) in renderers.items()]
+
+
+def write_raster_style(raster: Path) -> None:
+    """Put a QML file beside a saved mask or height model, where QGIS picks it up."""
+    import rasterio
+
+    root = _root()
+    pipe = SubElement(root, "pipe")
+    if raster.stem.endswith("_mask"):
+        palette = _add(_add(pipe, "rasterrenderer", type="paletted", band=1, opacity=1), "colorPalette")
+        _add(palette, "paletteEntry", value=0, color="#d8b365", alpha=255, label="Background")
+        _add(palette, "paletteEntry", value=1, color="#01665e", alpha=255, label="Plant")
+    else:
+        with rasterio.open(raster) as source:
+            shape = (min(source.height, 512), min(source.width, 512))
+            values = source.read(1, out_shape=shape, masked=True).compressed()
+        values = values[np.isfinite(values)]
+        low, high = np.percentile(values, [0.5, 99.5]) if len(values) else (0, 1)
+        high = max(high, low + 0.01)
+        limits = {"classificationMin": low, "classificationMax": high}
+        renderer = _add(pipe, "rasterrenderer", type="singlebandpseudocolor", band=1, opacity=1, **limits)
+        shader = _add(_add(renderer, "rastershader"), "colorrampshader", colorRampType="INTERPOLATED")
+        shader.attrib.update(minimumValue=str(low), maximumValue=str(high))
+        for value, colour in zip(np.linspace(low, high, len(_RAMP)), _RAMP, strict=True):
+            _add(shader, "item", value=value, color=colour, alpha=255, label=f"{value:.2f} m")
+    raster.with_suffix(".qml").write_text(tostring(root, encoding="unicode"), encoding="utf-8")
+
+
+def class_breaks(values: np.ndarray) -> np.ndarray:
+    """Round, evenly spaced breaks over the bulk of the values. The outer classes take in the extremes."""
+    values = values[np.isfinite(values)]
+    low, high = np.percentile(values, [2, 98])
+    span = max(high - low, 1e-3 * max(abs(high), 1e-3))
+    magnitude = 10 ** np.floor(np.log10(span / len(_RAMP)))
+    for step in magnitude * np.array([1, 2, 2.5, 5, 10, 20]):
+        first = np.floor(low / step)
+        count = max(int(np.ceil(high / step) - first), 1)
+        if count <= len(_RAMP):
+            break
+    breaks = np.round((first + np.arange(count + 1)) * step, 12)
+    breaks[0] = min(breaks[0], values.min())
+    breaks[-1] = max(breaks[-1], values.max())
+    return breaks
+
+
+def _first_filled(table: pd.DataFrame, names: Any) -> str | None:
+    numeric = table.select_dtypes("number")
+    return next((name for name in names if name in numeric and np.isfinite(numeric[name]).any()), None)
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+def _root() -> Element:
+    return Element("qgis", version="3.22.0", styleCategories="AllStyleCategories")
+
+
+def _add(parent: Element, tag: str, **attributes: Any) -> Element:
+    return SubElement(parent, tag, {key: str(value) for key, value in attributes.items()})
+
+
+def _fill(symbols: Element, name: int, colour: str) -> None:
+    layer = _add(_add(symbols, "symbol", type="fill", name=name, alpha=1), "layer", enabled=1)
+    layer.set("class", "SimpleFill")
+    options = _add(layer, "Option", type="Map")
+    for key, value in {"color": colour, "outline_color": "#404040", "outline_width": "0.1"}.items():
+        _add(options, "Option", type="QString", name=key, value=value)
+
+
+def _graduated(attribute: str, values: pd.Series) -> Element:
+    breaks = class_breaks(values.to_numpy(float, na_value=np.nan))
+    renderer = Element(
+        "renderer-v2", type="graduatedSymbol", attr=attribute, graduatedMethod="GraduatedColor"
+    )
+    ranges, symbols = SubElement(renderer, "ranges"), SubElement(renderer, "symbols")
+    count = len(breaks) - 1
+    for rank, shade in enumerate(np.linspace(0, len(_RAMP) - 1, count).round().astype(int)):
+        lower, upper = breaks[rank : rank + 2]
+        label = f"{lower:.4g} to {upper:.4g}"
+        _add(ranges, "range", lower=lower, upper=upper, symbol=rank, label=label, render="true")
+        _fill(symbols, rank, _RAMP[shade])
+    return renderer
+
+
+def _flags() -> Element:
+    renderer = Element("renderer-v2", type="categorizedSymbol", attr=f"if(length({FLAGS}) > 0, 1, 0)")
+    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
+    for value, (label, colour) in enumerate([("No flag", "#d9d9d9"), ("Flagged", "#d55e00")]):
+        _add(categories, "category", value=value, symbol=value, label=label, render="true")
+        _fill(symbols, value, colour)
+    return renderer
+
+
+def _layer(renderer: Element, result: Result) -> str:
+    root = _root()
+    root.append(renderer)
+    if "date" in result.table and result.table["date"].nunique() > 1:
+        # Mode 4 takes expressions. On the bare field, QGIS has SQLite compare a date with a time as text,
+        # which shows each flight a day early.
+        day = 'to_datetime("date")'
+        span = {"startExpression": day, "endExpression": f"{day} + make_interval(days:=1)"}
+        _add(root, "temporal", enabled=1, mode=4, startField="date", **span)
+    aliases = SubElement(root, "aliases")
+    for name in result.table:
+        if name in result.columns and title_of(name, result.columns) != name:
+            _add(aliases, "alias", field=name, name=title_of(name, result.columns))
+    SubElement(root, "previewExpression").text = _quoted("plot_id")
+    return tostring(root, encoding="unicode")

@@ -1,0 +1,180 @@
+"""Write a result as a GeoPackage that opens styled in QGIS, or plain plot polygons."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import pandas as pd
+import pyarrow as pa
+import pyogrio
+import shapely
+
+from uavlai.errors import OutputError
+from uavlai.files import PathLike, staged
+from uavlai.outputs.geopackage.styles import vector_styles
+from uavlai.outputs.geopackage.user_columns import with_user_columns
+from uavlai.outputs.tables import arrow_column, json_values
+from uavlai.readers.result import read_run
+from uavlai.results.columns import Column, free_names
+from uavlai.results.result import DICTIONARY, FEATURES, FORMAT_VERSION, RUN, Result
+
+MOST_COLUMNS = 1998
+PLOT_SUFFIXES = (".gpkg", ".geojson")
+_STYLES, _OWNER = "layer_styles", "uavlai"
+_STYLE_TABLE = f"""
+    CREATE TABLE IF NOT EXISTS {_STYLES} (
+        id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT(256), f_table_schema TEXT(256),
+        f_table_name TEXT(256), f_geometry_column TEXT(256), styleName TEXT(30), styleQML TEXT, styleSLD TEXT,
+        useAsDefault BOOLEAN, description TEXT, owner TEXT(30), ui TEXT(30), update_time DATETIME);
+    INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id)
+        VALUES ('{_STYLES}', 'attributes', '{_STYLES}', 0);
+    DELETE FROM {_STYLES} WHERE owner = '{_OWNER}';
+"""
+
+
+def write_geopackage(result: Result, path: PathLike, keep_user_layers: bool = False) -> None:
+    """Write the whole file or nothing.
+
+    With `keep_user_layers`, the layers and styles that the user added to an earlier result at this path
+    are carried over, and so are their columns in our layers with polygons.
+    """
+    target = Path(path).expanduser()
+    table = result.table.rename(columns=free_names(result.table.columns, ["fid", "geom"]))
+    maps = [table, *(layer for layer in result.layers.values() if isinstance(layer, gpd.GeoDataFrame))]
+    dictionary = {name: Column(name) for layer in maps for name in layer if name != "geometry"}
+    entries = [(name, *column) for name, column in (dictionary | result.columns).items()]
+    run = {**json_values(result.run), "format_version": FORMAT_VERSION, "layers": list(result.layers)}
+    layers = {
+        FEATURES: table,
+        **result.layers,
+        DICTIONARY: pd.DataFrame(entries, columns=["name", "label", "unit", "description"]),
+        RUN: pd.DataFrame({"key": list(run), "value": [json.dumps(value) for value in run.values()]}),
+    }
+    with _draft_of(target) as draft:
+        obsolete: set[str] = set()
+        if keep_user_layers and (earlier := read_run(target)):
+            _copy(target, draft, set(result.layers) - set(earlier["layers"]))
+            layers, obsolete = with_user_columns(layers, target, {FEATURES, *earlier["layers"]})
+        for name in obsolete:
+            _drop_layer(name, draft, target)
+        for name, layer in layers.items():
+            _write_layer(layer, name, draft, target)
+        if isinstance(table, gpd.GeoDataFrame):
+            _write_styles(Result(table, columns=result.columns, run=result.run), draft)
+
+
+def write_plots(plots: gpd.GeoDataFrame, path: PathLike) -> None:
+    """Write one layer named `plots`, as GeoPackage or GeoJSON."""
+    target = Path(path).expanduser()
+    with _draft_of(target) as draft:
+        if target.suffix.lower() == ".gpkg":
+            _write_layer(plots, "plots", draft, target)
+        else:  # GeoJSON can only name a CRS by its code.
+            pyogrio.write_dataframe(plots if plots.crs.to_epsg() else plots.to_crs(4326), draft, "plots")
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[Path]:
+    check_not_open(target)
+    with staged(target) as draft:
+        try:
+            yield draft
+        except (sqlite3.Error, pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+            # SQLite reports a full disk in its own errors, and GDAL quotes whole statements.
+            raise OSError(str(error)[-200:]) from error
+        check_not_open(target)
+
+
+def check_not_open(path: PathLike) -> None:
+    """Refuse to replace a GeoPackage that another program is writing.
+
+    Its journal would be replayed into the new file and corrupt it. A journal left by a crash is settled.
+    """
+    target = Path(path).expanduser().resolve()
+    journals = [target.with_name(target.name + ending) for ending in ("-wal", "-shm", "-journal")]
+    if not target.exists():
+        for orphan in filter(Path.exists, journals):
+            orphan.unlink()
+        return
+    try:
+        with closing(sqlite3.connect(target, timeout=0.5, isolation_level=None)) as database:
+            if any(map(Path.exists, journals)):
+                database.execute("PRAGMA journal_mode = DELETE")
+            database.executescript("BEGIN EXCLUSIVE; ROLLBACK")
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise OutputError(
+                f"{path}: is open in another program, such as QGIS, and was left as it is. "
+                "Close it there, or use another name."
+            ) from None
+
+
+def _copy(target: Path, draft: Path, new_layers: set[str]) -> None:
+    """Start the draft as a copy of the earlier result."""
+    with closing(sqlite3.connect(target)) as source, closing(sqlite3.connect(draft)) as copy:
+        present = {name.lower() for (name,) in source.execute("SELECT name FROM sqlite_master")}
+        if clashes := sorted(new_layers & present):
+            raise OutputError(f"{target}: your layer '{clashes[0]}' has the name of one of ours. Rename it.")
+        source.backup(copy)
+        copy.execute("PRAGMA journal_mode = DELETE")
+
+
+def _drop_layer(name: str, draft: Path, target: Path) -> None:
+    # pyogrio cannot delete a layer, but in replacing one it clears away the spatial index and its records.
+    _write_layer(pd.DataFrame({"nothing": [0]}), name, draft, target)
+    with closing(sqlite3.connect(draft)) as database, database:
+        database.execute('DROP TABLE "{}"'.format(name.replace('"', '""')))
+        for register in ("gpkg_ogr_contents", "gpkg_contents"):
+            database.execute(f"DELETE FROM {register} WHERE table_name = ?", (name,))
+
+
+def _write_layer(frame: pd.DataFrame, name: str, draft: Path, target: Path) -> None:
+    spatial = isinstance(frame, gpd.GeoDataFrame)
+    names = free_names([str(column) for column in frame if column != "geometry"], ["fid", "geom"])
+    if len(names) > MOST_COLUMNS:
+        raise OutputError(
+            f"{target}: layer {name} has {len(names):,} columns, and a GeoPackage holds {MOST_COLUMNS:,}. "
+            "Write .csv or .parquet instead."
+        )
+    arrays = {
+        names[str(column)]: arrow_column(values) for column, values in frame.items() if column != "geometry"
+    }
+    options: dict[str, Any] = {}
+    if spatial:
+        shapes = frame.geometry.to_numpy().copy()
+        shapes[shapely.is_empty(shapes)] = None
+        single = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
+        multi = bool((~single & ~shapely.is_missing(shapes)).any())
+        if multi:
+            shapes[single] = [shapely.MultiPolygon([shape]) for shape in shapes[single]]
+        arrays["geom"] = pa.array(shapely.to_wkb(shapes), pa.binary())
+        options = {
+            "geometry_name": "geom",
+            "geometry_type": "MultiPolygon" if multi else "Polygon",
+            "crs": frame.crs.to_wkt(),
+        }
+    # Version 1.2 opens without a warning in the GDAL of older QGIS releases.
+    pyogrio.write_arrow(
+        pa.table(arrays), draft, layer=name, driver="GPKG", dataset_options={"VERSION": "1.2"}, **options
+    )
+
+
+def _write_styles(result: Result, draft: Path) -> None:
+    with closing(sqlite3.connect(draft)) as database, database:
+        database.executescript(_STYLE_TABLE)
+        query = f"SELECT 1 FROM {_STYLES} WHERE f_table_name = ? AND useAsDefault"
+        users_default = database.execute(query, (FEATURES,)).fetchone()
+        # QGIS finds no style whose schema is NULL instead of empty.
+        database.executemany(
+            f"INSERT INTO {_STYLES} (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, "
+            "styleName, styleQML, styleSLD, useAsDefault, description, owner, update_time) "
+            "VALUES ('', '', ?, 'geom', ?, ?, '', ?, ?, ?, strftime('%Y-%m-%dT%H:%M:%fZ'))",
+            [
+                (FEATURES, style.name, style.qml, rank == 0 and not users_default, style.title, _OWNER)
+                for rank, style in enumerate(vector_styles(result))
+            ],
+        )

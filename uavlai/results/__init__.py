@@ -1,0 +1,1 @@
+"""What a run gives: its tables, its record and the meaning of its columns."""

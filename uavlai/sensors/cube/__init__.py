@@ -1,0 +1,1 @@
+"""Hyperspectral cubes and multispectral mosaics."""

@@ -1,0 +1,1 @@
+"""What point clouds and surface models share."""

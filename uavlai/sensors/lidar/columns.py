@@ -1,0 +1,32 @@
+"""What the LiDAR columns and flags mean."""
+
+from uavlai.results.columns import Column
+from uavlai.sensors.heights.columns import height_columns, height_flags
+from uavlai.sensors.lidar.plots import FEW_POINTS, FULL_COVERAGE
+
+_SHARED = height_columns("lidar", "LiDAR", "points")
+
+COLUMNS = {
+    **{name: column for name, column in _SHARED.items() if not name.startswith("qc_")},
+    "lidar_plant_points": Column("Plant points", "", "Number of plant points. It follows point density."),
+    "lidar_pai": Column(
+        "Plant area index", "m²/m²", "Effective PAI by the Beer-Lambert law, with no correction for clumping."
+    ),
+    "qc_lidar_density": Column(
+        "Point density", "points/m²", "Where there are points, without duplicates and strays."
+    ),
+    "qc_lidar_coverage": Column("LiDAR data coverage", "fraction", "Share of the plot that has points."),
+    "qc_lidar_ground_points": Column("Ground points", "", "Points on the soil. PAI rests on these."),
+    "qc_lidar_noise": Column(
+        "Ground noise", "m", "Standard deviation of the soil's points about the terrain."
+    ),
+    **{name: column for name, column in _SHARED.items() if name.startswith("qc_")},
+}
+
+LIDAR_FLAGS = {
+    "lidar_no_data": "No point lies in the plot.",
+    "lidar_partial_coverage": f"Under {FULL_COVERAGE:.0%} of the plot has points.",
+    "lidar_few_points": f"The plot has fewer than {FEW_POINTS} points, or under one per m².",
+    "lidar_no_ground": "No return came from the soil, so there is no PAI.",
+    **height_flags("lidar"),
+}

@@ -1,0 +1,1 @@
+"""Mixed models of field trials: tables in, genotype values out."""

@@ -1,0 +1,110 @@
+"""Pick the plots most worth measuring on the ground."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavlai.errors import InputError
+from uavlai.models.dataset import group_codes
+from uavlai.models.layout import Layout
+from uavlai.models.sampling import most_informative, plot_coordinates
+from uavlai.readers.tables.dates import date_column, parse_date, parse_dates
+from uavlai.readers.tables.ids import as_ids, id_column, match_ids
+from uavlai.readers.tables.names import find_column, listed, match_column
+from uavlai.readers.tables.table import TableLike, read_table, source_name
+from uavlai.results.columns import FLAGS
+from uavlai.workflows.modelling.training_data import Source, as_list
+
+log = logging.getLogger(__name__)
+
+MOST_PLOTS, MOST_PICKS, MOST_PLOT_DATES = 20_000, 1000, 1_000_000
+
+
+def sample(
+    table: TableLike,
+    n: int,
+    *,
+    features: str | Sequence[str] | None = None,
+    date: Any = None,
+    measured: TableLike | None = None,
+    id: str | None = None,
+) -> pd.DataFrame:
+    """The `n` plots that best span the features, best first, so that the list can be cut short.
+
+    With several dates a plot is judged by all of them, or by `date` alone. `measured` is a table of plots
+    that need no visit. The columns are `rank`, `plot_id`, the plot's attributes and polygon, if it has any,
+    and `variance_left`: the share of the trial's variety that the plots so far do not speak for.
+    """
+    source = Source.read(table, as_list(id))
+    frame, where = source.table, source.where
+    if not len(frame):
+        raise InputError(f"{where}: has no rows. Give a table of plots and their features.")
+    X = source.predictors(features)
+    column = find_column(frame.columns, id, where) if id else id_column(frame.columns)
+    ids = as_ids(frame[column] if column else pd.Series(np.arange(1, len(frame) + 1)))
+    if not column:
+        log.warning(
+            "%s: has no column of plot names, so plots are numbered by row. Name one with --id.", where
+        )
+    dates = frame[name] if (name := date_column(frame)) else pd.Series(None, frame.index, object)
+    rows = np.flatnonzero(X.notna().any(axis=1) & ids.notna() & _on_date(dates, date, where))
+    plot, names = pd.factorize(ids.iloc[rows])
+    day, known = group_codes(dates.iloc[rows]), _known(measured, list(names), id)
+    if not (isinstance(n, int | np.integer) and 1 <= n <= len(names) - len(known)):
+        raise InputError(
+            f"{where}: cannot pick {n} plots; {len(names) - len(known)} have features"
+            f"{' and are not yet measured' if len(known) else ''}. Ask for a whole number up to that."
+            + f" If '{column}' does not name the plots, give --id."
+            * bool(column and not source.result)
+        )
+    if (
+        len(names) > MOST_PLOTS
+        or n + len(known) > MOST_PICKS
+        or len(names) * (day.max() + 1) > MOST_PLOT_DATES
+    ):
+        raise InputError(
+            f"{where}: the limits are {MOST_PICKS:,} picked or measured plots among {MOST_PLOTS:,}, and "
+            f"{MOST_PLOT_DATES:,} plots times dates. Pick within each trial, or on one --date."
+        )
+    places = plot_coordinates(X.to_numpy()[rows], Layout.of(X.columns, source.prefixes()), plot, day)
+    picks, left = most_informative(places, n, known)
+
+    first = rows[np.unique(plot, return_index=True)[1][picks]]
+    if source.result:
+        own = source.result.table
+        details = own[[name for name in (*source.run.get("attributes", ()), "geometry") if name in own]]
+    else:
+        # Only what holds for a plot on every date describes the plot.
+        details = frame.select_dtypes(exclude="floating").drop(
+            columns=[*X.columns, column, FLAGS], errors="ignore"
+        )
+        details = details.loc[:, details.groupby(ids).nunique().max().to_numpy() <= 1]
+    front = pd.DataFrame({"rank": np.arange(1, n + 1), "plot_id": names[picks], "variance_left": left})
+    details = details.drop(columns=front.columns, errors="ignore").iloc[first].reset_index(drop=True)
+    return details.assign(**front)[[*front.columns, *details.columns]]
+
+
+def _on_date(dates: pd.Series, date: Any, where: str) -> np.ndarray:
+    if date is None:
+        return np.ones(len(dates), bool)
+    days = parse_dates(dates, where)
+    if not (chosen := (days == parse_date(date, "--date")).to_numpy()).any():
+        held = listed(sorted(set(days.dropna().dt.strftime("%Y-%m-%d")))) or "none"
+        raise InputError(f"{where}: has no rows on {date}. Its dates: {held}.")
+    return chosen
+
+
+def _known(measured: TableLike | None, names: list[str], id: str | None) -> np.ndarray:
+    """The positions in `names` of the plots that were measured."""
+    if measured is None:
+        return np.zeros(0, int)
+    frame, where = read_table(measured, text=as_list(id)), source_name(measured, "The measured plots")
+    column = match_column(frame.columns, id or "plot_id") or id_column(frame.columns)
+    ids = set(as_ids(frame[column or find_column(frame.columns, id or "plot_id", where)]).dropna())
+    found = match_ids(ids, names)
+    if unknown := sorted(ids - set(found)):
+        log.warning("%s: these plots are not among those with features: %s.", where, listed(unknown))
+    return np.flatnonzero(np.isin(names, list(found.values())))

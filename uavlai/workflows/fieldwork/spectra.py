@@ -1,0 +1,210 @@
+"""Field-spectrometer files to one table of reflectance per plot and date."""
+
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from uavlai.errors import InputError
+from uavlai.files import PathLike, check_output
+from uavlai.methods.vegetation import reflectance as method
+from uavlai.outputs.tables import TABLE_SUFFIXES, write_table
+from uavlai.readers.folders import gather_files
+from uavlai.readers.instruments.plot_names import plots_by_log, plots_by_name
+from uavlai.readers.instruments.references import References, named_role
+from uavlai.readers.instruments.scan import Scan
+from uavlai.readers.instruments.spectrometer import SUFFIXES, read_scan
+from uavlai.readers.tables.dates import parse_date
+from uavlai.readers.tables.names import listed
+from uavlai.readers.tables.table import TableLike
+from uavlai.results.columns import FLAGS, KEYS, band_name, join_flags
+
+_log = logging.getLogger(__name__)
+
+Files = PathLike | Iterable[PathLike]
+FLAG_MEANINGS = {
+    "spectra_saturated": "the detector was saturated in the target or its white reading",
+    "spectra_old_white": "the white reading is more than 30 minutes from the target",
+    "spectra_dark_time_differs": "no dark reading has the same integration time",
+    "spectra_percent_inferred": "the file does not say what it holds, "
+    "and its size and noise are those of percent",
+    "spectra_gaps": "bands with no light or impossible values are left empty (--range cuts noisy ends)",
+}
+_POSSIBLE = (-0.1, 2.0)
+
+
+def spectra(
+    files: Files,
+    output: PathLike | None = None,
+    *,
+    white: Files = (),
+    dark: Files = (),
+    panel: float = 1.0,
+    values: str = "auto",
+    plot_id: str = "auto",
+    log: TableLike | None = None,
+    date: object = None,
+    window: int = 9,
+    step_nm: float = 1.0,
+    range_nm: tuple[float, float] | None = None,
+    level_detectors: bool = False,
+    preset: str = "default",
+    overwrite: bool = False,
+    progress: Callable[[str, float], None] | None = None,
+) -> pd.DataFrame:
+    """Reflectance as a fraction, smoothed, resampled and averaged by plot and date. See docs/spectra.md.
+
+    Files may be folders or patterns. The table is also written to `output`, if given. What was assumed or
+    left out is in `attrs["notes"]`.
+    """
+    _check_options(panel, values, window, step_nm, preset)
+    day = parse_date(date, "--date")
+    paths, whites, darks = (gather_files(given, SUFFIXES) for given in (files, white, dark))
+    if output is not None:
+        check_output(
+            output, overwrite=overwrite, inputs=[*paths, *whites, *darks, log], suffixes=TABLE_SUFFIXES
+        )
+    taken = {
+        path.resolve() for path in (*whites, *darks, *([Path(log)] if isinstance(log, str | Path) else []))
+    }
+    paths = [path for path in paths if path.resolve() not in taken]
+    scans = []
+    for number, path in enumerate(paths, 1):
+        scans.append(read_scan(path, values))
+        if progress:
+            progress("Reading spectra", number / len(paths))
+
+    notes: list[str] = []
+    references = References(*([read_scan(path, "counts") for path in given] for given in (whites, darks)))
+    scans = _targets(scans, references, notes)
+    scans, keys = _keys(scans, plot_id, log, day, notes)
+    centres = _centres(scans, step_nm, range_nm, notes)
+    resample = method.round_bands if preset == "published" else method.resample
+    rows = []
+    for scan in scans:
+        curve = _reflectance(scan, references, bool(whites)) * panel
+        if level_detectors:
+            curve = method.level_detectors(scan.nm, curve, scan.splices_nm)
+        if window:
+            curve = method.smooth(scan.nm, curve, window, scan.splices_nm)
+        rows.append(resample(scan.nm, curve, centres, step_nm))
+        if np.isnan(rows[-1]).any():
+            scan.flags.append("spectra_gaps")
+
+    table = _averaged(keys, scans, pd.DataFrame(np.array(rows), columns=[band_name(nm) for nm in centres]))
+    for flag, meaning in FLAG_MEANINGS.items():
+        if flagged := [scan.path.name for scan in scans if flag in scan.flags]:
+            _note(notes, f"{flag} in {listed(flagged, 4)}: {meaning}.", logging.WARNING)
+    table.attrs["notes"] = notes
+    if output is not None:
+        write_table(table, output)
+    return table
+
+
+def _note(notes: list[str], text: str, level: int = logging.INFO) -> None:
+    _log.log(level, "%s", text)
+    notes.append(text)
+
+
+def _check_options(panel: float, values: str, window: int, step_nm: float, preset: str) -> None:
+    for name, value, good, remedy in (
+        ("panel", panel, 0 < panel <= 1.1, "the panel's reflectance as a fraction, such as 0.99"),
+        (
+            "values",
+            values,
+            values in ("auto", "counts", "percent", "fraction"),
+            "counts, percent or fraction",
+        ),
+        ("window", window, window == 0 or window in range(5, 202, 2), "an odd number from 5 to 201, or 0"),
+        ("step", step_nm, 0.1 <= step_nm <= 100, "0.1 to 100 nm"),
+        ("preset", preset, preset in ("default", "published"), "default or published"),
+    ):
+        if not good:
+            raise InputError(f"--{name} is {value}. Give {remedy}.")
+
+
+def _targets(scans: list[Scan], references: References, notes: list[str]) -> list[Scan]:
+    """Move the files that are named as white or dark readings to the references."""
+    roles = [named_role(scan) for scan in scans]
+    for role, kept in (("white", references.whites), ("dark", references.darks), ("check", None)):
+        if found := [scan for scan, its in zip(scans, roles, strict=True) if its == role]:
+            names = listed((scan.path.name for scan in found), 4)
+            if kept is None or kept:
+                _note(notes, f"Left out, as readings of the panel or the dark: {names}.")
+            else:
+                kept += found
+                _note(notes, f"Taken as {role} readings, by their names: {names}.")
+    if "target" not in roles:
+        raise InputError("There are no files of plots, only white or dark readings. Add the plots' files.")
+    return [scan for scan, role in zip(scans, roles, strict=True) if role == "target"]
+
+
+def _keys(
+    scans: list[Scan], rule: str, log: TableLike | None, day: pd.Timestamp, notes: list[str]
+) -> tuple[list[Scan], pd.DataFrame]:
+    """The scans that belong to a plot, with their `plot_id` and `date`."""
+    paths = [scan.path for scan in scans]
+    times = pd.to_datetime(pd.Series([scan.time if pd.isna(day) else day for scan in scans]))
+    plots = plots_by_name(paths, rule) if log is None else plots_by_log(paths, log)
+    keys = pd.DataFrame({"plot_id": plots, "date": times.dt.normalize().astype("datetime64[ns]")})
+    if unlisted := [path.name for path, plot in zip(paths, plots, strict=True) if plot is None]:
+        _note(notes, f"Left out, since the log does not list them: {listed(unlisted)}.", logging.WARNING)
+    if undated := [path.name for path, time in zip(paths, times, strict=True) if pd.isna(time)]:
+        _note(notes, f"No sure date in {listed(undated, 4)}; --date gives one.", logging.WARNING)
+    if log is None and rule in ("auto", "file"):
+        for _, group in keys.groupby(KEYS, dropna=False):
+            members = [paths[index] for index in group.index]
+            if len({path.resolve().parent for path in members}) > 1:
+                raise InputError(
+                    f"{listed(members, 3)}: share a name and date but lie in different folders, "
+                    "so they may not be one plot. Name the plots with --plot-id folder, a pattern, or --log."
+                )
+    kept = keys["plot_id"].notna()
+    return [scan for scan, keep in zip(scans, kept, strict=True) if keep], keys[kept].reset_index(drop=True)
+
+
+def _centres(
+    scans: list[Scan], step: float, wanted: tuple[float, float] | None, notes: list[str]
+) -> np.ndarray:
+    """The multiples of the step that every scan covers."""
+    first, last = max(scans, key=lambda scan: scan.nm[0]), min(scans, key=lambda scan: scan.nm[-1])
+    low, high = wanted or (0, np.inf)
+    start, stop = max(first.nm[0], low), min(last.nm[-1], high)
+    limits = f"{first.path} starts at {first.nm[0]:g} nm and {last.path} ends at {last.nm[-1]:g} nm"
+    if not (start + step <= stop and low < high):
+        within = f" between {low:g} and {high:g} nm" if wanted else ""
+        raise InputError(
+            f"The files share no wavelengths{within}: {limits}. Run them apart, or change --range."
+        )
+    widest = (min(scan.nm[0] for scan in scans), max(scan.nm[-1] for scan in scans))
+    low, high = wanted or widest
+    if start - low > step or high - stop > step:
+        _note(notes, f"Only the wavelengths that all files cover are kept: {limits}.", logging.WARNING)
+    return np.arange(np.ceil(start / step - 1e-6), np.floor(stop / step + 1e-6) + 1) * step
+
+
+def _reflectance(scan: Scan, references: References, white_given: bool) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        if scan.reflectance is None or (white_given and scan.signal is not None):
+            curve = references.reflectance(scan)
+        else:
+            curve = scan.reflectance
+    possible = (curve >= _POSSIBLE[0]) & (curve <= _POSSIBLE[1])
+    if possible.sum() <= np.isfinite(curve).sum() * 0.6:
+        raise InputError(
+            f"{scan.path}: much of its reflectance would lie outside 0 to 1. Check that the white and dark "
+            "readings are the right ones, and that --values is right."
+        )
+    return np.where(possible, curve, np.nan)
+
+
+def _averaged(keys: pd.DataFrame, scans: list[Scan], bands: pd.DataFrame) -> pd.DataFrame:
+    readings = keys.assign(file=[scan.path.name for scan in scans], flags=[";".join(s.flags) for s in scans])
+    groups = readings.groupby(KEYS, sort=False, dropna=False)
+    quality = groups.agg(
+        qc_readings=("file", "size"), qc_files=("file", ";".join), **{FLAGS: ("flags", join_flags)}
+    )
+    means = bands.groupby(groups.ngroup().to_numpy()).mean().round(6)
+    return pd.concat([quality.reset_index(), means.reset_index(drop=True)], axis=1)

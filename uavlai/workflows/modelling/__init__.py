@@ -1,0 +1,1 @@
+"""Train, compare and apply models of a trait, and choose bands."""
