@@ -9,8 +9,8 @@ import pandas as pd
 
 from benchmarks.bands import CUBE_NM, canopies
 from benchmarks.timing import UAVLAI, benchmark_parser, print_table, time_process
+from uavlai.columns import STD_PREFIX, band_name
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
-from uavlai.results.columns import STD_PREFIX, band_name
 
 DATES = ("2024-06-10", "2024-06-24", "2024-07-08", "2024-07-22", "2024-08-05")
 

@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 
 from uavlai import Features
-from uavlai.results.columns import band_name
+from uavlai.columns import band_name
 
 NM = np.arange(450.0, 901, 10)
 DATES = pd.date_range("2024-06-10", periods=4, freq="14D").astype("datetime64[ns]")

@@ -14,7 +14,7 @@ _HOMES = {
     "InputError": "errors",
     "OutputError": "errors",
     "Settings": "settings",
-    "Column": "results.columns",
+    "Column": "columns",
     "Sensor": "sensors.contract",
     "Measurement": "sensors.contract",
     "Job": "sensors.contract",

@@ -11,10 +11,10 @@ import shapely
 from geopandas import GeoDataFrame
 from rasterio.mask import mask
 
+from uavlai.columns import Column
 from uavlai.errors import InputError
 from uavlai.files import existing_file
 from uavlai.readers.crs import crs_name, no_overlap, reproject
-from uavlai.results.columns import Column
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.settings import Settings
 

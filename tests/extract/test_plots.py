@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uavlai import InputError, Settings
+from uavlai.columns import free_names
 from uavlai.readers.plots import measured_outlines, read_plots
-from uavlai.results.columns import free_names
 
 UTM = "EPSG:32616"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavlai.results.columns import STD_PREFIX
+from uavlai.columns import STD_PREFIX
 
 SPECTRAL = "hsi"
 NO_SENSOR = "other"

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import STD_PREFIX, band_name
 from uavlai.errors import InputError
 from uavlai.models.arrays import plausible
 from uavlai.models.layout import Layout, wavelength_of
@@ -14,7 +15,6 @@ from uavlai.readers.tables.band_columns import as_fraction, band_columns
 from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.ids import ID_NAMES
 from uavlai.readers.tables.names import listed, loose, match_column
-from uavlai.results.columns import STD_PREFIX, band_name
 
 log = logging.getLogger(__name__)
 

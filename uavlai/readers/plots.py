@@ -10,12 +10,12 @@ import pandas as pd
 import pyogrio
 import shapely
 
+from uavlai.columns import KEYS, free_names
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
 from uavlai.readers.crs import crs_name, metric_crs, parse_crs
 from uavlai.readers.tables.ids import as_ids, id_column
 from uavlai.readers.tables.names import find_column, listed
-from uavlai.results.columns import KEYS, free_names
 from uavlai.settings import Settings
 
 MOST_PLOTS = 200_000

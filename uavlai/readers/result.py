@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from uavlai.columns import Column
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
-from uavlai.results.columns import Column
 from uavlai.results.result import DICTIONARY, FEATURES, FORMAT_VERSION, RUN, Result
 
 

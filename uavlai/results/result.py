@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from uavlai.columns import KEYS, STD_PREFIX, Column
 from uavlai.errors import InputError
-from uavlai.results.columns import KEYS, STD_PREFIX, Column
 
 if TYPE_CHECKING:
     import xarray as xr

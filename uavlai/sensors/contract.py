@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uavlai.results.columns import Column
+from uavlai.columns import Column
 from uavlai.settings import Settings
 
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@
 from html import escape
 from pathlib import Path
 
+from uavlai.columns import FLAGS, split_flags
 from uavlai.files import PathLike, check_output
 from uavlai.outputs.geopackage.write import check_not_open, write_geopackage
 from uavlai.outputs.tables import TABLE_SUFFIXES, write_table
-from uavlai.results.columns import FLAGS, split_flags
 from uavlai.results.result import Result
 
 RESULT_SUFFIXES = (".gpkg", *TABLE_SUFFIXES)

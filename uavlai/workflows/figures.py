@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from uavlai.columns import FLAGS, KEYS
 from uavlai.errors import InputError
 from uavlai.outputs.figures import models
 from uavlai.outputs.figures.bands import FIGURES
@@ -19,7 +20,6 @@ from uavlai.outputs.figures.spectra import spectra_figure
 from uavlai.outputs.geopackage.styles import main_column, title_of
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import find_column, listed
-from uavlai.results.columns import FLAGS, KEYS
 from uavlai.results.result import Result
 from uavlai.workflows.report.inputs import as_written, read_source
 from uavlai.workflows.report.pictures import plot_figure

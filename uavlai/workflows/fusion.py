@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from uavlai import __version__
+from uavlai.columns import FLAGS, KEYS, Column, free_names, join_flags
 from uavlai.errors import UavlaiError
 from uavlai.readers.plots import measured_outlines
-from uavlai.results.columns import FLAGS, KEYS, Column, free_names, join_flags
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.registry import find_sensor
 from uavlai.settings import Settings

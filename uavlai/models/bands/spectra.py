@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
 from uavlai.models.bands.cameras import WIDEST_GAP_NM
 from uavlai.models.dataset import Dataset
 from uavlai.models.gaps import GapFiller
 from uavlai.models.selection.selectors import distinct_bands
 from uavlai.models.tuning import standardise
-from uavlai.results.columns import STD_PREFIX
 
 FEWEST_ROWS, MOST_BANDS = 15, 5_000
 _MOST_MISSING = 0.2

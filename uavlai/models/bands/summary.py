@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from uavlai.columns import KEYS, STD_PREFIX
 from uavlai.models.bands.cameras import Camera
 from uavlai.models.bands.methods import METHODS, Choice
 from uavlai.models.bands.trials import Trial
@@ -13,7 +14,6 @@ from uavlai.models.layout import wavelength_of
 from uavlai.models.regression.blend import Linear
 from uavlai.models.regression.index_line import IndexLine
 from uavlai.models.scores import scores
-from uavlai.results.columns import KEYS, STD_PREFIX
 
 # Half the width of a narrow camera filter: bands this close are one band to a buyer.
 SAME_BAND_NM = 5.0

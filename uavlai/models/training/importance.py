@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from uavlai.columns import STD_PREFIX
 from uavlai.models.layout import Layout, wavelength_of
-from uavlai.results.columns import STD_PREFIX
 
 # Neighbouring bands stand in for each other, so they are replaced together.
 _WINDOW_NM = 50

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib import dates as calendar
 from matplotlib.figure import Figure
 
+from uavlai.columns import KEYS, Column
 from uavlai.outputs.figures.style import COLOURS, MUTED, literal, new_figure
 from uavlai.outputs.geopackage.styles import title_of
-from uavlai.results.columns import KEYS, Column
 
 _MOST_LINES = 150
 

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from uavlai.columns import KEYS
 from uavlai.outputs.figures.bands import broken_line
 from uavlai.outputs.figures.style import COLOURS, MUTED, new_figure
-from uavlai.results.columns import KEYS
 
 _MOST_LINES = 100
 _FEW_BANDS = 20

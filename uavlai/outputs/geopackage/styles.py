@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 import pandas as pd
 
-from uavlai.results.columns import FLAGS, Column
+from uavlai.columns import FLAGS, Column
 from uavlai.results.result import Result
 
 # Seven steps of viridis, which reads the same under colour blindness and in grey.

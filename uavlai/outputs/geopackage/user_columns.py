@@ -8,8 +8,8 @@ import geopandas as gpd
 import pandas as pd
 import pyogrio
 
+from uavlai.columns import KEYS, free_names
 from uavlai.errors import OutputError
-from uavlai.results.columns import KEYS, free_names
 from uavlai.results.result import DICTIONARY, FEATURES
 
 log = logging.getLogger(__name__)

@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyogrio
 import shapely
 
+from uavlai.columns import Column, free_names
 from uavlai.errors import OutputError
 from uavlai.files import PathLike, staged
 from uavlai.outputs.geopackage.styles import vector_styles
 from uavlai.outputs.geopackage.user_columns import with_user_columns
 from uavlai.outputs.tables import arrow_column, json_values
 from uavlai.readers.result import read_run
-from uavlai.results.columns import Column, free_names
 from uavlai.results.result import DICTIONARY, FEATURES, FORMAT_VERSION, RUN, Result
 
 MOST_COLUMNS = 1998

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from uavlai.columns import FLAGS, split_flags
 from uavlai.outputs.geopackage.styles import title_of
 from uavlai.outputs.report.page import Fold, Table
 from uavlai.outputs.report.records import file_name
 from uavlai.readers.tables.names import natural_order
-from uavlai.results.columns import FLAGS, split_flags
 from uavlai.results.result import Result
 
 _SHOWN = 10

@@ -15,11 +15,11 @@ import pandas as pd
 import shapely
 from rasterio.env import get_gdal_config, set_gdal_config
 
+from uavlai.columns import FLAGS, Column
 from uavlai.readers.crs import no_overlap
 from uavlai.readers.rasters.lookup import has_data_at
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Box, Placement, window_of
-from uavlai.results.columns import FLAGS, Column
 from uavlai.threads import thread_map, worker_count
 
 Answer = TypeVar("Answer")

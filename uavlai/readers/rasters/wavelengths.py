@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from uavlai.columns import band_name
 from uavlai.errors import InputError
 from uavlai.files import existing_file
 from uavlai.readers.rasters.envi import read_header
 from uavlai.readers.rasters.raster import Raster
 from uavlai.readers.text import read_text
-from uavlai.results.columns import band_name
 
 _RANGE_NM = (200.0, 15000.0)
 _NUMBER = r"\d+(?:\.\d+)?(?:e[+-]?\d+)?"

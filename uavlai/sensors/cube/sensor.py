@@ -11,6 +11,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import FLAGS, Column, band_name, join_flags
 from uavlai.methods.vegetation.cube_mask import (
     NDVI_GUARD,
     Greenness,
@@ -26,7 +27,6 @@ from uavlai.readers.rasters.layers import MaskLayer
 from uavlai.readers.rasters.mosaic import quality_columns, quality_flags
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.reflectance import check_assumed_scale
-from uavlai.results.columns import FLAGS, Column, band_name, join_flags
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.settings import Settings
 

@@ -15,6 +15,7 @@ import pandas as pd
 import pyproj
 import shapely
 
+from uavlai.columns import FLAGS, join_flags
 from uavlai.methods.canopy.plant_points import noise_below
 from uavlai.methods.canopy.sums import Canopy, median_range
 from uavlai.methods.geometry.grid import Bounds
@@ -27,7 +28,6 @@ from uavlai.readers.rasters.elevation import heights, open_elevation, sample_hei
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
 from uavlai.readers.rasters.piece import Piece
-from uavlai.results.columns import FLAGS, join_flags
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.sensors.heights.bare_soil import HEADLAND_M, BareSoil, TiledGround, open_bare_soil, with_terrain
 from uavlai.sensors.heights.columns import LEAST_SEEN_SHARE, height_columns, height_flags, height_values

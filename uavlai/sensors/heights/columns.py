@@ -1,7 +1,7 @@
 """The columns and flags that LiDAR and surface models share."""
 
+from uavlai.columns import Column
 from uavlai.methods.canopy.sums import PERCENTILES, Canopy
-from uavlai.results.columns import Column
 
 LEAST_SEEN_SHARE = 0.5
 # On bare soil a few points in a thousand lie just above any threshold.

@@ -1,6 +1,6 @@
 """What the LiDAR columns and flags mean."""
 
-from uavlai.results.columns import Column
+from uavlai.columns import Column
 from uavlai.sensors.heights.columns import height_columns, height_flags
 from uavlai.sensors.lidar.plots import FEW_POINTS, FULL_COVERAGE
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import shapely
 
+from uavlai.columns import FLAGS, join_flags
 from uavlai.methods.canopy.plant_points import plant_threshold
 from uavlai.methods.canopy.sums import Canopy, height_model, highest, median_range
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.geometry.polygon import inside_polygon
 from uavlai.methods.geometry.tiles import within
 from uavlai.methods.terrain.cell_model import raster_cell
-from uavlai.results.columns import FLAGS, join_flags
 from uavlai.sensors.heights.columns import LEAST_SEEN_SHARE, height_values
 from uavlai.sensors.lidar.tiles import TileCloud, TileHeights
 from uavlai.settings import Settings

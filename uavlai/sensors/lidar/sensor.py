@@ -16,6 +16,7 @@ import pyproj
 import shapely
 from threadpoolctl import threadpool_limits
 
+from uavlai.columns import FLAGS, join_flags
 from uavlai.errors import InputError
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.geometry.polygon import inside_polygon
@@ -24,7 +25,6 @@ from uavlai.methods.terrain.cell_model import cell_medians, raster_cell
 from uavlai.methods.terrain.flight_offset import thinned
 from uavlai.methods.terrain.ground import Ground
 from uavlai.readers.clouds.cloud import Points, PointStore, gather_points, inspect_clouds
-from uavlai.results.columns import FLAGS, join_flags
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.sensors.heights import layers as height_layers
 from uavlai.sensors.heights.bare_soil import HEADLAND_M, BareSoil, open_bare_soil, with_terrain

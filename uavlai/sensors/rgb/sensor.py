@@ -12,6 +12,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import FLAGS, Column, join_flags
 from uavlai.methods.vegetation.colour import SUMS, colour_means, colour_sums
 from uavlai.methods.vegetation.greenness import LEVELS, REACH, MaskRule, histogram, plant_mask
 from uavlai.methods.vegetation.mask_rule import flight_rule
@@ -20,7 +21,6 @@ from uavlai.readers.rasters.layers import MaskLayer
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
 from uavlai.readers.rasters.orthomosaic import colours, open_orthomosaic
 from uavlai.readers.rasters.piece import Piece
-from uavlai.results.columns import FLAGS, Column, join_flags
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.settings import Settings
 from uavlai.threads import thread_map

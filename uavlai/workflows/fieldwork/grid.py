@@ -7,6 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import free_names
 from uavlai.errors import InputError
 from uavlai.files import PathLike, check_output
 from uavlai.methods import trial_layout as layout
@@ -22,7 +23,6 @@ from uavlai.readers.tables.field_plan import book_positions, position_columns, r
 from uavlai.readers.tables.ids import match_ids
 from uavlai.readers.tables.names import listed, natural_order
 from uavlai.readers.tables.table import TableLike, source_name
-from uavlai.results.columns import free_names
 from uavlai.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import FLAGS
 from uavlai.errors import InputError
 from uavlai.models.dataset import group_codes
 from uavlai.models.layout import Layout
@@ -15,7 +16,6 @@ from uavlai.readers.tables.dates import date_column, parse_date, parse_dates
 from uavlai.readers.tables.ids import as_ids, id_column, match_ids
 from uavlai.readers.tables.names import find_column, listed, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
-from uavlai.results.columns import FLAGS
 from uavlai.workflows.modelling.training_data import Source, as_list
 
 log = logging.getLogger(__name__)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import FLAGS, KEYS, band_name, join_flags
 from uavlai.errors import InputError
 from uavlai.files import PathLike, check_output
 from uavlai.methods.vegetation import reflectance as method
@@ -19,7 +20,6 @@ from uavlai.readers.instruments.spectrometer import SUFFIXES, read_scan
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import listed
 from uavlai.readers.tables.table import TableLike
-from uavlai.results.columns import FLAGS, KEYS, band_name, join_flags
 
 _log = logging.getLogger(__name__)
 

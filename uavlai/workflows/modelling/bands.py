@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from uavlai import __version__
+from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
 from uavlai.models.bands.cameras import CAMERAS, Camera, band_responses, camera_bands
 from uavlai.models.bands.methods import METHODS
@@ -17,7 +18,6 @@ from uavlai.models.scores import LITTLE_SKILL_R2
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.readers.tables.table import TableLike
-from uavlai.results.columns import STD_PREFIX
 from uavlai.workflows.modelling.band_selection import BandSelection, TraitResult
 from uavlai.workflows.modelling.training_data import Source, as_list, is_published, training_data
 

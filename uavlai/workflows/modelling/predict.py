@@ -10,6 +10,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import FLAGS, Column, free_names, join_flags, split_flags
 from uavlai.errors import InputError
 from uavlai.files import PathLike
 from uavlai.models.predictors import PREDICTION_ENDINGS, find_predictors
@@ -17,7 +18,6 @@ from uavlai.models.training.intervals import LEVEL
 from uavlai.models.training.trained import Trained
 from uavlai.readers.tables.table import TableLike
 from uavlai.readers.tables.truth import keyed
-from uavlai.results.columns import FLAGS, Column, free_names, join_flags, split_flags
 from uavlai.results.result import Result
 from uavlai.workflows.features import Features
 from uavlai.workflows.modelling.model import Model, load_model

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
 from uavlai.files import existing_file
 from uavlai.models.arrays import MOST_COLUMNS, mean_and_spread, plausible
@@ -24,7 +25,6 @@ from uavlai.readers.tables.ids import as_ids, id_column
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, join_truth
-from uavlai.results.columns import STD_PREFIX
 from uavlai.results.result import Result
 from uavlai.sensors.registry import BUILT_IN, find_sensor, sensor_names
 from uavlai.settings import Settings

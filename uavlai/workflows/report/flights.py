@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from uavlai.columns import FLAGS, split_flags
 from uavlai.errors import InputError
 from uavlai.outputs.report.records import flight_records
 from uavlai.readers.crs import metric_crs
@@ -19,7 +20,6 @@ from uavlai.readers.plots import measured_outlines
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.ids import match_ids
 from uavlai.readers.tables.names import listed
-from uavlai.results.columns import FLAGS, split_flags
 from uavlai.results.result import Result
 from uavlai.sensors.contract import Job
 from uavlai.settings import Settings

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from uavlai.columns import FLAGS, KEYS
 from uavlai.errors import InputError, UavlaiError
 from uavlai.files import existing_file
 from uavlai.readers.result import read_result
 from uavlai.readers.text import read_text
-from uavlai.results.columns import FLAGS, KEYS
 from uavlai.results.result import Result
 
 _MOST_JSON_MB = 200

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from uavlai.columns import FLAGS
 from uavlai.errors import InputError
 from uavlai.outputs.band_tables import band_sections
 from uavlai.outputs.figures import models
@@ -13,7 +14,6 @@ from uavlai.outputs.report import model_methods, tables
 from uavlai.outputs.report.methods import counted, extraction_methods
 from uavlai.outputs.report.page import Block, Table, Text, picture
 from uavlai.outputs.report.records import without_folders
-from uavlai.results.columns import FLAGS
 from uavlai.results.result import Result
 from uavlai.workflows import figures
 from uavlai.workflows.report.pictures import plot_figure

@@ -3,6 +3,7 @@
 import geopandas as gpd
 import pandas as pd
 
+from uavlai.columns import free_names
 from uavlai.errors import InputError
 from uavlai.methods.growth import LEAST_FLIGHTS
 from uavlai.readers.season import SeasonFile, noting
@@ -10,7 +11,6 @@ from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.names import find_column, match_column
 from uavlai.readers.tables.table import read_table, source_name
 from uavlai.readers.tables.truth import join_truth, keyed
-from uavlai.results.columns import free_names
 from uavlai.results.result import Result
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.season.result import Season

@@ -10,9 +10,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import FLAGS, KEYS, join_flags
 from uavlai.errors import InputError
 from uavlai.readers.season import SeasonFile
-from uavlai.results.columns import FLAGS, KEYS, join_flags
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.features import Features

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import KEYS, Column
 from uavlai.errors import InputError
 from uavlai.methods import growth
 from uavlai.readers.tables.cells import numbers
@@ -15,7 +16,6 @@ from uavlai.readers.tables.names import find_column, listed
 from uavlai.readers.tables.radiation import read_radiation
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import keyed
-from uavlai.results.columns import KEYS, Column
 from uavlai.results.result import Result
 
 if TYPE_CHECKING:
