@@ -40,6 +40,7 @@ SAVED = {
     "fill value": CLEAN.replace(",,", ",-9999,"),
     "repeated header": CLEAN.replace("A9", CLEAN.splitlines()[0] + "\nA9"),
     "footer": CLEAN + "Mean,,2.125,0.07\nNote: plot 8 was flooded\n",
+    "ragged": "Trial 4\n\n" + CLEAN.replace("\n8", ",,,\n\n8").replace("Russet", ' "Russet"'),
     "old Mac lines": CLEAN.replace("\n", "\r"),
 }
 

@@ -1,11 +1,14 @@
-"""The data files that a path or a pattern such as `lines/*.hdr` stands for."""
+"""The data files that a path, a folder or a pattern such as `lines/*.hdr` stands for."""
 
 import glob
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from uavlai.errors import InputError
+from uavlai.files import PathLike, existing_file, path_list
+from uavlai.readers.tables.names import natural_order
 
 _SIDECARS = (".hdr", ".xml", ".ovr", ".msk", ".tfw", ".jgw", ".pgw", ".wld", ".prj", ".qml", ".lax", ".sta")
 
@@ -34,3 +37,21 @@ def required_files(folder: Path, pattern: str) -> list[Path]:
             f"{folder / pattern}: is a folder. Name its files, such as '{pattern.rstrip('/')}/*.tif'."
         )
     raise InputError(f"{folder / pattern}: no such file. Paths start from the season file's folder.")
+
+
+def gather_files(sources: PathLike | Iterable[PathLike], suffixes: tuple[str, ...]) -> list[Path]:
+    """Each file once. A folder gives its files with these endings, subfolders included, in natural order."""
+    files: dict[Path, Path] = {}
+    for source in path_list(sources):
+        path = Path(source).expanduser()
+        if path.is_dir():
+            found = [
+                file for file in path.rglob("[!.]*") if file.suffix.lower() in suffixes and file.is_file()
+            ]
+            if not found:
+                raise InputError(f"{source}: holds no {', '.join(suffixes)} files. Check the folder.")
+        else:
+            found = list(map(existing_file, matching_files(Path(), str(path)))) or [existing_file(source)]
+        for file in sorted(found, key=natural_order):
+            files.setdefault(file.resolve(), file)
+    return list(files.values())

@@ -21,7 +21,7 @@ from uavlai.threads import thread_map
 __all__ = ["CloudFile", "PointStore", "Points", "gather_points", "inspect_clouds"]
 
 _LOW_NOISE, _HIGH_NOISE = 7, 18
-# No beam that hits a plot points sideways or upwards. Angles near 180 degrees only count from the zenith.
+# A scan angle in this range is wrong, since such a beam misses the ground. Larger ones count from the zenith.
 _SIDEWAYS_DEG = (90, 135)
 _MOST_SIDEWAYS_SHARE = 0.01
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from uavlai.errors import InputError
 from uavlai.methods.vegetation.reflectance import ratio
-from uavlai.readers.instruments.scan import LIMIT_MB, Scan
+from uavlai.readers.instruments.scan import LIMIT_MB, Scan, damaged
 
 SIGNATURES = (b"ASD", b"asd", *(b"as%d" % version for version in range(2, 9)))
 _HEADER_BYTES = 484
@@ -18,7 +18,7 @@ _SATURATION_BITS = 0b111
 
 
 def read_asd(path: Path) -> Scan:
-    """From version 2 on, a file stores counts whatever the display showed, with the last white reference."""
+    """From version 2 on, a file always stores raw counts, together with the last white reference."""
     with path.open("rb") as file:
         data = file.read(LIMIT_MB * 10**6)
     try:
@@ -27,9 +27,7 @@ def read_asd(path: Path) -> Scan:
     except InputError:
         raise
     except (struct.error, ValueError, KeyError):
-        raise InputError(
-            f"{path}: is a damaged or incomplete ASD file. Copy it from the instrument again."
-        ) from None
+        raise damaged(path, "is a damaged or incomplete ASD file") from None
 
 
 def _scan(path: Path, data: bytes) -> Scan:
@@ -52,7 +50,7 @@ def _scan(path: Path, data: bytes) -> Scan:
         scan.reflectance = stored.astype(float)
         return scan
 
-    # The first detector's counts grow with integration time; the others' fall as their gain number rises.
+    # Counts are proportional to integration time in the first detector, and to 2048 / gain in the others.
     scan.signal = stored.astype(float)
     exposures = np.array([integration_ms, 2048 / max(gain1, 1), 2048 / max(gain2, 1)])
     scan.exposure = exposures[np.searchsorted(scan.splices_nm, nm)]

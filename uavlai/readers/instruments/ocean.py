@@ -10,7 +10,7 @@ import numpy as np
 
 from uavlai.errors import InputError
 from uavlai.methods.vegetation.reflectance import ratio
-from uavlai.readers.instruments.scan import Scan, clock_time, header_fields, number_rows
+from uavlai.readers.instruments.scan import UNSTATED, Scan, clock_time, header_fields, number_rows
 
 _TIMES = ("%a %b %d %H:%M:%S %Y", "%m-%d-%Y, %H:%M:%S")
 _MS = {"sec": 1e3, "s": 1e3, "msec": 1.0, "ms": 1.0, "usec": 1e-3, "us": 1e-3}
@@ -20,7 +20,7 @@ _BRIGHTEST_PERCENT, _HIGHEST_ABSORBANCE = 150, 3
 
 
 def read_ocean(path: Path, lines: list[str], start: int, values: str) -> Scan:
-    """`start` is the first line after the header; `values` is the user's word on what the numbers are."""
+    """`start` is the first line after the header; `values` is what the user says the numbers are."""
     header = header_fields(lines[:start], ":")
     letters = "".join(lines[start : start + 1]).split()
     named = bool(letters) and set(letters) <= set("WDRSP")
@@ -81,11 +81,11 @@ def _kind(scan: Scan, numbers: np.ndarray, header: dict[str, str], label: str, t
         if _has_noise_of_a_ratio(scan.nm, numbers):
             scan.flags.append("spectra_percent_inferred")
             return "percent"
-    return "numbers of unstated kind"
+    return UNSTATED
 
 
 def _has_noise_of_a_ratio(nm: np.ndarray, numbers: np.ndarray) -> bool:
-    """A ratio is noisiest at the ends, where the lamp is dim; counts are noisiest where it is bright."""
+    """Whether the ends are much noisier than the middle, as in reflectance. Counts show the opposite."""
     noise = np.abs(np.diff(numbers, 2))
     end = max(len(noise) // 20, 1)
     at_ends = max(np.median(noise[:end]), np.median(noise[-end:]))
@@ -96,7 +96,7 @@ def _has_noise_of_a_ratio(nm: np.ndarray, numbers: np.ndarray) -> bool:
 
 
 def _unsaturated(counts: np.ndarray, scan: Scan) -> np.ndarray:
-    """Counts without the flat top that a full detector gives."""
+    """The counts, with NaN where the detector was saturated."""
     top = counts == counts.max()
     if top.sum() < 3 or top.all() or not np.isclose(counts.max(), _FULL_SCALES, rtol=0.05).any():
         return counts

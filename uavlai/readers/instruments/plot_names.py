@@ -25,7 +25,7 @@ def plots_by_name(files: list[Path], rule: str) -> list[str]:
     if rule == "folder":
         return [file.absolute().parent.name for file in files]
     if rule == "auto":
-        # One name with a running number, or a long run of them, counts plots and not repeats.
+        # If all files share one name, or very many do, the counter numbers the plots and so it is kept.
         plots = [_COUNTER.sub("", stem) or stem for stem in stems]
         sizes = Counter(zip(plots, (file.parent for file in files), strict=True))
         return plots if len(set(plots)) > 1 and max(sizes.values()) <= _MOST_REPEATS else stems

@@ -8,7 +8,7 @@ import numpy as np
 
 from uavlai.errors import InputError
 from uavlai.methods.vegetation.reflectance import dark_level, ratio
-from uavlai.readers.instruments.scan import Scan
+from uavlai.readers.instruments.scan import UNSTATED, Scan
 from uavlai.readers.tables.names import listed
 
 _ROLES = {"dark": "dark", "white": "white|whiteref|wr|spectralon|panel|ref|reference"}
@@ -25,7 +25,7 @@ def named_role(scan: Scan) -> str:
         if any(re.fullmatch(pattern, word.lower()) for word in words):
             if scan.reflectance is None:
                 return role
-            # A finished spectrum may be of a cultivar such as Dark Red Norland; a panel's is flat and near 1.
+            # The word may be part of a cultivar's name (Dark Red Norland). A panel is near 1, a dark near 0.
             known = scan.reflectance[np.isfinite(scan.reflectance)]
             if known.size and (np.quantile(known, 0.25) > 0.85 or np.quantile(known, 0.75) < 0.005):
                 return "check"
@@ -43,7 +43,7 @@ class References:
         """((target - dark) / its exposure) / ((white - dark) / its exposure). Doubts go to `target.flags`."""
         if not self.whites:
             told = " If it is reflectance already, say so with --values percent or fraction."
-            told *= "unstated" in target.unit
+            told = told if target.unit == UNSTATED else ""
             raise InputError(
                 f"{target.path}: holds {target.unit}, with no white reference to make reflectance from. Give "
                 f"the panel's readings with --white, and the dark ones with --dark.{told}"

@@ -10,6 +10,7 @@ import numpy as np
 from uavlai.errors import InputError
 
 LIMIT_MB = 5
+UNSTATED = "numbers of unstated kind"
 _FEWEST_BANDS = 10
 
 
@@ -36,9 +37,13 @@ class Scan:
         if len(self.nm) < _FEWEST_BANDS or not ((self.nm > 100) & (self.nm < 3000)).all():
             raise InputError(
                 f"{self.path}: does not hold a spectrum of {_FEWEST_BANDS} or more wavelengths between 100 "
-                "and "
-                "3,000 nm. Save it again with wavelengths in nm."
+                "and 3,000 nm. Save it again with wavelengths in nm."
             )
+
+
+def damaged(path: Path, fault: str) -> InputError:
+    """The error for a file that is not as the instrument wrote it."""
+    return InputError(f"{path}: {fault}. Copy it from the instrument again.")
 
 
 def header_fields(lines: list[str], separator: str) -> dict[str, str]:
@@ -63,14 +68,9 @@ def number_rows(lines: list[str], start: int, path: Path, stated_rows: str = "")
         except ValueError:
             rows.append([])
         if not 2 <= len(rows[-1]) == len(rows[0]):
-            raise InputError(
-                f"{path}: line {number} ('{line.strip()[:40]}') is not a wavelength with its values, like "
-                "the others. Copy the file from the instrument again."
-            )
+            raise damaged(path, f"line {number} ('{line.strip()[:40]}') is not a wavelength with its values")
     if not rows or (re.fullmatch(r"[0-9]{1,9}", stated_rows) and len(rows) < int(stated_rows)):
-        raise InputError(
-            f"{path}: is cut short, after {len(rows)} wavelengths. Copy it from the instrument again."
-        )
+        raise damaged(path, f"is cut short, after {len(rows)} wavelengths")
     return np.array(rows).T
 
 

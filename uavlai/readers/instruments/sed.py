@@ -4,7 +4,7 @@ from pathlib import Path
 
 from uavlai.errors import InputError
 from uavlai.methods.vegetation.reflectance import ratio
-from uavlai.readers.instruments.scan import Scan, clock_time, header_fields, number_rows
+from uavlai.readers.instruments.scan import Scan, clock_time, damaged, header_fields, number_rows
 
 _TIMES = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M:%S.%f", "%d.%m.%Y %H:%M:%S", "%Y-%m-%d %H:%M:%S")
 
@@ -18,7 +18,7 @@ def read_sed(path: Path, lines: list[str], data_line: int) -> Scan:
     ]
     values = number_rows(lines, data_line + 2, path, header.get("channels", ""))
     if len(names) != len(values) or "wvl" not in names:
-        raise InputError(f"{path}: its column names do not fit its data. Copy it from the instrument again.")
+        raise damaged(path, "its column names do not fit its data")
     columns = dict(zip(names, values, strict=True))
     when = " ".join(header.get(name, "").split(",")[-1].strip() for name in ("date", "time"))
     scan = Scan(path, columns["wvl"], clock_time(when, _TIMES))

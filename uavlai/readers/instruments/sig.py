@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from uavlai.errors import InputError
 from uavlai.methods.vegetation.reflectance import without_overlaps
-from uavlai.readers.instruments.scan import Scan, clock_time, header_fields, number_rows
+from uavlai.readers.instruments.scan import Scan, clock_time, damaged, header_fields, number_rows
 
 # The time is in the computer's own style. With AM or PM that is American; otherwise 3/4 could be either.
 _EITHER_ORDER = ("%d/%m/%Y %H:%M:%S", "%m/%d/%Y %H:%M:%S")
@@ -24,10 +23,10 @@ def read_sig(path: Path, lines: list[str], data_line: int) -> Scan:
     header = header_fields(lines[:data_line], "=")
     values = number_rows(lines, data_line + 1, path)
     if len(values) != 4:
-        raise InputError(f"{path}: has {len(values)} columns, not 4. Copy it from the instrument again.")
+        raise damaged(path, f"has {len(values)} columns, not 4")
     keep, splices = without_overlaps(values[0])
     if len(splices) > 2:
-        raise InputError(f"{path}: its wavelengths are out of order. Copy it from the instrument again.")
+        raise damaged(path, "its wavelengths are out of order")
     nm, white, target, percent = values[:, keep]
     when = header.get("time", "").split(",")[-1]
     possible = {clock_time(when, (form,)) for form in (*_TIMES, *_EITHER_ORDER)} - {None}

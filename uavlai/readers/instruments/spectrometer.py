@@ -10,7 +10,7 @@ from uavlai.files import existing_file
 from uavlai.readers.instruments.asd import SIGNATURES, read_asd
 from uavlai.readers.instruments.lai2200 import is_lai2200
 from uavlai.readers.instruments.ocean import read_ocean
-from uavlai.readers.instruments.scan import LIMIT_MB, Scan
+from uavlai.readers.instruments.scan import LIMIT_MB, Scan, damaged
 from uavlai.readers.instruments.sed import read_sed
 from uavlai.readers.instruments.sig import read_sig
 from uavlai.readers.text import read_text
@@ -25,7 +25,7 @@ def read_scan(path: Path, values: str = "auto") -> Scan:
     with np.errstate(all="ignore"):
         scan = read_asd(path) if head[:3] in SIGNATURES and b"\0" in head else _read_text_scan(path, values)
     if not (np.diff(scan.nm) > 0).all():
-        raise InputError(f"{path}: its wavelengths are out of order. Copy it from the instrument again.")
+        raise damaged(path, "its wavelengths are out of order")
     return scan
 
 

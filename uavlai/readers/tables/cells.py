@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from uavlai.errors import InputError
-from uavlai.readers.tables.missing import MISSING
+from uavlai.readers.tables.names import MISSING
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,6 @@ _FORMS = {
     ".": r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?$",
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?$",
 }
-_SIMPLE = r"^[+-]?\d*[.,]?\d+(e[+-]?\d+)?$"
 _CODE = r"^(0\d+|\d{16,})$"  # 007, or a barcode that a float would round
 _FILL_VALUES = (-9999, -999)
 _MISSING = pa.array(MISSING)
@@ -34,18 +33,13 @@ def typed_columns(
     """
     values = {name: _plain_numbers(cells) for name, cells in columns.items() if name not in keep_text}
     tidied = {name: _tidy(columns[name]) for name, numbers in values.items() if numbers is None}
-    if any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in tidied.values()):
+    if any(_matches(cells, ",").any() for cells in tidied.values()):
         tidied |= {name: columns[name] for name in values if name not in tidied}
-    tidied = {
-        name: _unmixed(cells, usual_mark, f"{where}, column '{name}'") for name, cells in tidied.items()
-    }
-    marks = {name: _possible_marks(cells) for name, cells in tidied.items()}
-    seen = {possible for possible in marks.values() if len(possible) == 1}
-    for name, possible in marks.items():
-        if len(possible) == 2:
-            possible = _settle(tidied[name], seen, usual_mark, f"{where}, column '{name}'")
-        if possible and (values[name] is None or possible == ","):
-            values[name] = _with_mark(tidied[name], possible)
+    fits = {name: _fits(cells) for name, cells in tidied.items() if _fits(cells[:20]).any(axis=0).all()}
+    fits = {name: fit for name, fit in fits.items() if fit.any(axis=0).all()}
+    seen = {mark for fit in fits.values() for mark in _proven(fit)}
+    for name, fit in fits.items():
+        values[name] = _read(tidied[name], fit, seen, usual_mark, f"{where}, column '{name}'")
     return pd.DataFrame({name: _column(cells, values.get(name)) for name, cells in columns.items()})
 
 
@@ -56,18 +50,14 @@ def numbers(table: pd.DataFrame, column: str, where: object) -> np.ndarray:
         values = series.to_numpy(float, na_value=np.nan, copy=True)
     else:
         cells = _tidy(pa.array([None if pd.isna(cell) else str(cell) for cell in series], pa.string()))
-        cells = _unmixed(cells, None, f"{where}, column '{column}'")
-        mark = _possible_marks(cells)
-        if not mark:
-            best = max((pc.match_substring_regex(cells, form) for form in _FORMS.values()), key=_count)
-            row = pc.index(best, False).as_py()
+        fit = _fits(cells)
+        if not fit.any(axis=0).all():
+            row = fit.any(axis=0).argmin()
             raise InputError(
                 f"{where}: column '{column}' holds '{str(series.iloc[row])[:40]}' in data row {row + 1}, "
                 "which is not a number like the others. Correct it, or leave the cell empty."
             )
-        if len(mark) == 2:
-            mark = _settle(cells, set(), None, f"{where}, column '{column}'")
-        values = _with_mark(cells, mark).copy()
+        values = _read(cells, fit, set(), None, f"{where}, column '{column}'").copy()
     filled = np.isin(values, _FILL_VALUES)
     if filled.any() and not (values[~filled] < 0).any():
         log.warning("%s: %g in column '%s' is taken to mean no value.", where, values[filled][0], column)
@@ -76,8 +66,8 @@ def numbers(table: pd.DataFrame, column: str, where: object) -> np.ndarray:
     return values
 
 
-def _count(flags: pa.Array) -> int:
-    return pc.sum(flags).as_py() or 0
+def _matches(cells: pa.Array, pattern: str, if_null: bool = False) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(cells, pattern, ignore_case=True).fill_null(if_null))
 
 
 def _plain_numbers(cells: pa.Array) -> np.ndarray | None:
@@ -91,7 +81,7 @@ def _plain_numbers(cells: pa.Array) -> np.ndarray | None:
 
 def _tidy(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
-    if pc.match_substring_regex(_joined(cells), r"[^0-9.,\n-]").as_py():
+    if _matches(cells, "[^0-9.,-]").any():
         cells = pc.replace_substring_regex(pc.utf8_lower(cells), r"^['\x{200b}]|\x{200b}", "")
         cells = pc.replace_substring_regex(cells, r"^[\x{2212}\x{2013}]", "-")
         cells = pc.replace_substring_regex(cells, r"(\d)\pZ?%$", r"\1")
@@ -100,57 +90,35 @@ def _tidy(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(cells, _MISSING), _NO_TEXT, cells)
 
 
-def _joined(cells: pa.Array) -> pa.Scalar:
-    """A column as one text, which is searched far faster than cell by cell."""
-    cells = cells.drop_null()
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "\n")[0]
+def _fits(cells: pa.Array) -> np.ndarray:
+    """Two rows: which cells are numbers with a decimal point, and which with a decimal comma."""
+    return np.array([_matches(cells, form, if_null=True) for form in _FORMS.values()])
 
 
-def _unmixed(cells: pa.Array, usual_mark: str | None, where: str) -> pa.Array:
-    """A column typed partly as 1,5 and partly as 2.5, with points throughout."""
-    text = _joined(cells).as_py()
-    if "," not in text or "." not in text or _count(pc.invert(pc.match_substring_regex(cells, _SIMPLE))):
-        return cells
-    doubtful = "," if usual_mark == "." else ".,"
-    grouped = cells.filter(pc.match_substring_regex(cells, rf"^[+-]?[1-9]\d{{0,2}}[{doubtful}]\d{{3}}$"))
-    if len(grouped):
-        raise _ambiguous(grouped[0].as_py(), where)
-    return pc.replace_substring(cells, ",", ".")
+def _proven(fit: np.ndarray) -> set[str]:
+    """The decimal marks without which some cell would not be a number."""
+    return {mark for mark, other_fits in zip(_FORMS, fit[::-1], strict=True) if not other_fits.all()}
 
 
-def _possible_marks(cells: pa.Array) -> str:
-    """The decimal marks under which every cell is a number."""
-
-    def fits(part: pa.Array, form: str) -> bool:
-        return pc.all(pc.match_substring_regex(part, form, ignore_case=True), min_count=0).as_py()
-
-    return "".join(mark for mark, form in _FORMS.items() if fits(cells[:20], form) and fits(cells, form))
-
-
-def _settle(cells: pa.Array, seen: set[str], usual_mark: str | None, where: str) -> str:
-    """The decimal mark of a column that can be read with either."""
-    marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
-    if not len(marked):
-        return "."
-    example = marked[0].as_py()
-    own = "," if "," in example else "."
-    if own in seen or own == usual_mark == "." or (not seen and own in (".", usual_mark)):
-        return own
-    if seen == {"."} and usual_mark is None:
-        return "."
-    raise _ambiguous(example, where)
-
-
-def _ambiguous(example: str, where: str) -> InputError:
-    return InputError(
-        f"{where}: '{example}' is ambiguous, since its mark could be for decimals or thousands. "
-        "Save the table without thousands separators and with one kind of decimal mark."
-    )
-
-
-def _with_mark(cells: pa.Array, mark: str) -> np.ndarray:
-    cells = pc.replace_substring(cells, "." if mark == "," else ",", "")
-    return pc.cast(pc.replace_substring(cells, ",", "."), pa.float64()).to_numpy(zero_copy_only=False)
+def _read(cells: pa.Array, fit: np.ndarray, seen: set[str], usual_mark: str | None, where: str) -> np.ndarray:
+    """Each cell by the decimal mark that fits it. `seen` are the marks that the whole table proves."""
+    point, proven = fit[0].copy(), _proven(fit)
+    either = {mark: rows for mark in _FORMS if (rows := fit.all(axis=0) & _matches(cells, f"[{mark}]")).any()}
+    one_style = len(proven or either) < 2
+    for mark, doubtful in either.items():
+        thousands = _matches(cells, f"[{mark}].*[.,]").any() if proven else seen == {"."} and not usual_mark
+        if mark == usual_mark == "." or (one_style and mark in (proven or seen or (".", usual_mark))):
+            point[doubtful] = mark == "."
+        elif one_style and thousands:
+            point[doubtful] = mark == ","
+        else:
+            raise InputError(
+                f"{where}: '{cells[doubtful.argmax()]}' is ambiguous, since its mark could be for decimals "
+                "or thousands. Save the table without thousands separators and with one kind of decimal mark."
+            )
+    with_comma = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+    plain = pc.if_else(point, pc.replace_substring(cells, ",", ""), with_comma)
+    return pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _column(cells: pa.Array, values: np.ndarray | None) -> np.ndarray | pd.Series:
@@ -158,8 +126,8 @@ def _column(cells: pa.Array, values: np.ndarray | None) -> np.ndarray | pd.Serie
         whole = values == np.floor(values)
         if not (whole | np.isnan(values)).all():
             return values
-        if not _count(pc.match_substring_regex(cells, _CODE)):
-            written_whole = whole.all() and not _count(pc.match_substring_regex(cells, "[.,a-zA-Z]"))
+        if not _matches(cells, _CODE).any():
+            written_whole = whole.all() and not _matches(cells, "[.,a-z]").any()
             return values.astype(np.int64) if written_whole else values
     # Our CSV files put an apostrophe before text that a spreadsheet would run as a formula.
     text = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"^'('*[=+\-@\t\r])", r"\1")

@@ -2,25 +2,30 @@
 
 import datetime as dt
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.readers.tables.missing import MISSING
-from uavlai.readers.tables.names import listed, without_unit
+from uavlai.readers.tables.names import MISSING, listed, without_unit
 
 _DATE_NAMES = ("date", "datum", "fecha", "datetime", "timestamp")
 _DATE_ROLES = "sampling|sample|sampled|measurement|measured|observation|obs|survey|collection|flight|lai"
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
+# Formats by the order of day and month that they imply; "" where it is not in doubt. A space stands for any
+# punctuation in a date with a month's name. 21-07-20 is left out, since its year could be at either end.
+_FORMATS = {
+    "": (
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y_%m_%d", "%Y %m %d", "%Y年%m月%d日", "%d.%m.%Y", "%d.%m.%y"),
+        *("%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d"),
+    ),
+    "day first": ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"),
+    "month first": ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y"),
+}
 _TIME = re.compile(r"(?<=\d)(?:t|,? )\d\d?:\d\d.*|(?<=\d{8})[t_ ]\d{4,6}z?$")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _EXCEL_EPOCH = dt.date(1899, 12, 30)
 _EXCEL_DAYS = range(32874, 73051)  # 1990 to 2099
-_YEARS = range(1900, 2200)
 
 
 def date_column(table: pd.DataFrame) -> str | None:
@@ -76,48 +81,20 @@ def _is_blank(value: object) -> bool:
 
 def _readings(value: object) -> dict[str, dt.date]:
     """The dates that a value can mean, by the order of day and month ("" where that is not in doubt)."""
-    if isinstance(value, dt.date):
-        fields = {"": (value.year, value.month, value.day)}
-    else:
-        fields = _fields(_TIME.sub("", _WEEKDAY.sub("", " ".join(str(value)[:80].lower().split()))))
+    text = _TIME.sub("", _WEEKDAY.sub("", " ".join(str(value)[:80].lower().split())))
+    if (serial := re.fullmatch(r"(\d{5})([.,]\d+)?", text)) and int(serial[1]) in _EXCEL_DAYS:
+        return {"": _EXCEL_EPOCH + dt.timedelta(int(serial[1]))}
+    if re.search("[a-z]", text):  # 20th July, 2021 becomes 20 jul 2021
+        text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)
+        text = " ".join(word[:3] if word.isalpha() else word for word in re.findall(r"\d+|[a-z]+", text))
+    text = re.sub(r"(?<=[-/.年月]) |\.$|(?<=^\d{8})\.0$", "", text)
+    # These two need all their digits, which strptime does not insist on.
+    full = {"": ("%Y%m%d", "%Y-%j")} if re.fullmatch(r"\d{8}|\d{4}-\d{3}", text) else None
     readings = {}
-    for order, (year, month, day) in fields.items():
-        try:
-            if year in _YEARS:
-                readings[order] = dt.date(year, month, day)
-        except ValueError:
-            continue
+    for order, forms in (full or _FORMATS).items():
+        for form in forms:
+            with suppress(ValueError):
+                day = dt.datetime.strptime(text, form).date()
+                if 1900 <= day.year < 2200 and f"{day:%y}" in text:  # day 366 may run into the next year
+                    readings[order] = day
     return readings
-
-
-def _fields(text: str) -> dict[str, tuple[int, int, int]]:
-    """Year, month and day under each possible order."""
-    if found := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:\.0)?", text) or re.fullmatch(
-        r"(\d{4})[-/._ 年] ?(\d\d?)[-/._ 月] ?(\d\d?)[.日]?", text
-    ):
-        return {"": (int(found[1]), int(found[2]), int(found[3]))}
-    if (found := re.fullmatch(r"(\d{5})(?:[.,]\d+)?", text)) and int(found[1]) in _EXCEL_DAYS:
-        return {"": (_EXCEL_EPOCH + dt.timedelta(int(found[1]))).timetuple()[:3]}
-    if (found := re.fullmatch(r"(\d{4})-(\d{3})", text)) and int(found[1]) in _YEARS:  # ISO day of the year
-        day = dt.date(int(found[1]), 1, 1) + dt.timedelta(int(found[2]) - 1)
-        return {"": day.timetuple()[:3]} if day.year == int(found[1]) else {}
-    if found := re.fullmatch(r"(\d\d?)\. ?(\d\d?)\. ?(\d{4}|\d\d)\.?", text):
-        return {"": (_year(found[3]), int(found[2]), int(found[1]))}
-    # 21-07-20 is left out: its year could be at either end.
-    if found := re.fullmatch(r"(\d\d?)[-/](\d\d?)(?:-(?=\d{4})|/)(\d{4}|\d\d)", text):
-        first, second, year = int(found[1]), int(found[2]), _year(found[3])
-        return {"day first": (year, second, first), "month first": (year, first, second)}
-    day_text, month_text = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})"
-    for pattern in (
-        rf"{day_text}[-/. ]*{month_text}[-/., ]*(?P<year>\d{{4}}|\d\d)",
-        rf"{month_text}[-/. ]*{day_text}[-/, ]+(?P<year>\d{{4}}|\d\d)",
-        rf"(?P<year>\d{{4}})[-/ ]{month_text}[-/ ]{day_text}",
-    ):
-        if found := re.fullmatch(pattern, text):
-            months = [number for number, name in enumerate(_MONTHS, 1) if name.startswith(found["month"])]
-            return {"": (_year(found["year"]), months[0], int(found["day"]))} if months else {}
-    return {}
-
-
-def _year(text: str) -> int:
-    return int(text) if len(text) == 4 else int(text) + (2000 if int(text) < 70 else 1900)

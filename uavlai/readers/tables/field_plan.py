@@ -14,11 +14,11 @@ from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
 from uavlai.readers.plots import MOST_PLOTS
 from uavlai.readers.tables.cells import numbers
+from uavlai.readers.tables.delimited import split_text
 from uavlai.readers.tables.ids import as_ids, id_column
-from uavlai.readers.tables.missing import MISSING
-from uavlai.readers.tables.names import find_column, listed, loose, without_unit
-from uavlai.readers.tables.sheet import read_workbook, split_text
-from uavlai.readers.tables.table import WORKBOOKS, TableLike, read_table, source_name
+from uavlai.readers.tables.names import MISSING, find_column, listed, loose, without_unit
+from uavlai.readers.tables.sheet import WORKBOOKS, first_rows, read_workbook
+from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.text import read_text
 
 _NOT_PLOTS = ("border", "b", "fill", "filler", "guard", "buffer", "x", "empty", "0")
@@ -61,12 +61,12 @@ def read_field_map(source: Any) -> np.ndarray:
 
 def _map_rows(file: Path) -> list[list[str]]:
     if file.suffix.lower() not in WORKBOOKS:
-        return split_text(read_text(file, 20), file).rows()
+        return first_rows(split_text(read_text(file, 20), file)[0])
     sheets = read_workbook(file)
     maps = [name for name in sheets if re.search("map|layout|plan", name.lower())] or list(sheets)
     if len(maps) != 1:
         raise InputError(f"{file}: has the sheets {listed(sheets)}. Name the field map's sheet 'map'.")
-    return sheets[maps[0]].rows()
+    return first_rows(sheets[maps[0]])
 
 
 def _trimmed(cells: np.ndarray, where: str) -> np.ndarray:
@@ -99,7 +99,7 @@ def _without_labels(cells: np.ndarray, where: str) -> np.ndarray:
     header = named(top, rest) or (corner and counting(top) and (counting(left) or named(left, rest)))
     margin = named(left, rest) or (corner and header and counting(left))
     for name, side in () if header or margin else (("line", cells), ("column", cells.T)):
-        # Plots 1, 2, 3 are followed by 4, or by 11. Headings 1, 2, 3 are not.
+        # If 1, 2, 3 are plots, the map also holds higher numbers near them, such as 4 or 11.
         after = string.ascii_uppercase if side[0, 0].isalpha() else range(len(side[0]) + 1, len(side[0]) + 90)
         if counting(side[0]) and set(map(str, after)).isdisjoint(side[1:].ravel()):
             raise InputError(

@@ -37,7 +37,7 @@ def _as_id(value: object) -> str | None:
 
 
 def _plain(text: str) -> str:
-    """What is left of an ID after a spreadsheet or a typist has been at it."""
+    """An ID without what spreadsheets and typing change: case, spacing, leading zeros and a closing .0."""
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     whole = re.fullmatch(r"(\d+)(?:[.,]0+)?", text)
     return (whole[1].lstrip("0") or "0") if whole else text

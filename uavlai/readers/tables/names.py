@@ -1,4 +1,4 @@
-"""Find a column by the name that a user would call it."""
+"""Names and words as users type them: finding a column, and the words for a missing value."""
 
 import re
 import unicodedata
@@ -6,6 +6,12 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from uavlai.errors import InputError
+
+# How people and programs write "no value" in a cell, in lower case.
+MISSING = (
+    *("", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "*", "na", "n/a", "n.a.", "nan", "nat", "<na>"),
+    *("null", "none", "nd", "n.d.", "missing", "#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!"),
+)
 
 
 def loose(name: object) -> str:

@@ -10,20 +10,20 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
-from uavlai.readers.folders import gather_files
 from uavlai.readers.instruments.lai2200 import is_lai2200, read_lai2200
+from uavlai.readers.patterns import gather_files
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.cells import typed_columns
+from uavlai.readers.tables.delimited import split_text
 from uavlai.readers.tables.ids import ID_NAMES, as_ids, id_column
 from uavlai.readers.tables.names import listed, loose, match_column
-from uavlai.readers.tables.sheet import LIMIT_MB, Sheet, named_columns, read_workbook, split_text
+from uavlai.readers.tables.sheet import LIMIT_MB, WORKBOOKS, Sheet, first_rows, named_columns, read_workbook
 from uavlai.readers.text import read_text
 from uavlai.results.result import Result
 
 log = logging.getLogger(__name__)
 
 TableLike: TypeAlias = PathLike | Result | pd.DataFrame
-WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _VECTORS = (".gpkg", ".shp", ".dbf", ".geojson", ".fgb")
 
 
@@ -54,14 +54,14 @@ def read_table(source: TableLike, *, text: Iterable[str] = ()) -> pd.DataFrame:
     if suffix in _VECTORS:
         return _plain(read_result(file).flat() if is_result(file) else _read_attributes(file), text, file)
     if suffix in WORKBOOKS:
-        sheet = _table_sheet(read_workbook(file), file)
+        sheet, delimiter = _table_sheet(read_workbook(file), file), None
     else:
         content = read_text(file, LIMIT_MB)
         if is_lai2200(content):
             return read_lai2200(content, file)
-        sheet = split_text(content, file)
-    columns = named_columns(sheet, file)
-    usual_mark = {None: ".", ";": ","}.get(sheet.delimiter)
+        sheet, delimiter = split_text(content, file)
+    columns = named_columns(sheet, file, delimiter)
+    usual_mark = {None: ".", ";": ","}.get(delimiter)
     return typed_columns(columns, _text_columns(columns, text), file, usual_mark)
 
 
@@ -99,8 +99,8 @@ def _table_sheet(sheets: dict[str, Sheet], file: Path) -> Sheet:
     """The sheet that holds the table: the only one, or the only one with a column of plots."""
     if not sheets:
         raise InputError(f"{file}: is empty. Give a table with a header row and data below it.")
-    tables = [name for name, sheet in sheets.items() if len(sheet.columns) > 1] or list(sheets)
-    with_plots = [name for name in tables if any(map(id_column, sheets[name].rows(30)))] or tables
+    tables = [name for name, sheet in sheets.items() if len(sheet) > 1] or list(sheets)
+    with_plots = [name for name in tables if any(map(id_column, first_rows(sheets[name], 30)))] or tables
     if len(with_plots) > 1:
         raise InputError(
             f"{file}: has several sheets that could be the table ({listed(with_plots)}). "

@@ -147,7 +147,7 @@ def _id_columns(
             f"{label}: has no column of plot IDs among {listed(side.columns)}. "
             "Name that column plot_id, or give its name with --id."
         )
-    # Polygons often carry both a running number and the field book's `Plot`: like joins to like.
+    # Polygons often have both a running number and the field book's `Plot`. Use whichever matches more.
     twin = match_column(table.columns, theirs)
     if twin and not asked[0]:
         ids = as_ids(ground[theirs])
@@ -173,7 +173,7 @@ def _days(
         if any(real):
             label, labels = (name, sampled) if real[0] else (where, flown)
             parse_dates(labels, label)
-        # Labels such as T1 match only their like: they are set further apart than any tolerance.
+        # A label such as T1 must match exactly, so labels get day numbers further apart than the tolerance.
         codes = pd.factorize(pd.concat([flown, sampled]))[0]
         days = np.where(codes < 0, np.nan, codes * (min(tolerance, 1e9) + 1.0))
         return days[: len(flown)], days[len(flown) :], False
@@ -195,7 +195,7 @@ def _days(
 def _context(
     table: pd.DataFrame, ground: pd.DataFrame, kinds: tuple[str, ...], where: str, name: str
 ) -> list[tuple[pd.Series, pd.Series]]:
-    """Further keys, where a plot number recurs at several sites or times: those rows are not repeats."""
+    """The further columns to join on, if the same plot number is used at several sites or times."""
     pairs, lacking = [], []
     for kind in kinds:
         columns = [match_column(side.columns, kind) for side in (table, ground)]

@@ -53,9 +53,69 @@ def grid(
     preview: PathLike | None = None,
     overwrite: bool = False,
 ) -> gpd.GeoDataFrame:
-    """One polygon per plot, with `plot_id`, `grid_range`, `grid_row` and the book's columns (docs/grid.md).
+    """Draw a polygon for each plot of a rectangular trial.
 
-    The plots are also written to `output` and drawn in `preview`, if given. `attrs["notes"]` describes them.
+    Say where the trial is with `corners` or `origin`, and which plot is which with a `field_map`, a `book`
+    or a numbering. Directions are those of the field map: ranges count up it, and rows across it.
+
+    Parameters
+    ----------
+    output : path, optional
+        A GeoPackage or GeoJSON file to write the plots to.
+    corners : path, str or array of shape (4, 2), optional
+        The trial's four outer corners, in any order: a vector file, a table of x and y, or coordinates.
+    origin : (float, float) or str, optional
+        The outer corner at `start`, instead of `corners`. It needs `plot_size`.
+    angle : float, optional
+        The direction of the top of the map, in degrees clockwise from north. With `corners` it need only
+        be rough.
+    crs : str, optional
+        The CRS of bare coordinates, such as ``"EPSG:32616"``. By default they are longitude and latitude
+        if they can be, and else in the CRS of `rgb`.
+    rows, ranges : int, optional
+        The number of plots across the map and up it.
+    plot_size, alleys : (float, float), optional
+        A plot's size, and the gaps between plots, in metres: across the map and then up it.
+    start : {"bottom-left", "bottom-right", "top-left", "top-right"}
+        The corner from which plots, rows and ranges are counted.
+    direction : {"horizontal", "vertical"}, optional
+        The way in which the numbering runs. By default it is horizontal.
+    serpentine : bool
+        The numbering turns back at the end of each line.
+    first : int, optional
+        The first plot's number.
+    hundreds : bool
+        Number the lines 101, 102, ..., 201, 202, ...
+    field_map : path or 2-D array, optional
+        A sheet of plot IDs, laid out as in the field.
+    book : path or DataFrame, optional
+        A field book with a row per plot, whose columns the polygons get. Without a map or a numbering,
+        its columns Range and Row place the plots.
+    id : str, optional
+        The book's column of plot IDs, if it has an unusual name.
+    rgb : path, optional
+        A mosaic to check the position against, and to show beneath the preview.
+    preview : path, optional
+        A picture to draw the numbered plots in.
+    overwrite : bool
+        Replace an existing `output` or `preview`.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        ``plot_id``, ``grid_range``, ``grid_row``, the book's columns and the polygons.
+        ``attrs["notes"]`` describes the layout in words.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> plots = uavlai.grid(
+    ...     origin=(500000, 4800000), crs="EPSG:32616", rows=3, ranges=2, plot_size=(1.5, 6), hundreds=True
+    ... )
+    >>> plots["plot_id"].tolist()
+    ['101', '102', '103', '201', '202', '203']
+    >>> float(plots.area.round(6).max())
+    9.0
     """
     for path, suffixes in ((output, PLOT_SUFFIXES), (preview, FIGURE_SUFFIXES)):
         if path is not None:
@@ -210,7 +270,7 @@ def _with_book(plots: gpd.GeoDataFrame, book: pd.DataFrame, where: str, notes: l
 
 
 def _check_numbering(plots: gpd.GeoDataFrame, places: list[str], where: str) -> None:
-    """A book that knows where its plots lie shows up a wrong numbering, such as a forgotten serpentine."""
+    """Refuse a numbering that contradicts the book's own positions, such as a forgotten serpentine."""
     placed = plots.dropna(subset=places)
     if not places or placed.duplicated(places).any():
         return

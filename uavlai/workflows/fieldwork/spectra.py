@@ -12,11 +12,11 @@ from uavlai.errors import InputError
 from uavlai.files import PathLike, check_output
 from uavlai.methods.vegetation import reflectance as method
 from uavlai.outputs.tables import TABLE_SUFFIXES, write_table
-from uavlai.readers.folders import gather_files
 from uavlai.readers.instruments.plot_names import plots_by_log, plots_by_name
 from uavlai.readers.instruments.references import References, named_role
 from uavlai.readers.instruments.scan import Scan
 from uavlai.readers.instruments.spectrometer import SUFFIXES, read_scan
+from uavlai.readers.patterns import gather_files
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import listed
 from uavlai.readers.tables.table import TableLike
@@ -32,7 +32,9 @@ FLAG_MEANINGS = {
     "and its size and noise are those of percent",
     "spectra_gaps": "bands with no light or impossible values are left empty (--range cuts noisy ends)",
 }
-_POSSIBLE = (-0.1, 2.0)
+# The one choice that a preset makes: how to reach evenly spaced bands. The soybean paper rounds wavelengths.
+_RESAMPLING = {"default": method.resample, "published": method.round_bands}
+_POSSIBLE = (-0.1, 2.0)  # reflectance; beyond this a band is noise
 
 
 def spectra(
@@ -54,12 +56,75 @@ def spectra(
     overwrite: bool = False,
     progress: Callable[[str, float], None] | None = None,
 ) -> pd.DataFrame:
-    """Reflectance as a fraction, smoothed, resampled and averaged by plot and date. See docs/spectra.md.
+    """Turn field-spectrometer files into one table of reflectance, with a row per plot and date.
 
-    Files may be folders or patterns. The table is also written to `output`, if given. What was assumed or
-    left out is in `attrs["notes"]`.
+    Reads ASD, Spectral Evolution (.sed), Spectra Vista (.sig) and Ocean Optics text files. Each spectrum
+    is smoothed and resampled, and the repeats of a plot are averaged.
+
+    Parameters
+    ----------
+    files : path or list of paths
+        The plots' readings: files, folders or patterns such as ``"july/*.asd"``.
+    output : path, optional
+        A CSV or Parquet file to write the table to.
+    white, dark : path or list of paths, optional
+        Readings of the white panel and of the dark, for files of counts. By default, those among `files`
+        whose names say so.
+    panel : float
+        The panel's own reflectance, as a fraction.
+    values : {"auto", "counts", "percent", "fraction"}
+        What Ocean Optics files hold, where they do not show it.
+    plot_id : str
+        Where the plot's name is: ``"auto"`` (the file's name without the instrument's counter),
+        ``"file"``, ``"folder"``, or a regular expression whose first group is the plot.
+    log : path or DataFrame, optional
+        A table with the columns ``file`` and ``plot``, instead of `plot_id`.
+    date : str or datetime.date, optional
+        The day of measurement, instead of the files' own.
+    window : int
+        The number of bands in the cubic Savitzky-Golay filter: odd and from 5 to 201, or 0 for none.
+    step_nm : float
+        The spacing of the table's bands, in nm.
+    range_nm : (float, float), optional
+        The shortest and longest wavelength to keep, in nm. By default, what all files cover.
+    level_detectors : bool
+        Scale the outer detectors of .asd and .sig files to meet the middle one.
+    preset : {"default", "published"}
+        ``"published"`` rounds the wavelengths, as the soybean paper does, instead of resampling.
+    overwrite : bool
+        Replace an existing `output`.
+    progress : callable, optional
+        Called with the name of the step and the share that is done, from 0 to 1.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``plot_id``, ``date``, ``qc_readings``, ``qc_files``, ``qc_flags``, and a column of reflectance (a
+        fraction) for each wavelength. ``attrs["notes"]`` lists what was assumed or left out.
+
+    Notes
+    -----
+    From counts T of the target, W of the panel and D of the dark, with integration times t::
+
+        reflectance = panel * ((T - D) / t_T) / ((W - D) / t_W)
+
+    The filter is that of Savitzky and Golay (1964), Analytical Chemistry 36, 1627-1639.
+
+    Examples
+    --------
+    Two readings of one plot, of 40 % and 50 % at every wavelength:
+
+    >>> from pathlib import Path
+    >>> import uavlai
+    >>> for name, percent in (("P7_001.txt", 40), ("P7_002.txt", 50)):
+    ...     _ = Path(name).write_text("".join(f"{nm} {percent}\\n" for nm in range(500, 801)))
+    >>> table = uavlai.spectra("P7_*.txt", values="percent", plot_id="(.*)_", date="2025-07-01")
+    >>> table[["plot_id", "qc_readings", "550"]]
+      plot_id  qc_readings   550
+    0      P7            2  0.45
     """
     _check_options(panel, values, window, step_nm, preset)
+    resample = _RESAMPLING[preset]
     day = parse_date(date, "--date")
     paths, whites, darks = (gather_files(given, SUFFIXES) for given in (files, white, dark))
     if output is not None:
@@ -81,7 +146,6 @@ def spectra(
     scans = _targets(scans, references, notes)
     scans, keys = _keys(scans, plot_id, log, day, notes)
     centres = _centres(scans, step_nm, range_nm, notes)
-    resample = method.round_bands if preset == "published" else method.resample
     rows = []
     for scan in scans:
         curve = _reflectance(scan, references, bool(whites)) * panel
@@ -119,7 +183,7 @@ def _check_options(panel: float, values: str, window: int, step_nm: float, prese
         ),
         ("window", window, window == 0 or window in range(5, 202, 2), "an odd number from 5 to 201, or 0"),
         ("step", step_nm, 0.1 <= step_nm <= 100, "0.1 to 100 nm"),
-        ("preset", preset, preset in ("default", "published"), "default or published"),
+        ("preset", preset, preset in _RESAMPLING, "default or published"),
     ):
         if not good:
             raise InputError(f"--{name} is {value}. Give {remedy}.")
