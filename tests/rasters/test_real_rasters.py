@@ -46,9 +46,9 @@ def test_every_way_to_store_wavelengths(imagery):
         raster = open_raster(path, Settings())
         if path.stem == "gdal_no_info":
             with pytest.raises(InputError, match="--wavelengths"):
-                find_wavelengths(raster, None)
+                find_wavelengths(raster, None)[0]
             continue
-        assert find_wavelengths(raster, None).tolist() == (
+        assert find_wavelengths(raster, None)[0].tolist() == (
             [4000, 5000] if "stac" in path.stem else [400, 500]
         )
         assert good_bands(raster).tolist() == [not path.stem.startswith(("enmap", "envi_wl_fwhm")), True]

@@ -280,7 +280,7 @@ def test_a_raster_that_points_to_a_server_never_reaches_it(tmp_path, monkeypatch
 def windows(monkeypatch):
     """Every window that is read."""
     seen, read = [], Raster.read
-    monkeypatch.setattr(Raster, "read", lambda self, window: seen.append(window) or read(self, window))
+    monkeypatch.setattr(Raster, "read", lambda self, *args: seen.append(args[0]) or read(self, *args))
     return seen
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
@@ -12,7 +13,7 @@ from uavlai.errors import InputError
 from uavlai.files import PathLike
 from uavlai.readers.rasters.lookup import move_points, windows_around
 from uavlai.readers.rasters.mosaic import Mosaic
-from uavlai.readers.rasters.piece import Piece
+from uavlai.readers.rasters.piece import Piece, read_piece
 from uavlai.readers.rasters.placement import Placement, pixels_at, window_of
 from uavlai.readers.rasters.preview import find_alpha, sample_pixels
 from uavlai.readers.rasters.raster import Raster, open_raster
@@ -37,25 +38,22 @@ def open_elevation(paths: Sequence[PathLike], plots: gpd.GeoDataFrame, settings:
     for path in paths:
         raster = open_raster(path, settings)
         placed = Placement(raster, plots)
-        sample = find_alpha(raster, sample_pixels(raster, placed)) if raster.count <= 2 else np.empty(0)
+        if raster.count <= 2:
+            raster, sample = find_alpha(raster, sample_pixels(raster, placed))
         if len(raster.bands) != 1 or (raster.dtype == np.uint8 and raster.gain[0] == 1):
             raise InputError(
                 f"{raster.path}: holds {len(raster.bands)} of {raster.dtype} bands, which is a picture and "
                 "not heights. Export the elevation model as one band of floating-point numbers."
             )
-        metres = _metres_per_unit(raster)
-        raster.gain, raster.offset = raster.gain * metres, raster.offset * metres
-        raster.findings["metres_per_height_unit"] = metres
+        metres, notes = _metres_per_unit(raster)
+        raster = replace(raster, gain=raster.gain * metres, offset=raster.offset * metres)
         if not len(sample) or np.abs(sample[:, 0] * raster.gain[0]).min() < _NEAR_ZERO_M:
-            declared = np.nan if raster.nodata is None else raster.nodata
-            raster.fill = raster.fill._replace(fills=(declared, declared))
+            raster = raster.filled(fills=(np.nan if raster.nodata is None else raster.nodata,) * 2)
         # Whole numbers with a scale and offset use the negative half of their range too.
-        if raster.dtype.kind != "f" and raster.gain[0] != 1:
-            raster.fill = raster.fill._replace(possible=(-32766, np.inf))
-        else:
-            raster.expect(*_ON_EARTH_M)
+        packed = raster.dtype.kind != "f" and raster.gain[0] != 1
+        raster = raster.filled(possible=(-32766, np.inf)) if packed else raster.expecting(*_ON_EARTH_M)
         raster.close()
-        placements.append(placed)
+        placements.append(placed.on(raster.noting(*notes, metres_per_height_unit=metres)))
     return Mosaic(placements, plots)
 
 
@@ -72,15 +70,9 @@ def sample_heights(surface: Mosaic, x: np.ndarray, y: np.ndarray, crs: Any) -> n
         missing = np.flatnonzero(np.isnan(found))
         cols, rows = pixels_at(raster, *move_points(x.ravel()[missing], y.ravel()[missing], crs, raster.crs))
         for points, box in windows_around(raster, cols, rows, margin=1):
-            grid = heights(_whole(raster, box))
+            grid = heights(read_piece(raster, window_of(box)))
             found[missing[points]] = _bilinear(grid, cols[points] - box[0], rows[points] - box[1])
     return found.reshape(x.shape)
-
-
-def _whole(raster: Raster, box: tuple[int, int, int, int]) -> Piece:
-    values, mask = raster.read(window_of(box))
-    valid = raster.valid(values, mask)
-    return Piece(0, raster, window_of(box), values, valid, valid)
 
 
 def _bilinear(grid: np.ndarray, cols: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -99,21 +91,19 @@ def _bilinear(grid: np.ndarray, cols: np.ndarray, rows: np.ndarray) -> np.ndarra
     return total / np.where(np.isnan(grid[rows.astype(int), cols.astype(int)]), np.nan, weight)
 
 
-def _metres_per_unit(raster: Raster) -> float:
-    """From the band's unit, else the vertical axis of the CRS, else its horizontal unit."""
+def _metres_per_unit(raster: Raster) -> tuple[float, list[str]]:
+    """From the band's unit, else the vertical axis of the CRS, else its horizontal unit, with any note."""
     assert raster.crs is not None
     with raster.dataset() as dataset:
         unit = (dataset.units[0] or "").strip().lower()
     if unit in _METRES:
-        return _METRES[unit]
+        return _METRES[unit], []
     axes = raster.crs.axis_info
     if len(axes) > 2:
-        return axes[2].unit_conversion_factor
+        return axes[2].unit_conversion_factor, []
     if unit not in ("", "unknown", "unspecified"):
         raise InputError(f"{raster.path}: its heights are in '{unit}'. Export them in metres or feet.")
     if raster.crs.is_geographic or axes[0].unit_conversion_factor == 1:
-        return 1.0
-    raster.notes.append(
-        f"{raster.path.name} states no unit of height, so that of its CRS was used: {axes[0].unit_name}."
-    )
-    return axes[0].unit_conversion_factor
+        return 1.0, []
+    note = f"{raster.path.name} states no unit of height, so that of its CRS was used: {axes[0].unit_name}."
+    return axes[0].unit_conversion_factor, [note]

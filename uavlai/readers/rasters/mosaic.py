@@ -40,7 +40,10 @@ class Mosaic:
 
     def __init__(self, placements: Sequence[Placement], plots: gpd.GeoDataFrame | gpd.GeoSeries) -> None:
         distinct = {placed.raster.path.resolve(): placed for placed in placements}
-        self.placements = sorted(distinct.values(), key=lambda p: (p.raster.path.name, p.raster.path))
+        self.placements = [
+            p if p.touching.any() else p.on(p.raster.noting(f"No plot touches {p.raster.path.name}."))
+            for p in sorted(distinct.values(), key=lambda p: (p.raster.path.name, p.raster.path))
+        ]
         self.rasters = [placed.raster for placed in self.placements]
         self._touching = np.array([placed.touching for placed in self.placements])
         if not self._touching.any():
@@ -48,10 +51,6 @@ class Mosaic:
             bounds = shapely.total_bounds([r.footprint for r in self.rasters if r.crs == first.crs])
             others = f" and {len(self.rasters) - 1} more" if len(self.rasters) > 1 else ""
             raise no_overlap(f"{first.path}{others}", bounds, first.crs, plots)
-        for placed in self.placements:
-            placed.raster.close()
-            if not placed.touching.any():
-                placed.raster.notes.append(f"No plot touches {placed.raster.path.name}.")
         self._counted = np.zeros(self._touching.shape, int)
 
     def map(
@@ -97,9 +96,9 @@ class Mosaic:
         if not raster.mapped:
             each = 3 * raster.block_bytes + _WORKER_BYTES
             workers = min(worker_count(workers), max(1, _DECODING_BYTES // each))
-            # A cube's tile is too large to be found in the cache again, and is read faster past it.
+            # Few of a cube's tiles fit in the cache, so none is reused, and a small cache is faster.
             cache //= 8 if 8 * raster.block_bytes > cache else 1
-        # Halos reach into neighbouring blocks. Taking turns on one dataset finds those in GDAL's cache.
+        # Halos overlap the neighbouring blocks. Threads that take turns share one dataset and its cache.
         turn = threading.Lock() if halo and not raster.mapped else nullcontext()
         try:
             with small_cache(cache):
@@ -121,7 +120,7 @@ class Mosaic:
         cores = np.array([box for _, box in parts])
         boxes = (cores + np.array([-halo, -halo, halo, halo])).clip(0, [raster.width, raster.height] * 2)
         x, y = boxes[:, :2].min(axis=0).tolist()
-        # Mapped windows cost nothing to take one by one. Decoded blocks are shared by all that need them.
+        # A mapped file is read window by window. Otherwise the blocks are decoded once for all the parts.
         if not raster.mapped:
             with turn:
                 cell = raster.read(window_of((x, y, *boxes[:, 2:].max(axis=0).tolist())))
@@ -208,7 +207,7 @@ class Mosaic:
     def describe(self) -> list[tuple[Path, dict[str, str], int, list[str], list[Path]]]:
         """For each file: its path, facts, the number of plots on it, warnings, and the files it needs."""
         return [
-            (raster.path, raster.facts, int(touching.sum()), raster.notes, raster.files)
+            (raster.path, raster.facts, int(touching.sum()), list(raster.notes), raster.files)
             for raster, touching in zip(self.rasters, self._touching, strict=True)
         ]
 

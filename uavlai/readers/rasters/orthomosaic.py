@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -34,21 +35,21 @@ def open_orthomosaic(paths: Sequence[PathLike], plots: gpd.GeoDataFrame, setting
         settled = raster.dtype == np.uint8 and (raster.count == 3 or raster.alpha == 3)
         sample = np.empty((0, raster.count)) if settled else sample_pixels(raster, placed)
         if raster.count > 3:
-            sample = find_alpha(raster, sample)
-        raster.bands = _colour_bands(raster)
-        if raster.count == 4 and raster.alpha is None and not sample[:, 3].any():
-            raster.alpha = 3
+            raster, sample = find_alpha(raster, sample)
+        empty_fourth = raster.count == 4 and raster.alpha is None and not sample[:, 3].any()
+        raster = replace(raster, bands=_colour_bands(raster), alpha=3 if empty_fourth else raster.alpha)
         whites[raster.dtype] = max(whites.get(raster.dtype, 0), _white(raster, sample[:, raster.bands]))
         raster.close()
-        placements.append(placed)
-    # Tiles share one scale, which a dark tile alone would not show.
-    for raster in (placed.raster for placed in placements):
-        white = raster.findings["white_level"] = whites[raster.dtype] or 255
-        raster.gain, raster.offset = np.full(raster.count, 255 / white), np.zeros(raster.count)
-        raster.expect(0, 2 * 255)
-        if white == 4095:
-            raster.notes.append(f"{raster.path.name} was read as 12-bit colour, with white at 4,095.")
-    return Mosaic(placements, plots)
+        placements.append(placed.on(raster))
+    # A dark tile alone could suggest too low a white level, so all tiles of one type share the highest.
+    return Mosaic([p.on(_to_255(p.raster, whites[p.raster.dtype] or 255)) for p in placements], plots)
+
+
+def _to_255(raster: Raster, white: int) -> Raster:
+    raster = replace(raster, gain=np.full(raster.count, 255 / white), offset=np.zeros(raster.count))
+    if white == 4095:
+        raster = raster.noting(f"{raster.path.name} was read as 12-bit colour, with white at 4,095.")
+    return raster.expecting(0, 2 * 255).noting(white_level=white)
 
 
 def colours(piece: Piece) -> np.ndarray:
@@ -69,7 +70,7 @@ def _colour_bands(raster: Raster) -> np.ndarray:
         tagged = [colour.name for colour in dataset.colorinterp]
     if set(_COLOURS) <= set(named):
         return np.array([named.index(colour) for colour in _COLOURS])
-    # Writers tag the first three bands of anything as red, green and blue, so only names settle a stack.
+    # Programs tag the first three bands of any file as red, green and blue, so a larger stack needs names.
     if len(raster.bands) > (4 if raster.dtype == np.uint8 or tagged[:3] == list(_COLOURS) else 3):
         raise InputError(
             f"{raster.path}: has {len(raster.bands)} bands, and does not name the red, green and blue ones. "

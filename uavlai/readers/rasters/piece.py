@@ -13,11 +13,47 @@ from uavlai.readers.rasters.raster import Raster, apply, shifted
 
 @dataclass(frozen=True)
 class Piece:
-    """A window of one file, over part of the plot at position `plot`.
+    """The pixels of one file over part of one plot, with their mask and their place on the map.
 
-    `values` are all stored bands as (rows, cols, bands), not to be changed. `valid` marks the pixels with
-    data. `inside` marks those to count for the plot; each pixel is so marked in one piece only. Sums over
-    a plot are multiplied by `weight`, which is 1 unless its files differ in pixel size.
+    A plot comes as several pieces if it is large, or lies across the file's blocks or several files. Sum
+    over ``values[inside]`` of each, and every pixel of the plot is counted once.
+
+    Parameters
+    ----------
+    plot : int
+        The plot's position among the plots, from 0.
+    raster : Raster
+        The file. It has `path`, `crs` and `pixel_size_m` (width and height in metres).
+        ``raster.scaled(values)`` gives the usable bands as float32, with the file's scale applied.
+    window : rasterio.windows.Window
+        The columns and rows of the file that `values` cover.
+    values : numpy.ndarray
+        All bands as they are stored, with the shape (rows, columns, bands). Do not change them: they may
+        be a view of the file.
+    valid : numpy.ndarray
+        True where a pixel has data, with the shape (rows, columns).
+    inside : numpy.ndarray
+        True where a pixel has data and counts for this plot, with the shape (rows, columns).
+    weight : float
+        The area of a pixel over that of the finest file's pixels. Multiply sums by it. It is 1 unless
+        the files differ in pixel size.
+
+    Attributes
+    ----------
+    transform : affine.Affine
+        From the columns and rows of `values` to coordinates in the raster's CRS.
+
+    Examples
+    --------
+    >>> from rasterio.windows import Window
+    >>> from uavlai import Settings
+    >>> from uavlai.readers.rasters.piece import read_piece
+    >>> from uavlai.readers.rasters.raster import open_raster
+    >>> raster = open_raster("sample_data/hsi.tif", Settings())
+    >>> piece = read_piece(raster, Window(100, 70, 4, 3))
+    >>> piece.values.shape, piece.values[piece.inside].shape
+    ((3, 4, 101), (12, 101))
+    >>> raster.close()
     """
 
     plot: int
@@ -40,3 +76,10 @@ class Piece:
         """The x and y of the marked pixels in the raster's CRS, row by row."""
         rows, cols = np.nonzero(where)
         return apply(self.transform, cols + 0.5, rows + 0.5)
+
+
+def read_piece(raster: Raster, window: Window, shape: tuple[int, int] | None = None) -> Piece:
+    """A window in which every pixel with data counts, thinned to `shape` (rows, columns) if that is given."""
+    values, mask = raster.read(window, shape)
+    valid = raster.valid(values, mask)
+    return Piece(0, raster, window, values, valid, valid)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 
 import geopandas as gpd
@@ -50,8 +51,14 @@ class Placement:
         self.boxes = whole.clip(0, [raster.width, raster.height] * 2).astype(int)
         self.touching = (self.boxes[:, 2:] > self.boxes[:, :2]).all(axis=1)
         self.touching &= shapely.intersects(self.polygons, shapely.box(0, 0, raster.width, raster.height))
-        # With hundreds of tiles, each keeping every plot would add up.
+        # A mosaic may have hundreds of tiles, so each keeps only its own plots.
         self.polygons[~self.touching] = None
+
+    def on(self, raster: Raster) -> Placement:
+        """The same placement, for a copy of the raster that is read by other rules."""
+        placed = copy(self)
+        placed.raster = raster
+        return placed
 
     @cached_property
     def _edges(self) -> list[np.ndarray]:
@@ -72,7 +79,7 @@ class Placement:
         return scan_polygon(edges, -_MOST_COUNTED_ROWS, _MOST_COUNTED_ROWS, 0, np.zeros((0, 0), bool))
 
     def cells(self, plots: np.ndarray) -> Iterator[list[tuple[int, Box]]]:
-        """The parts of these plots' windows, grouped into what is best read at once, in the file's order.
+        """The parts of these plots' windows, in groups that are read together, in the file's order.
 
         The cuts depend on the file and on each plot alone, so the order of plots cannot change a sum.
         """
@@ -131,7 +138,7 @@ def _bounded(box: Box, raster: Raster) -> Iterator[Box]:
 
 
 def _batches(parts: list[tuple[int, Box]], raster: Raster) -> Iterator[list[tuple[int, Box]]]:
-    """Runs of small parts, so that handing out work costs little beside doing it."""
+    """Groups of small parts, since giving each to a thread would cost more than reading it."""
     batch: list[tuple[int, Box]] = []
     pixels = 0
     for plot, box in parts:

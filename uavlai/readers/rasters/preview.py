@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
 
-from uavlai.readers.rasters.piece import Piece
+from uavlai.readers.rasters.piece import Piece, read_piece
 from uavlai.readers.rasters.placement import Box, Placement, pixels_at, window_of
 from uavlai.readers.rasters.raster import Raster
 
@@ -24,10 +25,9 @@ def preview(raster: Raster, longest: int = 1024, bounds: Sequence[float] | None 
     box = box_within(raster, bounds) if bounds is not None else None
     window = window_of(box or (0, 0, raster.width, raster.height))
     step = math.ceil(max(window.width, window.height) / longest)
-    values, mask = raster.read(window, (math.ceil(window.height / step), math.ceil(window.width / step)))
+    piece = read_piece(raster, window, (math.ceil(window.height / step), math.ceil(window.width / step)))
     raster.close()
-    valid = raster.valid(values, mask)
-    return Piece(0, raster, window, values, valid, valid)
+    return piece
 
 
 def box_within(raster: Raster, bounds: Sequence[float]) -> Box | None:
@@ -53,7 +53,7 @@ def sample_pixels(raster: Raster, placed: Placement | None) -> np.ndarray:
         outlines = placed.polygons[placed.touching]
         points = shapely.get_coordinates(shapely.centroid(shapely.clip_by_rect(outlines, *grid.bounds)))
         places.insert(0, np.unique(points, axis=0))
-    # Every patch costs the blocks under it, and those of a wide or tiled cube are large.
+    # A patch is decoded in whole blocks, so files with large blocks get fewer patches.
     rows = _PATCHES * _PATCH_SIDE if raster.mapped else _DECODED_BYTES // raster.block_bytes * raster.block[0]
     height = _PATCH_SIDE if raster.block[0] >= _PATCH_SIDE else min(max(rows, 2), _PATCH_SIDE)
     wanted = min(max(rows // max(height, 1 if raster.mapped else raster.block[0]), 1), _PATCHES)
@@ -95,8 +95,8 @@ def looks_like_alpha(sample: np.ndarray) -> bool:
     return bool(opaque.any() and (opaque | (last == 0)).mean() > 0.7)
 
 
-def find_alpha(raster: Raster, sample: np.ndarray) -> np.ndarray:
-    """Decide from a sample whether an untagged last band is alpha. Returns the sample's opaque pixels."""
+def find_alpha(raster: Raster, sample: np.ndarray) -> tuple[Raster, np.ndarray]:
+    """The raster with an untagged last band as alpha if it looks like it, and the sample's opaque pixels."""
     if raster.alpha is None and raster.count > 1 and looks_like_alpha(sample):
-        raster.alpha, raster.bands = raster.count - 1, np.arange(raster.count - 1)
-    return sample[sample[:, -1] > 0] if raster.alpha is not None else sample
+        raster = replace(raster, alpha=raster.count - 1, bands=np.arange(raster.count - 1))
+    return raster, sample if raster.alpha is None else sample[sample[:, -1] > 0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,8 +19,8 @@ _FEW_BANDS = 20
 _GIVE_SCALE = "Give the stored value of 100 % reflectance with --reflectance-scale"
 
 
-def settle_scale(raster: Raster, sample: np.ndarray, wavelengths: np.ndarray, given: float | None) -> None:
-    """Set the raster's gain and offset. `wavelengths` are those of its `bands`; `sample` is as stored."""
+def with_scale(raster: Raster, sample: np.ndarray, wavelengths: np.ndarray, given: float | None) -> Raster:
+    """A copy whose gain and offset give reflectance. `wavelengths` are of `bands`; `sample` is as stored."""
     _check_header(raster)
     gain, offset, origin = _stated(raster, sample, wavelengths, given)
     spectra = (sample * gain + offset)[:, raster.bands]
@@ -33,20 +34,20 @@ def settle_scale(raster: Raster, sample: np.ndarray, wavelengths: np.ndarray, gi
                 f"{raster.path}: with the scale from {origin}, its typical reflectance would be {level:.3g}. "
                 f"{_GIVE_SCALE}."
             )
-    raster.gain, raster.offset = gain, offset
     scale = float(f"{1 / np.median(gain[raster.bands]):.7g}")
-    raster.findings |= {"reflectance_scale": scale, "scale_from": origin}
+    raster = replace(raster, gain=gain, offset=offset).noting(reflectance_scale=scale, scale_from=origin)
     if origin == "assumed" and scale != 1:
-        raster.notes.append(
+        return raster.noting(
             f"{raster.path.name} states no scale. Its values fit reflectance x {scale:,.0f}, so that was "
             "used. If it is wrong, give --reflectance-scale."
         )
+    return raster
 
 
 def check_assumed_scale(rasters: Iterable[Raster], plant_nir: float) -> None:
     """Refuse a guessed scale that makes a flight's plants too bright in the near infrared.
 
-    Dark soil stored times 32,768 passes for pale soil times 10,000, and a sample can miss a young crop.
+    The first check can miss this: dark soil x 32,768 looks like pale soil x 10,000.
     """
     for raster in rasters:
         scale = raster.findings["reflectance_scale"]
@@ -88,7 +89,7 @@ def _stated(
     # Some writers state the multiplier, 0.0001, where ENVI means the divisor, 10000.
     if factor is not None and (factor < 1).all():
         factor = 1 / factor
-    # A factor often outlives the conversion that applied it, or repeats the bands' own scale.
+    # The factor may have been applied already and left in the header, or may repeat the bands' own scale.
     applied = level(gain, offset) <= BRIGHTEST and (own or raster.dtype.kind == "f") if len(sample) else own
     if factor is not None and not applied:
         return gain / factor, offset / factor, "the header"
@@ -143,7 +144,7 @@ def _assumed(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray) -> fl
 
 
 def _check_header(raster: Raster) -> None:
-    """Headers keep their history, so radiance counts only if reflectance is not named after it."""
+    """Refuse radiance. A header that also names reflectance only describes how that was made."""
     with raster.dataset() as dataset:
         unit = dataset.units[0] or ""
     words = " ".join(raster.metadata.get(key, "") for key in ("description", "data units", ";units", "units"))
@@ -159,7 +160,7 @@ def _check_header(raster: Raster) -> None:
 
 
 def _check_shape(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, vouched: bool) -> None:
-    """Leaves and soil are smooth and level in the near infrared. Sunlight and silicon sensors are not."""
+    """Refuse spectra that dip at 760 nm or fade towards 900 nm. The reflectance of a field does neither."""
     # A few broad bands show neither sign, and may differ widely for other reasons.
     if not len(spectra) or len(wavelengths) < _FEW_BANDS:
         return

@@ -23,8 +23,8 @@ _BARE = re.compile(rf"(?:x|wl|wvl|wavelength)?[ _]*({_NUMBER})", re.IGNORECASE)
 _LONGEST_LIST_MB = 1
 
 
-def find_wavelengths(raster: Raster, given: str | Sequence[float] | None) -> np.ndarray:
-    """Wavelengths in nm by stored band, without alpha. Those that the user gives come first."""
+def find_wavelengths(raster: Raster, given: str | Sequence[float] | None) -> tuple[np.ndarray, str]:
+    """Wavelengths in nm by stored band, without alpha, and their origin. Those that are given come first."""
     count = len(raster.bands)
     if given is not None:
         wavelengths = _in_nm(_listed(existing_file(given)) if isinstance(given, str) else given)
@@ -45,8 +45,7 @@ def find_wavelengths(raster: Raster, given: str | Sequence[float] | None) -> np.
         raise InputError(
             f"{raster.path}: two bands have the wavelength {repeated} nm. Mend that with --wavelengths."
         )
-    raster.findings["wavelengths_from"] = origin
-    return np.array(names, float)
+    return np.array(names, float), origin
 
 
 def good_bands(raster: Raster) -> np.ndarray:
@@ -128,7 +127,7 @@ def _items(text: str) -> list[str]:
 
 
 def _in_nm(items: Sequence[str | float]) -> np.ndarray | None:
-    """Stated units are often missing or wrong, and the numbers leave no doubt between nm and micrometres."""
+    """The numbers in nm. Their size tells nm from micrometres, since stated units are often wrong."""
     try:
         numbers = np.array([float(str(item).lower().removesuffix("nm")) for item in items])
     except ValueError:

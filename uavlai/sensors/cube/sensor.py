@@ -56,8 +56,9 @@ class _Sums(NamedTuple):
 
 def inspect(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> list[SourceInfo]:
     mosaic, wavelengths = open_cube(paths, plots, settings)
-    mosaic.rasters[0].notes += _band_notes(wavelengths)
-    return [SourceInfo(*row) for row in mosaic.describe()]
+    rows = mosaic.describe()
+    rows[0][3].extend(_band_notes(wavelengths))
+    return [SourceInfo(*row) for row in rows]
 
 
 def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:

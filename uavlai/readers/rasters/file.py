@@ -1,0 +1,214 @@
+"""One raster file as it is stored: its header, checked, and windows of its values."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyproj
+import rasterio
+from rasterio.enums import Interleaving, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.transform import Affine
+from rasterio.windows import Window
+
+from uavlai.errors import InputError
+from uavlai.files import PathLike
+from uavlai.readers.rasters.envi import envi_crs, envi_layout, envi_transform, header_of, read_header
+from uavlai.readers.rasters.formats import identify
+from uavlai.readers.rasters.storage import PlainLayout, tiff_layout
+
+# A GeoPackage table has room for 1,998 columns, and two are the keys.
+MOST_BANDS = 1996
+LARGEST_BLOCK_BYTES = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class RasterFile:
+    """What a raster's header says. It is read once and never changed.
+
+    Attributes
+    ----------
+    path, driver, files
+        The file that holds the values, GDAL's name for its format, and every file that it depends on.
+    crs, transform
+        The coordinate system, if stated, and the map from columns and rows to it.
+    height, width, count, dtype, nodata
+        The rows, columns and stored bands, their type, and the declared no-data value.
+    gain, offset
+        By stored band: the quantity is the stored value times `gain` plus `offset`.
+    alpha
+        The position of the band that is 0 where there is no data, if there is one.
+    metadata
+        The ENVI header, or the tags of another format, by lower-case key.
+    """
+
+    path: Path
+    driver: str
+    files: list[Path]
+    crs: pyproj.CRS | None
+    transform: Affine
+    height: int
+    width: int
+    count: int
+    dtype: np.dtype
+    nodata: float | None
+    gain: np.ndarray
+    offset: np.ndarray
+    alpha: int | None
+    metadata: dict[str, str]
+    block: tuple[int, int]
+    _by_pixel: bool
+    _masked: bool
+    _plain: PlainLayout | None
+    _idle: list[Any]
+
+    @contextmanager
+    def dataset(self) -> Iterator[Any]:
+        """A GDAL dataset that no other thread is using."""
+        try:
+            dataset = self._idle.pop()
+        except IndexError:
+            # GDAL's cache is slow with many bands, but saves decoding a picture's blocks twice for halos.
+            direct = self._plain is not None or self.count > 4
+            dataset = _open(self.path, self.driver, quiet=self.transform.is_identity, direct=direct)
+        try:
+            yield dataset
+        except (RasterioError, UnicodeError) as error:
+            raise _unreadable(self.path, error) from None
+        finally:
+            self._idle.append(dataset)
+
+    def close(self) -> None:
+        """Let go of the file and its decoded blocks. It is opened again when needed."""
+        while self._idle:
+            self._idle.pop().close()
+
+    def read(self, window: Window, shape: tuple[int, int] | None = None) -> tuple[np.ndarray, Any]:
+        """All stored bands as (rows, cols, bands), and the file's own mask if it has one.
+
+        With a `shape`, the window is thinned to that many rows and columns.
+        """
+        rows, cols = shape or (window.height, window.width)
+        values = mask = None
+        if self._plain and not shape:
+            values = self._plain.view(window.row_off, window.col_off, rows, cols)
+        if values is None:
+            # A buffer in the file's own order spares GDAL from rearranging the values.
+            if self._by_pixel:
+                values = np.empty((rows, cols, self.count), self.dtype)
+            else:
+                values = np.empty((self.count, rows, cols), self.dtype).transpose(1, 2, 0)
+            with self.dataset() as dataset:
+                dataset.read(window=window, out=values.transpose(2, 0, 1))
+        if self._masked:
+            with self.dataset() as dataset:
+                mask = dataset.read_masks(1, window=window, out_shape=(rows, cols))
+        return values, mask
+
+    @property
+    def mapped(self) -> bool:
+        """Whether windows are views of the file. Otherwise a read costs whole blocks."""
+        return self._plain is not None and not self._plain.scattered
+
+    @property
+    def block_bytes(self) -> int:
+        """The size of one block of all bands, decoded."""
+        return math.prod(self.block) * self.count * self.dtype.itemsize
+
+
+def open_file(path: PathLike) -> RasterFile:
+    """Read and check a header. A file that is not georeferenced is refused only once plots are placed."""
+    file, driver, files = identify(path)
+    if driver == "VRT":
+        for source in files:
+            if source.suffix.lower() == ".hdr":
+                open_file(source)  # The VRT would read zeros from a truncated ENVI file.
+    with _open(file, driver, quiet=True) as dataset:
+        _check_header(file, dataset)
+        tags = {**dataset.tags(), **dataset.tags(ns="ENVI")}
+        metadata = {key.lower().replace("_", " "): value.strip("{} \n") for key, value in tags.items()}
+        plain = tiff_layout(file, dataset) if driver == "GTiff" else None
+        transform, crs = dataset.transform, _stated_crs(dataset)
+        # ENVI also keeps the wavelengths and scale of a GeoTIFF in a header beside it.
+        if header := header_of(file):
+            entries = read_header(header)
+            if driver == "ENVI":
+                plain, transform = envi_layout(file, dataset, entries), envi_transform(dataset, entries)
+                crs, metadata = envi_crs(crs, entries), metadata | entries
+            elif (
+                entries.get("bands") == str(dataset.count) and "tiff" in entries.get("file type", "").lower()
+            ):
+                metadata = entries | metadata
+        dtype, nodata = np.dtype(dataset.dtypes[0]), dataset.nodata
+        if nodata is not None and dtype.kind == "f" and abs(nodata) < float(np.finfo(dtype).max):
+            nodata = float(dtype.type(nodata))
+        return RasterFile(
+            *(file, driver, files, crs, transform, dataset.height, dataset.width, dataset.count, dtype),
+            nodata=nodata if nodata is not None and math.isfinite(nodata) else None,
+            gain=np.array(dataset.scales),
+            offset=np.array(dataset.offsets),
+            alpha=last if (last := dataset.count - 1) and dataset.colorinterp[last].name == "alpha" else None,
+            metadata=metadata,
+            block=plain.block if plain and not plain.scattered else dataset.block_shapes[0],
+            _by_pixel=dataset.interleaving == Interleaving.pixel,
+            _masked=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
+            _plain=plain,
+            _idle=[],
+        )
+
+
+def _open(path: Path, driver: str, quiet: bool, direct: bool = False) -> Any:
+    # Only with a second thread can GDAL decode straight into our buffer.
+    options = rasterio.Env(GTIFF_DIRECT_IO=direct, GDAL_NUM_THREADS=2, RAW_CHECK_FILE_SIZE=False)
+    # Changing the warning filters is not safe on threads, and those only ever open georeferenced files.
+    hush = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
+    try:
+        with options, hush if quiet else nullcontext():
+            return rasterio.open(path, driver=driver)
+    except (RasterioError, UnicodeError) as error:
+        raise _unreadable(path, error) from None
+
+
+def _unreadable(path: Path, error: BaseException) -> InputError:
+    while error.__cause__:
+        error = error.__cause__
+    return InputError(
+        f"{path}: cannot be read ({str(error).strip().rstrip('.')}). "
+        "It or its header may be damaged or truncated: copy or export it again."
+    )
+
+
+def _stated_crs(dataset: Any) -> pyproj.CRS | None:
+    crs = pyproj.CRS.from_user_input(dataset.crs) if dataset.crs else None
+    # GDAL makes up a nameless local system for ENVI's "Arbitrary" and for incomplete GeoTIFF keys.
+    if crs and crs.is_engineering and crs.name.lower() in ("arbitrary", "unnamed", "unknown", ""):
+        return None
+    return crs
+
+
+def _check_header(path: Path, dataset: Any) -> None:
+    if len(set(dataset.dtypes)) != 1 or "complex" in dataset.dtypes[0]:
+        kinds = ", ".join(sorted(set(dataset.dtypes))) or "no"
+        raise InputError(f"{path}: has {kinds} bands. Export it with one real data type for all bands.")
+    if not (
+        np.isfinite([*dataset.scales, *dataset.offsets, *dataset.transform]).all() and all(dataset.scales)
+    ):
+        raise InputError(f"{path}: its band scales or its georeferencing are not numbers. Export it again.")
+    if dataset.count > MOST_BANDS:
+        raise InputError(
+            f"{path}: has {dataset.count:,} bands, and a GeoPackage holds {MOST_BANDS:,}. Bin or drop bands."
+        )
+    together = dataset.count if dataset.interleaving == Interleaving.pixel else 1
+    block = math.prod(dataset.block_shapes[0]) * together * np.dtype(dataset.dtypes[0]).itemsize
+    if block > LARGEST_BLOCK_BYTES:
+        raise InputError(
+            f"{path}: is stored in blocks of {block / 2**30:.1f} GB, and the limit is 2 GB. "
+            "Convert it with gdal_translate -co TILED=YES."
+        )
