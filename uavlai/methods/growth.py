@@ -40,13 +40,16 @@ def daily_curves(days: np.ndarray, values: np.ndarray) -> np.ndarray:
     that are weeks apart. Its slopes are then limited, so that between two flights the curve neither
     dips below zero before emergence nor bulges above a plateau, as a plain spline would.
     """
+    from scipy.interpolate import CubicHermiteSpline
+
     curves = np.full((len(values), days[-1] + 1), np.nan)
     patterns, pattern_of = np.unique(np.isfinite(values), axis=0, return_inverse=True)
     for number, seen in enumerate(patterns):
         if seen.sum() >= LEAST_FLIGHTS:
             plots, flown = np.flatnonzero(pattern_of == number), days[seen]
             levels, slopes = _smoothing_spline(flown, values[np.ix_(plots, seen)])
-            curves[plots, flown[0] : flown[-1] + 1] = _hermite(flown, levels, _limited(flown, levels, slopes))
+            spline = CubicHermiteSpline(flown, levels, _limited(flown, levels, slopes), axis=1)
+            curves[plots, flown[0] : flown[-1] + 1] = spline(np.arange(flown[0], flown[-1] + 1))
     return curves
 
 
@@ -80,19 +83,6 @@ def _limited(days: np.ndarray, levels: np.ndarray, slopes: np.ndarray) -> np.nda
     rising, falling = (before > 0) & (after > 0), (before < 0) & (after < 0)
     summit = (before > 0) & (after < 0)
     return slopes.clip(np.where(falling | summit, -most, 0), np.where(rising | summit, most, 0))
-
-
-def _hermite(days: np.ndarray, levels: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    every_day = np.arange(days[0], days[-1] + 1)
-    piece = np.searchsorted(days[1:-1], every_day, side="right")
-    width = np.diff(days)[piece]
-    t = (every_day - days[piece]) / width
-    rise = np.diff(levels)[:, piece] * t**2 * (3 - 2 * t)
-    return (
-        levels[:, piece]
-        + rise
-        + width * t * (1 - t) * (slopes[:, piece] * (1 - t) - slopes[:, piece + 1] * t)
-    )
 
 
 def common_period(days: np.ndarray, values: np.ndarray) -> tuple[int, int]:

@@ -5,14 +5,14 @@ import io
 import json
 import re
 import shutil
-import sqlite3
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import filelock
 import pandas as pd
 import pyarrow as pa
 
@@ -131,30 +131,17 @@ def cache_folder(output: Path) -> Path:
 
 @contextmanager
 def open_cache(output: Path | None) -> Iterator[Cache]:
-    """The cache of this result, which one run holds at a time.
-
-    SQLite's lock is the portable one that the system releases when a run is killed.
-    """
+    """The cache of this result, which one run holds at a time. The system unlocks it after a kill."""
     if output is None:
         yield Cache(None)
         return
     folder = cache_folder(output)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = sqlite3.connect(folder / "lock", timeout=1, isolation_level=None)
-    except (OSError, sqlite3.Error) as error:
-        raise OutputError(
-            f"{folder}: the cache cannot be kept here ({error}). Use another output name."
-        ) from None
-    with closing(lock):
-        try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN IMMEDIATE")
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise OutputError(
-                    f"{output}: another run is updating it. Wait until that one ends."
-                ) from None
-            raise OutputError(
-                f"{folder}: cannot be locked ({error}). Delete it, or use another disk."
-            ) from None
+        lock = filelock.FileLock(folder / "lock").acquire(timeout=1)
+    except filelock.Timeout:
+        raise OutputError(f"{output}: another run is updating it. Wait until that one ends.") from None
+    except OSError as error:
+        raise OutputError(f"{folder}: cannot hold the cache ({error}). Use another output name.") from None
+    with lock:
         yield Cache(folder)
