@@ -16,10 +16,11 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut
 
 import uavlai
 from benchmarks.timing import benchmark_parser, print_table
-from uavlai.models.dataset import Dataset
-from uavlai.models.folds import subsample
-from uavlai.models.scores import scores, three_figures
-from uavlai.models.training.fitting import Fit, find_learner
+from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.folds import subsample
+from uavlai.models.estimators.trait import TraitRegressor
+from uavlai.models.validation.cross_validation import cross_validate
+from uavlai.models.validation.scores import scores, three_figures
 from uavlai.workflows.modelling.training_data import training_data
 
 PUBLISHED = ("plsr", "svr", "rfr", "hgbr")
@@ -59,6 +60,10 @@ def tuned_pls(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     return by_components(train, test)[:, np.argmin(errors)]
 
 
+def predictions(model: str, data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    return cross_validate(TraitRegressor.of(model, data), data, [(train, test)])[0].predicted
+
+
 def held_out(folder: Path, table: Table, grouped: bool) -> dict[str, float]:
     """RMSE by model, and the shares of rows inside the interval, flagged, and either."""
     frame = pd.read_csv(folder / f"{table.name}.csv")
@@ -69,8 +74,7 @@ def held_out(folder: Path, table: Table, grouped: bool) -> dict[str, float]:
     for train, test in splitter.split(frame, groups=frame[table.group] if grouped else None):
         predicted.loc[test, "PLS"] = tuned_pls(data, train, test)
         for name in PUBLISHED:
-            fit = Fit.of(data.take(train), find_learner(name)[1], None, seed=0)
-            predicted.loc[test, name] = fit.predict(data.X.to_numpy()[test])
+            predicted.loc[test, name] = predictions(name, data, train, test)
         ours.append(uavlai.train(frame.iloc[train], **options).predict(frame.iloc[test]))
     result = pd.concat(ours).sort_index()
     predicted["auto"] = result[f"{table.target}_pred"]
@@ -115,8 +119,7 @@ def sampling_rows(folder: Path, picks: int = 20, draws: int = 15) -> Iterator[li
         errors = []
         for rows in (picked, *chance):
             rest = np.delete(frame.index, rows)
-            fit = Fit.of(data.take(rows), find_learner("auto")[1], None, seed=0)
-            errors.append(scores(data.y[rest], fit.predict(data.X.to_numpy()[rest]))["rmse"])
+            errors.append(scores(data.y[rest], predictions("auto", data, rows, rest))["rmse"])
         ratios.append(errors[0] / np.mean(errors[1:]))
         yield [table.name, three_figures(errors[0]), three_figures(np.mean(errors[1:])), f"{ratios[-1]:.2f}"]
     yield ["Geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.3f}"]

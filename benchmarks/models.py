@@ -2,15 +2,20 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 import pandas as pd
+from sklearn import ensemble
 
 from benchmarks.bands import CUBE_NM, canopies
 from benchmarks.timing import UAVLAI, benchmark_parser, print_table, time_process
 from uavlai.columns import STD_PREFIX, band_name
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
+from uavlai.models.solvers.trees import boost_trees, grow_forest
+from uavlai.models.validation.scores import scores
 
 DATES = ("2024-06-10", "2024-06-24", "2024-07-08", "2024-07-22", "2024-08-05")
 
@@ -55,6 +60,33 @@ def measure(work: Path, runs: int) -> Iterator[list[str]]:
         yield [label, *cost, str(target_s or ""), r2]
 
 
+def tree_rows() -> Iterator[list[str]]:
+    """What our own trees gain: CPU seconds to fit 200 on 160 rows, and RMSE on 1,000 new rows."""
+    (X, y), (new, truth) = (
+        (table.iloc[:, 3:].to_numpy(), table["lai"].to_numpy())
+        for table in (feature_table(160), feature_table(1000, 1))
+    )
+    shared = {"n_estimators": 200, "max_features": 1 / 3, "random_state": 0}
+    boosting = {"learning_rate": 0.04, "min_samples_leaf": 5, "max_depth": 3, "max_features": 1 / 3}
+    for label, ours, peer in (
+        ("Random forest", grow_forest, ensemble.RandomForestRegressor(**shared)),
+        ("Extra trees", partial(grow_forest, random_cuts=True), ensemble.ExtraTreesRegressor(**shared)),
+        (
+            "Histogram boosting",
+            partial(boost_trees, learning_rate=0.04, depth=3, feature_share=1 / 3),
+            ensemble.HistGradientBoostingRegressor(max_iter=200, random_state=0, **boosting),
+        ),
+    ):
+        ours(X[:10], y[:10])  # Loads the compiled code.
+        seconds, errors = [], []
+        for fit in (ours, peer.fit):
+            start = process_time()
+            fitted = fit(X, y)
+            seconds.append(process_time() - start)
+            errors.append(scores(truth, fitted.predict(new))["rmse"])
+        yield [label, *(f"{value:.3f}" for value in (*seconds, *errors)), f"{seconds[1] / seconds[0]:.0f}x"]
+
+
 def main() -> None:
     options = benchmark_parser(__doc__).parse_args()
     header = [
@@ -66,6 +98,10 @@ def main() -> None:
         "Held-out R2",
     ]
     print_table(header, measure(options.work, options.runs))
+    print()
+    print_table(
+        ["200 trees", "Our CPU s", "scikit-learn's", "Our RMSE", "scikit-learn's", "Gain"], tree_rows()
+    )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from scipy.spatial.distance import cdist
 from uavlai import InputError
 from uavlai.models.bands.cameras import band_responses, camera_bands
 from uavlai.models.bands.kennard_stone import kennard_stone
-from uavlai.models.bands.outliers import INNER_FENCES, screen_outliers
+from uavlai.models.bands.outliers import screen_outliers
+from uavlai.models.data.procedure import Procedure
 
 
 def test_kennard_stone_on_a_line():
@@ -42,7 +43,7 @@ def test_the_screen_takes_an_extreme_trait_then_a_misfit():
     _, X, y = planted_spectra(200, step_nm=10, noise=0.02)
     middling = np.abs(y - np.median(y)).argmin()
     y[5], y[middling] = 100, y[middling] + 1.2
-    screened = screen_outliers(X, y, None, 0, INNER_FENCES)
+    screened = screen_outliers(X, y, np.arange(200), Procedure.of("published", 0))
     assert 5 in screened.by_trait and middling in screened.by_residual
     assert len(screened.kept) >= 190
     assert sorted(np.concatenate(screened)) == list(range(200))
@@ -50,7 +51,9 @@ def test_the_screen_takes_an_extreme_trait_then_a_misfit():
 
 def test_the_screen_keeps_a_trait_whose_quartiles_meet():
     _, X, y = planted_spectra(100)
-    assert not len(screen_outliers(X, np.minimum(y, np.quantile(y, 0.2)), None, 0, INNER_FENCES).by_trait)
+    assert not len(
+        screen_outliers(X, np.minimum(y, np.quantile(y, 0.2)), np.arange(100), Procedure()).by_trait
+    )
 
 
 @given(seed=st.integers(0, 10**6))

@@ -13,14 +13,14 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import uavlai
 from uavlai.methods.vegetation.indices import INDICES
-from uavlai.models.regression.pls import PLS
+from uavlai.models.data.arrays import standardise
+from uavlai.models.estimators.pls import PLS
 from uavlai.models.selection.band_search import SEARCH_RANGES_NM, BandSearch
 from uavlai.models.selection.elimination import RecursiveElimination
-from uavlai.models.selection.lasso import tuned_lasso
-from uavlai.models.selection.least_squares import eliminate_by_aic
-from uavlai.models.selection.linear_svr import tuned_svr
 from uavlai.models.selection.selectors import EnsembleSelector, VipSelector
-from uavlai.models.tuning import standardise
+from uavlai.models.solvers.lasso import tuned_lasso
+from uavlai.models.solvers.least_squares import eliminate_by_aic
+from uavlai.models.solvers.linear_svr import tuned_svr
 
 SELECTORS = [VipSelector(), uavlai.BoLasso(n_bootstraps=60), EnsembleSelector()]
 

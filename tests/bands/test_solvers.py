@@ -9,10 +9,10 @@ from sklearn.linear_model import LassoLars
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.svm import LinearSVR
 
-from uavlai.models.regression.pls import PLS, pls_path
-from uavlai.models.selection.lasso import Lasso, tuned_lasso
-from uavlai.models.selection.linear_svr import LinearSvr
-from uavlai.models.tuning import standardise
+from uavlai.models.data.arrays import standardise
+from uavlai.models.estimators.pls import PLS, pls_path
+from uavlai.models.solvers.lasso import Lasso, tuned_lasso
+from uavlai.models.solvers.linear_svr import LinearSvr
 
 
 def violation(X, y, coef, alpha):

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 import uavlai
 from uavlai import InputError
-from uavlai.models.comparison.hold_outs import date_baseline
+from uavlai.models.validation.hold_outs import date_baseline
 from uavlai.workflows.modelling.training_data import training_data
 
 

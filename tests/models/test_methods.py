@@ -4,23 +4,26 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from models_files import trial_table
 from scipy.signal import savgol_filter
 from sklearn import ensemble, metrics
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.svm import SVR
+from sklearn.utils.estimator_checks import check_estimator
 
-from uavlai.models.folds import independent_errors, make_folds
-from uavlai.models.gaps import GapFiller
-from uavlai.models.layout import Layout
-from uavlai.models.limits import UNBOUNDED, physical_range
-from uavlai.models.regression import process
-from uavlai.models.regression.learners import fit_svr
-from uavlai.models.regression.strongest import fit_strongest
-from uavlai.models.regression.trees import boost_trees, grow_forest
-from uavlai.models.regression.views import Views, _local_lines, fit_block
-from uavlai.models.scores import scores
-from uavlai.models.task import Task
-from uavlai.models.training.intervals import Interval
+import uavlai
+from uavlai.models.data.folds import independent_errors, make_folds
+from uavlai.models.data.gaps import GapFiller
+from uavlai.models.data.layout import Layout
+from uavlai.models.data.limits import UNBOUNDED, physical_range
+from uavlai.models.estimators import gaussian_process as process
+from uavlai.models.estimators.auto import fit_index_curve
+from uavlai.models.estimators.base import TrainingSet
+from uavlai.models.estimators.named import SupportVectors
+from uavlai.models.estimators.transforms import Transform, Transforms, _local_lines
+from uavlai.models.solvers.trees import boost_trees, grow_forest
+from uavlai.models.validation.intervals import Interval
+from uavlai.models.validation.scores import scores
 
 
 def curved(rows, seed=0):
@@ -29,8 +32,8 @@ def curved(rows, seed=0):
     return X, 5 * np.sin(3 * X[:, 0]) + 4 * X[:, 1] * X[:, 2] + random.normal(0, 0.2, rows)
 
 
-def task_of(X, y, groups=None):
-    return Task(X, y, groups, Layout.of(f"x{column}" for column in range(X.shape[1])))
+def training_of(X, y, groups=None):
+    return TrainingSet(X, y, groups, Layout.of(f"x{column}" for column in range(X.shape[1])))
 
 
 def test_scores_match_scikit_learn():
@@ -84,12 +87,14 @@ def test_closed_form_errors_equal_refitting_a_gaussian_process():
 
 def test_landmarks_lose_little_against_the_whole_process(monkeypatch):
     (X, y), (new, truth) = curved(400), curved(300, seed=1)
-    monkeypatch.setattr("uavlai.models.task.MOST_TUNING_ROWS", 100)
+    monkeypatch.setattr("uavlai.models.estimators.base.MOST_TUNING_ROWS", 100)
     errors = []
     for most in (400, 150):
         monkeypatch.setattr(process, "MOST_LANDMARKS", most)
-        task = task_of(X, y)
-        member, _ = process.fit_process("", Views.fit(X, task.layout).sensors, task, curved=True)
+        training = training_of(X, y)
+        member, _ = process.fit_gaussian_process(
+            "", Transforms.fit(X, training.layout).sensors, training, curved=True
+        )
         assert len(member.function.landmarks) == most
         errors.append(scores(truth, member.predict(new))["rmse"])
     assert errors[0] < 0.3 and errors[1] < 1.15 * errors[0]
@@ -97,7 +102,7 @@ def test_landmarks_lose_little_against_the_whole_process(monkeypatch):
 
 def test_stored_svr_predicts_as_scikit_learn():
     X, y = curved(80)
-    (member,) = fit_svr(task_of(X, y)).members
+    (member,) = SupportVectors().fit(X, y).function_.members
     Z = (X - X.mean(axis=0)) / X.std(axis=0)
     peer = SVR(C=member.tuned["C"], gamma=member.tuned["gamma"] / 5).fit(Z, (y - y.mean()) / y.std())
     assert member.predict(X) == pytest.approx(peer.predict(Z) * y.std() + y.mean(), abs=0.02)
@@ -116,7 +121,7 @@ def test_a_run_of_noisy_bands_is_left_out_but_one_odd_band_is_not():
     random, nm = np.random.default_rng(0), np.arange(400, 800, 4)
     X = random.uniform(0.2, 0.4, (50, 1)) * (1 + nm / 1000)
     X[:, [30, *range(80, 100)]] += random.normal(0, 0.3, (50, 21))
-    kept = Views.fit(X, Layout.of(map(str, nm))).spectrum["plain"].columns
+    kept = Transforms.fit(X, Layout.of(map(str, nm))).spectrum["plain"].columns
     assert set(range(78)) <= set(kept) and kept.max() < 81
 
 
@@ -168,7 +173,15 @@ def test_physical_range(name, values, limits):
 def test_the_strongest_features_are_chosen_without_the_held_out_rows():
     random = np.random.default_rng(0)
     X, layout = random.normal(size=(60, 400)), Layout.of(f"f{column}" for column in range(400))
-    task = Task(X, random.normal(size=60), np.arange(60) % 4, layout)
-    member, held_out = fit_strongest([fit_block(X, np.arange(400))], task)
-    assert np.corrcoef(member.predict(X), task.y)[0, 1] > 0.6
-    assert abs(np.corrcoef(held_out, task.y)[0, 1]) < 0.35
+    training = TrainingSet(X, random.normal(size=60), np.arange(60) % 4, layout)
+    member, errors = fit_index_curve([Transform.fit(X, np.arange(400))], training)
+    assert np.corrcoef(member.predict(X), training.y)[0, 1] > 0.6
+    assert abs(np.corrcoef(training.y + errors, training.y)[0, 1]) < 0.35
+
+
+def test_auto_is_a_scikit_learn_estimator_that_reads_wavelengths_from_column_names():
+    check_estimator(uavlai.AutoRegressor(), on_skip=None)
+    table = trial_table()
+    spectra = table.filter(regex=r"^\d").rename(columns=float)
+    members = uavlai.AutoRegressor().fit(spectra, table["lai"], table["plot_id"]).function_.members
+    assert any("reflectance" in member.name or "spectral" in member.name for member in members)

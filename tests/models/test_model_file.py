@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,10 @@ from sklearn.svm import SVR
 
 import uavlai
 from uavlai import InputError, OutputError
-from uavlai.models.training.model_file import MOST_MB
+from uavlai.models.storage import records
+from uavlai.models.storage.model_file import MOST_MB
+from uavlai.models.storage.schema import FORMAT_VERSION
+from uavlai.models.trained import Trained
 
 TABLE = trial_table(plots=5, nm=NM[::9])
 
@@ -34,7 +38,7 @@ def saved(tmp_path_factory):
     return uavlai.train(TABLE, target="lai").save(tmp_path_factory.mktemp("model") / "good.uavlai")
 
 
-def resealed(path, header, arrays, version=1):
+def resealed(path, header, arrays, version=FORMAT_VERSION):
     """A file whose checksum is right, whatever it holds."""
     body = (header if isinstance(header, bytes) else json.dumps(header).encode()) + b"\n" + arrays
     path = path.with_name("changed.uavlai")
@@ -99,13 +103,22 @@ def test_a_file_built_from_the_documented_format_opens(tmp_path):
         **{"dates": [None], "importance": [], "truth": None, "notes": [], "version": "0.1.0"},
     }
     result = uavlai.predict(
-        resealed(tmp_path / "m", header, b"".join(numbers)), pd.DataFrame({"lidar_h95": [0.5, 6]})
+        resealed(tmp_path / "m", header, b"".join(numbers), version=1), pd.DataFrame({"lidar_h95": [0.5, 6]})
     )
     assert result[["lai_low", "lai_pred", "lai_high"]].to_numpy().tolist() == [
         [1.5, 2, 2.5],
         [pytest.approx(8.02, abs=0.01), 9, 9],
     ]
     assert result["outside_training"].tolist() == [False, True]
+
+
+def test_a_new_field_in_a_class_leaves_the_files_readable(saved, monkeypatch):
+    @dataclass(frozen=True)
+    class Later(Trained):
+        added: str = "default"
+
+    monkeypatch.setitem(records._CLASSES, "Trained", Later)
+    assert uavlai.load_model(saved).trained.added == "default"
 
 
 @given(st.floats(0, 1, exclude_max=True), st.booleans())
@@ -170,7 +183,7 @@ def test_foreign_newer_nested_and_huge_files_are_refused(saved, run, tmp_path):
     done = run("predict", other, saved)
     assert done.exit_code == 2 and "other.uavlai: is not a uavlai model" in done.stderr
     with pytest.raises(InputError, match="newer uavlai"):
-        uavlai.load_model(resealed(saved, {}, b"", version=2))
+        uavlai.load_model(resealed(saved, {}, b"", version=FORMAT_VERSION + 1))
     with pytest.raises(InputError, match="damaged"):
         uavlai.load_model(resealed(saved, b"[" * 10**6, b""))
     other.write_bytes(saved.read_bytes())

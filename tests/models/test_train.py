@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 import uavlai
 from uavlai import InputError
-from uavlai.models.regression.learners import LEARNERS
+from uavlai.models.estimators.trait import MODELS
 from uavlai.workflows.modelling.training_data import training_data
 
 BANDS = [f"{nm:.0f}" for nm in NM]
@@ -29,7 +29,7 @@ def test_the_default_model_comes_near_the_measurement_error(model):
     assert sensors["hsi"] > 0.3 and abs(sensors["rgb"]) < 0.03
 
 
-@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "auto"])
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "auto"])
 def test_every_model_learns_and_survives_its_file(name, tmp_path):
     table = trial_table(nm=NM[::9])
     model = uavlai.train(table, target="lai", model=name)
@@ -54,7 +54,7 @@ def test_plots_with_their_own_spectra_and_unrelated_lai_score_nothing():
 
 
 def test_the_command_offers_every_model(run):
-    assert "|".join(LEARNERS) in run("train", "--help").stdout
+    assert "|".join(MODELS) in run("train", "--help").stdout
 
 
 def test_a_held_out_row_has_no_say_in_its_own_prediction():
@@ -169,7 +169,7 @@ def test_what_cannot_be_learnt_is_refused(change, options, message):
 
 
 @settings(max_examples=30)
-@given(st.integers(0, 10**6), st.sampled_from([*LEARNERS, "auto", "auto"]))
+@given(st.integers(0, 10**6), st.sampled_from([*MODELS, "auto", "auto"]))
 def test_small_awkward_tables_give_a_model_or_a_message(tmp_path_factory, seed, name):
     random = np.random.default_rng(seed)
     rows, bands = random.integers(10, 18), random.integers(0, 6)

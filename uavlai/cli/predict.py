@@ -17,13 +17,17 @@ def command(model_path: str, table: str, output: str, overwrite: bool) -> None:
     """Predict a trait, with a 90 % interval, for every row of TABLE."""
     from uavlai.workflows.features import Features, check_result_output
     from uavlai.workflows.modelling.model import load_model
-    from uavlai.workflows.modelling.predict import PREDICTION_FLAGS, as_features, predict
+    from uavlai.workflows.modelling.prediction import PREDICTION_FLAGS, as_features
 
     check_result_output(output, overwrite, [model_path, table])
     model = load_model(model_path)
-    result = predict(model, table)
+    result = model.predict(table)
     if not isinstance(result, Features):
-        result = as_features(result, model) if output.lower().endswith(".gpkg") else Features(result)
+        result = (
+            as_features(result, model.trained, model.inputs)
+            if output.lower().endswith(".gpkg")
+            else Features(result)
+        )
     result.save(output, overwrite)
 
     values = result.table[f"{model.target}_pred"].dropna()

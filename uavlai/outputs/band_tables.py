@@ -18,14 +18,14 @@ class Section(NamedTuple):
     lines: list[str]
 
 
-def _number(value: float | None, form: str) -> str:
+def number_text(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
 def _scores(entry: Mapping[str, Any]) -> list[str]:
     again = entry["resampled"]
     values = entry["r2"], entry["rmse"], entry["nrmse"], again["r2"], again["rmse"]
-    return list(map(_number, values, (".3f", ".4g", ".1%", ".3f", ".4g")))
+    return list(map(number_text, values, (".3f", ".4g", ".1%", ".3f", ".4g")))
 
 
 _SCORES = ["R2", "RMSE", "nRMSE", "Resampled R2", "Resampled RMSE"]
@@ -34,7 +34,7 @@ _SCORES = ["R2", "RMSE", "nRMSE", "Resampled R2", "Resampled RMSE"]
 def _accuracy(methods: Methods, study: Mapping[str, Any]) -> Section:
     rows = [["Method", "Bands", "Training R2", "Training RMSE", *_SCORES]]
     for method in methods.values():
-        training = _number(method["training"]["r2"], ".3f"), f"{method['training']['rmse']:.4g}"
+        training = number_text(method["training"]["r2"], ".3f"), f"{method['training']['rmse']:.4g}"
         rows.append([method["label"], str(len(method["selected_nm"])), *training, *_scores(method)])
     training_rows, validation_rows = (
         len(study["rows"][part]["observed"]) for part in ("training", "validation")
@@ -66,13 +66,21 @@ def _chosen(method: Mapping[str, Any]) -> Section:
     return Section(f"{method['label']}: {len(bands)} bands", rows, lines)
 
 
+def index_cells(indices: list[dict[str, Any]], form: str) -> list[list[str]]:
+    """Each index's name, its searched bands and their r, and its fixed bands and their r."""
+
+    def cells(index: dict[str, Any], kind: str) -> list[str]:
+        bands = ", ".join(format(nm, form) for nm in (index[f"{kind}_nm"] or {}).values())
+        return [bands or "-", number_text(index[f"{kind}_r"], ".3f")]
+
+    return [[index["index"], *cells(index, "searched"), *cells(index, "fixed")] for index in indices]
+
+
 def _indices(method: Mapping[str, Any]) -> Section:
-    rows = [["Index", "Searched bands (nm)", "r", "Fixed bands (nm)", "r"]]
-    for index in method["indices"]:
-        rows.append([index["index"]])
-        for kind in ("searched", "fixed"):
-            bands = ", ".join(f"{nm:g}" for nm in (index[f"{kind}_nm"] or {}).values())
-            rows[-1] += [bands or "-", _number(index[f"{kind}_r"], ".3f")]
+    rows = [
+        ["Index", "Searched bands (nm)", "r", "Fixed bands (nm)", "r"],
+        *index_cells(method["indices"], "g"),
+    ]
     return Section("Searched and fixed bands", rows, ["r is on the training rows, which favours the search."])
 
 

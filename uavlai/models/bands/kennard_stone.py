@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uavlai.models.folds import Fold
+from uavlai.models.data.folds import Fold
 
 _BLOCK = 512
 

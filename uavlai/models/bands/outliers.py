@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavlai.models.regression.pls import PLS
+from uavlai.models.data.procedure import Procedure
+from uavlai.models.estimators.pls import PLS
 
-# In interquartile ranges. The inner fences cut off the real tail of a skewed trait; errors lie further out.
-INNER_FENCES, OUTER_FENCES = 1.5, 3.0
+# In interquartile ranges.
+_RESIDUAL_FENCES = 1.5
 
 
 class Screened(NamedTuple):
@@ -18,15 +19,13 @@ class Screened(NamedTuple):
     by_residual: np.ndarray
 
 
-def screen_outliers(
-    X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, seed: int, reach: float
-) -> Screened:
-    """`reach` sets the trait's fences. `groups` and `seed` make the folds that tune the PLS."""
+def screen_outliers(X: np.ndarray, y: np.ndarray, groups: np.ndarray, procedure: Procedure) -> Screened:
+    """`groups` make the folds that tune the PLS."""
     negligible = 1e-9 * y.std()
-    extreme = _beyond_fences(y, reach, negligible)
+    extreme = _beyond_fences(y, procedure.trait_fences, negligible)
     rows = np.flatnonzero(~extreme)
-    pls = PLS(random_state=seed).fit(X[rows], y[rows], None if groups is None else groups[rows])
-    misfit = _beyond_fences(y[rows] - pls.predict(X[rows]), INNER_FENCES, negligible)
+    pls = PLS(random_state=procedure.seed).fit(X[rows], y[rows], groups[rows])
+    misfit = _beyond_fences(y[rows] - pls.predict(X[rows]), _RESIDUAL_FENCES, negligible)
     return Screened(rows[~misfit], np.flatnonzero(extreme), rows[misfit])
 
 

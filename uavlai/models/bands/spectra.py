@@ -8,10 +8,10 @@ import pandas as pd
 from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
 from uavlai.models.bands.cameras import WIDEST_GAP_NM
-from uavlai.models.dataset import Dataset
-from uavlai.models.gaps import GapFiller
+from uavlai.models.data.arrays import standardise
+from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.gaps import GapFiller
 from uavlai.models.selection.selectors import distinct_bands
-from uavlai.models.tuning import standardise
 
 FEWEST_ROWS, MOST_BANDS = 15, 5_000
 _MOST_MISSING = 0.2
@@ -22,7 +22,7 @@ def usable_spectra(data: Dataset, deviations: bool, where: str) -> Dataset:
 
     Nothing here sees the trait. New notes are added to the dataset's own.
     """
-    X, notes = data.X.iloc[:, data.layout.bands], list(data.notes)
+    X = data.X.iloc[:, data.layout.bands]
     if not 2 <= X.shape[1] <= MOST_BANDS:
         raise InputError(
             f"{where}: gives {X.shape[1]:,} bands, and band selection takes from 2 to {MOST_BANDS:,}. "
@@ -35,13 +35,11 @@ def usable_spectra(data: Dataset, deviations: bool, where: str) -> Dataset:
             "Resample them to one grid, as `uavlai spectra` does, or analyse each instrument on its own."
         )
     if patchy.any():
-        notes.append(f"Left out bands that over a fifth of the rows lack: {_listed(X.columns[patchy])}.")
+        data.warn(f"Left out bands that over a fifth of the rows lack: {_listed(X.columns[patchy])}.")
     X = X.loc[:, ~patchy]
     measured = (X.isna().mean(axis=1) <= 0.5).to_numpy()
     if lost := int((~measured).sum()):
-        notes.append(
-            f"Left out {lost} row{'s' * (lost > 1)} lacking most of the spectrum, or on another grid."
-        )
+        data.warn(f"Left out {lost} row{'s' * (lost > 1)} lacking most of the spectrum, or on another grid.")
     data, X = data.take(measured), X[measured].reset_index(drop=True)
     if len(X) < FEWEST_ROWS:
         raise InputError(
@@ -55,7 +53,7 @@ def usable_spectra(data: Dataset, deviations: bool, where: str) -> Dataset:
     constant, distinct = ~standardised.any(axis=0), np.isin(range(X.shape[1]), distinct_bands(standardised))
     for kind, bands in (("constant bands", constant), ("copies of other bands", ~constant & ~distinct)):
         if bands.any():
-            notes.append(f"Left out {kind}: {_listed(X.columns[bands])}.")
+            data.warn(f"Left out {kind}: {_listed(X.columns[bands])}.")
     X = X.loc[:, distinct]
     if X.shape[1] < 2:
         raise InputError(f"{where}: the bands are constant or copies of one band. Check the spectra.")
@@ -63,7 +61,7 @@ def usable_spectra(data: Dataset, deviations: bool, where: str) -> Dataset:
         spread = data.X.filter([STD_PREFIX + name for name in X])
         X = X.join(spread.loc[:, spread.isna().mean() <= _MOST_MISSING])
         X = pd.DataFrame(GapFiller.fit(X.to_numpy()).fill(X.to_numpy()), columns=X.columns)
-    return replace(data, X=X, notes=notes)
+    return replace(data, X=X)
 
 
 def _filled(spectra: pd.DataFrame) -> pd.DataFrame:

@@ -1,81 +1,81 @@
-"""Turn the trials of a band selection into scores, equations and stability: the content of its JSON."""
+"""Turn the fits of a band selection into scores, equations and stability: the content of its JSON."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from uavlai import __version__
 from uavlai.columns import KEYS, STD_PREFIX
-from uavlai.models.bands.cameras import Camera
-from uavlai.models.bands.methods import METHODS, Choice
-from uavlai.models.bands.trials import Trial
-from uavlai.models.dataset import Dataset
-from uavlai.models.layout import wavelength_of
-from uavlai.models.regression.blend import Linear
-from uavlai.models.regression.index_line import IndexLine
-from uavlai.models.scores import scores
+from uavlai.models.bands.cameras import Camera, band_responses
+from uavlai.models.bands.methods import METHODS
+from uavlai.models.bands.study import Study
+from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.layout import wavelength_of
+from uavlai.models.estimators.functions import IndexLine, Linear, OnColumns
+from uavlai.models.solvers.least_squares import least_squares
+from uavlai.models.validation.cross_validation import FoldFit
+from uavlai.models.validation.scores import scores
 
 # Half the width of a narrow camera filter: bands this close are one band to a buyer.
 SAME_BAND_NM = 5.0
+_LONGEST_CURVE = 20
 
 
-def _held_out_scores(y: np.ndarray, trials: list[Trial], predictions: Iterable[np.ndarray]) -> dict[str, Any]:
-    """The validation scores of the first trial, and those pooled over the resamples."""
-    first, *others = predictions
-    rows = np.concatenate([trial.test for trial in trials[1:]])
-    pooled = scores(y[rows], np.concatenate(others)) | {"n": len(np.unique(rows))}
-    return {**scores(y[trials[0].test], first), "resampled": pooled}
+def _scores(y: np.ndarray, fits: list[FoldFit]) -> dict[str, Any]:
+    """The validation scores of the first split, and those pooled over the resamples."""
+    first, *others = fits
+    rows = np.concatenate([fit.test for fit in others])
+    pooled = scores(y[rows], np.concatenate([fit.predicted for fit in others])) | {"n": len(np.unique(rows))}
+    return {**scores(y[first.test], first.predicted), "resampled": pooled}
 
 
-def summarise_method(data: Dataset, trials: list[Trial], name: str) -> dict[str, Any]:
+def summarise_method(data: Dataset, fits: list[FoldFit], name: str) -> dict[str, Any]:
     """Validation scores stand at the top level, beside `selected_nm`."""
-    X, y, layout, first = data.X.to_numpy(), data.y, data.layout, trials[0]
-    column_nm = np.array([wavelength_of(column) for column in layout.names])
-    nm, choice = layout.wavelengths, first.choices[name]
+    X, y, nm, first, method = data.X.to_numpy(), data.y, data.layout.wavelengths, fits[0], METHODS[name]
+    estimator, column_nm = first.estimator, np.array([wavelength_of(column) for column in data.X])
+    chosen, fitted = estimator.function_, estimator.function_.predict(X[first.train])
 
-    choices, held_out = [trial.choices[name] for trial in trials], [X[trial.test] for trial in trials]
+    def scored(variant: Callable[..., OnColumns], *arguments: Any) -> dict[str, Any]:
+        return _scores(y, [f._replace(predicted=variant(f, *arguments).predict(X[f.test])) for f in fits])
 
-    def scored(variants: Iterable[Choice]) -> dict[str, Any]:
-        return _held_out_scores(y, trials, map(Choice.predict, variants, held_out))
-
-    def names(columns: np.ndarray) -> list[str]:
-        return [layout.names[column] for column in columns]
+    def top_bands(fit: FoldFit, count: int) -> OnColumns:
+        top = fit.estimator.order_[:count]
+        return OnColumns(top, Linear(*least_squares(X[np.ix_(fit.train, top)], y[fit.train])))
 
     # A band's mean and its deviation count as one wavelength.
-    importance = np.zeros(len(nm))
-    np.maximum.at(importance, np.searchsorted(nm, column_nm[: len(choice.importance)]), choice.importance)
-    selected = np.unique(column_nm[choice.columns])
+    importance, selected = np.zeros(len(nm)), np.unique(column_nm[chosen.columns])
+    np.maximum.at(
+        importance, np.searchsorted(nm, column_nm[: estimator.n_features_in_]), estimator.importance_
+    )
     summary = {
-        "label": METHODS[name].label,
+        "label": method.label,
         "selected_nm": selected,
-        **scored(choices),
-        "training": scores(y[first.train], choice.predict(X[first.train])),
-        "equation": _equation(data.target, choice, names(choice.columns)),
-        **choice.details,
-        "importance_label": METHODS[name].importance_label,
+        **_scores(y, fits),
+        "training": scores(y[first.train], fitted),
+        "equation": _equation(data.target, chosen.function, data.X.columns[chosen.columns]),
+        **{detail: getattr(estimator, f"{detail}_") for detail in method.details},
+        "importance_label": method.importance_label,
         "importance": importance,
-        "predicted": {
-            "training": choice.predict(X[first.train]),
-            "validation": choice.predict(X[first.test]),
-        },
+        "predicted": {"training": fitted, "validation": first.predicted},
     }
     if name != "pls":
         # Among few groups, one resample is the first split again, and its agreement would prove nothing.
-        others = [trial for trial in trials if not np.array_equal(trial.test, first.test)]
-        again = [column_nm[trial.choices[name].columns] for trial in others]
-        summary["stability"] = _stability(nm, selected, again)
-    if choice.by_count:
-        counts = range(1, max(1, len(choice.by_count[-1].columns)) + 1)
-        curve = [scored(each.by_count[count - 1] for each in choices) for count in counts]
-        summary["by_count"] = {"bands": list(counts)}
+        others = [fit.estimator.function_ for fit in fits if not np.array_equal(fit.test, first.test)]
+        summary["stability"] = _stability(nm, selected, [column_nm[other.columns] for other in others])
+    if hasattr(estimator, "order_"):
+        counts = range(1, max(1, len(estimator.order_[: max(_LONGEST_CURVE, estimator.n_bands)])) + 1)
+        curve = [scored(top_bands, count) for count in counts]
+        summary |= {"top_nm": nm[estimator.order_[: estimator.n_bands]], "by_count": {"bands": list(counts)}}
         for key in ("rmse", "r2"):
             summary["by_count"][key] = [point[key] for point in curve]
             summary["by_count"][f"resampled_{key}"] = [point["resampled"][key] for point in curve]
-    if choice.rivals:
-        summary["features"] = names(choice.columns)
+    if hasattr(estimator, "bases_"):
+        summary["features"] = list(data.X.columns[chosen.columns])
         summary["bases"] = {
-            base: {"features": names(rival.columns), **scored(each.rivals[base] for each in choices)}
-            for base, rival in choice.rivals.items()
+            base: {"features": list(data.X.columns[own.columns])}
+            | scored(lambda f, b: f.estimator.bases_[b], base)
+            for base, own in estimator.bases_.items()
         }
     return summary
 
@@ -95,9 +95,8 @@ def _stability(nm: np.ndarray, selected: np.ndarray, again: list[np.ndarray]) ->
     }
 
 
-def _equation(target: str, choice: Choice, columns: list[str]) -> dict[str, Any] | None:
+def _equation(target: str, line: object, columns: Iterable[str]) -> dict[str, Any] | None:
     """Neighbouring bands get large coefficients that nearly cancel, so the text keeps seven digits."""
-    line = choice.function
     if isinstance(line, IndexLine):
         terms = line.indices
     elif isinstance(line, Linear):
@@ -112,40 +111,45 @@ def _equation(target: str, choice: Choice, columns: list[str]) -> dict[str, Any]
     return {"text": text, "intercept": line.intercept, "coefficients": coefficients}
 
 
-def summarise_study(
-    data: Dataset, trials: list[Trial], cameras: Mapping[str, Camera], covered: Mapping[str, np.ndarray]
-) -> dict[str, Any]:
-    """What the methods share: the spectra, the rows on each side, and the cameras.
-
-    `covered` marks those of each camera's bands that the spectra reach.
-    """
-    X, y, first = data.X.to_numpy(), data.y, trials[0]
+def summarise_study(study: Study, all_bands: list[FoldFit], cameras: Mapping[str, Camera]) -> dict[str, Any]:
+    """What the methods share: the spectra, the rows on each side, and PLS on all bands and on cameras'."""
+    data, (train, test) = study.data, study.splits[0]
 
     def camera(name: str) -> dict[str, Any]:
         centres, widths = np.array(cameras[name], float).T
-        seen = covered[name]
+        responses = band_responses(data.layout.wavelengths, cameras[name])
+        seen = np.isfinite(responses[:, 0])
         entry = {
             "name": name,
             "bands_nm": centres[seen],
             "widths_nm": widths[seen],
             "missing_nm": centres[~seen],
         }
-        return entry | (_held_out_scores(y, trials, (t.cameras[name] for t in trials)) if seen.any() else {})
+        return entry | (_scores(data.y, study.fit_camera(responses[seen])) if seen.any() else {})
 
     def described(rows: np.ndarray) -> dict[str, Any]:
-        keys = {key: data.take(rows).labels(key) for key in KEYS}
-        return {"position": rows, **keys, "observed": y[rows]}
+        return {
+            "position": rows,
+            **{key: data.take(rows).labels(key) for key in KEYS},
+            "observed": data.y[rows],
+        }
 
     return {
         "target": data.target,
         "wavelengths_nm": data.layout.wavelengths,
-        "mean_reflectance": X[:, data.layout.bands].mean(axis=0),
-        "rows": {"training": described(first.train), "validation": described(first.test)},
+        "mean_reflectance": data.spectra.mean(axis=0),
+        "rows": {"training": described(train), "validation": described(test)},
         "outliers": {
-            "trait": described(first.screened.by_trait),
-            "residual": described(first.screened.by_residual),
+            "trait": described(study.screened.by_trait),
+            "residual": described(study.screened.by_residual),
         },
-        "resamples": len(trials) - 1,
-        "all_bands": _held_out_scores(y, trials, (t.choices["pls"].predict(X[t.test]) for t in trials)),
+        "resamples": len(study.splits) - 1,
+        "all_bands": _scores(data.y, all_bands),
         "cameras": [camera(name) for name in cameras],
+        "preset": data.procedure.preset,
+        "group": data.group,
+        "seed": data.procedure.seed,
+        "truth": data.truth,
+        "notes": data.notes,
+        "version": __version__,
     }

@@ -1,1 +1,1 @@
-"""scikit-learn estimators that choose bands, and the solvers behind them."""
+"""Choose bands, features and plots."""

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from uavlai.methods.vegetation.indices import INDICES, Index, choose_bands
+from uavlai.models.estimators.functions import index_values
 
 # Wider than the ranges for fixed bands, so as to hold every band that the potato study's search found.
 SEARCH_RANGES_NM = {
@@ -21,21 +22,52 @@ _BLOCK_VALUES = 50_000
 
 
 class BandSearch(TransformerMixin, BaseEstimator):
-    """Replace spectra by the vegetation indices, each on the bands that give the largest Pearson |r|.
+    """Replace spectra by vegetation indices, each on the bands that give the largest Pearson |r|.
 
-    X holds reflectance as a fraction, one column for each of `wavelengths` (nm). Every combination of
-    bands in rising order within `SEARCH_RANGES_NM` is tried. An index without candidates is left out.
-    Bands missing from over a tenth of the spectra are not searched; other gaps cost their row.
+    This is the search of the potato study. Every combination of bands in rising order is tried, within
+    green 500-600, red 600-710, red edge 690-760 and near infrared 745-1000 nm. An index without candidates
+    is left out. Bands missing from over a tenth of the spectra are not searched; other gaps cost their row.
 
-    Fitted: `bands_` (index name to column positions) and `table_`, the searched and the fixed bands
-    with their r on the training rows.
+    Parameters
+    ----------
+    wavelengths : array
+        In nm, one for each column of X.
+
+    Attributes
+    ----------
+    bands_ : dict
+        Each index's column positions.
+    table_ : list of dict
+        The searched and the fixed bands in nm, with their r on the training rows.
+
+    Examples
+    --------
+    >>> import numpy as np, uavlai
+    >>> X = np.random.default_rng(0).uniform(0.1, 0.5, (30, 4))
+    >>> lai = (X[:, 3] - X[:, 0]) / (X[:, 3] + X[:, 0])
+    >>> uavlai.BandSearch([650, 670, 800, 850]).fit(X, lai).table_[0]["searched_nm"]
+    {'red': 650.0, 'nir': 850.0}
     """
 
     def __init__(self, wavelengths: Any) -> None:
         self.wavelengths = wavelengths
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` is accepted for the sake of pipelines; the search has no folds."""
+        """Search the bands.
+
+        Parameters
+        ----------
+        X : array of shape (rows, bands)
+            Reflectance as a fraction; NaN where it is missing.
+        y : array of shape (rows,)
+            The measured trait.
+        groups : array, optional
+            Accepted for the sake of pipelines; the search has no folds.
+
+        Returns
+        -------
+        self
+        """
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_all_finite="allow-nan")
         nm = np.array(self.wavelengths, float)
         if nm.shape != X.shape[1:]:
@@ -66,16 +98,24 @@ class BandSearch(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """One column per index; NaN where a band is missing or the formula is undefined."""
+        """Compute the indices on the searched bands.
+
+        Parameters
+        ----------
+        X : array of shape (rows, bands)
+            Reflectance as a fraction.
+
+        Returns
+        -------
+        array of shape (rows, indices)
+            NaN where a band is missing or the formula is undefined.
+        """
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
-        values = np.empty((len(X), len(self.bands_)))
-        with np.errstate(all="ignore"):
-            for column, (name, bands) in enumerate(self.bands_.items()):
-                values[:, column] = INDICES[name].formula(*X[:, list(bands)].T)
-        return np.where(np.isfinite(values), values, np.nan)
+        return index_values(list(self.bands_), X[:, [band for used in self.bands_.values() for band in used]])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns that `transform` gives, such as `search_ndvi`."""
         check_is_fitted(self)
         return np.array([f"search_{name}" for name in self.bands_], dtype=object)
 

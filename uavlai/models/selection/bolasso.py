@@ -9,27 +9,52 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar
 from threadpoolctl import threadpool_limits
 
-from uavlai.models.selection.lasso import TOLERANCE, Lasso, tuned_lasso
+from uavlai.models.data.folds import Fold
 from uavlai.models.selection.selectors import BandSelector
-from uavlai.models.tuning import Splits
+from uavlai.models.solvers.lasso import TOLERANCE, Lasso, tuned_lasso
 from uavlai.threads import thread_map
 
 _BATCH = 50
 
 
 class BoLasso(BandSelector):
-    """Rank bands by how often their LASSO coefficient is not zero, each fit being solved exactly.
+    """Choose the bands that the LASSO keeps most often over bootstrap samples (BoLASSO, Bach 2008).
 
-    X and y are standardised once, and each bootstrap fit has its own intercept. `alpha` is on
-    scikit-learn's scale, and is cross-validated when omitted. Of bands with the same frequency, the one with
-    the larger mean coefficient ranks first. The result does not depend on `n_jobs`, the number of threads
-    (by default, the cores). See `BandSelector` for the rest.
+    X and y are standardised once. Each sample's mean((y - a - X b)^2) / 2 + alpha sum(|b|) is then minimised
+    exactly. Of bands with the same frequency, the one with the larger mean coefficient ranks first.
 
-    Fitted: `frequency_` (0 to 1 per band), `alpha_`, and `worst_violation_`, the most by which any
-    bootstrap fit missed an optimality condition.
+    Parameters
+    ----------
+    alpha : float, optional
+        The penalty, on scikit-learn's scale. By default it is cross-validated.
+    n_bootstraps : int, default 1000
+        The number of samples.
+    random_state : int, default 0
+        The seed of the samples and folds.
+    n_bands : int, default 10
+        The most bands that may be chosen.
+    cv : int, splitter or list of splits, default 5
+        For tuning. A number gives shuffled folds, which keep the `groups` given to `fit` whole.
+    n_jobs : int, optional
+        Threads; by default the cores. The result does not depend on it.
 
+    Attributes
+    ----------
+    frequency_ : array
+        The share of samples in which each band was kept, from 0 to 1.
+    importance_, order_ : arrays
+        Each band's score, and the bands that score above 0, best first. Constant bands and copies score 0.
+    support_, coef_, intercept_ : arrays and float
+        The top bands that survive backward elimination by AIC, and their least-squares equation in the
+        data's own units. `transform` gives those bands, and `predict` applies the equation.
+    alpha_, worst_violation_ : float
+        The penalty used, and the most by which any fit missed an optimality condition.
+
+    Examples
+    --------
+    >>> import numpy as np, uavlai
     >>> X = np.random.default_rng(0).normal(size=(60, 8))
-    >>> BoLasso(alpha=0.1, random_state=0).fit(X, X[:, 2] - X[:, 5]).get_support(indices=True)
+    >>> uavlai.BoLasso(alpha=0.1).fit(X, X[:, 2] - X[:, 5]).get_support(indices=True)
     array([2, 5])
     """
 
@@ -49,9 +74,10 @@ class BoLasso(BandSelector):
 
     @property
     def frequency_(self) -> np.ndarray:
+        """The share of bootstrap samples in which each band was kept."""
         return self.importance_
 
-    def _importance(self, X: np.ndarray, y: np.ndarray, splits: Splits) -> tuple[np.ndarray, np.ndarray]:
+    def _importance(self, X: np.ndarray, y: np.ndarray, splits: list[Fold]) -> tuple[np.ndarray, np.ndarray]:
         count = check_scalar(self.n_bootstraps, "n_bootstraps", (int, np.integer), min_val=1)
         if self.alpha is not None and not 0 < self.alpha < np.inf:
             raise ValueError(f"alpha is {self.alpha}. Give a positive number, or None to cross-validate it.")

@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from uavlai.models.folds import Fold
-from uavlai.models.regression.trees import grow_forest
-from uavlai.models.selection.linear_svr import LinearSvr, tuned_svr
-from uavlai.models.tuning import inner_splits, seed_from, standardise
+from uavlai.models.data.arrays import standardise
+from uavlai.models.data.folds import Fold
+from uavlai.models.estimators.base import training_set
+from uavlai.models.solvers.linear_svr import LinearSvr, tuned_svr
+from uavlai.models.solvers.trees import grow_forest
 from uavlai.threads import thread_map
 
 # The share of the features that survives each round. SVR fits are cheap, so its steps are finer.
@@ -25,11 +26,35 @@ Rounds = Iterator[tuple[np.ndarray, np.ndarray]]
 class RecursiveElimination(SelectorMixin, BaseEstimator):
     """Keep as many of the most important features as gives the least cross-validated error.
 
-    Each round refits the `base` ("forest" or "svr") and drops a share of the features, not a fixed number,
-    so that the steps are finest where few remain. `cv` is as for `PLS`; `n_jobs` threads share the folds.
+    This is RFECV (Guyon et al. 2002). Each round refits the base model and drops a share of the features,
+    not a fixed number, so that the steps are finest where few remain.
 
-    Fitted: `support_`, `n_features_`, `ranking_` (1 for those kept, higher the earlier a feature went)
-    and the curve `cv_rmse_` at `sizes_`.
+    Parameters
+    ----------
+    base : {"forest", "svr"}, default "forest"
+        A random forest, which drops a quarter each round, or a linear SVR, which drops a tenth.
+    cv : int, splitter or list of splits, default 5
+        For tuning. A number gives shuffled folds, which keep the `groups` given to `fit` whole.
+    random_state : int, default 0
+        The seed of the folds and trees.
+    n_jobs : int, optional
+        Threads; by default the cores. The result does not depend on it.
+
+    Attributes
+    ----------
+    support_, n_features_ : array and int
+        The features kept, and their number.
+    ranking_ : array
+        1 for those kept, and higher the earlier a feature was dropped.
+    sizes_, cv_rmse_ : arrays
+        The number of features in each round, and its error in the trait's unit.
+
+    Examples
+    --------
+    >>> import numpy as np, uavlai
+    >>> X = np.random.default_rng(0).normal(size=(60, 8))
+    >>> uavlai.RecursiveElimination().fit(X, X[:, 2] - X[:, 5]).get_support(indices=True)
+    array([2, 5])
     """
 
     def __init__(
@@ -41,12 +66,26 @@ class RecursiveElimination(SelectorMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Eliminate features on each fold, and then on all rows.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            Without gaps.
+        y : array of shape (rows,)
+            The measured trait.
+        groups : array of shape (rows,), optional
+            Rows with the same label share a fold.
+
+        Returns
+        -------
+        self
+        """
         if self.base not in _SURVIVING:
             raise ValueError(f"base is {self.base!r}. Use 'forest' or 'svr'.")
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        X, (y, _, scale) = standardise(X)[0], standardise(y)
-        seed = seed_from(self.random_state)
-        splits = inner_splits(self.cv, y, groups, seed)
+        training = training_set(self, X, y, groups)
+        X, (y, _, scale) = standardise(training.X)[0], standardise(training.y)
+        seed, splits = training.seed, training.folds
         sizes = [X.shape[1]]
         while sizes[-1] > 1:
             sizes.append(int(sizes[-1] * _SURVIVING[self.base]))
@@ -60,12 +99,9 @@ class RecursiveElimination(SelectorMixin, BaseEstimator):
 
         everything = np.arange(len(y)), np.arange(0)
         final, *folds = thread_map(eliminate, [everything, *splits], self.n_jobs)
-        errors = [
-            [predicted - y[test] for _, predicted in rounds]
-            for rounds, (_, test) in zip(folds, splits, strict=True)
-        ]
-        self.sizes_ = np.array(sizes)
-        self.cv_rmse_ = scale * np.sqrt(np.mean(np.hstack(errors) ** 2, axis=1))
+        predicted = np.hstack([[values for _, values in rounds] for rounds in folds])
+        errors = predicted - y[np.concatenate([test for _, test in splits])]
+        self.sizes_, self.cv_rmse_ = np.array(sizes), scale * np.sqrt(np.mean(errors**2, axis=1))
         best = len(sizes) - 1 - int(self.cv_rmse_[::-1].argmin())
         self.ranking_ = np.empty(X.shape[1], int)
         for step, (kept, _) in enumerate(final[: best + 1]):

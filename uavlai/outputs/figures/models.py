@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from uavlai.models.layout import PREFIXES
+from uavlai.models.data.layout import PREFIXES
 from uavlai.outputs.figures.style import COLOURS, MUTED, literal, new_figure
 
 Summary = dict[str, Any]

@@ -24,7 +24,7 @@ def training_methods(model: Summary) -> str:
     name = _MODELS.get(model["model"]) or (members[0]["name"] if members else model["model"])
     if len(members) > 1:
         weighted = in_words(f"{member['name']} ({member['weight']:.0%})" for member in members)
-        name += f" of {weighted.replace('process on', 'a Gaussian process on')}"
+        name += f" of {weighted.replace('Gaussian process', 'a Gaussian process')}"
     bands = len(model["wavelengths_nm"])
     sentences = [
         f"We modelled {model['target']} from {counted(len(model['predictors']), 'predictor')}"

@@ -9,9 +9,9 @@ import pandas as pd
 
 from uavlai.columns import FLAGS
 from uavlai.errors import InputError
-from uavlai.models.dataset import group_codes
-from uavlai.models.layout import Layout
-from uavlai.models.sampling import most_informative, plot_coordinates
+from uavlai.models.data.dataset import group_codes
+from uavlai.models.data.layout import Layout
+from uavlai.models.selection.sampling import most_informative, plot_coordinates
 from uavlai.readers.tables.dates import date_column, parse_date, parse_dates
 from uavlai.readers.tables.ids import as_ids, id_column, match_ids
 from uavlai.readers.tables.names import find_column, listed, match_column
@@ -32,11 +32,38 @@ def sample(
     measured: TableLike | None = None,
     id: str | None = None,
 ) -> pd.DataFrame:
-    """The `n` plots that best span the features, best first, so that the list can be cut short.
+    """Pick the plots most worth measuring on the ground, best first, so that the list can be cut short.
 
-    With several dates a plot is judged by all of them, or by `date` alone. `measured` is a table of plots
-    that need no visit. The columns are `rank`, `plot_id`, the plot's attributes and polygon, if it has any,
-    and `variance_left`: the share of the trial's variety that the plots so far do not speak for.
+    Each pick is the plot that most lowers a Gaussian process's variance summed over all plots (Cohn 1996).
+    No ground truth is needed.
+
+    Parameters
+    ----------
+    table : Features, DataFrame or path
+        Per-plot features: a result of `extract` or `season`, its GeoPackage, or any table.
+    n : int
+        How many plots.
+    features : str or list of str, optional
+        The predictors to judge by, as for `train`.
+    date : str or date, optional
+        Judge by this flight alone. By default a plot is judged by all its dates.
+    measured : DataFrame or path, optional
+        A table of the plots that need no visit.
+    id : str, optional
+        The column that names the plots. By default it is found by its name.
+
+    Returns
+    -------
+    DataFrame
+        `rank`, `plot_id`, the plot's attributes and polygon if it has any, and `variance_left`: the share
+        of the variance between plots that the picks so far leave unexplained.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", cube="sample_data/hsi.tif")
+    >>> uavlai.sample(features, 3)["rank"].tolist()
+    [1, 2, 3]
     """
     source = Source.read(table, as_list(id))
     frame, where = source.table, source.where

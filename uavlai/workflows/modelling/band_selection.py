@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.models.bands.trials import Trial
-from uavlai.models.dataset import Dataset
-from uavlai.models.regression.blend import Blend, Member
-from uavlai.models.training.train import calibrate_model
+from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.gaps import GapFiller
+from uavlai.models.estimators.functions import Blend, Member, Pipeline
+from uavlai.models.validation.cross_validation import FoldFit
+from uavlai.models.validation.training import assemble
 from uavlai.outputs.band_tables import Section, band_sections, sections_html, sections_text
 from uavlai.readers.tables.names import find_column
 from uavlai.workflows.modelling.model import Model
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 class TraitResult(NamedTuple):
     data: Dataset
-    trials: list[Trial]
+    fits: dict[str, list[FoldFit]]
     methods: dict[str, dict[str, Any]]
 
 
@@ -67,7 +69,7 @@ class BandSelection:
 
         By default the method with the least resampled error, of those that do not need all the bands.
         """
-        data, (first, *resamples), methods = self._result(target)
+        data, fits, methods = self._result(target)
         fitted = [name for name in methods if methods[name]["selected_nm"]]
         if method is None and fitted:
             method = min(fitted, key=lambda name: (name == "pls", methods[name]["resampled"]["rmse"]))
@@ -76,14 +78,19 @@ class BandSelection:
                 f"No bands were chosen for {data.target} by {method or ', '.join(methods)}, so there is no "
                 f"model. Use {' or '.join(fitted) or 'another method'}."
             )
-        X, choice = data.X.to_numpy(), first.choices[method]
-        held_out = [(trial.test, trial.choices[method].predict(X[trial.test])) for trial in resamples]
-        blend = Blend([Member(methods[method]["label"], choice.function, [], {})])
-        validation = f"{len(resamples)} resamples, each choosing its own bands"
-        trained = calibrate_model(
-            data.only(data.X.columns[choice.columns]), blend, method, held_out, validation
+        first, *resamples = fits[method]
+        # Outliers, too, belong to the domain in which the model is used.
+        resamples = [fit._replace(train=np.delete(np.arange(len(data.y)), fit.test)) for fit in resamples]
+        chosen = first.estimator.function_
+        data = data.only(data.X.columns[chosen.columns])
+        blend, filler = (
+            Blend([Member(methods[method]["label"], chosen.function, [])]),
+            GapFiller.fit(data.X, data.layout.shares()),
         )
-        return Model(trained, data.inputs)
+        # Validating the equation afresh would leave the choice of its bands outside the folds.
+        validation = f"{len(resamples)} resamples, each choosing its own bands"
+        pipeline = Pipeline.bounded(filler, blend, data.y, data.limits)
+        return Model(assemble(data, method, pipeline, resamples, validation), data.inputs)
 
     def _result(self, target: str | None) -> TraitResult:
         if target is None and len(self.targets) > 1:

@@ -1,27 +1,23 @@
 """Find the few bands that predict a trait."""
 
-import logging
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from uavlai import __version__
 from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
-from uavlai.models.bands.cameras import CAMERAS, Camera, band_responses, camera_bands
+from uavlai.models.bands.cameras import CAMERAS, Camera, camera_bands
 from uavlai.models.bands.methods import METHODS
 from uavlai.models.bands.spectra import usable_spectra
+from uavlai.models.bands.study import Study
 from uavlai.models.bands.summary import summarise_method, summarise_study
-from uavlai.models.bands.trials import run_trials
-from uavlai.models.scores import LITTLE_SKILL_R2
+from uavlai.models.parallel import Progress
+from uavlai.models.validation.scores import LITTLE_SKILL_R2
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.readers.tables.table import TableLike
 from uavlai.workflows.modelling.band_selection import BandSelection, TraitResult
-from uavlai.workflows.modelling.training_data import Source, as_list, is_published, training_data
-
-log = logging.getLogger(__name__)
+from uavlai.workflows.modelling.training_data import Source, as_list, training_data
 
 _ALL = ("pls", "vip", "bolasso", "ensemble")
 MOST_SELECTED = 30
@@ -42,14 +38,56 @@ def bands(
     tolerance_days: float | None = None,
     id: str | None = None,
     seed: int = 0,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> BandSelection:
-    """Choose at most `n_bands` bands for each `target`, and tell how accurate and how stable the choice is.
+    """Find the few bands that predict a trait, and tell how accurate and how stable that choice is.
 
-    `method` is pls, vip, bolasso, ensemble, all (those four), search or rfecv, or several of them.
-    `cameras` are names, texts such as "560:27,668:14", or a mapping of names to (centre, width) pairs in nm;
-    by default all that we know. `features` narrows the wavelengths, as in "400-1000". The other arguments
-    are those of `train`.
+    Each method is run on a Kennard-Stone split, and again on resamples with every choice made anew.
+
+    Parameters
+    ----------
+    table : Features, DataFrame or path
+        A result with spectra, or any table with columns named by wavelength in nm.
+    target : str or list of str
+        The traits: columns of `table` or of `truth`.
+    truth : DataFrame or path, optional
+        Ground measurements, joined by plot and date. Not needed if `table` has the target.
+    group : str, optional
+        The column whose values are held out whole, such as `date` or `year`. By default, the plot.
+    features : str or list of str, optional
+        The wavelengths to use, in nm, such as `400-1000`. By default all.
+    method : str or list of str, default "all"
+        pls, vip, bolasso, ensemble, all (those four), search or rfecv.
+    n_bands : int, default 10
+        The most bands that a selector keeps, up to 30.
+    cameras : str, list or dict, optional
+        Cameras to try: names, texts such as "560:27,668:14", or a dict of (centre, width) pairs in nm. By
+        default all that are known.
+    keep_outliers : bool, default False
+        Skip the outlier screen.
+    preset : {"default", "published"}, optional
+        `published` validates as the paper did.
+    tolerance_days : float, default 3
+        How far a measurement may be from its flight.
+    id : str, optional
+        The column that names the plots. By default it is found by its name.
+    seed : int, default 0
+        For the folds and trees.
+    progress : callable, optional
+        Called with a stage's name and the fraction of it that is done.
+
+    Returns
+    -------
+    BandSelection
+        With `table`, `summary`, `figures()` and `model()`.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", cube="sample_data/hsi.tif")
+    >>> found = uavlai.bands(features, truth="sample_data/lai.csv", target="lai", method="vip", n_bands=3)
+    >>> found.summary["vip"]["equation"]["text"]
+    'lai = ...'
     """
     methods, cameras = _methods(method), _cameras(cameras)
     if not (isinstance(n_bands, int | np.integer) and 1 <= n_bands <= MOST_SELECTED):
@@ -65,55 +103,29 @@ def bands(
         )
     deviations = "rfecv" in methods and bool(band_columns(columns, STD_PREFIX))
     features = features or ["bands", *[f"{STD_PREFIX}bands"] * deviations]
-    read = partial(
-        training_data, truth=truth, group=group, features=features, tolerance_days=tolerance_days, id=id
-    )
 
     # Every target is read before any is worked on, so that a mistake shows at once.
     datasets = {}
     for name in as_list(target):
-        given = read(table, target=name)
-        if given.target in datasets:
-            raise InputError(f"The target '{given.target}' is named twice. Name each once.")
-        data = usable_spectra(given, deviations, where)
-        for note in data.notes[len(given.notes) :]:
-            log.warning(note)
-        datasets[data.target] = data, is_published(preset, data, group)
+        data = training_data(table, name, truth, group, features, tolerance_days, id, preset, seed)
+        if data.target in datasets:
+            raise InputError(f"The target '{data.target}' is named twice. Name each once.")
+        datasets[data.target] = usable_spectra(data, deviations, where)
 
-    def advance(number: int, name: str, done: float) -> None:
-        if progress:
-            progress(f"Choosing bands for {name}", (number + done) / len(datasets))
-
-    results = {}
-    for number, (name, (data, published)) in enumerate(datasets.items()):
-        responses = {
-            camera: band_responses(data.layout.wavelengths, pairs) for camera, pairs in cameras.items()
-        }
-        covered = {camera: np.isfinite(weights[:, 0]) for camera, weights in responses.items()}
-        trials = run_trials(
-            data,
-            methods,
-            {camera: responses[camera][seen] for camera, seen in covered.items() if seen.any()},
-            n_bands=n_bands,
-            published=published,
-            keep_outliers=keep_outliers,
-            seed=seed,
-            advance=partial(advance, number, name),
-        )
-        summaries = {method: summarise_method(data, trials, method) for method in methods}
+    results, needed = {}, dict.fromkeys(["pls", *methods])  # Full-band PLS is always the yardstick.
+    for number, (name, data) in enumerate(datasets.items()):
+        study, fits = Study(data, n_bands, keep_outliers), {}
+        for each in needed:
+            fits[each] = study.fit_method(each)
+            if progress:
+                progress(f"Choosing bands for {name}", (number + len(fits) / len(needed)) / len(datasets))
+        summaries = {each: summarise_method(data, fits[each], each) for each in methods}
         if max(summary["resampled"]["r2"] for summary in summaries.values()) < LITTLE_SKILL_R2:
-            data.notes.append(f"On resampled rows no method predicts {name} much better than its mean.")
-            log.warning(data.notes[-1])
-        study = summarise_study(data, trials, cameras, covered) | {
-            "preset": "published" if published else "default",
-            "group": None if published else data.group,
-            "seed": seed,
-            "truth": data.truth,
-            "notes": data.notes,
-            "version": __version__,
-        }
-        summaries = {method: json_values(summary | {"study": study}) for method, summary in summaries.items()}
-        results[name] = TraitResult(data, trials, summaries)
+            data.warn(f"On resampled rows no method predicts {name} much better than its mean.")
+        shared = {"study": summarise_study(study, fits["pls"], cameras)}
+        results[name] = TraitResult(
+            data, fits, {each: json_values(summaries[each] | shared) for each in methods}
+        )
     return BandSelection(results)
 
 

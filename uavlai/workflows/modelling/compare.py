@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.models.comparison.feature_sets import compare_sets, search_bands
-from uavlai.models.comparison.hold_outs import compare_hold_outs
-from uavlai.models.regression.views import FEWEST_BANDS
-from uavlai.models.scores import three_figures
-from uavlai.models.training.fitting import find_learner
-from uavlai.models.training.validation import Progress
+from uavlai.models.estimators.trait import model_name
+from uavlai.models.estimators.transforms import FEWEST_BANDS
+from uavlai.models.parallel import Progress
+from uavlai.models.trained import named_rows
+from uavlai.models.validation.feature_sets import compare_sets, search_bands
+from uavlai.models.validation.hold_outs import compare_hold_outs
+from uavlai.models.validation.scores import three_figures
+from uavlai.outputs.band_tables import index_cells, number_text
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.names import find_column
 from uavlai.readers.tables.table import TableLike, source_name
-from uavlai.workflows.modelling.training_data import as_list, is_published, training_data
+from uavlai.workflows.modelling.training_data import as_list, training_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,30 +72,20 @@ class Comparison:
                     cells = rows.setdefault(
                         row["features"], {"features": row["features"], "n": row["n_features"]}
                     )
-                    cells[row["model"]] = f"{_number(row['r2'], '.3f')} ({three_figures(row['rmse'])})"
+                    cells[row["model"]] = f"{number_text(row['r2'], '.3f')} ({three_figures(row['rmse'])})"
             tables[f"{title}: R2 (RMSE), {summary['validation']}"] = pd.DataFrame(list(rows.values()))
         tables["Index bands in nm, with r on all rows"] = pd.DataFrame(
-            {
-                "index": row["index"],
-                **{
-                    label: cell
-                    for kind in ("searched", "fixed")
-                    for label, cell in (
-                        (kind, ", ".join(f"{nm:.0f}" for nm in (row[f"{kind}_nm"] or {}).values()) or "-"),
-                        (f"{kind} r", _number(row[f"{kind}_r"], ".3f")),
-                    )
-                },
-            }
-            for row in summary["indices"]
+            index_cells(summary["indices"], ".0f"),
+            columns=["index", "searched", "searched r", "fixed", "fixed r"],
         )
         tables[f"Kinds of hold-out, {summary['model']} on all features"] = pd.DataFrame(
             {
                 "held out": row["hold_out"],
-                "R2": _number(row["r2"], ".3f"),
+                "R2": number_text(row["r2"], ".3f"),
                 "RMSE": three_figures(row["rmse"]),
                 "in interval": f"{row['interval_coverage']:.0%}",
                 "flagged": f"{row['flagged']:.0%}",
-                f"{summary['baseline']}: R2": _number(row["baseline_r2"], ".3f"),
+                f"{summary['baseline']}: R2": number_text(row["baseline_r2"], ".3f"),
                 f"{summary['baseline']}: RMSE": three_figures(row["baseline_rmse"]),
             }
             for row in summary["hold_outs"]
@@ -119,10 +111,6 @@ class Comparison:
         return "".join(tables) + f"<p>{'<br>'.join(map(escape, self.summary['notes']))}</p>"
 
 
-def _number(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
-
-
 def compare(
     table: TableLike,
     *,
@@ -139,49 +127,77 @@ def compare(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Comparison:
-    """Score `model` and `models` on each sensor, combination and choice of bands, all on the same folds.
+    """Score several models on each sensor, combination of sensors and choice of bands, on the same folds.
 
-    `model` is also tried on random folds, by plot, by date and by each column in `hold_out`, and gives the
-    importances. `models` may be a dict that names scikit-learn regressors. The rest is as for `train`.
+    Parameters
+    ----------
+    table : Features, DataFrame or path
+        Per-plot features: a result of `extract` or `season`, its GeoPackage, or any table.
+    target : str
+        The trait: a column of `table` or of `truth`.
+    truth : DataFrame or path, optional
+        Ground measurements, joined by plot and date. Not needed if `table` has the target.
+    group : str, optional
+        The column whose values are held out whole, such as `date` or `year`. By default, the plot.
+    features : str or list of str, optional
+        The predictors: names, wildcards (`lidar_*`), `bands`, or wavelengths in nm (`400-900`). By default,
+        every sensor's columns and the bands.
+    model : str or scikit-learn regressor, default "auto"
+        The main model. It is also tried under each kind of hold-out, and gives the importances.
+    models : list or dict, default the potato study's four
+        The other models. A dict gives names to scikit-learn regressors.
+    hold_out : str or list of str, optional
+        Columns to hold out, besides random folds, plots and dates.
+    preset : {"default", "published"}, optional
+        `published` validates as the paper did.
+    tolerance_days : float, default 3
+        How far a measurement may be from its flight.
+    id : str, optional
+        The column that names the plots. By default it is found by its name.
+    seed : int, default 0
+        For the folds and trees.
+    progress : callable, optional
+        Called with a stage's name and the fraction of it that is done.
+
+    Returns
+    -------
+    Comparison
+        With the tables `scores`, `hold_outs`, `indices` and `importance`, and `figures()`.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", cube="sample_data/hsi.tif")
+    >>> options = dict(truth="sample_data/lai.csv", target="lai", features="hsi_*")
+    >>> found = uavlai.compare(features, **options, model="ridge", models=["plsr"])
+    >>> found.scores[["features", "model"]]
+      features  model
+    0      hsi   plsr
+    1      hsi  ridge
     """
-    name, learner = find_learner(model)
-    if isinstance(models, Mapping):
-        learners = {str(label): find_learner(choice)[1] for label, choice in models.items()}
-    else:
-        choices = as_list(models) if isinstance(models, str) else models
-        learners = dict(map(find_learner, choices))
-        if len(learners) < len(choices):
-            raise InputError(
-                "Two of the models have the same name. Give them as a dict, with a name for each."
-            )
-    data = training_data(
-        table,
-        target=target,
-        truth=truth,
-        group=group,
-        features=features,
-        tolerance_days=tolerance_days,
-        id=id,
-    )
-    published = is_published(preset, data, group)
-    data = data.grouped_by(None) if published else data
+    name, choices = model_name(model), as_list(models) if isinstance(models, str) else models
+    names = list(map(model_name, choices.values() if isinstance(choices, Mapping) else choices))
+    named = dict(choices) if isinstance(choices, Mapping) else dict(zip(names, choices, strict=True))
+    if len(named) < len(choices):
+        raise InputError("Two of the models have the same name. Give them as a dict, with a name for each.")
+    data = training_data(table, target, truth, group, features, tolerance_days, id, preset, seed)
     columns = [find_column(data.rows.columns, column, source_name(table)) for column in as_list(hold_out)]
-    hold_outs, importance, held_out = compare_hold_outs(data, learner, columns, published, seed, progress)
+    hold_outs, importance, held_out = compare_hold_outs(data, model, columns, progress)
     summary = {
         "kind": "compare",
         "model": name,
         "target": data.target,
         "unit": data.unit,
         "n_rows": len(data.y),
-        "validation": data.describe_folds(published),
+        "validation": data.describe_folds(),
         "group": data.group,
         "baseline": "date only" if len(set(data.labels("date"))) > 1 else "mean only",
         "notes": data.notes,
         "truth": data.truth,
-        "scores": compare_sets(data, {**learners, name: learner}, published, seed, progress),
+        "scores": compare_sets(data, {**named, name: model}, progress),
         "indices": search_bands(data).table_ if len(data.layout.bands) >= FEWEST_BANDS else [],
         "hold_outs": hold_outs,
-        "importance": [asdict(entry) for entry in importance],
-        "held_out": held_out.table(data.labels("plot_id"), data.labels("date")).to_dict("list"),
+        "importance": importance,
+        "held_out": named_rows(held_out, data.labels("plot_id"), data.labels("date")).to_dict("list"),
     }
     return Comparison(json_values(summary))

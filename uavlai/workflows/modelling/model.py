@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,25 +10,41 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from uavlai.files import PathLike, check_output
-from uavlai.models.layout import Layout
-from uavlai.models.regression.blend import Blend
-from uavlai.models.training.intervals import LEVEL
-from uavlai.models.training.model_file import read_model, write_model
-from uavlai.models.training.trained import Trained
+from uavlai.models.storage.model_file import read_model, write_model
+from uavlai.models.trained import Trained, named_rows
+from uavlai.models.validation.intervals import LEVEL
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
+from uavlai.workflows.features import Features
+from uavlai.workflows.modelling.prediction import with_predictions
 from uavlai.workflows.modelling.training_data import paths_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from uavlai.workflows.features import Features
-
 MODEL_SUFFIXES = (".uavlai",)
 
 
 class Model:
-    """A trained model. `inputs` are the files that it came from, which `save` never overwrites."""
+    """A trained model, as given by `train` and `load_model`.
+
+    Parameters
+    ----------
+    trained : Trained
+        The fitted parts and the record of their validation.
+    inputs : list of str, optional
+        The files that it came from, which `save` never overwrites.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", cube="sample_data/hsi.tif")
+    >>> model = uavlai.train(features, truth="sample_data/lai.csv", target="lai", model="ridge")
+    >>> model.held_out.columns.tolist()
+    ['plot_id', 'date', 'fold', 'observed', 'predicted', 'low', 'high', 'outside_training']
+    >>> model.save("lai.uavlai").name
+    'lai.uavlai'
+    """
 
     def __init__(self, trained: Trained, inputs: Sequence[str] = ()) -> None:
         self.trained = trained
@@ -37,6 +52,7 @@ class Model:
 
     @property
     def target(self) -> str:
+        """The name of the trait that it predicts."""
         return self.trained.target
 
     @property
@@ -52,62 +68,70 @@ class Model:
     @property
     def held_out(self) -> pd.DataFrame:
         """Each training row as it was predicted while held out."""
-        return self.trained.held_out.table(self.trained.plots, self.trained.dates)
+        return named_rows(self.trained.held_out, self.trained.plots, self.trained.dates)
 
     @property
     def importance(self) -> pd.DataFrame:
         """The rise in held-out RMSE when a feature, or a whole sensor, takes other rows' values."""
         columns = ["kind", "name", "sensor", "rmse_increase", "spread"]
-        return pd.DataFrame([asdict(entry) for entry in self.trained.importance], columns=columns)
+        return pd.DataFrame(self.trained.importance, columns=columns)
 
     @property
     def summary(self) -> dict[str, Any]:
         """All of the above as JSON values; what `train --json` writes."""
-        trained = self.trained
-        members = trained.fit.regression.members if isinstance(trained.fit.regression, Blend) else []
-        return json_values(
-            {
-                "kind": "train",
-                "model": trained.name,
-                "target": trained.target,
-                "unit": trained.unit,
-                **trained.scores,
-                "interval_level": LEVEL,
-                "validation": trained.validation,
-                "group": trained.group,
-                "n_rows": len(trained.plots),
-                "members": [{"name": m.name, "weight": m.weight, "settings": m.tuned} for m in members],
-                "notes": trained.notes,
-                "truth": trained.truth,
-                "settings": trained.settings,
-                "version": trained.version,
-                "predictors": trained.predictors,
-                "wavelengths_nm": Layout.of(trained.predictors).wavelengths,
-                "importance": self.importance.to_dict("records"),
-                "held_out": self.held_out.to_dict("list"),
-            }
-        )
+        return json_values(self.trained.summary())
 
     def predict(self, table: TableLike) -> Features | pd.DataFrame:
-        """The table with predictions added. See `uavlai.predict`."""
-        from uavlai.workflows.modelling.predict import predict
+        """Predict the trait for every row. See `uavlai.predict`.
 
-        return predict(self, table)
+        Parameters
+        ----------
+        table : Features, DataFrame or path
+            Per-plot features, which must include the model's `predictors`.
+
+        Returns
+        -------
+        Features or DataFrame
+            The table with predictions, intervals and flags.
+        """
+        return with_predictions(self.trained, self.inputs, table)
 
     def save(self, path: PathLike, overwrite: bool = False) -> Path:
-        """Write the model file."""
+        """Write the model file.
+
+        Parameters
+        ----------
+        path : path
+            Ending in `.uavlai`.
+        overwrite : bool, default False
+            Whether to replace an earlier file. An input is never replaced.
+
+        Returns
+        -------
+        Path
+        """
         target = check_output(path, overwrite=overwrite, inputs=self.inputs, suffixes=MODEL_SUFFIXES)
         write_model(self.trained, target)
         return target
 
     def figure(self) -> Figure:
-        """Held-out predictions against measurements, beside the most important features."""
+        """Held-out predictions against measurements, beside the most important features.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from uavlai.outputs.figures.models import model_figure
 
         return model_figure(self.summary)
 
     def score_lines(self) -> list[str]:
-        """The held-out scores, in words."""
+        """The held-out scores, in words.
+
+        Returns
+        -------
+        list of str
+        """
         known = {name: float("nan") if value is None else value for name, value in self.scores.items()}
         return [
             f"Held out, {self.trained.validation}:",
@@ -119,10 +143,7 @@ class Model:
         ]
 
     def __repr__(self) -> str:
-        trained = self.trained
-        count = len(trained.predictors)
-        size = f"{len(trained.plots):,} rows of {count:,} predictor{'s' * (count != 1)}"
-        return f"{trained.name} model of {self.target}, from {size}"
+        return str(self.trained)
 
     def _repr_html_(self) -> str:
         lines = "<br>".join(map(escape, [*self.score_lines(), *self.trained.notes]))
@@ -132,5 +153,23 @@ class Model:
 
 
 def load_model(path: PathLike) -> Model:
-    """Open a model file. It holds plain data only, and no code runs."""
+    """Open a model file. It holds plain data only, and no code runs.
+
+    Parameters
+    ----------
+    path : path
+        A file written by `train` or `Model.save`, in this or any earlier release.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", cube="sample_data/hsi.tif")
+    >>> model = uavlai.train(features, truth="sample_data/lai.csv", target="lai", model="ridge")
+    >>> uavlai.load_model(model.save("copy.uavlai")).scores == model.scores
+    True
+    """
     return Model(read_model(path), paths_of(path))

@@ -13,10 +13,12 @@ import pandas as pd
 from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
 from uavlai.files import existing_file
-from uavlai.models.arrays import MOST_COLUMNS, mean_and_spread, plausible
-from uavlai.models.dataset import Dataset, group_codes
-from uavlai.models.layout import PREFIXES
-from uavlai.models.predictors import choose_predictors, predictor_table
+from uavlai.models.data.arrays import MOST_COLUMNS, mean_and_spread, plausible
+from uavlai.models.data.dataset import Dataset, group_codes
+from uavlai.models.data.layout import PREFIXES
+from uavlai.models.data.limits import physical_range
+from uavlai.models.data.predictors import choose_predictors, predictor_table
+from uavlai.models.data.procedure import Procedure
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.readers.tables.cells import numbers
@@ -95,27 +97,21 @@ def paths_of(*sources: object) -> list[str]:
     return [str(Path(s).expanduser().absolute()) for s in sources if isinstance(s, str | os.PathLike)]
 
 
-def is_published(preset: str | None, data: Dataset, group: str | None) -> bool:
-    """Whether to use the paper's random folds, with a warning if they put a plot on both sides."""
-    published = Settings.of({"preset": preset}).published
-    if published and group:
-        raise InputError("--preset published uses random folds, and --group asks for grouped ones. Drop one.")
-    if published and data.groups is not None:
-        _warn(data.notes, f"The published folds ignore that {data.group} repeats, so the scores may flatter.")
-    return published
-
-
 def training_data(
     table: TableLike,
-    *,
     target: str,
     truth: TableLike | None = None,
     group: str | None = None,
     features: str | Sequence[str] | None = None,
     tolerance_days: float | None = None,
     id: str | None = None,
+    preset: str | None = None,
+    seed: int = 0,
 ) -> Dataset:
     """The rows that have both a value of `target` and predictors, grouped by `group` or by repeated plots."""
+    procedure = Procedure.of(preset, seed)
+    if group and not procedure.keep_groups:
+        raise InputError(f"--preset {preset} uses random folds, and --group asks for grouped ones. Drop one.")
     source, inputs = Source.read(table, as_list(id)), paths_of(table, truth)
     frame, where = source.table, source.where
     if truth is None and source.result and not match_column(frame.columns, target):
@@ -146,11 +142,15 @@ def training_data(
         rows = rows.assign(date=rows[dates])
     known = source.result.columns if source.result else {}
     unit = known[column].unit if column in known else "m²/m²" if loose(target) in ("lai", "pai") else ""
-    data = Dataset(
-        X, y, target.strip(), rows, prefixes=source.prefixes(), settings=source.settings(), unit=unit
-    )
-    data = replace(data, truth=account, inputs=inputs, notes=notes).take(~np.isnan(y))
-    return _grouped(_usable(data, where), group, plot_column)
+    data = Dataset(X, y, target.strip(), rows, prefixes=source.prefixes(), settings=source.settings())
+    data = replace(data, unit=unit, truth=account, inputs=inputs, notes=notes, procedure=procedure)
+    data = _grouped(_usable(data.take(~np.isnan(y)), where), group, plot_column)
+    if data.groups is not None and not procedure.keep_groups:
+        data.warn(
+            f"The {procedure.preset} folds ignore that {data.group} repeats, so the scores may flatter."
+        )
+        data = data.grouped_by(None)
+    return replace(data, limits=physical_range(data.target, data.y))
 
 
 def _own_target(frame: pd.DataFrame, target: str, where: str) -> str:
@@ -158,11 +158,6 @@ def _own_target(frame: pd.DataFrame, target: str, where: str) -> str:
         return find_column(frame.columns, target, where)
     except InputError as error:
         raise InputError(f"{error} If the measurements are in another file, give it with --truth.") from None
-
-
-def _warn(notes: list[str], note: str) -> None:
-    notes.append(note)
-    log.warning(note)
 
 
 def _usable(data: Dataset, where: str) -> Dataset:
@@ -182,12 +177,9 @@ def _usable(data: Dataset, where: str) -> Dataset:
             f"{MOST_ROWS:,} rows and {MOST_VALUES:,} values. Use a sample of the rows, or fewer --features."
         )
     if not filled.all():
-        _warn(
-            data.notes,
-            f"Predictors left out as empty: {listed(data.X.columns[~filled])}.",
-        )
+        data.warn(f"Predictors left out as empty: {listed(data.X.columns[~filled])}.")
     if not rows.all():
-        _warn(data.notes, f"Rows left out for having no features: {(~rows).sum()}.")
+        data.warn(f"Rows left out for having no features: {(~rows).sum()}.")
     data = data.only(data.X.columns[filled]).take(rows)
     if not mean_and_spread(data.y[:, None])[1][0]:
         raise InputError(
@@ -210,11 +202,10 @@ def _grouped(data: Dataset, group: str | None, plot_column: str | None) -> Datas
     """By the column asked for, else by plot, else such that identical rows stay together."""
     if group and group_codes(data.rows[group]).any():
         if blank := int(data.rows[group].isna().sum()):
-            _warn(data.notes, f"{blank} rows have no '{group}', and are held out together.")
+            data.warn(f"{blank} rows have no '{group}', and are held out together.")
         return data.grouped_by(group)
     if group:
-        _warn(
-            data.notes,
+        data.warn(
             f"Every row has the same '{group}', so the scores do not tell how the model does on another. "
             "Errors there are often twice as large, so the model's intervals are doubled.",
         )

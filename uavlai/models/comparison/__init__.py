@@ -1,1 +1,0 @@
-"""Models compared across sets of features and kinds of hold-out."""

@@ -1,0 +1,1 @@
+"""The rows that models learn from: predictors, gaps, folds and limits."""

@@ -1,0 +1,108 @@
+"""The rows that a model learns from."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavlai.errors import InputError
+from uavlai.models.data.folds import FEWEST_TO_FIT, Fold, make_folds
+from uavlai.models.data.layout import PREFIXES, Layout
+from uavlai.models.data.limits import UNBOUNDED
+from uavlai.models.data.procedure import Procedure
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Predictors `X` (NaN where missing), the measured trait `y` and the table's other columns, `rows`.
+
+    Bands are named by wavelength, in rising order, and hold fractions. `groups` numbers the units that folds
+    must not split, taken from the column `group`. `single_group` says that the column asked for has one
+    value, so that transfer to another cannot be tested. `settings` are the extraction settings by sensor
+    prefix, `unit` and `limits` are the trait's, `truth` the account of the join and `inputs` the files read.
+    """
+
+    X: pd.DataFrame
+    y: np.ndarray
+    target: str
+    rows: pd.DataFrame
+    groups: np.ndarray | None = None
+    group: str | None = None
+    single_group: bool = False
+    prefixes: tuple[str, ...] = PREFIXES
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    unit: str = ""
+    truth: dict[str, Any] | None = None
+    inputs: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    limits: tuple[float, float] = (-UNBOUNDED, UNBOUNDED)
+    procedure: Procedure = field(default_factory=Procedure)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.X.columns, self.prefixes)
+
+    @property
+    def spectra(self) -> np.ndarray:
+        """The band means, by row and wavelength."""
+        return self.X.iloc[:, self.layout.bands].to_numpy(float)
+
+    def warn(self, note: str) -> None:
+        self.notes.append(note)
+        log.warning(note)
+
+    @property
+    def plots(self) -> np.ndarray | None:
+        """A number for each row's plot, if any plot has several rows."""
+        codes = group_codes(self.rows["plot_id"]) if "plot_id" in self.rows else None
+        return codes if codes is not None and 0 < codes.max() < len(codes) - 1 else None
+
+    def labels(self, column: str) -> list[str | None]:
+        """A column of `rows` as text, None where it is missing. Days lose their time of midnight."""
+        values = self.rows.reindex(columns=[column])[column]
+        return [None if pd.isna(value) else str(value).removesuffix(" 00:00:00") for value in values]
+
+    def only(self, names: Iterable[str]) -> "Dataset":
+        """The same rows with fewer predictors, in the order given."""
+        return replace(self, X=self.X[list(names)])
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """Some rows, by position or mask."""
+        X, others = (frame.iloc[rows].reset_index(drop=True) for frame in (self.X, self.rows))
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, X=X, y=self.y[rows], rows=others, groups=groups)
+
+    def grouped_by(self, column: str | None) -> "Dataset":
+        """The same data, with folds by this column of `rows`, or by row."""
+        return replace(self, group=column, groups=group_codes(self.rows[column]) if column else None)
+
+    def folds(self) -> list[Fold]:
+        """Folds that keep groups whole. Only random ones are repeated."""
+        repeats = self.procedure.repeats if self.groups is None else 1
+        folds = make_folds(len(self.y), self.groups, repeats=repeats, seed=self.procedure.seed)
+        if (fewest := min(len(train) for train, _ in folds)) < FEWEST_TO_FIT:
+            raise InputError(
+                f"One '{self.group}' holds all but {fewest} of the rows, too few to learn from while it is "
+                "held out. Measure more, or give --group another column."
+            )
+        return folds
+
+    def describe_folds(self) -> str:
+        """The kind of hold-out, in words."""
+        count, repeats = len(self.folds()), self.procedure.repeats
+        if self.groups is None:
+            return f"{repeats} x " * (repeats > 1) + f"{count // repeats} random folds"
+        if count == len(np.unique(self.groups)):
+            return f"each {self.group} held out in turn ({count} folds)"
+        return f"{count} folds grouped by {self.group}"
+
+
+def group_codes(values: pd.Series) -> np.ndarray:
+    """A number for each distinct value. Rows without one share a number, as they might belong together."""
+    return pd.factorize(values, use_na_sentinel=False)[0]

@@ -1,0 +1,1 @@
+"""scikit-learn regressors, and the plain arrays that they leave once fitted."""

@@ -1,0 +1,157 @@
+"""A fitted regression as plain arrays: a weighted sum of linear, kernel and tree members."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from uavlai.methods.vegetation.indices import INDICES
+from uavlai.models.data.arrays import squared_distances
+from uavlai.models.data.gaps import GapFiller
+from uavlai.models.data.limits import UNBOUNDED
+from uavlai.models.estimators.transforms import Transform, transformed
+from uavlai.models.solvers.trees import Forest
+
+Shape = Literal["matern", "gaussian"]
+
+# A member may go this share of the training range beyond it, so that none can ruin the blend.
+_MEMBER_REACH = 0.5
+
+
+def similarity(squared_distance: np.ndarray, length: float, shape: Shape) -> np.ndarray:
+    """With r = distance / length: exp(-r^2), or Matern 3/2, (1 + r) exp(-r)."""
+    if shape == "gaussian":
+        return np.exp(squared_distance * (-1 / length**2))
+    r = np.sqrt(squared_distance)
+    r /= length
+    fall = np.exp(-r)
+    r += 1
+    r *= fall
+    return r
+
+
+@dataclass(frozen=True)
+class Linear:
+    slopes: np.ndarray
+    intercept: float
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X @ self.slopes + self.intercept
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """A line, plus for each of `lengths` a weighted sum of similarities to `landmarks`."""
+
+    line: Linear
+    shape: Shape
+    landmarks: np.ndarray
+    lengths: np.ndarray
+    weights: np.ndarray
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        squares = squared_distances(X, self.landmarks)
+        pairs = zip(self.lengths, self.weights, strict=True)
+        return sum((similarity(squares, length, self.shape) @ w for length, w in pairs), self.line.predict(X))
+
+
+@dataclass(frozen=True)
+class IndexLine:
+    """A linear equation in vegetation indices. `columns` holds the bands of each of `indices` in turn.
+
+    A ratio can explode on new rows, so each index is held to `least`..`most`, and to their middle where
+    it is undefined.
+    """
+
+    indices: list[str]
+    columns: np.ndarray
+    least: np.ndarray
+    most: np.ndarray
+    slopes: np.ndarray
+    intercept: float
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        values = index_values(self.indices, X[:, self.columns])
+        values = np.where(np.isnan(values), (self.least + self.most) / 2, values)
+        return np.clip(values, self.least, self.most) @ self.slopes + self.intercept
+
+
+def index_values(indices: list[str], bands: np.ndarray) -> np.ndarray:
+    """A column for each index, NaN where it is undefined. `bands` has those of each index in turn."""
+    values, start = np.empty((len(bands), len(indices))), 0
+    for column, index in enumerate(INDICES[name] for name in indices):
+        with np.errstate(all="ignore"):
+            values[:, column] = index.formula(*bands.T[start + np.arange(len(index.roles))])
+        start += len(index.roles)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+@dataclass(frozen=True)
+class OnColumns:
+    """A function of some of the predictors."""
+
+    columns: np.ndarray
+    function: Linear | Forest | IndexLine
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.function.predict(X[:, self.columns])
+
+
+@dataclass(frozen=True)
+class Member:
+    """One regression on its own transforms of the predictors. `tuned` holds the settings that were chosen."""
+
+    name: str
+    function: Linear | Kernels | Forest | IndexLine
+    transforms: list[Transform]
+    tuned: dict[str, float] = field(default_factory=dict)
+    weight: float = 1.0
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.function.predict(transformed(self.transforms, X))
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Each member's prediction is held to `least`..`most` before it is weighed."""
+
+    members: list[Member]
+    least: float = -UNBOUNDED
+    most: float = UNBOUNDED
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        parts = [m.weight * np.clip(m.predict(X), self.least, self.most) for m in self.members]
+        return np.sum(parts, axis=0)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Fill the gaps, apply `regression` (a Blend, or an Adapter), and hold the answer to `least`..`most`."""
+
+    filler: GapFiller
+    regression: Any
+    least: float
+    most: float
+
+    @classmethod
+    def bounded(cls, filler: GapFiller, regression: Any, y: np.ndarray, limits: tuple[float, float]) -> Self:
+        """Predictions stay within the limits, and within one training range of the training range."""
+        span = np.ptp(y)
+        return cls(
+            filler, regression, float(max(limits[0], y.min() - span)), float(min(limits[1], y.max() + span))
+        )
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return np.clip(self.regression.predict(self.filler.fill(X)), self.least, self.most)
+
+
+def constant_member(y: np.ndarray, width: int, weight: float = 1.0) -> Member:
+    """Predicts the mean, whatever the `width` predictors are."""
+    return Member("mean", Linear(np.zeros(width), float(y.mean())), [], {}, weight)
+
+
+def member_limits(y: np.ndarray) -> tuple[float, float]:
+    """How far a member of a blend may extrapolate."""
+    reach = _MEMBER_REACH * float(np.ptp(y))
+    least = float(y.min()) - reach
+    return (max(least, 0.0) if y.min() >= 0 else least), float(y.max()) + reach

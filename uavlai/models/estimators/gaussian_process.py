@@ -1,0 +1,123 @@
+"""Ridge regression and Gaussian processes, averaged over their settings by held-out error.
+
+With A = (K + noise I)^-1, the errors on a held-out fold f are A_ff^-1 (A y)_f (An, Liu and Venkatesh 2007).
+One eigendecomposition of K therefore gives them for every fold and every noise level, without refitting.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from uavlai.models.data.arrays import squared_distances
+from uavlai.models.data.folds import FEW_GROUPS, Fold, independent_errors, subsample
+from uavlai.models.estimators.base import TrainingSet
+from uavlai.models.estimators.functions import Kernels, Linear, Member, member_limits, similarity
+from uavlai.models.estimators.transforms import Transform, transformed
+
+# In units of the spread of the rows. Ridge is a Gaussian process without a curved part.
+LENGTHS = (0.6, 1.8, 5.4)
+_STRAIGHT = 0.0
+_NOISES = 10.0 ** np.arange(-6, 2.1, 0.5)
+# Prior variances, as multiples of that of a straight line.
+_INTERCEPT, _TREND = 10.0, 0.3
+_GROUP_OFFSETS = (0.0, 1.0)
+# Beyond this many rows the kernel is spanned by a sample of them (Nystrom), and costs grow linearly.
+MOST_LANDMARKS = 1000
+_CHUNK_ROWS = 2000
+_CURVE_LANDMARKS, _CURVE_NOISE = 60, 10.0
+
+
+def fit_gaussian_process(
+    name: str, transforms: list[Transform], training: TrainingSet, curved: bool
+) -> tuple[Member, np.ndarray]:
+    """The member, and its held-out errors on the tuning rows.
+
+    Where the groups are a few dates or trials, half the candidates give each its own offset, as a mixed
+    model would, so that a day's light or soil is not mistaken for the trait.
+    """
+    Z, tuning = transformed(transforms, training.X), training.tuning
+    kinds = list(
+        product(LENGTHS if curved else [_STRAIGHT], _GROUP_OFFSETS if training.few_groups else [0.0])
+    )
+    rows, same_group = Z[training.tuning_rows], tuning.group[:, None] == tuning.group
+    kernels = (_covariance(rows, rows, length) + offset * same_group for length, offset in kinds)
+    held_out = np.vstack([_held_out(K, tuning.y, tuning.folds) for K in kernels])
+    errors = np.clip(held_out, *member_limits(tuning.y)) - tuning.y
+    # A normal likelihood of the errors: sharp when there are many, nearly flat for three dates.
+    losses = np.log(np.vecdot(errors, errors) + 1e-300) * independent_errors(errors, tuning.group) / 2
+    weights = np.exp(losses.min() - losses).reshape(len(kinds), -1)
+    by_kind = weights.sum(axis=1)
+    weights[by_kind < 0.1 * by_kind.max()] = 0
+    weights /= weights.sum()
+
+    landmarks = Z[subsample(len(Z), MOST_LANDMARKS, training.seed)]
+    duals: dict[float, np.ndarray] = {}
+    for (length, offset), shares in zip(kinds, weights, strict=True):
+        if shares.any():
+            duals[length] = duals.get(length, 0) + _dual(Z, training, landmarks, length, offset, shares)
+    tuned = {"noise": float(np.exp(weights.sum(axis=0) @ np.log(_NOISES)))}
+    if curved:
+        tuned["length"] = float(np.exp(weights.sum(axis=1) @ np.log([length for length, _ in kinds])))
+    function = _function(duals, landmarks, training.y.mean())
+    return Member(name, function, transforms, tuned), weights.ravel() @ errors
+
+
+def smooth_curve(Z: np.ndarray, training: TrainingSet) -> Linear | Kernels:
+    """A stiff Gaussian process in a few columns, with nothing tuned."""
+    landmarks, length = Z[subsample(len(Z), _CURVE_LANDMARKS, training.seed)], LENGTHS[1]
+    dual = _dual(Z, training, landmarks, length, 0.0, np.isclose(_NOISES, _CURVE_NOISE))
+    return _function({length: dual}, landmarks, training.y.mean())
+
+
+def _function(duals: dict[float, np.ndarray], landmarks: np.ndarray, mean: float) -> Linear | Kernels:
+    """From the landmarks' weights at each length."""
+    lengths, weights = np.array(list(duals)), np.array(list(duals.values()))
+    slopes, intercept = weights.sum(axis=0) @ landmarks, float(mean + _INTERCEPT * weights.sum())
+    if _STRAIGHT in duals:
+        return Linear(slopes, intercept)
+    line = Linear(slopes * _TREND, intercept)
+    return Kernels(line, "matern", landmarks, lengths, weights * lengths[:, None] ** 2)
+
+
+def _covariance(A: np.ndarray, B: np.ndarray, length: float) -> np.ndarray:
+    """Scaled by length^2, so that a given noise smooths about as much at every length."""
+    if length == _STRAIGHT:
+        return A @ B.T + _INTERCEPT
+    return length**2 * similarity(squared_distances(A, B), length, "matern") + _TREND * A @ B.T + _INTERCEPT
+
+
+def _held_out(K: np.ndarray, y: np.ndarray, folds: list[Fold]) -> np.ndarray:
+    """Held-out predictions, one row per noise level."""
+    values, vectors = np.linalg.eigh(K)
+    shrink = 1 / (np.maximum(values, 0) + _NOISES[:, None])
+    duals = (shrink * ((y - y.mean()) @ vectors)) @ vectors.T
+    predicted = np.empty_like(duals)
+    for _, test in folds:
+        for level, root in enumerate(np.sqrt(shrink)):
+            part = vectors[test] * root
+            predicted[level, test] = y[test] - np.linalg.solve(part @ part.T, duals[level, test])
+    return predicted
+
+
+def _dual(
+    Z: np.ndarray,
+    training: TrainingSet,
+    landmarks: np.ndarray,
+    length: float,
+    offset: float,
+    shares: np.ndarray,
+) -> np.ndarray:
+    """The landmarks' weights, summed over noise levels by `shares`. Group offsets are dropped."""
+    K = _covariance(landmarks, landmarks, length)
+    whiten = np.linalg.inv(np.linalg.cholesky(K + 1e-10 * K.diagonal().max() * np.eye(len(K)))).T
+    offsets = np.sqrt(offset) * (training.group[:, None] == np.arange(FEW_GROUPS if offset else 0))
+    size, centred = len(K) + offsets.shape[1], training.y - training.y.mean()
+    gram, moments = np.zeros((size, size)), np.zeros(size)
+    for start in range(0, len(Z), _CHUNK_ROWS):
+        rows = slice(start, start + _CHUNK_ROWS)
+        features = np.hstack([_covariance(Z[rows], landmarks, length) @ whiten, offsets[rows]])
+        gram += features.T @ features
+        moments += centred[rows] @ features
+    values, vectors = np.linalg.eigh(gram)
+    shrink = shares @ (1 / (np.maximum(values, 0) + _NOISES[:, None]))
+    return whiten @ (vectors @ (shrink * (moments @ vectors)))[: len(K)]

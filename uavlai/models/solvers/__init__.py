@@ -1,0 +1,1 @@
+"""Numerical routines behind the estimators: arrays in, coefficients or trees out."""

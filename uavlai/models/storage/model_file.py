@@ -1,0 +1,108 @@
+"""The model file: a line with version and checksum, a line of JSON, then raw arrays. See docs/models.md.
+
+The file names no module or function, and is not compressed.
+"""
+
+import hashlib
+import json
+import re
+
+import numpy as np
+
+from uavlai.errors import InputError, OutputError
+from uavlai.files import PathLike, existing_file, staged
+from uavlai.models.data.arrays import MOST_COLUMNS
+from uavlai.models.estimators.functions import Blend
+from uavlai.models.solvers.trees import Forest
+from uavlai.models.storage.records import Decoder, build, encode
+from uavlai.models.storage.schema import FORMAT_VERSION, MIGRATIONS, SCHEMAS
+from uavlai.models.trained import Trained
+
+_SCORES = {"r2", "rmse", "mae", "nrmse", "bias", "interval_coverage", "flagged"}
+MOST_MB, _MOST_JSON_MB = 256, 16
+_FIRST_LINE = re.compile(rb"uavlai model (\d{1,6}) ([^\n]*)\n")
+_REMEDY = "Copy it again from where it was made, or train it again."
+
+
+def write_model(model: Trained, path: PathLike) -> None:
+    """Write the whole file or nothing."""
+    if not isinstance(model.pipeline.regression, Blend):
+        raise OutputError(
+            f"{path}: this {model.name} cannot be stored as plain data, so it predicts only while it is in "
+            "memory. What can be saved: our own models, and scikit-learn's linear models (PLS among them), "
+            "decision trees, random forests, extra trees, GradientBoostingRegressor and SVR with the RBF "
+            "kernel, alone or after scalers, PCA or feature selectors."
+        )
+    arrays: list[bytes] = []
+    header = json.dumps(encode(model, "Trained", arrays), allow_nan=False).encode()
+    body = b"".join([header, b"\n", *arrays])
+    if len(body) > MOST_MB * 2**20 - 100 or len(header) > _MOST_JSON_MB * 2**20:
+        raise OutputError(
+            f"{path}: the model is over {MOST_MB} MB. Use fewer or smaller trees, or fewer rows."
+        )
+    with staged(path) as draft:
+        draft.write_bytes(
+            f"uavlai model {FORMAT_VERSION} {hashlib.sha256(body).hexdigest()}\n".encode() + body
+        )
+
+
+def read_model(path: PathLike) -> Trained:
+    """Read and check a model file, and repeat the test predictions stored in it."""
+    file = existing_file(path)
+    with file.open("rb") as stream:
+        first = _FIRST_LINE.fullmatch(stream.readline(100))
+        if not first:
+            raise InputError(f"{path}: is not a uavlai model, or is damaged. Give the file that train wrote.")
+        if (version := int(first[1])) > FORMAT_VERSION:
+            raise InputError(f"{path}: was written by a newer uavlai. Upgrade uavlai to use it.")
+        if (size := file.stat().st_size) > MOST_MB * 2**20:
+            raise InputError(f"{path}: is damaged: no model file is over {MOST_MB} MB. {_REMEDY}")
+        body = stream.read(size)
+    try:
+        if version < 1 or hashlib.sha256(body).hexdigest().encode() != first[2]:
+            raise ValueError("it was cut short or changed")
+        end = body.find(b"\n", 0, _MOST_JSON_MB * 2**20 + 1)
+        if end < 0:
+            raise ValueError("its description has no end")
+        decoder = Decoder(SCHEMAS[version], memoryview(body)[end + 1 :])
+        record = decoder.read(json.loads(body[:end]), "Trained", {})
+        for older in range(version, FORMAT_VERSION):
+            record = MIGRATIONS[older](record)
+        _check(model := build(record, "Trained"))
+    except (ValueError, IndexError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path}: is damaged ({str(error)[:80]}). {_REMEDY}") from None
+    return model
+
+
+def _check(model: Trained) -> None:
+    """What the schema cannot say. Parts that do not fit each other fail in the test predictions."""
+    pipeline, width, rows = model.pipeline, len(model.predictors), model.held_out["row"]
+    members, names = pipeline.regression.members, set(model.predictors)
+    widths = [sum(len(t.gain) for t in part.transforms) or width for part in (*members, model.domain)]
+    _require(0 < len(names) == width == model.probe.shape[1] == len(pipeline.filler.mean), "predictors")
+    _require(model.target.strip() and max(widths) <= 2 * MOST_COLUMNS, "predictors")
+    _require(model.least <= pipeline.least <= pipeline.most <= model.most, "limits")
+    _require(
+        model.interval.least >= 0 and model.domain.limit > 0 and pipeline.filler.noise.min() > 0, "limits"
+    )
+    _require(0 <= rows.min() <= rows.max() < len(model.plots) == len(model.dates), "held-out rows")
+    _require(set(model.scores) >= _SCORES, "scores")
+    for member, inputs in zip(members, widths, strict=False):
+        _require(not isinstance(member.function, Forest) or _walkable(member.function, inputs), "trees")
+    with np.errstate(all="ignore"):
+        predicted = model.estimate(np.vstack([model.probe, np.full(width, np.nan)])).predicted[:-1]
+    error = np.abs(predicted - model.probe_answers)
+    _require(error.max() <= 1e-5 * (pipeline.most - pipeline.least), "test predictions")
+
+
+def _walkable(forest: Forest, width: int) -> bool:
+    """The compiled walk checks no bounds, so every path must lead onwards and stay among the nodes."""
+    count, splits = len(forest.value), np.flatnonzero(forest.column >= 0)
+    children = np.array([forest.left[splits], forest.right[splits]])
+    rooted = 0 <= forest.roots.min() <= forest.roots.max() < count and (np.diff(forest.roots) > 0).all()
+    return bool(rooted and ((children > splits) & (children < count)).all() and forest.column.max() < width)
+
+
+def _require(condition: object, part: str) -> None:
+    if not condition:
+        raise ValueError(f"its {part} are inconsistent")

@@ -1,0 +1,96 @@
+"""What each version of the model file holds, and how an older one becomes the present one.
+
+A schema lists each kind of record and its fields, in the order in which their arrays are stored. A field is:
+
+- `float`, `int`, `str`, `None` or `Any`: that JSON value. A set: one of its texts
+- a text: a record of that name. A tuple: any one of its entries
+- `[kind]` and `{str: kind}`: a list or a mapping of that kind
+- `Array`: named lengths, which must agree within a record, and its type
+
+A released schema never changes. To change the file, add a schema and a migration to it.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from uavlai.methods.vegetation.indices import INDICES
+from uavlai.models.data.arrays import MOST_COLUMNS
+
+Record = dict[str, Any]
+
+
+class Array(NamedTuple):
+    lengths: str
+    dtype: str = "<f8"
+
+
+# These bound the memory that a prediction can take. Other lengths are bound by the size of the file.
+LONGEST = {"columns": MOST_COLUMNS, "inputs": 2 * MOST_COLUMNS, "landmarks": 2 * MOST_COLUMNS}
+LONGEST |= {"outputs": MOST_COLUMNS, "factors": 16, "lengths": 8, "probes": 16}
+
+
+def _fields(names: str, kind: Any) -> Record:
+    return dict.fromkeys(names.split(), kind)
+
+
+_FORMAT_1: dict[str, Record] = {
+    "Trained": {
+        **_fields("name target unit validation version", str),
+        **_fields("predictors notes", [str]),
+        **_fields("plots dates", [(str, None)]),
+        **_fields("least most", float),
+        "settings": {str: {str: Any}},
+        "group": (str, None),
+        "scores": {str: (int, float, None)},
+        "truth": ({str: Any}, None),
+        "importance": ["Importance"],
+        "fit": "Fit",
+        "interval": "Interval",
+        "held_out": "HeldOut",
+        "probe": Array("probes columns"),
+        "probe_answers": Array("probes"),
+    },
+    "Fit": {"filler": "GapFiller", "regression": "Blend", "novelty": "Novelty", "needed": Array("columns")}
+    | _fields("least most", float),
+    "GapFiller": _fields("mean spread least most", Array("columns"))
+    | {"loadings": Array("columns factors"), "noise": Array("columns")},
+    "Blend": {"members": ["Member"], "least": float, "most": float},
+    "Member": {"name": str, "function": ("Linear", "Kernels", "Forest", "IndexLine"), "blocks": ["Block"]}
+    | {"tuned": {str: float}, "weight": float},
+    "Block": {"columns": Array("columns", "<i4"), "curve": {"none", "log", "shape"}, "floor": float}
+    | {"mix": (Array("columns outputs"), None), **_fields("least most centre gain", Array("outputs"))},
+    "Linear": {"slopes": Array("inputs"), "intercept": float},
+    "Kernels": {"line": "Linear", "shape": {"matern", "gaussian"}, "landmarks": Array("landmarks inputs")}
+    | {"lengths": Array("lengths"), "weights": Array("lengths landmarks")},
+    "Forest": {"roots": Array("trees", "<i4"), "column": Array("nodes", "<i4"), "value": Array("nodes")}
+    | {**_fields("left right", Array("nodes", "<i4")), "intercept": float, "importance": Array("inputs")},
+    "IndexLine": {"indices": [set(INDICES)], "columns": Array("columns", "<i4"), "intercept": float}
+    | _fields("least most slopes", Array("outputs")),
+    "Novelty": {"blocks": ["Block"], "landmarks": Array("landmarks inputs")}
+    | {"root": Array("landmarks landmarks"), "limit": float},
+    "Interval": _fields("base slope least", float),
+    "HeldOut": _fields("row fold", Array("rows", "<i4"))
+    | _fields("observed predicted low high novelty", Array("rows")),
+    "Importance": {"kind": {"feature", "sensor"}, "name": str, "sensor": str}
+    | _fields("rmse_increase spread", float),
+}
+_FORMAT_2 = _FORMAT_1 | {
+    "Trained": {name: kind for name, kind in _FORMAT_1["Trained"].items() if name != "fit"}
+    | {"pipeline": "Pipeline", "domain": "Domain"},
+    "Pipeline": {"filler": "GapFiller", "regression": "Blend", "least": float, "most": float},
+    "Domain": _FORMAT_1["Novelty"] | {"needed": Array("columns")},
+}
+
+
+def _from_format_1(model: Record) -> Record:
+    fit = model["fit"]
+    for member in fit["regression"]["members"]:
+        member["name"] = member["name"].replace("process on", "Gaussian process on")
+    domain = fit["novelty"] | {"type": "Domain", "needed": fit["needed"]}
+    return model | {"pipeline": fit | {"type": "Pipeline"}, "domain": domain}
+
+
+SCHEMAS = {1: _FORMAT_1, 2: _FORMAT_2}
+# Each takes the records of that version to those of the next.
+MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_format_1}
+FORMAT_VERSION = max(SCHEMAS)

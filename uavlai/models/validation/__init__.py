@@ -1,0 +1,1 @@
+"""Judge models on held-out rows: scores, intervals, importance and comparisons."""

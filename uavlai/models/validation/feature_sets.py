@@ -1,0 +1,105 @@
+"""Every model on every sensor, combination of sensors and choice of bands."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavlai.methods.vegetation.indices import INDICES, choose_bands
+from uavlai.models.data.arrays import plausible
+from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.gaps import GapFiller
+from uavlai.models.data.layout import SPECTRAL, Layout
+from uavlai.models.estimators.base import TrainingSet
+from uavlai.models.estimators.trait import TraitRegressor
+from uavlai.models.estimators.transforms import FEWEST_BANDS
+from uavlai.models.parallel import Progress, run_all
+from uavlai.models.selection.band_search import BandSearch
+from uavlai.models.selection.elimination import RecursiveElimination
+from uavlai.models.validation.cross_validation import cross_validate
+from uavlai.models.validation.scores import fold_scores
+
+_MOST_TO_COMBINE = 4
+
+
+def sensor_sets(layout: Layout) -> dict[str, list[str]]:
+    """The columns of each sensor and combination. For the cube: its indices or, with none, its bands."""
+    sensors = layout.by_sensor(layout.others)
+    if len(spectral := np.concatenate([layout.bands, layout.deviations])):
+        sensors.setdefault(SPECTRAL, spectral)
+    sizes = range(1, len(sensors) + 1) if len(sensors) <= _MOST_TO_COMBINE else (1, len(sensors))
+    return {
+        " + ".join(chosen): [layout.names[c] for c in np.sort(np.concatenate([sensors[s] for s in chosen]))]
+        for size in sizes
+        for chosen in combinations(sensors, size)
+    }
+
+
+def search_bands(data: Dataset) -> BandSearch:
+    """The index search, fitted on these rows."""
+    return BandSearch(data.layout.wavelengths).fit(data.spectra, data.y)
+
+
+def _band_sets(data: Dataset, train: np.ndarray) -> tuple[dict[str, list[str]], pd.DataFrame]:
+    """The columns of each set made from the bands, and the new ones among them. Choices see only `train`."""
+    layout, seed, fixed = data.layout, data.procedure.seed, {}
+    if len(layout.bands) < FEWEST_BANDS:
+        return {}, data.X[[]]
+    for name, index in INDICES.items():
+        if bands := choose_bands(index.roles, layout.wavelengths, index.reach_nm):
+            with np.errstate(all="ignore"):
+                fixed[f"{SPECTRAL}_fixed_{name}"] = plausible(
+                    index.formula(*data.spectra.T[[*bands.values()]])
+                )
+    search, others = search_bands(data.take(train)), list(data.X.columns[layout.others])
+    names = [f"{SPECTRAL}_{name}" for name in search.get_feature_names_out()]
+    searched = dict(zip(names, search.transform(data.spectra).T, strict=True))
+    own = data.only(data.X.columns.drop(others)).take(train)
+    sets = {
+        "indices, fixed bands": [*fixed],
+        "indices, searched bands": names,
+        "all band statistics": [*own.X],
+    }
+    X = own.X.to_numpy(float)
+    tuning = TrainingSet(
+        GapFiller.fit(X, own.layout.shares()).fill(X), own.y, own.groups, own.layout, seed
+    ).tuning
+    for base, label in (("forest", "forest"), ("svr", "SVR")):
+        selector = RecursiveElimination(base, tuning.folds, seed, n_jobs=1).fit(tuning.X, tuning.y)
+        sets[f"RFECV, {label}"] = list(own.X.columns[selector.support_])
+    if others:
+        sets |= {
+            "sensors + searched + RFECV": others + names + sets["RFECV, forest"],
+            "all features": [*data.X],
+        }
+    return sets, pd.DataFrame(fixed | searched, data.X.index)
+
+
+def compare_sets(data: Dataset, models: Mapping[str, Any], progress: Progress | None) -> list[dict[str, Any]]:
+    """Scores for each set of features and model, all on the same rows and folds."""
+    folds, sensors = data.folds(), sensor_sets(data.layout)
+    chosen = run_all(lambda fold: _band_sets(data, fold[0]), folds, None, progress, "Choosing bands")
+    by_fold = [sensors | sets for sets, _ in chosen]
+    columns = {name: tuple(tuple(sets[name]) for sets in by_fold) for name in by_fold[0]}
+    columns = {name: each for name, each in columns.items() if all(each)}
+
+    def score(case: tuple[tuple[tuple[str, ...], ...], str]) -> dict[str, Any]:
+        tables = [
+            replace(data, X=data.X.join(new)).only(n) for n, (_, new) in zip(case[0], chosen, strict=True)
+        ]
+        fits = cross_validate(TraitRegressor.of(models[case[1]], data), tables, folds, workers=1)
+        found = fold_scores(data, [(fit.test, fit.predicted) for fit in fits])
+        return found | {"seconds": sum(fit.seconds for fit in fits)}
+
+    # Sets of the same columns are fitted once.
+    cases = list(dict.fromkeys(product(columns.values(), models)))
+    scored = dict(zip(cases, run_all(score, cases, None, progress, "Comparing models"), strict=True))
+    return [
+        {"kind": "sensors" if name in sensors else "bands", "features": name}
+        | {"n_features": round(float(np.median(list(map(len, each))))), "model": model, **scored[each, model]}
+        for name, each in columns.items()
+        for model in models
+    ]

@@ -1,0 +1,59 @@
+"""What the held-out rows tell of a model: scores, intervals and importance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from uavlai.models.data.dataset import Dataset
+from uavlai.models.parallel import run_all
+from uavlai.models.validation.cross_validation import FoldFit
+from uavlai.models.validation.domain import Domain
+from uavlai.models.validation.intervals import Interval
+from uavlai.models.validation.scores import fold_scores
+
+
+def held_out_rows(data: Dataset, fits: Sequence[FoldFit]) -> pd.DataFrame:
+    """One row for each time that a row was held out: row, fold, observed, predicted, low, high, novelty.
+
+    A fold's intervals are calibrated on the other folds, so that their coverage is a test too.
+    """
+    X, layout, plots = data.X.to_numpy(float), data.layout, data.plots
+
+    def novelty(fit: FoldFit) -> np.ndarray:
+        # An estimator of bands has no filler, as its rows have no gaps.
+        fill = getattr(fit.estimator, "fill", np.asarray)
+        domain = Domain.fit(
+            X[fit.train], fill(X[fit.train]), layout, None if plots is None else plots[fit.train]
+        )
+        return domain.novelty(X[fit.test], fill(X[fit.test]))
+
+    row = np.concatenate([fit.test for fit in fits])
+    fold = np.repeat(np.arange(len(fits)), [len(fit.test) for fit in fits])
+    predicted = np.clip(np.concatenate([fit.predicted for fit in fits]), *data.limits)
+    rows = pd.DataFrame({"row": row, "fold": fold, "observed": data.y[row], "predicted": predicted})
+    rows = rows.assign(low=np.nan, high=np.nan, novelty=np.concatenate(run_all(novelty, fits)))
+    for _, own in rows.groupby(fold if len(fits) > 1 else rows.index % 5):
+        interval = calibrated(data, rows[~rows["row"].isin(own["row"])])
+        ends = interval.ends(own["predicted"].to_numpy(), own["novelty"].to_numpy(), data.limits)
+        rows.loc[own.index, ["low", "high"]] = ends.T
+    return rows
+
+
+def calibrated(data: Dataset, rows: pd.DataFrame) -> Interval:
+    """The interval that these held-out rows call for."""
+    groups = None if data.groups is None else data.groups[rows["row"]]
+    observed, predicted, novelty = rows[["observed", "predicted", "novelty"]].to_numpy().T
+    return Interval.fit(observed, predicted, novelty, groups)
+
+
+def held_out_scores(data: Dataset, rows: pd.DataFrame) -> dict[str, float]:
+    """Accuracy, and the shares of rows inside their interval, outside the training data, and either."""
+    inside, flagged = rows["observed"].between(rows["low"], rows["high"]), rows["novelty"] > 1
+    return {
+        **fold_scores(data, [(part["row"], part["predicted"]) for _, part in rows.groupby("fold")]),
+        "interval_coverage": float(inside.mean()),
+        "interval_width": float(np.mean(rows["high"] - rows["low"])),
+        "flagged": float(flagged.mean()),
+        "inside_or_flagged": float((inside | flagged).mean()),
+    }
