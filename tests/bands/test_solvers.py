@@ -94,10 +94,10 @@ def test_linear_svr_matches_liblinear_along_a_grid(rows):
 @pytest.mark.parametrize("rows", [25, 100])
 def test_one_pls_fit_holds_every_component_count(rows):
     _, X, y = planted_spectra(rows)
-    path = pls_path(X, y, 15)
+    coef, intercept, _ = pls_path(X, y, 15)
     for count in (1, 2, 7, 15):
         expected = PLSRegression(count).fit(X, y).predict(X)
-        np.testing.assert_allclose(X @ path.coef[count - 1] + path.intercept[count - 1], expected)
+        np.testing.assert_allclose(X @ coef[count - 1] + intercept[count - 1], expected)
 
 
 def test_pls_beyond_the_rank_is_least_squares():

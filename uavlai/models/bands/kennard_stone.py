@@ -1,6 +1,7 @@
 """Kennard and Stone's (1969) split: training rows that cover the spectra evenly."""
 
 import numpy as np
+import pandas as pd
 
 from uavlai.models.data.folds import Fold
 
@@ -16,9 +17,7 @@ def kennard_stone(X: np.ndarray, groups: np.ndarray | None = None) -> Fold:
     """
     codes = np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1]
     sizes = np.bincount(codes)
-    points = np.zeros((len(sizes), X.shape[1]))
-    np.add.at(points, codes, X - X.mean(axis=0))
-    points /= sizes[:, None]
+    points = pd.DataFrame(X - X.mean(axis=0)).groupby(codes).mean().to_numpy()
     squares = np.vecdot(points, points)
 
     def distances(rows: int | slice) -> np.ndarray:

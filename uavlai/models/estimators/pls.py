@@ -1,6 +1,6 @@
 """Partial least squares for one trait. One fit gives the model for every number of components."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,19 +10,11 @@ from uavlai.models.estimators.base import Regressor, TrainingSet
 from uavlai.models.estimators.functions import Linear, OnColumns
 
 
-class PlsPath(NamedTuple):
-    """Row k belongs to component k + 1. `coef` and `intercept` are in the data's own units."""
+def pls_path(X: np.ndarray, y: np.ndarray, components: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """NIPALS: the coefficients and intercept for each number of components, and the VIP of them all.
 
-    coef: np.ndarray
-    intercept: np.ndarray
-    weights: np.ndarray
-    explained: np.ndarray
-
-
-def pls_path(X: np.ndarray, y: np.ndarray, components: int) -> PlsPath:
-    """NIPALS on standardised bands. Components beyond the rank of X add nothing.
-
-    Each score is made orthogonal to the earlier ones, which equals deflating X but never copies it.
+    Components beyond the rank of X add nothing. Each score is made orthogonal to the earlier ones,
+    which equals deflating X but never copies it.
     """
     Z, mean, scale = standardise(X)
     residual = y - y.mean()
@@ -45,7 +37,8 @@ def pls_path(X: np.ndarray, y: np.ndarray, components: int) -> PlsPath:
         loadings[k] = scores[k] @ residual
         residual = residual - loadings[k] * scores[k]
     coef = np.cumsum(rotations * loadings[:, None], axis=0) / scale
-    return PlsPath(coef, y.mean() - coef @ mean, weights, loadings**2)
+    vip = np.sqrt(len(mean) * (loadings**2 @ weights**2) / (loadings @ loadings or 1.0))
+    return coef, y.mean() - coef @ mean, vip
 
 
 class PLS(Regressor):
@@ -96,14 +89,13 @@ class PLS(Regressor):
         count, self.cv_r2_ = min(self.n_components or self.max_components, X.shape[1], len(y) - 1), np.nan
 
         def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            path = pls_path(X[train], y[train], count)
-            return (X[test] @ path.coef.T + path.intercept).T
+            coef, intercept, _ = pls_path(X[train], y[train], count)
+            return (X[test] @ coef.T + intercept).T
 
         if self.n_components is None:
             best, self.cv_r2_ = best_candidate(predict, y, training.folds)
             count = best + 1
-        path = pls_path(X, y, count)
-        self.n_components_, self.coef_, self.intercept_ = count, path.coef[-1], float(path.intercept[-1])
+        coef, intercept, self.vip_ = pls_path(X, y, count)
+        self.n_components_, self.coef_, self.intercept_ = count, coef[-1], float(intercept[-1])
         self.importance_ = np.abs(self.coef_) * X.std(axis=0) / (y.std() or 1)
-        self.vip_ = np.sqrt(X.shape[1] * (path.explained @ path.weights**2) / (path.explained.sum() or 1.0))
         return OnColumns(np.arange(X.shape[1]), Linear(self.coef_, self.intercept_))

@@ -1,18 +1,16 @@
 """BoLASSO (Bach 2008): choose the bands that the LASSO keeps most often over bootstrap samples."""
 
 import warnings
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar
-from threadpoolctl import threadpool_limits
 
 from uavlai.models.data.folds import Fold
+from uavlai.models.parallel import run_all
 from uavlai.models.selection.selectors import BandSelector
 from uavlai.models.solvers.lasso import TOLERANCE, Lasso, tuned_lasso
-from uavlai.threads import thread_map
 
 _BATCH = 50
 
@@ -81,21 +79,17 @@ class BoLasso(BandSelector):
         count = check_scalar(self.n_bootstraps, "n_bootstraps", (int, np.integer), min_val=1)
         if self.alpha is not None and not 0 < self.alpha < np.inf:
             raise ValueError(f"alpha is {self.alpha}. Give a positive number, or None to cross-validate it.")
-        random = check_random_state(self.random_state)
-        batches = (
-            random.randint(len(y), size=(min(_BATCH, count - first), len(y)))
-            for first in range(0, count, _BATCH)
-        )
+        samples = check_random_state(self.random_state).randint(len(y), size=(count, len(y)), dtype=np.int32)
+        batches = np.split(samples, range(_BATCH, count, _BATCH))
 
         def fit_batch(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
             lasso = Lasso(X, y)
             coef = np.vstack([lasso.path(sample, [self.alpha_]) for sample in samples])
             return np.count_nonzero(coef, axis=0), np.abs(coef).sum(axis=0), lasso.worst_violation
 
+        self.alpha_ = float(self.alpha or tuned_lasso(X, y, splits).alpha)
         workers = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
-        with nullcontext() if workers == 1 else threadpool_limits(1, "blas"):
-            self.alpha_ = float(self.alpha or tuned_lasso(X, y, splits).alpha)
-            kept, sizes, violations = zip(*thread_map(fit_batch, batches, workers), strict=True)
+        kept, sizes, violations = zip(*run_all(fit_batch, batches, workers), strict=True)
         self.worst_violation_ = max(violations)
         if self.worst_violation_ > TOLERANCE:
             message = f"A LASSO fit stopped {self.worst_violation_:.1e} short of optimal. Use a larger alpha."

@@ -1,11 +1,12 @@
 """Recursive feature elimination with cross-validation (Guyon et al. 2002), on a forest or a linear SVR."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import TargetTags
 from sklearn.utils.validation import check_is_fitted
 
 from uavlai.models.data.arrays import standardise
@@ -18,9 +19,6 @@ from uavlai.threads import thread_map
 # The share of the features that survives each round. SVR fits are cheap, so its steps are finer.
 _SURVIVING = {"forest": 0.75, "svr": 0.9}
 _TREES = 60
-
-# The features in play, and their model's predictions for the held-out rows.
-Rounds = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 class RecursiveElimination(SelectorMixin, BaseEstimator):
@@ -91,20 +89,31 @@ class RecursiveElimination(SelectorMixin, BaseEstimator):
             sizes.append(int(sizes[-1] * _SURVIVING[self.base]))
         svr = tuned_svr(X, y, splits) if self.base == "svr" else None
 
-        def eliminate(fold: Fold) -> list[tuple[np.ndarray, np.ndarray]]:
-            train, test = fold
-            if svr:
-                return list(_svr_rounds(X[train], y[train], X[test], sizes, svr.C, svr.epsilon))
-            return list(_forest_rounds(X[train], y[train], X[test], sizes, seed))
+        def eliminate(fold: Fold) -> tuple[list[np.ndarray], list[np.ndarray]]:
+            """The features in play in each round, and their model's errors on the held-out rows."""
+            (train, test), kept, errors = fold, [np.arange(X.shape[1])], []
+            solver = LinearSvr(X[train], y[train]) if svr else None
+            for size in [*sizes[1:], 0]:
+                held_out = X[np.ix_(test, kept[-1])]
+                if svr and solver:
+                    # C was tuned on all features. Fewer features need larger weights to do the same work.
+                    coef, intercept = solver.fit(svr.C * X.shape[1] / len(kept[-1]), svr.epsilon, kept[-1])
+                    predicted, importance = held_out @ coef + intercept, np.abs(coef)
+                else:
+                    forest = grow_forest(
+                        X[np.ix_(train, kept[-1])], y[train], trees=_TREES, min_leaf=2, seed=seed
+                    )
+                    predicted, importance = forest.predict(held_out), forest.importance
+                errors.append(predicted - y[test])
+                kept.append(kept[-1][np.argsort(-importance, kind="stable")[:size]])
+            return kept, errors
 
-        everything = np.arange(len(y)), np.arange(0)
-        final, *folds = thread_map(eliminate, [everything, *splits], self.n_jobs)
-        predicted = np.hstack([[values for _, values in rounds] for rounds in folds])
-        errors = predicted - y[np.concatenate([test for _, test in splits])]
-        self.sizes_, self.cv_rmse_ = np.array(sizes), scale * np.sqrt(np.mean(errors**2, axis=1))
+        (final, _), *folds = thread_map(eliminate, [(np.arange(len(y)), np.arange(0)), *splits], self.n_jobs)
+        squares = np.hstack([errors for _, errors in folds]) ** 2
+        self.sizes_, self.cv_rmse_ = np.array(sizes), scale * np.sqrt(squares.mean(axis=1))
         best = len(sizes) - 1 - int(self.cv_rmse_[::-1].argmin())
         self.ranking_ = np.empty(X.shape[1], int)
-        for step, (kept, _) in enumerate(final[: best + 1]):
+        for step, kept in enumerate(final[: best + 1]):
             self.ranking_[kept] = best + 1 - step
         self.support_, self.n_features_ = self.ranking_ == 1, sizes[best]
         return self
@@ -114,27 +123,4 @@ class RecursiveElimination(SelectorMixin, BaseEstimator):
         return self.support_
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
-
-
-def _forest_rounds(X: np.ndarray, y: np.ndarray, held_out: np.ndarray, sizes: list[int], seed: int) -> Rounds:
-    kept = np.arange(X.shape[1])
-    for size in [*sizes[1:], 0]:
-        forest = grow_forest(X[:, kept], y, trees=_TREES, min_leaf=2, seed=seed)
-        yield kept, forest.predict(held_out[:, kept])
-        kept = kept[np.argsort(-forest.importance, kind="stable")[:size]]
-
-
-def _svr_rounds(
-    X: np.ndarray, y: np.ndarray, held_out: np.ndarray, sizes: list[int], C: float, epsilon: float
-) -> Rounds:
-    kept, svr = np.arange(X.shape[1]), LinearSvr(X, y)
-    for size in [*sizes[1:], 0]:
-        # C was tuned on all features. Fewer features need larger weights to do the same work.
-        coef, intercept = svr.fit(C * X.shape[1] / len(kept), epsilon)
-        yield kept, held_out[:, kept] @ coef + intercept
-        strongest = np.argsort(-np.abs(coef), kind="stable")[:size]
-        kept = kept[strongest]
-        svr.keep(strongest)
+        return replace(super().__sklearn_tags__(), target_tags=TargetTags(required=True))

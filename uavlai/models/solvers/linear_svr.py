@@ -27,20 +27,15 @@ class LinearSvr:
         self._factor = np.empty((len(rows), len(rows)))
         self._gram = self._X @ self._X.T + 1
 
-    def keep(self, columns: np.ndarray) -> None:
-        """Go on with only these of the present columns."""
-        self._X = self._X[:, columns]
-        self._gram = self._X @ self._X.T + 1
-
-    def fit(self, C: float, epsilon: float) -> tuple[np.ndarray, float]:
-        """The coefficients and the intercept."""
+    def fit(self, C: float, epsilon: float, columns: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+        """The coefficients and the intercept, on all the columns or on some."""
+        X = self._X if columns is None else self._X[:, columns]
+        gram = self._gram if columns is None else X @ X.T + 1
         dual, known = self._dual * C, np.ones(len(self._y), bool)
-        no_sample = self._gram, np.empty(0, np.int64), np.empty(0)  # No row of the Gram matrix is missing.
-        minimise(
-            dual, self._y, float(epsilon), float(C), _TOLERANCE, self._gram, known, self._factor, *no_sample
-        )
+        no_sample = gram, np.empty(0, np.int64), np.empty(0)  # No row of the Gram matrix is missing.
+        minimise(dual, self._y, float(epsilon), float(C), _TOLERANCE, gram, known, self._factor, *no_sample)
         self._dual = np.clip(dual / C, -1, 1)
-        return dual @ self._X, float(dual.sum())
+        return dual @ X, float(dual.sum())
 
 
 class TunedSvr(NamedTuple):
