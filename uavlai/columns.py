@@ -9,7 +9,23 @@ STD_PREFIX = "std_"
 
 
 class Column(NamedTuple):
-    """An entry of the column dictionary. The unit is empty for a pure number or text."""
+    """An entry of the column dictionary.
+
+    Parameters
+    ----------
+    label : str
+        A few words, for legends and axes.
+    unit : str
+        Empty for a pure number or text.
+    description : str
+        A sentence on how it is measured.
+
+    Examples
+    --------
+    >>> from uavlai import Column
+    >>> Column("Canopy temperature", "°C").unit
+    '°C'
+    """
 
     label: str
     unit: str = ""

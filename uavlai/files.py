@@ -1,5 +1,6 @@
 """Guard inputs and outputs: an output appears whole or not at all, and never replaces an input."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -10,6 +11,8 @@ from pathlib import Path
 from uavlai.errors import InputError, OutputError
 
 PathLike = str | os.PathLike[str]
+
+_SAMPLES, _SAMPLE_BYTES = 16, 2**14
 
 
 def path_list(given: PathLike | Iterable[PathLike] | None) -> list[PathLike]:
@@ -27,6 +30,20 @@ def existing_file(path: PathLike) -> Path:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Give a readable file.") from None
     return file
+
+
+def fingerprint(files: Iterable[Path]) -> str:
+    """A mark of these files' sizes and of blocks from all along them. It survives moving and renaming."""
+    marks = []
+    for path in files:
+        size = path.stat().st_size
+        mark = hashlib.sha256(str(size).encode())
+        with path.open("rb") as file:
+            for start in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):
+                file.seek(start)
+                mark.update(file.read(_SAMPLE_BYTES))
+        marks.append(mark.digest())
+    return hashlib.sha256(b"".join(sorted(marks))).hexdigest()[:16]
 
 
 def check_output(

@@ -1,110 +1,219 @@
 """The settings of an extraction. The same names serve in Python, `--config` and season files."""
 
+from __future__ import annotations
+
 import math
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from uavlai.errors import InputError
-
-
-def _setting(default: Any, sensors: str = "", within: Any = None, meaning: bool = True) -> Any:
-    """`sensors` are the column prefixes affected (all if empty); `within` is a range or a set of choices.
-
-    `meaning` is false where a setting only says how to read a file or how to spread the work.
-    """
-    return field(default=default, metadata={"sensors": sensors.split(), "within": within, "meaning": meaning})
+from uavlai.installed import settings_by_prefix
+from uavlai.presets import RECIPES, Recipe
 
 
 @dataclass(frozen=True)
+class Setting:
+    """Declare a setting of a sensor.
+
+    It becomes a keyword of `extract`, a key in `--config` and season files, and `--set NAME=VALUE`.
+
+    Parameters
+    ----------
+    default : object
+        The value when none is given. None leaves the choice to the data.
+    help : str
+        What it means, with its unit.
+    within : tuple of float, optional
+        The least and greatest number allowed.
+    choices : tuple of str, optional
+        The words allowed, in lower case.
+    parse : callable, optional
+        Turns any other value that a user gave into a JSON value, or raises InputError. With `within`,
+        `int` asks for a whole number.
+    changes : {"meaning", "values", "nothing"}
+        "meaning" redefines columns, so that `predict` refuses a model trained with another value.
+        "values" only says how to read or report. "nothing" only spreads the work.
+    per_flight : bool
+        Whether it may differ between the flights of a season.
+    is_file : bool
+        Whether a text value is a path. It is then relative to the file that names it.
+    metavar : str
+        For our own sensors, gives the setting an option of its own, with this placeholder in the help.
+
+    Examples
+    --------
+    >>> from uavlai import Setting
+    >>> Setting(0.95, "Emissivity of the leaves.", within=(0.5, 1)).checked("emissivity", "0.98")
+    0.98
+    """
+
+    default: Any = None
+    help: str = ""
+    within: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    parse: Callable[[Any], Any] = str
+    changes: Literal["meaning", "values", "nothing"] = "meaning"
+    per_flight: bool = False
+    is_file: bool = False
+    metavar: str = ""
+
+    def checked(self, name: str, value: Any) -> Any:
+        """The value as it is stored. One that is not allowed raises InputError."""
+        if self.choices:
+            choice = str(value).strip().lower()
+            if choice not in self.choices:
+                raise InputError(f"Setting {name} is {value!r}. Use one of: {', '.join(self.choices)}.")
+            return choice
+        if self.within:
+            (least, most), whole, number = self.within, self.parse is int, as_number(value)
+            if not least <= number <= most or (whole and not number.is_integer()):
+                kind = "whole number" if whole else "number"
+                raise InputError(f"Setting {name} is {value!r}. Use a {kind} from {least} to {most}.")
+            return int(number) if whole else number
+        return self.parse(value)
+
+
+GENERAL = {
+    "preset": Setting(
+        "default", "'published' follows the paper to the letter.", choices=tuple(RECIPES), metavar="NAME"
+    ),
+    "id": Setting(
+        None, "The column that names the plots. Default: found by name.", changes="values", metavar="COLUMN"
+    ),
+    "layer": Setting(
+        None, "The layer of plots, where the file has several.", changes="values", metavar="NAME"
+    ),
+    "buffer": Setting(0.0, "Grow the plots, or shrink them if negative.", (-100, 100), metavar="METRES"),
+    "crs": Setting(
+        None,
+        "The CRS of inputs that state none, such as EPSG:32616.",
+        changes="values",
+        per_flight=True,
+        metavar="CRS",
+    ),
+    "workers": Setting(
+        None, "Threads. Default: the cores, up to 8.", (1, 1024), parse=int, changes="nothing", metavar="N"
+    ),
+}
+
+
+def declared(*, with_plugins: bool = False) -> dict[str, Setting]:
+    """The general settings and those of the sensors, by name."""
+    by_sensor = settings_by_prefix(with_plugins=with_plugins).values()
+    return GENERAL | {name: setting for own in by_sensor for name, setting in own.items()}
+
+
+def _declaring(names: Iterable[str]) -> dict[str, Setting]:
+    """Other packages are imported only for a name that is not ours."""
+    ours = declared()
+    return ours if set(names) <= set(ours) else declared(with_plugins=True)
+
+
 class Settings:
-    """Lengths are in metres. None leaves the value to the data or the preset. See docs/settings.md."""
+    """The settings of an extraction, as attributes. None leaves a value to the data or the preset.
 
-    preset: str = _setting("default", within={"default", "published"})
-    id: str | None = _setting(None, meaning=False)
-    layer: str | None = _setting(None, meaning=False)
-    buffer: float = _setting(0.0, within=(-100, 100))
-    crs: str | None = _setting(None, meaning=False)
+    Parameters
+    ----------
+    preset : {"default", "published"}
+        "published" follows the potato paper to the letter, for comparison.
+    id : str, optional
+        The column that names the plots. By default it is found by its name.
+    layer : str, optional
+        The layer of plots, where their file has several.
+    buffer : float
+        Metres by which to grow the plots; negative shrinks them.
+    crs : str, optional
+        The CRS of inputs that state none.
+    workers : int, optional
+        The number of threads.
+    **values
+        These and the sensors' own settings, in any letter case. `Settings.describe()` lists them all.
 
-    rgb_mask: str = _setting("auto", "rgb", {"auto", "otsu", "none"})
+    Examples
+    --------
+    >>> from uavlai import Settings
+    >>> settings = Settings(buffer=-0.2, rgb_mask="Otsu")
+    >>> settings.buffer, settings.rgb_mask, settings.extinction
+    (-0.2, 'otsu', 0.5)
+    """
 
-    wavelengths: str | tuple[float, ...] | None = _setting(None, "hsi", meaning=False)
-    reflectance_scale: float | None = _setting(None, "hsi", (1e-6, 1e10), meaning=False)
-    nir_threshold: float = _setting(0.15, "hsi", (0, 1))
-    ndvi_threshold: float | None = _setting(None, "hsi", (-1, 1))
+    __slots__ = ("_values",)
 
-    cloth_resolution: float | None = _setting(None, "lidar dsm", (0.02, 10))
-    plant_threshold: float | None = _setting(None, "lidar dsm", (0, 10))
-    terrain_cell: float = _setting(0.08, "lidar dsm", (0.01, 10))
-    ground: str = _setting("auto", "lidar", {"auto", "classes"})
-    extinction: float = _setting(0.5, "lidar", (0.05, 2))
-    pad_layer: float = _setting(0.1, "lidar", (0.01, 10), meaning=False)
-
-    workers: int | None = _setting(None, within=(1, 1024), meaning=False)
-    chunk_points: int = _setting(500_000, "lidar", (1, 50_000_000), meaning=False)
-
-    def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = getattr(self, setting.name)
-            value = setting.default if value is None else _checked(setting.name, value, setting)
-            object.__setattr__(self, setting.name, value)
-
-    @property
-    def published(self) -> bool:
-        """Whether to follow the paper to the letter."""
-        return self.preset == "published"
-
-    @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Settings":
-        """Settings from users' keys, in any case and with - or _. Unknown keys are refused."""
-        known = [setting.name for setting in fields(cls)]
+    def __init__(self, /, **values: Any) -> None:
         named = {key.strip().lower().replace("-", "_"): value for key, value in values.items()}
-        for name in named:
+        known = _declaring(named)
+        self._values = {name: setting.default for name, setting in declared().items()}
+        for name, value in named.items():
             if name not in known:
                 close = get_close_matches(name, known, n=1)
                 hint = f"Did you mean '{close[0]}'?" if close else f"The settings are: {', '.join(known)}."
                 raise InputError(f"Unknown setting '{name}'. {hint}")
-        return cls(**named)
+            self._values[name] = known[name].default if value is None else known[name].checked(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_"):
+            if name in self._values:
+                return self._values[name]
+            if setting := _declaring([name]).get(name):
+                return setting.default
+        raise AttributeError(f"There is no setting '{name}'.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._values))
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(f'{name}={value!r}' for name, value in self._values.items())})"
+
+    @staticmethod
+    def describe() -> dict[str, str]:
+        """What each setting means, those of sensors from other packages included."""
+        return {name: setting.help for name, setting in declared(with_plugins=True).items()}
+
+    @classmethod
+    def recorded(cls, values: Mapping[str, Any]) -> Settings:
+        """The settings in a run's record, without those of sensors that are not installed."""
+        known = _declaring(values)
+        return cls(**{name: value for name, value in values.items() if name in known})
+
+    @property
+    def recipe(self) -> Recipe:
+        """The named choices that the preset stands for."""
+        return RECIPES[self.preset]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The values by name."""
+        return dict(self._values)
+
+    def changed(self, /, **values: Any) -> Settings:
+        """A copy with some other values."""
+        return Settings(**self._values | values)
+
+    def files(self) -> dict[str, str]:
+        """The paths that settings name."""
+        known = _declaring(self._values)
+        return {name: v for name, v in self._values.items() if known[name].is_file and isinstance(v, str)}
+
+    def anchored(self, folder: Path) -> Settings:
+        """A copy whose relative paths start from this folder, so that the run's record holds anywhere."""
+        full = {name: (folder / Path(path).expanduser()).absolute() for name, path in self.files().items()}
+        return self.changed(**{name: str(path) for name, path in full.items()})
 
     def affecting(self, prefix: str, *, meaning_only: bool = False) -> dict[str, Any]:
         """The settings that can change the columns with this prefix, or only those that redefine them."""
-        return {
-            setting.name: getattr(self, setting.name)
-            for setting in fields(self)
-            if setting.name not in ("workers", "chunk_points")
-            and prefix in (setting.metadata["sensors"] or [prefix])
-            and (setting.metadata["meaning"] or not meaning_only)
-        }
+        ours = settings_by_prefix(with_plugins=False)
+        own = (ours if prefix in ours else settings_by_prefix(with_plugins=True)).get(prefix, {})
+        wanted = ("meaning",) if meaning_only else ("meaning", "values")
+        return {name: getattr(self, name) for name, s in {**GENERAL, **own}.items() if s.changes in wanted}
 
 
-def _checked(name: str, value: Any, setting: Any) -> Any:
-    within = setting.metadata["within"]
-    if isinstance(within, set):
-        choice = str(value).strip().lower()
-        if choice not in within:
-            raise InputError(f"Setting {name} is {value!r}. Use one of: {', '.join(sorted(within))}.")
-        return choice
-    if within:
-        whole = setting.type in (int, int | None)
-        number = _number(value)
-        if not within[0] <= number <= within[1] or (whole and not number.is_integer()):
-            kind = "whole number" if whole else "number"
-            raise InputError(f"Setting {name} is {value!r}. Use a {kind} from {within[0]} to {within[1]}.")
-        return int(number) if whole else number
-    # Wavelengths end up as a tuple of numbers, or as text that names a file.
-    if name == "wavelengths" and isinstance(value, str) and re.fullmatch(r"([\d\s,;.\[\]()]|nm)+", value):
-        value = re.findall(r"[\d.]+", value)
-    if name == "wavelengths" and not isinstance(value, str) and hasattr(value, "__iter__"):
-        numbers = tuple(map(_number, value))
-        if not all(map(math.isfinite, numbers)):
-            raise InputError("Setting wavelengths holds something that is not a number. Give them in nm.")
-        return numbers
-    return str(value)
-
-
-def _number(value: Any) -> float:
+def as_number(value: Any) -> float:
+    """A user's value as a number, or NaN if it is none."""
     try:
         return math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):

@@ -2,14 +2,14 @@
 
 import re
 import shlex
-from dataclasses import fields
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
 
 import uavlai
-from uavlai.sensors.registry import BUILT_IN, find_sensor
+from uavlai.installed import BUILT_IN
+from uavlai.sensors.registry import find_sensor
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,7 +30,7 @@ def test_columns_and_flags_are_documented(name):
 
 
 def test_settings_and_public_names_are_documented():
-    assert unmentioned([setting.name for setting in fields(uavlai.Settings)], "settings.md") == []
+    assert unmentioned(uavlai.Settings().as_dict(), "settings.md") == []
     assert [name for name in uavlai.__all__ if name not in text("python.md")] == []
     assert all(getattr(uavlai, name) for name in uavlai.__all__)
 

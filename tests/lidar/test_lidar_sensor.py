@@ -11,7 +11,8 @@ from lidar_files import Fog, write_las
 
 import uavlai
 from uavlai.methods.geometry import tiles
-from uavlai.sensors.lidar.sensor import SENSOR, open_flight, plot_cloud
+from uavlai.sensors.lidar.columns import COLUMNS
+from uavlai.sensors.source import Source
 
 FOG = Fog(lai=(1, 2.5, 4), density=250, length=4)
 
@@ -45,7 +46,7 @@ def traits(table):
 
 
 def test_every_column_is_described(clean):
-    assert set(clean.filter(like="lidar")) <= set(SENSOR.columns)
+    assert set(clean.filter(like="lidar")) <= set(COLUMNS)
     assert clean.qc_lidar_density.to_numpy() == pytest.approx(250, rel=0.05)
     assert clean.qc_lidar_noise.to_numpy() == pytest.approx(0.02, rel=0.15)
 
@@ -140,7 +141,7 @@ def test_a_field_cut_into_tiles_gives_the_same(points, measure, monkeypatch):
 
 def test_the_profile_adds_up_to_pai(points, tmp_path):
     path = write_las(tmp_path / "a.las", points)
-    found = SENSOR.measure([path], FOG.plots(), uavlai.Settings(), uavlai.Job())
+    found = Source("las", [path], FOG.plots(), uavlai.Settings()).measure()
     pad = found.layers["lidar_pad"]
     summed = (pad.pad * (pad.height_to - pad.height_from)).groupby(level=0).sum()
     np.testing.assert_allclose(summed, found.table.lidar_pai)
@@ -185,10 +186,9 @@ def test_saved_layers(points, measure, tmp_path, preset):
 def test_one_plots_points_for_drawing(points, clean, tmp_path):
     plots = FOG.plots()
     plots.loc[2, "geometry"] = shapely.Polygon()
-    with open_flight(
-        [write_las(tmp_path / "a.las", points)], plots, uavlai.Settings(), uavlai.Job()
-    ) as flight:
-        drawn, missing = plot_cloud(flight, 1), plot_cloud(flight, 2)
+    drawn, missing = Source("las", [write_las(tmp_path / "a.las", points)], plots, uavlai.Settings()).clouds(
+        [1, 2]
+    )
     assert (drawn.kind == 3).sum() == pytest.approx(clean.lidar_plant_points["2"], rel=0.01)
     assert np.nanmean(drawn.terrain) == pytest.approx(np.mean(drawn.z - drawn.height), abs=0.01)
     assert len(missing.x) == 0

@@ -12,7 +12,7 @@ from lidar_files import EAST, NORTH, Fog, write_las
 from rasterio.transform import from_origin
 
 import uavlai
-from uavlai.sensors.dsm import sensor as dsm
+from uavlai.sensors.source import Source
 
 PIXEL = 0.05
 X, Y = np.meshgrid(np.arange(PIXEL / 2, 20, PIXEL), np.arange(14 - PIXEL / 2, 0, -PIXEL))
@@ -50,7 +50,7 @@ def test_the_offset_is_removed_and_reported(tmp_path, offset):
     soil = SLOPE + 0.09 * np.cos(2 * np.pi * Y)
     surface = write_surface(tmp_path / "dsm.tif", soil + CROP + offset)
     job = uavlai.Job(dtm=write_surface(tmp_path / "dtm.tif", soil))
-    found = dsm.SENSOR.measure([surface], PLOTS, uavlai.Settings(), job)
+    found = Source("dsm", [surface], PLOTS, uavlai.Settings(), job).measure()
     assert_known_crop(found.table)
     assert found.table.qc_dsm_dtm_offset.to_numpy() == pytest.approx(offset, abs=0.003)
     assert found.record["dtm_offset_m"] == pytest.approx(offset, abs=0.003)
@@ -61,7 +61,7 @@ def test_a_shifted_terrain(tmp_path):
     surface = write_surface(tmp_path / "dsm.tif", SLOPE + 0.09 * np.cos(2 * np.pi * (Y - 0.3)) + CROP)
     terrain = write_surface(tmp_path / "dtm.tif", SLOPE + 0.09 * np.cos(2 * np.pi * Y))
     job = uavlai.Job(dtm=terrain, dtm_shift=(0, 0.3))
-    assert_known_crop(dsm.SENSOR.measure([surface], PLOTS, uavlai.Settings(), job).table)
+    assert_known_crop(Source("dsm", [surface], PLOTS, uavlai.Settings(), job).measure().table)
 
 
 def test_an_even_canopy_is_not_taken_for_an_offset(tmp_path):

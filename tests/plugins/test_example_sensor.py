@@ -1,3 +1,4 @@
+import ast
 import tomllib
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+
+import uavlai
 
 PACKAGE = Path(__file__).parents[2] / "plugins" / "example-sensor"
 EAST, NORTH = 297_000, 4_888_000
@@ -63,3 +66,50 @@ def test_a_bad_file_ends_with_one_message(run, tmp_path, scene, file, cause):
     assert result.exit_code == 2
     assert file in result.stderr and cause in result.stderr
     assert not Path("features.gpkg").exists()
+
+
+def test_the_example_imports_only_public_names():
+    imports = ast.walk(ast.parse((PACKAGE / "uavlai_thermal.py").read_bytes()))
+    ours = [node for node in imports if isinstance(node, ast.ImportFrom) and "uavlai" in node.module]
+    assert [node.module for node in ours] == ["uavlai"]
+    assert {name.name for name in ours[0].names} <= set(uavlai.__all__)
+
+
+def test_its_setting_works_wherever_ours_do(run, tmp_path):
+    write_scene(tmp_path)
+    files = {"plots": "plots.geojson", "sensors": {"thermal": "thermal.tif"}}
+    Path("own.toml").write_text("thermal_offset = 2")
+    assert uavlai.extract(**files).run["settings"]["thermal_offset"] == 0
+    assert uavlai.extract(**files, thermal_offset=1).table.thermal_mean[0] == 26
+    assert uavlai.extract(**files, config="own.toml").table.thermal_mean[0] == 27
+    words = ["extract", "--plots", "plots.geojson", "--sensor", "thermal=thermal.tif", "--set"]
+    assert "from -20 to 20" in run(*words, "thermal_offset=99").stderr
+    assert "Did you mean 'thermal_offset'" in run(*words, "thermal_ofset=3").stderr
+    assert run(*words, "thermal_offset=3").exit_code == 0
+    saved = uavlai.load("features.gpkg")
+    assert saved.table.thermal_mean[0] == 28
+    assert "corrected by +3 °C" in saved.run["methods_text"]["thermal"]
+    flights = [
+        {"date": "2024-06-01", "thermal": "thermal.tif"},
+        {"date": "2024-06-02", "thermal": "thermal.tif", "thermal_offset": -1},
+    ]
+    season = uavlai.season({"plots": "plots.geojson", "thermal_offset": 4, "flights": flights})
+    assert season.table.thermal_mean[[0, 3]].tolist() == [29, 24]
+
+
+def test_it_uses_the_plant_mask_of_the_same_flight(tmp_path, monkeypatch):
+    """Leaves at 20 degrees lie west of x = 1 m, and soil at 40 degrees east of it."""
+    monkeypatch.chdir(tmp_path)
+    write_scene(tmp_path)
+    with rasterio.open("thermal.tif", "r+") as file:
+        file.write(np.tile(np.repeat([20, 40], [10, 30]), (20, 1)), 1)
+    image = np.empty((3, 100, 200), np.uint8)
+    image[:, :, :50], image[:, :, 50:] = np.array([[50, 140, 40], [150, 120, 90]])[:, :, None, None]
+    grid = {"width": 200, "height": 100, "transform": rasterio.Affine(0.02, 0, EAST, 0, -0.02, NORTH + 2)}
+    with rasterio.open("rgb.tif", "w", count=3, dtype="uint8", crs="EPSG:32616", **grid) as file:
+        file.write(image)
+    flight = uavlai.extract("plots.geojson", sensors={"thermal": "thermal.tif"}, rgb="rgb.tif")
+    flights = [{"date": "2024-06-01", "thermal": "thermal.tif", "rgb": "rgb.tif"}]
+    for result in (flight, uavlai.season({"plots": "plots.geojson", "flights": flights})):
+        np.testing.assert_allclose(result.table.thermal_canopy, [20, np.nan, np.nan])
+        assert result.table.thermal_mean[0] == 30

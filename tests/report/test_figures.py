@@ -45,7 +45,7 @@ def test_every_public_figure_takes_an_object_or_its_file(trial):
         (lambda t: figures.field_map(t.model), "cannot be drawn from a model"),
         (lambda t: figures.field_map(t.season, "yield"), "rgb_"),
         (lambda t: figures.field_map(t.season, dates="2020-01-01"), "2024-06-10"),
-        (lambda t: figures.masks(t.season, plots="nowhere"), "no plot nowhere"),
+        (lambda t: figures.masks(t.season, plots="nowhere"), "no plot 'nowhere'"),
         (lambda t: figures.masks(t.season, date="2020-01-01"), "no rgb flight"),
         (lambda t: figures.cross_sections(t.season, sensor="dsm"), "one of: las"),
         (lambda t: figures.comparison(t.comparison, "bands"), "one of: sensors"),

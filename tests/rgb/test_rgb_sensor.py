@@ -8,10 +8,9 @@ from raster_files import GRID, moved, plots_at, write_tiff
 from rgb_files import LEAF, LOAM, blobs, picture
 
 import uavlai
-from uavlai.methods.vegetation.greenness import REACH
-from uavlai.readers.rasters.orthomosaic import open_orthomosaic
 from uavlai.sensors.contract import Job
 from uavlai.sensors.rgb import sensor as rgb
+from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 from uavlai.simulation import Field, Flight, image_cover, write_rgb
 
@@ -27,7 +26,7 @@ def write(path, image=IMAGE, **profile):
 
 def measure(paths, plots=None, job=None, **settings):
     plots = plots_at(*BOXES) if plots is None else plots
-    return rgb.measure(paths, plots, Settings(**settings), job or Job())
+    return Source("rgb", paths, plots, Settings(**settings), job or Job()).measure()
 
 
 def assert_same(found, expected, tolerance=1e-11):
@@ -142,10 +141,9 @@ def test_two_tiles_give_the_cover_of_one_file(mosaic, tmp_path):
 @pytest.mark.parametrize("settings", [{}, {"preset": "published"}, {"rgb_mask": "otsu"}])
 def test_the_record_gives_the_mask_again(mosaic, settings):
     result, plants = measure([mosaic], **settings), np.zeros(3)
-    thresholds = result.table.qc_rgb_threshold
-    for plot, mask in open_orthomosaic([mosaic], plots_at(*BOXES), Settings()).map(
-        lambda piece: rgb.recorded_mask(piece, result.record, thresholds[piece.plot]), halo=REACH
-    ):
+    flight = Source("rgb", [mosaic], plots_at(*BOXES), Settings(**settings), measured=result)
+    pixels, classify, halo = flight.imagery
+    for plot, (_, mask) in pixels.map(classify, halo=halo):
         plants[plot] += mask.sum()
     assert (plants / result.table.qc_rgb_pixels).tolist() == result.table.rgb_cover.tolist()
 

@@ -141,7 +141,8 @@ def test_shifts_add_up_through_a_neighbouring_date_or_are_given_by_the_user(tmp_
         apart = int(flight["gauge"][0].stem) - int(reference["gauge"][0].stem)
         return Shift(0.25, 0, 1, "gauge", "") if apart == 1 else Shift(None, None, 0, "gauge", "Unlike.")
 
-    monkeypatch.setattr("uavlai.sensors.shift.measure_shift", between_neighbours)
+    monkeypatch.setattr("uavlai.workflows.season.shifts.measure_shift", between_neighbours)
+    monkeypatch.setattr("uavlai.workflows.season.shifts.comparable", lambda *flights: ["gauge"])
     gauge_season(tmp_path, range(5))
     (tmp_path / "9.txt").write_text("1")
     lines = [

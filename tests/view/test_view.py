@@ -151,7 +151,7 @@ def test_bad_requests_name_the_remedy(run, files, inputs, tmp_path):
 
 
 def test_a_plot_with_too_many_points_is_refused(files, monkeypatch):
-    monkeypatch.setattr("uavlai.workflows.view.MOST_PLOT_POINTS", 1000)
+    monkeypatch.setattr("uavlai.sensors.previews.MOST_PLOT_POINTS", 1000)
     with pytest.raises(uavlai.InputError, match="smaller polygon"):
         uavlai.view(files["plots"], "P3", las=files["las"])
 

@@ -5,6 +5,7 @@ import click
 from uavlai.cli.options import extraction_options
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.summary import print_summary
+from uavlai.installed import BUILT_IN
 
 
 @click.command("extract")
@@ -29,10 +30,8 @@ def command(output: str, overwrite: bool, **options: Any) -> None:
     from uavlai.workflows.extract import extract
     from uavlai.workflows.features import check_result_output
 
-    lists = [*(options[name] for name in ("rgb", "cube", "las", "dsm")), *options["sensors"].values()]
-    inputs = [options[name] for name in ("plots", "dtm", "wavelengths")] + [
-        p for files in lists for p in files
-    ]
+    lists = [*(options[name] for name in BUILT_IN), *options["sensors"].values()]
+    inputs = [*options.values(), *(path for files in lists for path in files)]
     check_result_output(output, overwrite, inputs)
     with progress_bar() as progress:
         features = extract(**options, overwrite=overwrite, progress=progress)

@@ -1,21 +1,28 @@
 """The inputs and settings that `extract` and `check` share."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
 
+from uavlai.settings import Setting, Settings, declared
 
-def _named_files(
-    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, list[str]]:
-    files: dict[str, list[str]] = {}
+
+def _pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
     for pair in pairs:
-        name, equals, path = pair.partition("=")
-        if not (name and equals and path):
-            raise click.BadParameter(f"write NAME=FILE, not '{pair}'")
-        files.setdefault(name, []).append(path)
-    return files
+        name, equals, value = pair.partition("=")
+        if not (name and equals and value):
+            raise click.BadParameter(f"write {option.metavar}, not '{pair}'")
+        values.setdefault(name, []).append(value)
+    return values
+
+
+def _setting(name: str, setting: Setting) -> Callable[[Any], Any]:
+    """The value is checked later, with those from files."""
+    metavar = f"[{'|'.join(setting.choices)}]" if setting.choices else setting.metavar
+    return click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=setting.help)
 
 
 def _files(flag: str, text: str) -> Callable[[Any], Any]:
@@ -34,43 +41,33 @@ _OPTIONS = (
         "sensors",
         metavar="NAME=FILE",
         multiple=True,
-        callback=_named_files,
+        callback=_pairs,
         help="Input for a sensor from another package.",
     ),
-    click.option(
-        "--id", metavar="COLUMN", help="The column that names the plots. Default: found by its name."
-    ),
-    click.option("--layer", metavar="NAME", help="The layer of plots, where the file has several."),
     click.option("--date", metavar="YYYY-MM-DD", help="The day of the flight."),
+    *(_setting(name, setting) for name, setting in declared().items() if setting.metavar),
     click.option(
-        "--buffer", metavar="METRES", type=float, help="Grow the plots, or shrink them if negative."
-    ),
-    click.option(
-        "--wavelengths", metavar="FILE|N,N,...", help="The cube's wavelengths in nm, if it states none."
-    ),
-    click.option(
-        "--reflectance-scale", metavar="N", type=float, help="The stored value of 100 % reflectance."
-    ),
-    click.option("--crs", metavar="CRS", help="The CRS of inputs that state none, such as EPSG:32616."),
-    click.option(
-        "--rgb-mask",
-        type=click.Choice(["auto", "otsu", "none"], case_sensitive=False),
-        help="How soil is removed from the mosaic. Default: auto.",
-    ),
-    click.option(
-        "--preset",
-        type=click.Choice(["default", "published"], case_sensitive=False),
-        help="'published' follows the paper to the letter.",
+        "--set",
+        "named",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_pairs,
+        help="Any setting, such as extinction=0.6, or one of a sensor from another package.",
     ),
     click.option("--config", metavar="FILE.toml", help="Settings from a file. Options given here win."),
-    click.option(
-        "--workers", metavar="N", type=click.IntRange(1), help="Threads. Default: the cores, up to 8."
-    ),
 )
 
 
 def extraction_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options whose names are the keywords of `uavlai.extract`."""
+
+    @wraps(command)
+    def with_settings(named: dict[str, list[str]], **options: Any) -> None:
+        given = {name: values[-1] for name, values in named.items()}
+        Settings(**given)  # Refuses any name that is not a setting.
+        command(**options | given)
+
+    decorated: Callable[..., None] = with_settings
     for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+        decorated = option(decorated)
+    return decorated

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
+from uavlai.results.headlines import SUMMARY
+
 if TYPE_CHECKING:
     from uavlai.workflows.features import Features
-
-_HEADLINES = ("rgb_cover", "hsi_cover", "hsi_ndvi", "lidar_h95", "lidar_cover", "lidar_pai", "dsm_h95")
 
 
 def print_summary(features: Features, output: str) -> None:
     """Headline features go to stdout; notes and flags, which call for attention, to stderr."""
     click.echo(f"Wrote {output}: {features!r}")
-    for name in _HEADLINES:
+    for name in SUMMARY:
         if name in features.table and len(values := features.table[name].dropna()):
             unit = features.columns[name].unit if name in features.columns else ""
             spread = f"{values.min():.2f} to {values.max():.2f}"

@@ -3,8 +3,9 @@ from typing import Any
 import click
 
 from uavlai.cli.options import extraction_options
+from uavlai.sensors import cube, rgb
 
-_NOT_FOR_POINTS = {"rgb", "cube", "sensors", "wavelengths", "reflectance_scale", "rgb_mask"}
+_NOT_FOR_POINTS = {"rgb", "cube", "sensors", *rgb.SETTINGS, *cube.SETTINGS}
 
 
 @click.command("view")

@@ -2,7 +2,6 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,16 +42,9 @@ def read_settings(config: PathLike | Settings | None, overrides: Mapping[str, An
                 if not isinstance(section, dict):
                     raise InputError("Write [settings] as a heading, with the settings below it.")
                 values |= section
-            base = Settings.of(values)
+            base = Settings(**values)
         except InputError as error:
             raise InputError(f"{config}: {error}") from None
-        base = _anchored(base, Path(config).parent)
+        base = base.anchored(Path(config).parent)
     given = {name: value for name, value in overrides.items() if value is not None}
-    return _anchored(Settings.of(asdict(base) | given), Path())
-
-
-def _anchored(settings: Settings, folder: Path) -> Settings:
-    """A file of wavelengths by its full path, so that the run's record holds in any folder."""
-    if not isinstance(settings.wavelengths, str):
-        return settings
-    return replace(settings, wavelengths=str((folder / Path(settings.wavelengths).expanduser()).absolute()))
+    return base.changed(**given).anchored(Path())

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from uavlai.columns import Column
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
 from uavlai.results.result import DICTIONARY, FEATURES, FORMAT_VERSION, RUN, Result
+from uavlai.results.run import Run
 
 
 def is_result(path: PathLike) -> bool:
@@ -45,7 +46,7 @@ def read_result(path: PathLike, other_layers: bool = True) -> Result:
             if name == "date" or pd.api.types.infer_dtype(table[name]) == "date":
                 table[name] = pd.to_datetime(table[name]).astype("datetime64[ns]")
     columns = {row.name: Column(row.label, row.unit, row.description) for row in dictionary.itertuples()}
-    return Result(tables.pop(FEATURES), tables, columns, run)
+    return Result(tables.pop(FEATURES), tables, columns, cast(Run, run))
 
 
 def read_run(file: Path) -> dict[str, Any] | None:

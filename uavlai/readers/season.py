@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -15,19 +15,17 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
+from uavlai.installed import BUILT_IN
 from uavlai.readers.config import read_toml
 from uavlai.readers.patterns import matching_files, required_files
 from uavlai.readers.tables.dates import parse_dates
-from uavlai.settings import Settings
+from uavlai.settings import Settings, declared
 
 FORMAT_VERSION = 1
 MOST_FLIGHTS = 1000
 
 _TOP_KEYS = ["version", "plots", "dtm", "truth", "align", "settings", "traits", "flights"]
 _TRAIT_KEYS = ["columns", "models", "radiation", "cover", "biomass", "closure", "senescence"]
-_SETTINGS = [setting.name for setting in fields(Settings)]
-# Only how a file is read may differ between flights. Any other setting would make dates incomparable.
-_FLIGHT_SETTINGS = ["wavelengths", "reflectance_scale", "crs"]
 _SYNONYMS = {
     "flight": "flights",
     "setting": "settings",
@@ -99,19 +97,20 @@ def read_sound_parts(
         )
 
     mistakes: list[str] = []
-    top = _section(content, [*_TOP_KEYS, *_SETTINGS], "at the top of the file", mistakes)
+    names = list(declared(with_plugins=True))
+    top = _section(content, [*_TOP_KEYS, *names], "at the top of the file", mistakes)
     for required, example in (
         ("plots", 'plots = "plots.gpkg" at the top'),
         ("flights", "a [[flights]] table"),
     ):
         if required not in top:
             mistakes.append(f"names no {required}. Add {example}; `uavlai season --template` shows how.")
-    values = _section(top.get("settings", {}), _SETTINGS, "under [settings]", mistakes)
+    values = _section(top.get("settings", {}), names, "under [settings]", mistakes)
     mistakes += [
         f"{name} is given both at the top and under [settings]. Remove one." for name in values if name in top
     ]
     settings = _settings(
-        Settings(), values | {name: top[name] for name in _SETTINGS if name in top}, folder, mistakes
+        Settings(), values | {name: top[name] for name in names if name in top}, folder, mistakes
     )
 
     parts = top | _section(top.get("traits", {}), _TRAIT_KEYS, "under [traits]", mistakes)
@@ -149,7 +148,9 @@ def _flights(
     entries = entries if isinstance(entries, list | tuple) else [entries]
     if not 0 < len(entries) <= MOST_FLIGHTS:
         raise InputError(f"lists {len(entries):,} flights. List from 1 to {MOST_FLIGHTS:,}.")
-    known = ["date", *sensors, "shift", *_FLIGHT_SETTINGS]
+    # Only how a file is read may differ between flights. Any other setting would make dates incomparable.
+    per_flight = [name for name, setting in declared(with_plugins=True).items() if setting.per_flight]
+    known = ["date", *sensors, "shift", *per_flight]
     tables = [_section(entry, known, f"in flight {rank}", mistakes) for rank, entry in enumerate(entries, 1)]
     typed = [
         date if isinstance(date := table.get("date"), str | int | datetime.date) else None for table in tables
@@ -174,7 +175,7 @@ def _flights(
             }
             if not patterns:
                 raise InputError(f"flight {rank} names no files. Add at least one of: {', '.join(sensors)}.")
-            own = {name: table[name] for name in _FLIGHT_SETTINGS if name in table}
+            own = {name: table[name] for name in per_flight if name in table}
             shift = _shift(table["shift"]) if "shift" in table else None
             flights[date] = Flight(date, patterns, _settings(settings, own, folder, mistakes), shift)
     return [flights[date] for date in sorted(flights)]
@@ -209,11 +210,11 @@ def _section(table: Any, known: Sequence[str], where: str, mistakes: list[str]) 
 def _hint(name: str, spellings: Mapping[str, str], keys: Sequence[str]) -> str:
     if name in _TOP_KEYS:
         return "It holds for the whole season: move it above the first [heading]."
-    if name in _SETTINGS:
+    if name in declared(with_plugins=True):
         return "It holds for all flights: move it under [settings]."
     if name in _TRAIT_KEYS:
         return "Move it under [traits]."
-    if name in ("date", "rgb", "cube", "las", "dsm"):
+    if name in ("date", *BUILT_IN):
         return "Put a line [[flights]] above each flight."
     if close := get_close_matches(name, spellings, n=1):
         return f"Did you mean '{spellings[close[0]]}'?"
@@ -223,9 +224,9 @@ def _hint(name: str, spellings: Mapping[str, str], keys: Sequence[str]) -> str:
 def _settings(settings: Settings, values: dict[str, Any], folder: Path, mistakes: list[str]) -> Settings:
     for name, value in values.items():
         with noting(mistakes):
-            settings = replace(settings, **{name: value})
-            if name == "wavelengths" and isinstance(settings.wavelengths, str):
-                settings = replace(settings, wavelengths=str(_path(folder, value, name)))
+            settings = settings.changed(**{name: value})
+            if name in settings.files():
+                settings = settings.changed(**{name: str(_path(folder, value, name))})
     return settings
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from uavlai.columns import KEYS, STD_PREFIX, Column
 from uavlai.errors import InputError
+from uavlai.results.run import Run
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,14 +24,13 @@ class Result:
 
     `table` is the `features` layer: `plot_id` (text), `date` (datetime64, NaT if unknown), attributes,
     features and geometry. `layers` holds the other tables, such as `band_mean`, keyed like `table`.
-    `columns` is the column dictionary. `run` holds JSON values: `settings`, `inputs`, `sensors` (each
-    sensor's record by prefix), `attributes` (the user's columns), `flags`, `notes` and `versions`.
+    `columns` is the column dictionary. `run` is the record of the run, a dict with the keys of `Run`.
     """
 
     table: pd.DataFrame
     layers: dict[str, pd.DataFrame] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)
-    run: dict[str, Any] = field(default_factory=dict)
+    run: Run = field(default_factory=Run)
 
     @property
     def spectra(self) -> xr.Dataset:

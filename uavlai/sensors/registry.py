@@ -1,26 +1,21 @@
 """Find a sensor by the name of its input."""
 
-from importlib import import_module
-from importlib.metadata import entry_points
+from collections.abc import Collection, Iterator
+from graphlib import TopologicalSorter
 
-from uavlai.errors import InputError
+from uavlai.installed import load_sensor
 from uavlai.sensors.contract import Sensor
-
-BUILT_IN = {"rgb": "rgb", "cube": "cube", "las": "lidar", "dsm": "dsm"}
-WITHOUT_TERRAIN = ("rgb", "cube")
-
-
-def sensor_names() -> list[str]:
-    """The names of our sensors and of those that other installed packages register."""
-    return [*BUILT_IN, *sorted(entry_points(group="uavlai.sensors").names - set(BUILT_IN))]
 
 
 def find_sensor(name: str) -> Sensor:
     """Import only the sensor that is asked for."""
-    if name in BUILT_IN:
-        return import_module(f"uavlai.sensors.{BUILT_IN[name]}.sensor").SENSOR
-    for entry in entry_points(group="uavlai.sensors", name=name):
-        return entry.load()
-    raise InputError(
-        f"No sensor is called '{name}'. Install its package, or use: {', '.join(sensor_names())}."
-    )
+    return load_sensor(name)
+
+
+def measuring_rounds(names: Collection[str]) -> Iterator[tuple[str, ...]]:
+    """These sensors in rounds, each after those whose findings it uses."""
+    order = TopologicalSorter({name: set(find_sensor(name).uses) & set(names) for name in names})
+    order.prepare()
+    while ready := order.get_ready():
+        yield ready
+        order.done(*ready)

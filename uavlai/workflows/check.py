@@ -9,10 +9,11 @@ import geopandas as gpd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file, path_list
+from uavlai.installed import sensor_names
 from uavlai.readers.config import read_settings
 from uavlai.readers.season import noting, read_sound_parts
 from uavlai.readers.tables.dates import parse_date
-from uavlai.sensors.registry import WITHOUT_TERRAIN, sensor_names
+from uavlai.sensors.registry import find_sensor
 from uavlai.settings import Settings
 from uavlai.workflows.check_files import CheckReport, check_plots, check_sensor
 from uavlai.workflows.extract import Files, check_terrain_use
@@ -33,11 +34,36 @@ def check(
     config: PathLike | Settings | None = None,
     **settings: Any,
 ) -> CheckReport:
-    """Inspect the inputs of `extract`, or a season (a `.toml` file or a dict), without measuring anything.
+    """Inspect the inputs of `extract` or of a season, without measuring anything.
 
-    Bad input does not raise: it is listed in the report.
+    Parameters
+    ----------
+    plots : path, GeoDataFrame or dict
+        The plot polygons. Or, with no other argument, a season file (`.toml`) or a dict of its keys.
+    rgb, cube, las, dsm : path or list of paths, optional
+        Each sensor's files, as for `extract`.
+    dtm : path, optional
+        The terrain from a bare-soil flight.
+    sensors : dict, optional
+        The files of sensors from other packages, by the sensor's name.
+    date : str or date, optional
+        The day of the flight.
+    config : path or Settings, optional
+        Settings, or a TOML file of them.
+    **settings
+        Any of the `Settings`. They take precedence over `config`.
 
-    >>> check("plots.geojson", cube="hsi.tif").problems
+    Returns
+    -------
+    CheckReport
+        `files` says what each file is, `problems` would stop the run, and `warnings` would spoil values.
+        Bad input is listed there and does not raise.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> uavlai.check("sample_data/plots.geojson", cube="sample_data/hsi.tif").problems
+    []
     """
     report = CheckReport()
     given = {"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **(sensors or {})}
@@ -89,7 +115,7 @@ def _check_season(report: CheckReport, source: PathLike | Mapping[str, Any]) -> 
             check_sensor(report, flight.day, sensor, files, outlines, flight.settings, terrain)
             found[flight.day, sensor] = files
     report.warnings += repeated_files(found)
-    if season.dtm and {sensor for _, sensor in found} <= set(WITHOUT_TERRAIN):
+    if season.dtm and not any(find_sensor(sensor).takes_terrain for _, sensor in found):
         report.warnings.append(f"{season.dtm}: is not used, since no flight has las or dsm.")
     check_extras(season, plots, report.problems, report.warnings)
 

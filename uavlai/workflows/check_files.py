@@ -17,8 +17,8 @@ from uavlai.readers.plots import measured_outlines, read_plots, read_polygons
 from uavlai.readers.season import noting
 from uavlai.readers.tables.names import listed
 from uavlai.sensors.contract import Job, SourceInfo
+from uavlai.sensors.source import Source
 from uavlai.settings import Settings
-from uavlai.workflows.extract import inspect_sources
 
 # Neighbours drawn edge to edge overlap by slivers, which do no harm.
 _NOTABLE_OVERLAP = 0.05
@@ -151,8 +151,7 @@ def _inspect(
 
     def attempt(some: list[Path], problems: list[str], terrain: Path | None = None) -> list[SourceInfo]:
         with noting(problems):
-            found = inspect_sources({sensor: some}, outlines, settings, Job(dtm=terrain)) if some else {}
-            return found.get(sensor) or [SourceInfo(path, {}, None) for path in some]
+            return Source(sensor, some, outlines, settings, Job(dtm=terrain)).infos if some else []
         return []
 
     if sources := attempt(paths, [], dtm):

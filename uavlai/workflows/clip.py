@@ -14,12 +14,11 @@ from uavlai.readers.config import read_settings
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.rasters.cube import open_cube
 from uavlai.readers.rasters.elevation import open_elevation
-from uavlai.readers.rasters.layers import onto_grid, paste_into
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.orthomosaic import open_orthomosaic
 from uavlai.readers.rasters.raster import apply, shifted
-from uavlai.readers.tables.ids import match_ids
-from uavlai.readers.tables.names import listed
+from uavlai.readers.rasters.regrid import onto_grid, paste_into
+from uavlai.readers.tables.ids import find_plots
 from uavlai.settings import Settings
 from uavlai.workflows.extract import Files, sensor_files
 
@@ -39,15 +38,34 @@ def clip(
     config: PathLike | Settings | None = None,
     **settings: Any,
 ) -> xr.DataArray:
-    """The pixels of one plot from one sensor, NaN outside the plot and where there is no data.
+    """The pixels of one plot from one sensor.
 
-    A cube gives reflectance as a fraction by (wavelength, y, x), with wavelengths in nm. An RGB mosaic
-    gives 0 to 255 by (band, y, x), and a surface model metres by (y, x). The coordinates are pixel centres
-    in the raster's CRS; on a rotated grid they are the two-dimensional `xc` and `yc`. The attributes hold
-    `crs`, `transform` and `coverage`. Keywords are `Settings`, as for `extract`.
+    Parameters
+    ----------
+    plots : path or GeoDataFrame
+        The plot polygons.
+    plot_id : str or int
+        The plot's name.
+    cube, rgb, dsm : path or list of paths, optional
+        The files of exactly one sensor.
+    config : path or Settings, optional
+        Settings, or a TOML file of them.
+    **settings
+        Any of the `Settings`. They take precedence over `config`.
 
-    >>> reflectance = clip("plots.geojson", "P01", cube="hsi.tif")
-    >>> reflectance.sel(wavelength=800, method="nearest").plot()
+    Returns
+    -------
+    xarray.DataArray
+        From a cube, reflectance as a fraction by (wavelength, y, x), with wavelengths in nm. From an RGB
+        mosaic, 0 to 255 by (band, y, x). From a surface model, metres by (y, x). It is NaN outside the plot
+        and where there is no data. The coordinates are pixel centres in the raster's CRS; on a rotated grid
+        they are the two-dimensional `xc` and `yc`. The attributes hold `crs`, `transform` and `coverage`.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> uavlai.clip("sample_data/plots.geojson", "P01", cube="sample_data/hsi.tif").dims
+    ('wavelength', 'y', 'x')
     """
     import xarray as xr
 
@@ -56,10 +74,7 @@ def clip(
     ((sensor, paths),) = sensor_files({"cube": cube, "rgb": rgb, "dsm": dsm}).items()
     chosen = read_settings(config, settings)
     outlines = measured_outlines(read_plots(plots, chosen), chosen)
-    ids = outlines["plot_id"].tolist()
-    name = match_ids([str(plot_id)], ids).get(str(plot_id))
-    if name is None:
-        raise InputError(f"There is no plot '{plot_id}'. The plots are: {listed(ids)}.")
+    (plot,) = find_plots([plot_id], outlines["plot_id"].tolist())
 
     # All the plots are placed, so that scale and bands are settled just as in an extraction.
     coords: dict[str, Any] = {}
@@ -75,7 +90,6 @@ def clip(
         title, units, coords = "colour", "0-255", {"band": ["red", "green", "blue"]}
     else:
         mosaic, title, units = open_elevation(paths, outlines, chosen), "elevation", "m"
-    plot = ids.index(name)
     values, transform, crs = _gather(mosaic, outlines, plot, chosen)
 
     dims = (*coords, "y", "x")
@@ -85,7 +99,12 @@ def clip(
         coords |= {"xc": (("y", "x"), x), "yc": (("y", "x"), y)}
     else:
         coords |= {"x": apply(transform, cols, 0)[0], "y": apply(transform, 0, rows)[1]}
-    attrs = {"plot_id": name, "units": units, "crs": crs.to_wkt(), "transform": tuple(transform)[:6]}
+    attrs = {
+        "plot_id": outlines["plot_id"].iloc[plot],
+        "units": units,
+        "crs": crs.to_wkt(),
+        "transform": tuple(transform)[:6],
+    }
     attrs["coverage"] = float(mosaic.coverage[plot])
     return xr.DataArray(
         values[..., 0] if sensor == "dsm" else values.transpose(2, 0, 1), coords, dims, title, attrs

@@ -1,25 +1,26 @@
 """Measure every plot in one flight."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 
-from uavlai.errors import InputError, OutputError
-from uavlai.files import PathLike, check_output, existing_file, path_list, scratch_beside
-from uavlai.outputs.geopackage.styles import write_raster_style
+from uavlai.errors import InputError
+from uavlai.files import PathLike, existing_file, path_list
 from uavlai.readers.config import read_settings
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.tables.dates import parse_date
-from uavlai.sensors.contract import Job, SourceInfo
-from uavlai.sensors.registry import WITHOUT_TERRAIN, find_sensor
+from uavlai.results.run import Input
+from uavlai.sensors.contract import Job
+from uavlai.sensors.registry import find_sensor, measuring_rounds
+from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 from uavlai.workflows.features import Features
-from uavlai.workflows.fusion import fuse
+from uavlai.workflows.fusion import describe_methods, fuse
 
 Files = PathLike | Iterable[PathLike] | None
 Progress = Callable[[str, float], None]
@@ -41,41 +42,90 @@ def extract(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Features:
-    """Per-plot features from any combination of sensors.
+    """Measure every plot in one flight, with any combination of sensors.
 
-    Each sensor takes one file or several; `sensors` holds the files of outside sensors by name. `dtm` is
-    the terrain from a bare-soil flight. Keywords such as `buffer=-0.2` are `Settings`, and take precedence
-    over `config`. `save_layers` is a folder for masks, height models and classified points, where
-    `overwrite` allows replacing earlier ones.
+    Parameters
+    ----------
+    plots : path or GeoDataFrame
+        The plot polygons, in any CRS.
+    rgb : path or list of paths, optional
+        An RGB orthomosaic, or its tiles.
+    cube : path or list of paths, optional
+        Hyperspectral or multispectral reflectance, as GeoTIFF or ENVI.
+    las : path or list of paths, optional
+        Point clouds.
+    dsm : path or list of paths, optional
+        A surface model from photogrammetry.
+    dtm : path, optional
+        The terrain from a bare-soil flight, as a raster or a point cloud.
+    sensors : dict, optional
+        The files of sensors from other packages, by the sensor's name.
+    date : str or date, optional
+        The day of the flight.
+    config : path or Settings, optional
+        Settings, or a TOML file of them.
+    save_layers : path, optional
+        A folder for masks, height models and classified points.
+    overwrite : bool
+        Whether earlier files in that folder may be replaced.
+    progress : callable, optional
+        Called as `progress(stage, fraction)`.
+    **settings
+        Any of the `Settings`, such as `buffer=-0.2` in metres. They take precedence over `config`.
 
-    >>> features = extract("plots.geojson", cube="hsi.tif", las="lidar.las")
-    >>> features.save("features.gpkg")
+    Returns
+    -------
+    Features
+        A row for every plot. One that cannot be measured has NaN and a flag in `qc_flags`.
+
+    Raises
+    ------
+    InputError
+        If a file or a setting cannot be used. Headers are checked before any work.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif", buffer=-0.1)
+    >>> len(features.table), bool(features.table["rgb_cover"].between(0, 1).all())
+    (32, True)
     """
     chosen = read_settings(config, settings)
     day = parse_date(date) if date else None
-    sources = sensor_files({"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **(sensors or {})})
-    job = Job(dtm=None if dtm is None else existing_file(dtm))
-    check_terrain_use(dtm, sources)
+    files = sensor_files({"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **(sensors or {})})
+    job = Job(dtm=None if dtm is None else existing_file(dtm), day=f"{day:%Y-%m-%d}" if day else "")
+    check_terrain_use(dtm, files)
     table = read_plots(plots, chosen)
     outlines = measured_outlines(table, chosen)
-    infos = inspect_sources(sources, outlines, chosen, job)
+    sources = {name: Source(name, paths, outlines, chosen, job) for name, paths in files.items()}
+    # Listing the files reads every header, so that a bad file stops the run before any work.
+    needed = [file for source in sources.values() for file in source.files]
 
     others = {"plots": plots, "dtm": job.dtm}
-    files = {name: [path] for name, path in others.items() if isinstance(path, str | os.PathLike)} | sources
+    named = {name: [path] for name, path in others.items() if isinstance(path, str | os.PathLike)} | files
     inputs = [
-        {"sensor": name, "path": str(Path(path).expanduser().absolute()), "date": day and f"{day:%Y-%m-%d}"}
-        for name, paths in files.items()
+        Input(sensor=name, path=str(Path(path).expanduser().absolute()), date=job.day or None)
+        for name, paths in named.items()
         for path in paths
     ]
-    measurements = {}
-    needed = [file for found in infos.values() for info in found for file in info.files]
-    with _layer_folder(save_layers, sources, overwrite, [*needed, *(i["path"] for i in inputs)]) as folder:
-        # RGB goes last: the allocator holds on to its many small pieces, which would add to the next peak.
-        for rank, name in enumerate(sorted(sources, key=lambda name: name == "rgb")):
+    with ExitStack() as stack:
+        saving = {}
+        if save_layers is not None:
+            from uavlai.outputs.layers.folder import layer_folder
+
+            names = [name for source in sources.values() for name in source.sensor.layer_files]
+            guarded = [*needed, *(entry["path"] for entry in inputs)]
+            folder = stack.enter_context(layer_folder(save_layers, names, overwrite, guarded))
+            saving = {"layers": folder.path, "writer": folder}
+        for rank, name in enumerate(chain(*measuring_rounds(sources))):
+            found = {other: sources[other] for other in sources[name].sensor.uses if other in sources}
             advance = stage(progress, f"Measuring {name}", rank, len(sources))
-            task = replace(job, layers=folder, advance=advance)
-            measurements[name] = find_sensor(name).measure(sources[name], outlines, chosen, task)
-        return fuse(table, day, {name: measurements[name] for name in sources}, chosen, inputs)
+            sources[name].measured = sources[name].measure(found=found, advance=advance, **saving)
+        features = fuse(
+            table, day, {name: source.measured for name, source in sources.items()}, chosen, inputs
+        )
+    describe_methods(features, sources, chosen)
+    return features
 
 
 def sensor_files(given: Mapping[str, Files]) -> dict[str, list[Path]]:
@@ -91,16 +141,8 @@ def sensor_files(given: Mapping[str, Files]) -> dict[str, list[Path]]:
 
 def check_terrain_use(dtm: PathLike | None, sensors: Iterable[str]) -> None:
     """Refuse a terrain model that none of these sensors would use."""
-    if dtm and set(sensors) <= set(WITHOUT_TERRAIN):
+    if dtm and not any(find_sensor(name).takes_terrain for name in sensors):
         raise InputError(f"{dtm}: a terrain model gives heights only with --las or --dsm. Add one of them.")
-
-
-def inspect_sources(
-    sources: Mapping[str, Sequence[Path]], outlines: gpd.GeoDataFrame, settings: Settings, job: Job
-) -> dict[str, list[SourceInfo]]:
-    """Check every header, so that a bad file stops the run before any work."""
-    checks = {name: find_sensor(name).inspect for name in sources}
-    return {name: check(sources[name], outlines, settings, job) for name, check in checks.items() if check}
 
 
 def stage(progress: Progress | None, title: str, rank: int, count: int) -> Callable[[float], None]:
@@ -115,30 +157,3 @@ def stage(progress: Progress | None, title: str, rank: int, count: int) -> Calla
 
     advance(0)
     return advance
-
-
-@contextmanager
-def _layer_folder(
-    folder: PathLike | None, sensors: Iterable[str], overwrite: bool, inputs: Sequence[object]
-) -> Iterator[Path | None]:
-    """A scratch folder whose files move into `folder` once every sensor has succeeded."""
-    if folder is None:
-        yield None
-        return
-    target = Path(folder).expanduser()
-    if target.is_file():
-        raise OutputError(f"{folder}: is a file. Give --save-layers a folder.")
-    for name in (name for sensor in sensors for name in find_sensor(sensor).layer_files):
-        check_output(target / name, overwrite=overwrite, inputs=inputs)
-    with scratch_beside(target / "layers") as scratch:
-        yield scratch
-        for raster in list(scratch.glob("*.tif")):
-            write_raster_style(raster)
-        drafts = sorted(scratch.iterdir())
-        for draft in drafts:
-            check_output(target / draft.name, overwrite=overwrite, inputs=inputs)
-        for draft in drafts:
-            # Statistics and overviews that QGIS kept for the earlier raster would describe the new one.
-            for ending in (".aux.xml", ".ovr"):
-                (target / (draft.name + ending)).unlink(missing_ok=True)
-            draft.replace(target / draft.name)

@@ -13,12 +13,33 @@ RESULT_SUFFIXES = (".gpkg", *TABLE_SUFFIXES)
 
 
 class Features(Result):
-    """Per-plot features: `table` is a GeoDataFrame and `spectra` an xarray Dataset. See `Result`."""
+    """The result of `extract`: a row of features for each plot and date.
+
+    Parameters
+    ----------
+    table : GeoDataFrame
+        `plot_id` (text), `date`, the plots' own attributes, the features, `qc_flags` and the polygons.
+    layers : dict of DataFrame
+        The other tables, such as `band_mean`, with the same keys.
+    columns : dict of Column
+        Each column's label, unit and meaning.
+    run : dict
+        How it was made: `settings`, `inputs`, what the `sensors` decided, `flags`, `notes` and `versions`.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", cube="sample_data/hsi.tif")
+    >>> features.columns["hsi_cover"].unit, features.spectra["band_mean"].dims
+    ('fraction', ('plot_id', 'wavelength'))
+    >>> features.save("flight.gpkg").name
+    'flight.gpkg'
+    """
 
     def save(self, path: PathLike, overwrite: bool = False) -> Path:
         """Write a GeoPackage, or the flat table as `.csv` or `.parquet`. An input is never overwritten."""
-        inputs = [entry["path"] for entry in self.run.get("inputs", [])]
-        inputs.append(self.run.get("settings", {}).get("wavelengths"))
+        inputs: list[object] = [entry["path"] for entry in self.run.get("inputs", [])]
+        inputs += self.run.get("settings", {}).values()
         target = check_result_output(path, overwrite, inputs)
         if target.suffix.lower() == ".gpkg":
             write_geopackage(self, target)

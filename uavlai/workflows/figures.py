@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from uavlai.columns import FLAGS, KEYS
 from uavlai.errors import InputError
+from uavlai.installed import BUILT_IN
 from uavlai.outputs.figures import models
 from uavlai.outputs.figures.bands import FIGURES
 from uavlai.outputs.figures.maps import FieldPlan, flag_map, has_outlines, value_map
@@ -21,6 +22,9 @@ from uavlai.outputs.geopackage.styles import main_column, title_of
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import find_column, listed
 from uavlai.results.result import Result
+from uavlai.sensors.previews import PixelPreview, PointPreview
+from uavlai.sensors.registry import find_sensor
+from uavlai.workflows.report.flights import flown
 from uavlai.workflows.report.inputs import as_written, read_source
 from uavlai.workflows.report.pictures import plot_figure
 from uavlai.workflows.season.traits import season_traits, usual_columns
@@ -84,12 +88,12 @@ def masks(result: Any, plots: Any = None, date: Any = None, sensor: str | None =
 
     By default a typical and the worst plot of each flight.
     """
-    return _plots(result, ("rgb", "cube"), sensor, plots, date)
+    return _plots(result, PixelPreview, sensor, plots, date)
 
 
 def cross_sections(result: Any, plots: Any = None, date: Any = None, sensor: str | None = None) -> Figure:
     """Strips through plots with the fitted ground, from `sensor` las or dsm. Otherwise like `masks`."""
-    return _plots(result, ("las", "dsm"), sensor, plots, date)
+    return _plots(result, PointPreview, sensor, plots, date)
 
 
 def spectra(result: Any) -> Figure:
@@ -184,12 +188,11 @@ def _several(values: Any) -> list[Any]:
     return list(values) if pd.api.types.is_list_like(values) else [values]
 
 
-def _plots(given: Any, sensors: Sequence[str], sensor: str | None, plots: Any, date: Any) -> Figure:
+def _plots(given: Any, kind: type, sensor: str | None, plots: Any, date: Any) -> Figure:
     result = _mapped(given)
-    flown = {entry["sensor"] for entry in result.run.get("inputs", [])}
-    usable = [name for name in sensors if name in flown]
-    if not usable:
-        raise InputError(f"This figure needs a result that was measured with {' or '.join(sensors)}.")
+    if not (usable := flown(result, kind)):
+        able = [name for name in BUILT_IN if isinstance(find_sensor(name).preview, kind)]
+        raise InputError(f"This figure needs a result that was measured with {' or '.join(able)}.")
     chosen = _among(sensor or usable[0], usable)
     figure, problems = plot_figure(result, chosen, None if plots is None else _several(plots), date)
     if figure is None:

@@ -1,10 +1,8 @@
 """Join the sensors' measurements of one flight into one result."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from platform import python_version
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -12,8 +10,8 @@ import pandas as pd
 
 from uavlai import __version__
 from uavlai.columns import FLAGS, KEYS, Column, free_names, join_flags
-from uavlai.errors import UavlaiError
 from uavlai.readers.plots import measured_outlines
+from uavlai.results.run import Input, Run, flight_records
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.registry import find_sensor
 from uavlai.settings import Settings
@@ -35,7 +33,7 @@ def fuse(
     date: pd.Timestamp | None,
     measurements: Mapping[str, Measurement],
     settings: Settings,
-    inputs: list[dict[str, Any]],
+    inputs: list[Input],
 ) -> Features:
     """One row per plot: keys, the user's attributes, each sensor's features, then the quality columns."""
     sensors = {name: find_sensor(name) for name in measurements}
@@ -44,15 +42,10 @@ def fuse(
     columns, meanings, layers = dict(_COLUMNS), dict(_FLAGS), {}
     tables, flags = [], [np.where(measured_outlines(plots, settings).is_empty, _NO_AREA, "")]
     for name, measurement in measurements.items():
-        if len(measurement.table) != len(plots):
-            raise UavlaiError(
-                f"Sensor '{name}' gave {len(measurement.table)} rows for {len(plots)} plots. "
-                "It must give one row per plot: report this to its authors."
-            )
         tables.append(measurement.table.drop(columns=FLAGS, errors="ignore").set_axis(plots.index))
         if FLAGS in measurement.table:
             flags.append(measurement.table[FLAGS].to_numpy())
-        columns |= sensors[name].columns
+        columns |= {**sensors[name].columns, **measurement.columns}
         meanings |= sensors[name].flags
         for title, layer in measurement.layers.items():
             parts = [keys.iloc[layer.index], layer]
@@ -67,10 +60,13 @@ def fuse(
     columns |= {name: Column(name, "", "From the plots file") for name in attributes}
     table = gpd.GeoDataFrame(pd.concat([keys, attributes, measured], axis=1), geometry=plots.geometry)
 
-    run = {
-        "settings": asdict(settings),
+    records = {sensors[name].prefix: measurement.record for name, measurement in measurements.items()}
+    run: Run = {
+        "settings": settings.as_dict()
+        | {k: v for prefix in records for k, v in settings.affecting(prefix).items()},
         "inputs": inputs,
-        "sensors": {sensors[name].prefix: measurement.record for name, measurement in measurements.items()},
+        "sensors": records,
+        "methods": {sensor.prefix: sensor.version for sensor in sensors.values()},
         "attributes": list(attributes.columns),
         "flags": meanings,
         "notes": [*plots.attrs.get("notes", []), *(n for m in measurements.values() for n in m.notes)],
@@ -78,6 +74,15 @@ def fuse(
     }
     used = [name for frame in (table, *layers.values()) for name in frame if name in columns]
     return Features(table, layers, {name: columns[name] for name in used}, run)
+
+
+def describe_methods(result: Features, names: Iterable[str], settings: Settings) -> None:
+    """Record each sensor's method in words now, since a later version would describe its own."""
+    texts = result.run["methods_text"] = {}
+    for sensor in map(find_sensor, names):
+        if sensor.methods:
+            records = list(flight_records(result.run, sensor.prefix).values())
+            texts[sensor.prefix] = " ".join(filter(None, sensor.methods(settings, result.table, records)))
 
 
 def _versions() -> dict[str, str]:

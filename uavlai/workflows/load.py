@@ -7,6 +7,24 @@ from uavlai.workflows.season.result import Season
 
 
 def load(path: PathLike) -> Features:
-    """Open a GeoPackage written by `extract`, `season` or `predict`. A season's comes back as a `Season`."""
+    """Open a result that was saved as a GeoPackage.
+
+    Parameters
+    ----------
+    path : path
+        A GeoPackage from `extract`, `season` or `predict`, of this or any earlier release.
+
+    Returns
+    -------
+    Features
+        A season's result comes back as a `Season`.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> saved = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif").save("rgb.gpkg")
+    >>> len(uavlai.load(saved).table)
+    32
+    """
     result = read_result(path)
     return (Season if "season" in result.run else Features)(**vars(result))

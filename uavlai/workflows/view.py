@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +13,8 @@ import pandas as pd
 from uavlai.errors import InputError
 from uavlai.files import PathLike, check_output, existing_file, staged
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
+from uavlai.methods.geometry.frame import PlotFrame
 from uavlai.outputs.figures.files import save_figure
-from uavlai.outputs.report.records import flight_records
 from uavlai.outputs.view.figure import view_figure
 from uavlai.outputs.view.ply import write_ply
 from uavlai.outputs.view.scene import build_scene
@@ -24,15 +23,17 @@ from uavlai.readers.config import read_settings
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.dates import parse_date
-from uavlai.readers.tables.ids import match_ids
+from uavlai.readers.tables.ids import find_plots
 from uavlai.readers.tables.names import listed
 from uavlai.results.result import Result
+from uavlai.results.run import flight_records
 from uavlai.sensors.contract import Job
-from uavlai.sensors.lidar.sensor import PlotCloud, open_flight, plot_cloud
+from uavlai.sensors.previews import PlotCloud, PointPreview
+from uavlai.sensors.registry import find_sensor
+from uavlai.sensors.source import Source
 from uavlai.settings import Settings
-from uavlai.workflows.extract import Files, extract, sensor_files
-from uavlai.workflows.report.flights import PREFIXES, PlotFrame, redraw
-from uavlai.workflows.report.points import MOST_PLOT_POINTS, recorded_clouds
+from uavlai.workflows.extract import Files, sensor_files
+from uavlai.workflows.report.flights import flown, reopen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,13 +89,36 @@ def view(
     config: PathLike | Settings | None = None,
     **settings: Any,
 ) -> PlotView:
-    """The points of one `plot`, classified exactly as `extract` does it.
+    """The points of one plot, classified as `extract` does it.
 
-    `source` is a result or its GeoPackage, which knows its files and settings; `date` then picks the flight
-    of a season. With `las` or `dsm`, it is the plots instead, and the other arguments are those of `extract`.
+    Parameters
+    ----------
+    source : Features, path or GeoDataFrame
+        A result or its GeoPackage, which knows its files and settings. With `las` or `dsm`, the plots.
+    plot : str or int, optional
+        The plot's name. It is needed unless there is only one.
+    las, dsm : path or list of paths, optional
+        Point clouds or a surface model, as for `extract`.
+    dtm : path, optional
+        The terrain from a bare-soil flight.
+    date : str or date, optional
+        Picks the flight of a season.
+    config : path or Settings, optional
+        Settings, or a TOML file of them.
+    **settings
+        Any of the `Settings`. They take precedence over `config`.
 
-    >>> view("season.gpkg", "P07", date="2024-07-10").show()
-    >>> view("plots.geojson", "P07", las="lidar.las").save("P07.ply")
+    Returns
+    -------
+    PlotView
+        `points` is a table in metres, `show()` opens a window, and `save(path)` writes a picture or a PLY.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> plot = uavlai.view("sample_data/plots.geojson", "P07", las="sample_data/lidar.las")
+    >>> list(plot.points)
+    ['x', 'y', 'z', 'height', 'classification']
     """
     day = f"{parse_date(date):%Y-%m-%d}" if date else ""
     if las and dsm:
@@ -104,15 +128,9 @@ def view(
         plots = read_plots(
             source.table[["plot_id", "geometry"]] if isinstance(source, Result) else source, chosen
         )
-        name = _plot_id(plot, plots["plot_id"].tolist())
-        if las:
-            clouds = [_classified(plots, name, las, dtm, chosen)]
-        else:
-            # A surface model's plant threshold comes from the whole flight.
-            measured = extract(
-                plots[["plot_id", "geometry"]], dsm=dsm, dtm=dtm, config=replace(chosen, id=None)
-            )
-            clouds = _recorded(measured, name, "")[1]
+        ((sensor, paths),) = sensor_files({"las": las, "dsm": dsm}).items()
+        job = Job(dtm=None if dtm is None else existing_file(dtm), day=day)
+        flight = Source(sensor, paths, measured_outlines(plots, chosen), chosen, job)
     else:
         result = _result(source)
         options = {"dtm": dtm, "config": config, **settings}
@@ -121,37 +139,16 @@ def view(
                 f"A result is shown as it was measured, so {listed(given)} would have no effect. "
                 "To try other settings, give --plots and --las."
             )
-        name = _plot_id(plot, result.table["plot_id"].unique().tolist())
-        day, clouds = _recorded(result, name, day)
-    title = ", ".join(filter(None, [f"Plot {name}", day]))
-    if not clouds or not len(clouds[0].x):
-        raise InputError(f"{title}: has no points. Choose another plot; 'uavlai check' counts those covered.")
-    return PlotView(title, clouds[0])
-
-
-def _plot_id(plot: object, ids: Sequence[str]) -> str:
-    if plot is None and len(ids) == 1:
-        return ids[0]
-    if plot is None:
+        flight = _recorded(result, day)
+    ids = flight.plots["plot_id"].tolist()
+    if plot is None and len(ids) > 1:
         raise InputError(f"Choose a plot with --plot. The plots are: {listed(ids)}.")
-    if not (matched := match_ids([str(plot)], ids)):
-        raise InputError(f"There is no plot '{plot}'. The plots are: {listed(ids)}.")
-    return matched[str(plot)]
-
-
-def _classified(
-    plots: gpd.GeoDataFrame, name: str, las: Files, dtm: PathLike | None, settings: Settings
-) -> PlotCloud:
-    """Only this plot is classified, but all are placed, since the ground's tiles depend on them."""
-    paths, position = sensor_files({"las": las})["las"], plots["plot_id"].tolist().index(name)
-    job = Job(dtm=None if dtm is None else existing_file(dtm))
-    with open_flight(paths, measured_outlines(plots, settings), settings, job) as flight:
-        if flight.store.count_in(flight.store.outlines[position]) > MOST_PLOT_POINTS:
-            raise InputError(
-                f"Plot {name}: has over {MOST_PLOT_POINTS:,} points in and around it, too many to draw. "
-                "Give a smaller polygon."
-            )
-        return plot_cloud(flight, position)
+    (position,) = [0] if plot is None else find_plots([plot], ids)
+    (cloud,) = flight.clouds([position])
+    title = ", ".join(filter(None, [f"Plot {ids[position]}", flight.job.day]))
+    if not len(cloud.x):
+        raise InputError(f"{title}: has no points. Choose another plot; 'uavlai check' counts those covered.")
+    return PlotView(title, cloud)
 
 
 def _result(source: object) -> Result:
@@ -164,11 +161,10 @@ def _result(source: object) -> Result:
     )
 
 
-def _recorded(result: Result, name: str, day: str) -> tuple[str, list[PlotCloud]]:
-    """The flight's date and the plot's points, from the point cloud if there is one."""
-    sensors = {
-        flown: sensor for sensor in ("dsm", "las") for flown in flight_records(result, PREFIXES[sensor])
-    }
+def _recorded(result: Result, day: str) -> Source:
+    """The flight of that day, from the point cloud if there is one."""
+    names = reversed(flown(result, PointPreview))
+    sensors = {date: name for name in names for date in flight_records(result.run, find_sensor(name).prefix)}
     if not sensors or "geometry" not in result.table:
         raise InputError("This result has no points to show. Give one that was measured with --las or --dsm.")
     if not day and len(sensors) == 1:
@@ -180,14 +176,6 @@ def _recorded(result: Result, name: str, day: str) -> tuple[str, list[PlotCloud]
             if dates
             else "This result has no date. Leave out --date."
         )
-    clouds, problems = redraw(
-        result,
-        sensors[day],
-        lambda flight, titles: recorded_clouds(flight, list(titles)),
-        1,
-        [name],
-        day or None,
-    )
-    if problems:
-        raise InputError(problems[0])
-    return day, clouds
+    flight = reopen(result, sensors[day], day)
+    flight.check_unchanged()
+    return flight

@@ -90,3 +90,9 @@ def _peak_density(box: Bounds, count: float, count_in: Callable[[Bounds], float]
         part = count_in(first)
         box, count = (first, part) if part >= count - part else (second, count - part)
     return count / area
+
+
+def cell_centres(box: Bounds, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """The centres in a box, west to east and north to south, of cells on the map's own grid."""
+    west, south, east, north = (math.ceil(edge / cell_m - 0.5) for edge in box)
+    return (np.arange(west, east) + 0.5) * cell_m, (np.arange(north, south, -1) - 0.5) * cell_m

@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import FLAGS, Column
+from uavlai.results.headlines import CROP_COVER, HEIGHT, MOST_TELLING
 from uavlai.results.result import Result
 
 # Seven steps of viridis, which reads the same under colour blindness and in grey.
 _RAMP = ("#440154", "#443983", "#31688e", "#21918c", "#35b779", "#90d743", "#fde725")
-_HEIGHT = ("lidar_h95", "dsm_h95")
-_COVER = ("rgb_cover", "hsi_cover", "lidar_cover")
-_MOST_TELLING = ("lidar_pai", "hsi_ndvi_plot", *_COVER, *_HEIGHT, "rgb_gli")
 
 
 class Style(NamedTuple):
@@ -30,7 +28,7 @@ def main_column(table: pd.DataFrame) -> str | None:
         key=lambda name: name.lower() != "lai_pred",
     )
     others = [name for name in table.select_dtypes("floating") if not str(name).startswith("qc_")]
-    return _first_filled(table, [*predicted, *_MOST_TELLING, *reversed(others)])
+    return _first_filled(table, [*predicted, *MOST_TELLING, *reversed(others)])
 
 
 def title_of(name: str, columns: dict[str, Column]) -> str:
@@ -42,7 +40,11 @@ def title_of(name: str, columns: dict[str, Column]) -> str:
 def vector_styles(result: Result) -> list[Style]:
     """The default style first. Class breaks come from all dates together, so dates can be compared."""
     table, main = result.table, main_column(result.table)
-    chosen = {"default": main, "height": _first_filled(table, _HEIGHT), "cover": _first_filled(table, _COVER)}
+    chosen = {
+        "default": main,
+        "height": _first_filled(table, HEIGHT),
+        "cover": _first_filled(table, CROP_COVER),
+    }
     renderers = {
         name: (title_of(column, result.columns), _graduated(column, table[column]))
         for name, column in chosen.items()

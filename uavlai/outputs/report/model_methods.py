@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from uavlai.outputs.report.methods import counted, in_words
+from uavlai.results.words import counted, in_words
 
 Summary = Mapping[str, Any]
 

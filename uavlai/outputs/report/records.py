@@ -1,27 +1,12 @@
-"""What a result's run recorded, alike for one flight and a season, and without the user's folders."""
+"""Paths and messages without the user's folders."""
 
 import re
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
-from typing import Any
-
-from uavlai.results.result import Result
 
 # Where an absolute path starts on any system, and one folder in it. Punctuation and a space end a path.
 _ROOT = r"(?<![^\s'\"(=])(?:[A-Za-z]:[\\/]|\\\\|~?/(?!\s))"
 _FOLDER = r"(?:(?![.,:;] )[^\\/\n])+[\\/]+"
-
-
-def flight_records(result: Result, prefix: str) -> dict[str, dict[str, Any]]:
-    """What a sensor decided on each date that it measured. A flight without a date is under ''."""
-    run = result.run
-    if "season" in run:
-        return {
-            day: found[prefix] for day, found in sorted(run["season"]["flights"].items()) if prefix in found
-        }
-    if prefix not in run.get("sensors", {}):
-        return {}
-    return {next((entry["date"] for entry in run["inputs"] if entry["date"]), ""): run["sensors"][prefix]}
 
 
 def file_name(path: str) -> str:

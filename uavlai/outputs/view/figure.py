@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from uavlai.outputs.figures.style import literal, new_figure
 from uavlai.outputs.view.scene import GROUND_COLOUR, STRAY_COLOUR, TERRAIN_COLOUR, build_scene, height_scale
 from uavlai.outputs.view.window import render_scene
-from uavlai.sensors.lidar.sensor import PlotCloud
+from uavlai.sensors.previews import PlotCloud
 
 _MARGIN_PX = 8
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from uavlai.outputs.view.scene import point_colours
-from uavlai.sensors.lidar.sensor import PlotCloud
+from uavlai.sensors.previews import PlotCloud
 
 # Single precision would round a northing to half a metre.
 _PROPERTIES = {

@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgb
 
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
-from uavlai.sensors.lidar.sensor import PlotCloud
+from uavlai.sensors.previews import PlotCloud
 
 GROUND_COLOUR, TERRAIN_COLOUR, STRAY_COLOUR = "#7A4310", "#E3CFA8", "#D1339B"
 # Lightness carries the height, so that it reads under colour blindness.

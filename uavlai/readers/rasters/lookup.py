@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pyproj
 
+from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Box, pixels_at, window_of
 from uavlai.readers.rasters.raster import Raster
 
@@ -45,11 +46,31 @@ def windows_around(
         yield points[group], (left, top, min(right, raster.width), min(bottom, raster.height))
 
 
+def values_at(
+    rasters: Sequence[Raster],
+    read: Callable[[Piece], np.ndarray],
+    x: np.ndarray,
+    y: np.ndarray,
+    crs: Any,
+    halo: int = 0,
+) -> np.ndarray:
+    """Under each point, the pixel of `read(piece)` from the first raster with data there, or else NaN.
+
+    The pieces belong to no plot, which is written as plot -1, and reach `halo` pixels past the points.
+    """
+    found = np.full(len(x), np.nan)
+    for raster in rasters:
+        unknown = np.flatnonzero(np.isnan(found))
+        cols, rows = pixels_at(raster, *move_points(x[unknown], y[unknown], crs, raster.crs))
+        for points, box in windows_around(raster, cols, rows, halo):
+            values, mask = raster.read(window_of(box))
+            valid = raster.valid(values, mask)
+            at = rows[points].astype(int) - box[1], cols[points].astype(int) - box[0]
+            image = read(Piece(-1, raster, window_of(box), values, valid, valid))
+            found[unknown[points]] = np.where(valid[at], image[at], np.nan)
+    return found
+
+
 def has_data_at(raster: Raster, x: np.ndarray, y: np.ndarray, crs: Any) -> np.ndarray:
     """Whether the pixel under each point has data."""
-    cols, rows = pixels_at(raster, *move_points(x, y, crs, raster.crs))
-    found = np.zeros(len(cols), bool)
-    for points, box in windows_around(raster, cols, rows):
-        valid = raster.valid(*raster.read(window_of(box)))
-        found[points] = valid[rows[points].astype(int) - box[1], cols[points].astype(int) - box[0]]
-    return found
+    return values_at([raster], lambda piece: piece.valid, x, y, crs) == 1

@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from uavlai.readers.tables.names import loose
+from uavlai.errors import InputError
+from uavlai.readers.tables.names import listed, loose
 
 PLOT_NAMES = (
     *("plotid", "plot", "plotno", "plotnr", "plotnum", "plotnumber", "plotname", "plotcode", "plotlabel"),
@@ -55,3 +56,12 @@ def match_ids(ids: Iterable[str | None], known: Iterable[str | None]) -> dict[st
         if len(candidates) == 1:
             matches[name] = candidates[0]
     return matches
+
+
+def find_plots(names: Iterable[object], ids: Sequence[str]) -> list[int]:
+    """The positions of the plots that a user names. An unknown name raises InputError."""
+    typed = [str(name) for name in names]
+    matched = match_ids(typed, ids)
+    if unknown := [f"'{name}'" for name in typed if name not in matched]:
+        raise InputError(f"There is no plot {', '.join(unknown)}. The plots are: {listed(ids)}.")
+    return [ids.index(matched[name]) for name in typed]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import geopandas as gpd
@@ -13,77 +14,81 @@ import pandas as pd
 
 from uavlai.columns import FLAGS, Column, band_name, join_flags
 from uavlai.methods.vegetation.cube_mask import (
-    NDVI_GUARD,
     Greenness,
     greenness,
     leaf_pixels,
-    plant_pixels,
     pooled,
 )
 from uavlai.methods.vegetation.indices import INDICES, choose_bands, index_values, ndvi
 from uavlai.methods.vegetation.spectra_sums import band_sums
 from uavlai.readers.rasters.cube import open_cube
-from uavlai.readers.rasters.layers import MaskLayer
-from uavlai.readers.rasters.mosaic import quality_columns, quality_flags
+from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.reflectance import check_assumed_scale
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
+from uavlai.sensors.cube import PREFIX, SETTINGS
+from uavlai.sensors.cube.mask import CubeMask, choose_mask, classify
+from uavlai.sensors.cube.methods_text import methods
+from uavlai.sensors.pixels import source_infos
+from uavlai.sensors.previews import PixelPreview
+from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 
 _MASK_FILE = "hsi_mask.tif"
 _BRIGHTEST_CANOPY = 1.1
 _SAME_BAND_NM = 10
+_FALSE_COLOUR_NM = (800, 670, 550)
 
 
-class _Mask(NamedTuple):
-    """The positions of the mask's bands, and its thresholds."""
+class Cube(NamedTuple):
+    """A flight's opened cubes, with the wavelength of each band in nm."""
 
-    red: int
-    nir: int
-    least_nir: float
-    least_ndvi: float | None
+    mosaic: Mosaic
+    wavelengths: np.ndarray
 
 
 class _Sums(NamedTuple):
-    """Of one piece. `plot` is its area, red and NIR; `plant` the plants' area, then `bands` their moments."""
+    """Of one piece, weighted by pixel area: all pixels' area, red and NIR, then the plants' sums."""
 
-    plot: np.ndarray
+    area: float
+    red: float
+    nir: float
     plant: float
     plant_pixels: int
-    bands: np.ndarray
+    moments: np.ndarray
     greenness: Greenness | None
 
 
-def inspect(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> list[SourceInfo]:
-    mosaic, wavelengths = open_cube(paths, plots, settings)
-    rows = mosaic.describe()
-    rows[0][3].extend(_band_notes(wavelengths))
-    return [SourceInfo(*row) for row in rows]
+def inspect(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> list[SourceInfo]:
+    first, *others = source_infos(cube.mosaic)
+    return [replace(first, warnings=[*first.warnings, *_band_notes(cube.wavelengths)]), *others]
 
 
-def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
-    mosaic, wavelengths = open_cube(paths, plots, settings)
-    mask = _choose_mask(wavelengths, settings)
-    layer = MaskLayer(mosaic) if job.layers and mask else None
-    whole, moments = np.zeros((3, len(plots))), np.zeros((2, len(plots), len(wavelengths)))
-    plant_area, plant_count = np.zeros(len(plots)), np.zeros(len(plots), int)
+def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
+    """Cover, indices and the plants' mean spectrum in every plot."""
+    mosaic, wavelengths = cube
+    mask = choose_mask(wavelengths, settings)
+    area, red, nir, plant_area = np.zeros((4, len(plots)))
+    moments, plant_count = np.zeros((2, len(plots), len(wavelengths))), np.zeros(len(plots), int)
     histograms: dict[int, Greenness] = {}
-    sum_piece = partial(_sum_piece, mask, not settings.published, layer)
-    for plot, sums in mosaic.map(sum_piece, workers=settings.workers, advance=job.advance):
-        whole[:, plot] += sums.plot
-        moments[:, plot] += sums.bands
-        plant_area[plot] += sums.plant
-        plant_count[plot] += sums.plant_pixels
-        if found := sums.greenness:
-            histograms[plot] = pooled(histograms[plot], found) if plot in histograms else found
+    with job.writer.mask(_MASK_FILE, mosaic) if job.writer and mask else nullcontext() as save:
+        sum_piece = partial(_sum_piece, mask, settings.recipe.unmix_cover, save)
+        for plot, sums in mosaic.map(sum_piece, workers=settings.workers, advance=job.advance):
+            area[plot] += sums.area
+            red[plot] += sums.red
+            nir[plot] += sums.nir
+            moments[:, plot] += sums.moments
+            plant_area[plot] += sums.plant
+            plant_count[plot] += sums.plant_pixels
+            if found := sums.greenness:
+                histograms[plot] = pooled(histograms[plot], found) if plot in histograms else found
+    total, squares = moments
     if mask and plant_count.any():
-        check_assumed_scale(mosaic.rasters, moments[0, :, mask.nir].sum() / plant_area.sum())
-    if layer and job.layers:
-        layer.save(job.layers / _MASK_FILE)
+        check_assumed_scale(mosaic.rasters, total[:, mask.nir].sum() / plant_area.sum())
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        mean, mean_square = moments / plant_area[:, None]
-        cover, red, nir = plant_area / whole[0], whole[1] / whole[0], whole[2] / whole[0]
+        mean, mean_square = total / plant_area[:, None], squares / plant_area[:, None]
+        cover, red, nir = plant_area / area, red / area, nir / area
         plot_ndvi = ndvi(red, nir)
     for plot, histogram in histograms.items():
         if plant_count[plot]:
@@ -96,10 +101,10 @@ def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, 
     used = _bands_used(wavelengths)
     possible = [f"hsi_{name}" for name in INDICES if used[name]]
     raised = {
-        "hsi_no_plants": (whole[0] > 0) & (plant_count == 0),
+        "hsi_no_plants": (area > 0) & (plant_count == 0),
         "hsi_missing_bands": np.full(len(plots), len(possible) < len(INDICES)),
         "hsi_undefined_index": (plant_count > 0) & table[possible].isna().any(axis=1).to_numpy(),
-        "hsi_not_masked": (whole[0] > 0) & (mask is None),
+        "hsi_not_masked": (area > 0) & (mask is None),
         "hsi_too_bright": nir > _BRIGHTEST_CANOPY,
     }
     table["hsi_cover"] = cover if mask else np.nan
@@ -119,42 +124,44 @@ def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, 
     return Measurement(table, layers, record, [*mosaic.notes, *_band_notes(wavelengths)])
 
 
-def _choose_mask(wavelengths: np.ndarray, settings: Settings) -> _Mask | None:
-    guard = settings.ndvi_threshold
-    if guard is None and not settings.published:
-        guard = NDVI_GUARD
-    roles = INDICES["ndvi"].roles
-    bands = choose_bands(roles, wavelengths)
-    if bands is None and guard is None:
-        bands = choose_bands({"nir": roles["nir"]}, wavelengths)
-    if bands is None:
-        return None
-    return _Mask(bands.get("red", bands["nir"]), bands["nir"], settings.nir_threshold, guard)
-
-
-def _sum_piece(mask: _Mask | None, unmix: bool, layer: MaskLayer | None, piece: Piece) -> _Sums:
-    raster, plant, histogram = piece.raster, piece.inside, None
-    whole = np.array([np.count_nonzero(piece.inside), 0.0, 0.0])
-    if mask:
-        red, nir = (
-            piece.values[..., band][piece.inside] * raster.gain[band] + raster.offset[band]
-            for band in raster.bands[[mask.red, mask.nir]]
-        )
-        whole[1:] = red.sum(), nir.sum()
-        passed = plant_pixels(red, nir, mask.least_nir, mask.least_ndvi)
-        plant = np.zeros_like(piece.inside)
-        plant[piece.inside] = passed
-        if unmix:
-            histogram = greenness(red, nir, passed)
-        if layer:
-            layer.add(piece, plant)
+def _sum_piece(
+    mask: CubeMask | None, unmix: bool, save: Callable[[Piece, np.ndarray], None] | None, piece: Piece
+) -> _Sums:
+    raster, histogram = piece.raster, None
+    plant, red, nir = classify(mask, piece)
+    if mask and unmix:
+        histogram = greenness(red, nir, plant[piece.inside])
+    if save:
+        save(piece, plant)
     count = int(np.count_nonzero(plant))
     total, squares = band_sums(piece.values, plant)[:, raster.bands]
     gain, offset = raster.gain[raster.bands], raster.offset[raster.bands]
     moments = gain * total + count * offset, gain**2 * squares + 2 * gain * offset * total + count * offset**2
-    return _Sums(
-        piece.weight * whole, piece.weight * count, count, piece.weight * np.array(moments), histogram
-    )
+    weight = piece.weight
+    whole = weight * np.count_nonzero(piece.inside), weight * red.sum(), weight * nir.sum()
+    return _Sums(*whole, weight * count, count, weight * np.array(moments), histogram)
+
+
+def classifier(
+    cube: Cube, settings: Settings, measured: Measurement
+) -> Callable[[Piece], tuple[np.ndarray, np.ndarray]]:
+    """A piece in false colour, and its plants."""
+    mask = choose_mask(cube.wavelengths, settings)
+    shown = [int(abs(cube.wavelengths - nm).argmin()) for nm in _FALSE_COLOUR_NM]
+
+    def look(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        raster, bands = piece.raster, piece.raster.bands[shown]
+        stored = np.where(piece.valid[..., None], piece.values[..., bands], 0)
+        return stored * raster.gain[bands] + raster.offset[bands], classify(mask, piece).plant
+
+    return look
+
+
+def _shift_channels(cube: Cube, piece: Piece) -> np.ndarray:
+    bands = choose_bands(INDICES["ndvi"].roles, cube.wavelengths) or {"red": 0, "nir": -1}
+    stored = piece.values[..., piece.raster.bands[[bands["red"], bands["nir"]]]]
+    red, nir = np.moveaxis(stored, -1, 0).astype(np.float32)
+    return np.stack([nir - red, red])
 
 
 def _bands_used(wavelengths: np.ndarray) -> dict[str, dict[str, float] | None]:
@@ -186,9 +193,19 @@ def _index_column(name: str) -> Column:
 
 
 SENSOR = Sensor(
-    prefix="hsi",
+    prefix=PREFIX,
+    settings=SETTINGS,
+    takes_terrain=False,
+    open=lambda paths, plots, settings, job: Cube(*open_cube(paths, plots, settings)),
     measure=measure,
     inspect=inspect,
+    preview=PixelPreview(
+        classifier,
+        "Cube in false colour (near infrared, red, green), without and with its mask. By default, cover "
+        "counts mixed pixels in part, so it is less than the mask's area.",
+    ),
+    shift_channel=ShiftChannel.of_pixels(_shift_channels, own_position=True),
+    methods=methods,
     columns={
         **{f"hsi_{name}": _index_column(name) for name in INDICES},
         "hsi_cover": Column("Cube cover", "fraction", "Share of the ground under leaves."),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -16,11 +16,11 @@ import pyproj
 import shapely
 
 from uavlai.columns import FLAGS, join_flags
-from uavlai.methods.canopy.plant_points import noise_below
+from uavlai.methods.canopy.plant_points import GROUND, PLANT, noise_below
 from uavlai.methods.canopy.sums import Canopy, median_range
 from uavlai.methods.geometry.grid import Bounds
 from uavlai.methods.geometry.polygon import inside_polygon
-from uavlai.methods.geometry.tiles import Tile, plan_tiles
+from uavlai.methods.geometry.tiles import Tile, cell_centres, plan_tiles
 from uavlai.methods.terrain.flight_offset import thinned
 from uavlai.methods.terrain.ground import Ground, find_ground
 from uavlai.readers.crs import is_true_metres, metric_crs, reproject
@@ -28,11 +28,24 @@ from uavlai.readers.rasters.elevation import heights, open_elevation, sample_hei
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
 from uavlai.readers.rasters.piece import Piece
-from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
-from uavlai.sensors.heights.bare_soil import HEADLAND_M, BareSoil, TiledGround, open_bare_soil, with_terrain
+from uavlai.sensors.contract import Job, Measurement, Sensor
+from uavlai.sensors.dsm import PREFIX, SETTINGS
+from uavlai.sensors.dsm.methods_text import methods
+from uavlai.sensors.heights.bare_soil import (
+    HEADLAND_M,
+    BareSoil,
+    TerrainFile,
+    TiledGround,
+    open_terrain,
+    read_bare_soil,
+    with_terrain,
+)
 from uavlai.sensors.heights.columns import LEAST_SEEN_SHARE, height_columns, height_flags, height_values
-from uavlai.sensors.heights.layers import HEIGHT_FILE, TERRAIN_FILE, cell_centres, height_rasters
+from uavlai.sensors.layers import HEIGHT_FILE, TERRAIN_FILE, LayerWriter
 from uavlai.sensors.lidar.tiles import Terrain
+from uavlai.sensors.pixels import source_infos
+from uavlai.sensors.previews import PlotCloud, PointPreview, check_drawable
+from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
 
@@ -42,6 +55,7 @@ _BARE_ROUGHNESS_M = 0.02
 # Photogrammetry rounds off the foot of a plant, and two flights differ by a few centimetres on bare soil.
 _THRESHOLD_M = (0.05, 0.15)
 _CROP_M = (0.25, 5.0)
+_WITHOUT_DTM = "Without --dtm, dsm heights are above the furrows and alleys, so they include any ridge."
 _HEIGHT_COLUMNS = height_columns("dsm", "DSM", "pixels")
 
 
@@ -53,6 +67,7 @@ class _Surface:
     crs: pyproj.CRS
     outlines: np.ndarray
     step_m: float
+    bare_soil_file: TerrainFile
 
     def tiles(self, grown_m: float, margin_m: float) -> list[Tile]:
         footprints = [gpd.GeoSeries([raster.footprint], crs=raster.crs) for raster in self.mosaic.rasters]
@@ -83,29 +98,42 @@ class _Sums:
         return _Sums(self.canopy + other.canopy, self.seen + other.seen, max(self.top, other.top))
 
 
-def inspect(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> list[SourceInfo]:
-    infos = [SourceInfo(*row) for row in open_elevation(paths, plots, settings).describe()]
-    return with_terrain(infos, plots, settings, job)
+class _Classifier(NamedTuple):
+    """What tells plant from soil: the terrain, a height in metres, and whether its level is sure."""
 
-
-def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
-    surface = open_surface(paths, plots, settings)
-    bare_soil = open_bare_soil(plots, surface.crs, settings, job)
     terrain: Terrain
-    if bare_soil:
-        bare_soil, noise, sure = level_terrain(surface, bare_soil, settings)
-        terrain = bare_soil
-        record, notes = bare_soil.report("surface model")
-    else:
-        terrain, noise = own_terrain(surface, settings)
-        record, sure = {}, True
-        notes = ["Without --dtm, dsm heights are above the furrows and alleys, so they include any ridge."]
-    threshold = settings.plant_threshold
-    threshold = round(float(np.clip(2.5 * noise, *_THRESHOLD_M)), 3) if threshold is None else threshold
+    threshold: float
+    sure: bool
+
+    @classmethod
+    def of(cls, surface: _Surface, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> _Classifier:
+        terrain: Terrain
+        if bare_soil := read_bare_soil(surface.bare_soil_file, plots, surface.crs, settings, job):
+            terrain, noise, sure = level_terrain(surface, bare_soil, settings)
+        else:
+            (terrain, noise), sure = own_terrain(surface, settings), True
+        from_noise = round(float(np.clip(2.5 * noise, *_THRESHOLD_M)), 3)
+        return cls(
+            terrain, from_noise if settings.plant_threshold is None else settings.plant_threshold, sure
+        )
+
+    def points(self, crs: pyproj.CRS, piece: Piece) -> list[np.ndarray]:
+        """Of each counted pixel: x, y, z, the height above the terrain (NaN without any), and its class."""
+        x, y = move_points(*piece.centres(piece.inside), piece.raster.crs, crs)
+        z = heights(piece)[piece.inside]
+        height = z - self.terrain.at(x, y)
+        return [x, y, z, height, np.where(height > self.threshold, PLANT, GROUND)]
+
+
+def measure(surface: _Surface, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
+    """Heights, cover and volume of every plot."""
+    terrain, threshold, sure = classifier = _Classifier.of(surface, plots, settings, job)
+    bare_soil = terrain if isinstance(terrain, BareSoil) else None
+    record, notes = bare_soil.report("surface model") if bare_soil else ({}, [_WITHOUT_DTM])
     job.advance(0.5)
 
     sums: dict[int, _Sums] = {}
-    work = partial(_piece_sums, surface.crs, terrain, threshold)
+    work = partial(_piece_sums, surface.crs, classifier)
     for plot, part in surface.mosaic.map(
         work, workers=settings.workers, advance=lambda share: job.advance(share / 2)
     ):
@@ -122,19 +150,20 @@ def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, 
     if bare_soil:
         table["qc_dsm_dtm_offset"] = bare_soil.plot_offsets(surface.outlines)
     del table["qc_dsm_ground_seen" if bare_soil else "qc_dsm_dtm_offset"]
-    if job.layers:
-        _save_layers(surface, terrain, threshold, job.layers, settings)
+    if job.writer:
+        _save_layers(surface, terrain, threshold, job.writer, settings)
     record |= {"plant_threshold_m": threshold, **surface.mosaic.record}
     return Measurement(table.join(quality).assign(**{FLAGS: flags}), {}, record, surface.mosaic.notes + notes)
 
 
-def open_surface(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings) -> _Surface:
+def open_surface(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> _Surface:
     mosaic = open_elevation(paths, plots, settings)
     raster = next(placed.raster for placed in mosaic.placements if placed.touching.any())
     crs = pyproj.CRS(raster.crs).to_2d()
     if not is_true_metres(crs, *raster.footprint.bounds[:2]):
         crs = metric_crs(plots)
-    return _Surface(mosaic, crs, reproject(plots, crs), max(_SAMPLE_M, round(max(raster.pixel_size_m), 2)))
+    step_m = max(_SAMPLE_M, round(max(raster.pixel_size_m), 2))
+    return _Surface(mosaic, crs, reproject(plots, crs), step_m, open_terrain(plots, settings, job))
 
 
 def own_terrain(surface: _Surface, settings: Settings) -> tuple[TiledGround, float]:
@@ -188,14 +217,15 @@ def level_terrain(surface: _Surface, bare_soil: BareSoil, settings: Settings) ->
     return bare_soil, noise, not crop_like or bool(step and outside > 0.25 * bare.sum())
 
 
-def _piece_sums(crs: pyproj.CRS, terrain: Terrain, threshold: float, piece: Piece) -> _Sums | None:
-    x, y = move_points(*piece.centres(piece.inside), piece.raster.crs, crs)
+def _piece_sums(crs: pyproj.CRS, classifier: _Classifier, piece: Piece) -> _Sums | None:
+    terrain, threshold = classifier.terrain, classifier.threshold
+    x, y, _, height, kind = classifier.points(crs, piece)
     model = np.full(piece.inside.shape, np.nan)
-    model[piece.inside] = height = heights(piece)[piece.inside] - terrain.at(x, y)
+    model[piece.inside] = height
     known = np.isfinite(height)
     if not known.any():
         return None
-    canopy = Canopy.of(height[known], height[known] > threshold, np.ones(known.sum())).scaled(piece.weight)
+    canopy = Canopy.of(height[known], kind[known] == PLANT, np.ones(known.sum())).scaled(piece.weight)
     seen = piece.weight * np.count_nonzero(terrain.seen_at(x, y)[known])
     return _Sums(canopy, seen, median_range(model, threshold)[1])
 
@@ -219,24 +249,46 @@ def _row(sums: _Sums | None, pixels: int, threshold: float, sure: bool) -> dict[
 
 
 def _save_layers(
-    surface: _Surface, terrain: Terrain, threshold: float, folder: Path, settings: Settings
+    surface: _Surface, terrain: Terrain, threshold: float, writer: LayerWriter, settings: Settings
 ) -> None:
-    """Under the usual names, unless a point cloud of the same run has taken them."""
-    prefix = "dsm_" * (folder / HEIGHT_FILE).exists()
-    paths = [folder / (prefix + name) for name in (TERRAIN_FILE, HEIGHT_FILE)]
     boxes = [tile.box for tile in surface.tiles(0, 0)]
     cell_m = max(settings.terrain_cell, surface.step_m)
-    with height_rasters(paths, surface.crs, boxes, cell_m) as add:
+    with writer.heights(PREFIX, surface.crs, boxes, cell_m) as add:
         for box in boxes:
             x, y, z = surface.samples(box, cell_m).reshape(3, -1)
             soil = np.where(np.isnan(z), np.nan, terrain.at(x, y))
             add(box, soil, np.where(z - soil <= threshold, 0.0, z - soil))
 
 
+def plot_clouds(
+    surface: _Surface, plots: gpd.GeoDataFrame, settings: Settings, job: Job, only: Sequence[int]
+) -> list[PlotCloud]:
+    """The plots at some positions, with a point for each pixel."""
+    check_drawable(
+        shapely.area(surface.outlines[only]).max() / np.prod(surface.mosaic.rasters[0].pixel_size_m)
+    )
+    classifier = _Classifier.of(surface, plots, settings, job)
+    parts: dict[int, list[list[np.ndarray]]] = {plot: [] for plot in only}
+    chosen = np.isin(np.arange(len(plots)), only)
+    for plot, (x, y, z, height, kind) in surface.mosaic.map(
+        partial(classifier.points, surface.crs), only=chosen
+    ):
+        parts[plot].append([values[np.isfinite(height)] for values in (x, y, z, height, kind)])
+    return [
+        PlotCloud.of(surface.crs, surface.outlines[plot], parts[plot], classifier.terrain.at, surface.step_m)
+        for plot in only
+    ]
+
+
 SENSOR = Sensor(
-    prefix="dsm",
+    prefix=PREFIX,
+    settings=SETTINGS,
+    open=open_surface,
     measure=measure,
-    inspect=inspect,
+    inspect=lambda surface, *_: with_terrain(source_infos(surface.mosaic), surface.bare_soil_file),
+    preview=PointPreview(plot_clouds, "Surface model and the ground beneath it.", widest_strip_m=0.15),
+    shift_channel=ShiftChannel.of_pixels(lambda surface, piece: heights(piece)[None]),
+    methods=methods,
     columns={**_HEIGHT_COLUMNS, **quality_columns("dsm")},
     flags={**quality_flags("dsm"), **height_flags("dsm")},
     layer_files=(TERRAIN_FILE, HEIGHT_FILE),

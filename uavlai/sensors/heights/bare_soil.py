@@ -16,12 +16,13 @@ import shapely
 from uavlai.methods.geometry.grid import Bounds
 from uavlai.methods.geometry.tiles import within
 from uavlai.methods.terrain.flight_offset import Offset, fit_offset
-from uavlai.methods.terrain.ground import Ground
-from uavlai.readers.clouds.cloud import gather_points, inspect_clouds
+from uavlai.readers.clouds.cloud import CloudFile, gather_points, inspect_clouds
 from uavlai.readers.rasters.elevation import open_elevation, sample_heights
 from uavlai.readers.rasters.lookup import move_points
+from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.sensors.contract import Job, SourceInfo
-from uavlai.sensors.lidar.tiles import cloud_tiles, own_ground, read_tile
+from uavlai.sensors.lidar.tiles import Terrain, cloud_tiles, own_ground, read_tile
+from uavlai.sensors.pixels import source_infos
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
 
@@ -33,22 +34,22 @@ Lookup = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class TiledGround:
     """The terrains of several tiles as one. Each answers for its own box."""
 
-    def __init__(self, parts: Iterable[tuple[Bounds, Ground | None]]) -> None:
+    def __init__(self, parts: Iterable[tuple[Bounds, Terrain | None]]) -> None:
         self._parts = [(box, ground) for box, ground in parts if ground]
         self._boxes = np.array([box for box, _ in self._parts]).reshape(-1, 4)
 
     def at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._look_up(Ground.at, np.full(len(x), np.nan), x, y)
+        return self._look_up(lambda ground: ground.at, np.full(len(x), np.nan), x, y)
 
     def seen_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._look_up(Ground.seen_at, np.zeros(len(x), bool), x, y)
+        return self._look_up(lambda ground: ground.seen_at, np.zeros(len(x), bool), x, y)
 
     def where_seen(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Heights, with NaN where no soil was seen."""
         return np.where(self.seen_at(x, y), self.at(x, y), np.nan)
 
     def _look_up(
-        self, read: Callable[..., np.ndarray], found: np.ndarray, x: np.ndarray, y: np.ndarray
+        self, read: Callable[[Terrain], Lookup], found: np.ndarray, x: np.ndarray, y: np.ndarray
     ) -> np.ndarray:
         if len(x):
             near = (self._boxes[:, :2] <= (x.max() + 1, y.max() + 1)) & (
@@ -57,7 +58,7 @@ class TiledGround:
             for part in np.flatnonzero(near.all(axis=1)):
                 box, ground = self._parts[part]
                 here = within(box, x, y)
-                found[here] = read(ground, x[here], y[here])
+                found[here] = read(ground)(x[here], y[here])
         return found
 
 
@@ -97,46 +98,52 @@ class BareSoil:
                 f"No bare ground was found that the {flight} shares with {self.path.name}, so any vertical "
                 "offset between them is still in the heights. Include a headland in both flights."
             )
-            return {"dtm_offset_m": None}, [*self.notes, note]
+            return {"dtm": self.path.name, "dtm_offset_m": None}, [*self.notes, note]
         median, patches = self.offset.median, int(self.offset.bare.sum())
         note = (
             f"On {patches:,} patches of bare ground the {flight} lies {abs(median) * 100:.1f} cm "
             f"{'above' if median >= 0 else 'below'} {self.path.name}. This offset was removed."
         )
-        return {"dtm_offset_m": round(median, 4), "dtm_offset_patches": patches}, [*self.notes, note]
+        record = {"dtm": self.path.name, "dtm_offset_m": round(median, 4), "dtm_offset_patches": patches}
+        return record, [*self.notes, note]
 
 
-def _is_cloud(path: Path) -> bool:
-    return path.suffix.lower() in (".las", ".laz")
+TerrainFile = Mosaic | CloudFile | None
 
 
-def with_terrain(
-    infos: list[SourceInfo], plots: gpd.GeoDataFrame, settings: Settings, job: Job
-) -> list[SourceInfo]:
-    """Check the bare-soil terrain, if any, and add it to what the first source depends on."""
-    if job.dtm is None:
-        return infos
-    if _is_cloud(job.dtm):
-        notes, files = inspect_clouds([job.dtm], plots, settings)[0].notes, [job.dtm]
-    else:
-        *_, notes, files = open_elevation([job.dtm], plots, settings).describe()[0]
-    first = infos[0]
-    facts = first.facts | {"terrain": job.dtm.name}
-    return [
-        replace(first, facts=facts, warnings=[*first.warnings, *notes], files=[*first.files, *files]),
-        *infos[1:],
-    ]
-
-
-def open_bare_soil(plots: gpd.GeoDataFrame, crs: pyproj.CRS, settings: Settings, job: Job) -> BareSoil | None:
-    """The job's terrain, looked up in `crs`. A cloud gets the same ground finding as any other."""
+def open_terrain(plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> TerrainFile:
+    """The job's bare-soil flight, checked, if there is one."""
     if job.dtm is None:
         return None
-    if not _is_cloud(job.dtm):
-        raster = open_elevation([job.dtm], plots, settings)
-        return BareSoil(job.dtm, partial(sample_heights, raster, crs=crs), job.dtm_shift, raster.notes)
-    files = inspect_clouds([job.dtm], plots, settings)
-    with gather_points(files, plots, settings, HEADLAND_M) as store:
+    if job.dtm.suffix.lower() in (".las", ".laz"):
+        return inspect_clouds([job.dtm], plots, settings)[0]
+    return open_elevation([job.dtm], plots, settings)
+
+
+def cloud_info(file: CloudFile) -> SourceInfo:
+    return SourceInfo(file.path, file.facts, file.plots_covered, file.notes, [file.path])
+
+
+def with_terrain(infos: list[SourceInfo], terrain: TerrainFile) -> list[SourceInfo]:
+    """Add the bare-soil flight, if any, to what the first source depends on."""
+    if terrain is None:
+        return infos
+    added = source_infos(terrain)[0] if isinstance(terrain, Mosaic) else cloud_info(terrain)
+    first, *others = infos
+    facts = first.facts | {"terrain": added.path.name}
+    warnings, files = [*first.warnings, *added.warnings], [*first.files, *added.files]
+    return [replace(first, facts=facts, warnings=warnings, files=files), *others]
+
+
+def read_bare_soil(
+    file: TerrainFile, plots: gpd.GeoDataFrame, crs: pyproj.CRS, settings: Settings, job: Job
+) -> BareSoil | None:
+    """The terrain, looked up in `crs`. A cloud gets the same ground finding as any other."""
+    if file is None or job.dtm is None:
+        return None
+    if isinstance(file, Mosaic):
+        return BareSoil(job.dtm, partial(sample_heights, file, crs=crs), job.dtm_shift, file.notes)
+    with gather_points([file], plots, settings, HEADLAND_M) as store:
         tiles = cloud_tiles(store, margin_m=HEADLAND_M)
         grounds = thread_map(
             lambda tile: own_ground(read_tile(store, tile), settings)[0], tiles, settings.workers
@@ -146,4 +153,4 @@ def open_bare_soil(plots: gpd.GeoDataFrame, crs: pyproj.CRS, settings: Settings,
     def lookup(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return terrain.where_seen(*move_points(x, y, crs, store.crs))
 
-    return BareSoil(job.dtm, lookup, job.dtm_shift, files[0].notes)
+    return BareSoil(job.dtm, lookup, job.dtm_shift, file.notes)

@@ -10,9 +10,8 @@ import numpy as np
 from uavlai.methods.canopy.plant_points import GROUND, HIGH_STRAY, LOW_STRAY, PLANT, UNCLASSIFIED
 from uavlai.methods.canopy.sums import highest, model_cell
 from uavlai.methods.geometry.grid import Bounds, Grid
-from uavlai.methods.geometry.tiles import within
+from uavlai.methods.geometry.tiles import cell_centres, within
 from uavlai.readers.clouds.cloud import Points
-from uavlai.sensors.heights.layers import cell_centres
 from uavlai.sensors.lidar.plots import PlotPart, plants
 from uavlai.sensors.lidar.tiles import TileCloud, TileHeights
 from uavlai.settings import Settings
@@ -42,7 +41,9 @@ def tile_layers(
     """The classified points in a tile's box, and its terrain and canopy height at the `cell_centres`."""
     classes = point_classes(heights, parts, settings)
     # The paper's recipe classifies nothing outside its plot.
-    saved = parts[0].inside if settings.published else np.flatnonzero(within(box, cloud.x, cloud.y))
+    saved = (
+        parts[0].inside if settings.recipe.cloth_by_plot else np.flatnonzero(within(box, cloud.x, cloud.y))
+    )
     points = replace(cloud.read[cloud.order[saved]], classification=classes[saved])
 
     usable = saved[~heights.stray[saved]]

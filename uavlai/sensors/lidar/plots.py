@@ -53,16 +53,22 @@ class PlotPart:
 
 @dataclass(frozen=True)
 class PlotSums:
-    """`totals` are over the points: area in m2, soil seen, cosine, threshold, noise and the height model."""
+    """`area_m2` is the ground covered. `seen`, `cosine`, `threshold` and `noise` are sums over points."""
 
     canopy: Canopy
-    totals: np.ndarray
+    area_m2: float
+    seen: int
+    cosine: float
+    threshold: float
+    noise: float
+    volume: float
     lowest: float
     top: float
 
     def __add__(self, other: PlotSums) -> PlotSums:
-        extremes = min(self.lowest, other.lowest), max(self.top, other.top)
-        return PlotSums(self.canopy + other.canopy, self.totals + other.totals, *extremes)
+        added = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        added.update(lowest=min(self.lowest, other.lowest), top=max(self.top, other.top))
+        return PlotSums(**added)
 
 
 def plants(heights: TileHeights, chosen: np.ndarray, settings: Settings) -> tuple[np.ndarray, float]:
@@ -93,22 +99,15 @@ def plot_sums(
     x, y, height, count = cloud.x[chosen], cloud.y[chosen], heights.height[chosen], len(chosen)
     plant, threshold = plants(heights, chosen, settings)
     canopy, covered = Canopy.of(height, plant, weight), float(area.sum())
-    if settings.published:
+    if settings.recipe.heights_from_raw_points:
         grid = Grid.over(part.bounds, raster_cell(settings.terrain_cell, cloud.density))
         lowest, top = median_range(highest(grid, x, y, cloud.z[chosen]), -math.inf)
         volume = height.sum()
     else:
         mean, top = height_model(part.bounds, x, y, np.maximum(height * plant, 0), count / covered)
         lowest, volume = 0.0, mean * covered
-    totals = [
-        covered,
-        np.count_nonzero(seen),
-        cosine.sum(dtype=float),
-        threshold * count,
-        heights.noise * count,
-        volume,
-    ]
-    return PlotSums(canopy, np.array(totals), lowest, top)
+    by_point = int(np.count_nonzero(seen)), cosine.sum(dtype=float), threshold * count, heights.noise * count
+    return PlotSums(canopy, covered, *by_point, volume, lowest, top)
 
 
 def plot_row(
@@ -116,13 +115,15 @@ def plot_row(
 ) -> tuple[dict[str, Any], np.ndarray]:
     """A plot's columns, and its plant area density by layer."""
     canopy = sums.canopy
-    covered, volume = sums.totals[0], sums.totals[5]
-    seen, cosine, threshold, noise = (sums.totals[1:5] / canopy.points).tolist()
+    covered, volume = sums.area_m2, sums.volume
+    seen, cosine, threshold, noise = (
+        float(total / canopy.points) for total in (sums.seen, sums.cosine, sums.threshold, sums.noise)
+    )
     row: dict[str, Any]
     row, flags = height_values("lidar", canopy, sums.top, 0.0 if math.isnan(threshold) else threshold)
     plant_points = round(canopy.plant_points)
     ground_points = round(canopy.points) - plant_points
-    if settings.published:
+    if settings.recipe.heights_from_raw_points:
         row["lidar_height_max"] = sums.top - sums.lowest if sums.top >= sums.lowest else math.nan
     density = np.empty(0)
     if canopy.ground_weight > 0:
@@ -136,7 +137,7 @@ def plot_row(
         "lidar_no_ground": canopy.ground_weight <= 0,
     }
     return row | {
-        "lidar_volume": volume if settings.published else volume / covered,
+        "lidar_volume": volume if settings.recipe.heights_from_raw_points else volume / covered,
         "lidar_plant_points": plant_points,
         "lidar_pai": float(density.sum()) * settings.pad_layer if canopy.ground_weight > 0 else math.nan,
         "qc_lidar_density": canopy.points / (area if coverage >= FULL_COVERAGE else covered),

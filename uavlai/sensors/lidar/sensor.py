@@ -7,30 +7,41 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyproj
 import shapely
 from threadpoolctl import threadpool_limits
 
-from uavlai.columns import FLAGS, join_flags
+from uavlai.columns import FLAGS, join_flags, split_flags
 from uavlai.errors import InputError
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.geometry.polygon import inside_polygon
 from uavlai.methods.geometry.tiles import Tile, within
 from uavlai.methods.terrain.cell_model import cell_medians, raster_cell
 from uavlai.methods.terrain.flight_offset import thinned
 from uavlai.methods.terrain.ground import Ground
-from uavlai.readers.clouds.cloud import Points, PointStore, gather_points, inspect_clouds
-from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
-from uavlai.sensors.heights import layers as height_layers
-from uavlai.sensors.heights.bare_soil import HEADLAND_M, BareSoil, open_bare_soil, with_terrain
+from uavlai.readers.clouds.cloud import CloudFile, Points, PointStore, gather_points, inspect_clouds
+from uavlai.readers.crs import reproject
+from uavlai.readers.rasters.lookup import move_points
+from uavlai.sensors.contract import Job, Measurement, Sensor
+from uavlai.sensors.heights.bare_soil import (
+    HEADLAND_M,
+    BareSoil,
+    TerrainFile,
+    TiledGround,
+    cloud_info,
+    open_terrain,
+    read_bare_soil,
+    with_terrain,
+)
+from uavlai.sensors.layers import HEIGHT_FILE, POINTS_FILE, TERRAIN_FILE, LayerWriter
+from uavlai.sensors.lidar import PREFIX, SETTINGS
 from uavlai.sensors.lidar.classes import point_classes, tile_layers
 from uavlai.sensors.lidar.columns import COLUMNS, LIDAR_FLAGS
-from uavlai.sensors.lidar.plots import PlotPart, PlotSums, plants, plot_row, plot_sums, point_terms
+from uavlai.sensors.lidar.methods_text import methods
+from uavlai.sensors.lidar.plots import PlotPart, PlotSums, plot_row, plot_sums, point_terms
 from uavlai.sensors.lidar.tiles import (
     SURROUNDINGS_M,
     TileCloud,
@@ -41,11 +52,14 @@ from uavlai.sensors.lidar.tiles import (
     return_weights,
     tile_heights,
 )
+from uavlai.sensors.previews import PlotCloud, PointPreview, check_drawable
+from uavlai.sensors.shift_channel import PatchGrid, Picture, ShiftChannel
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
 
 _READING_SHARE = 0.4
 _NOTABLE_RIDGE_M = 0.06
+_SHIFT_CELL_M = 0.08
 
 
 @dataclass(frozen=True)
@@ -79,13 +93,19 @@ class _TileAnswer:
     layers: tuple[Points, np.ndarray, np.ndarray] | None = None
 
 
-def inspect(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> list[SourceInfo]:
-    files = inspect_clouds(paths, plots, settings)
-    infos = [SourceInfo(file.path, file.facts, file.plots_covered, file.notes, [file.path]) for file in files]
-    return with_terrain(infos, plots, settings, job)
+class Clouds(NamedTuple):
+    """A flight's checked files, and the bare-soil flight."""
+
+    files: list[CloudFile]
+    terrain: TerrainFile
 
 
-def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
+def open_clouds(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Clouds:
+    return Clouds(inspect_clouds(paths, plots, settings), open_terrain(plots, settings, job))
+
+
+def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
+    """Heights, cover, volume and plant area of every plot."""
     rows: list[dict[str, Any]] = [
         {FLAGS: "lidar_no_data", "qc_lidar_density": 0.0, "qc_lidar_coverage": 0.0} for _ in range(len(plots))
     ]
@@ -93,10 +113,10 @@ def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, 
     sums: dict[int, PlotSums] = {}
     unplaced: set[int] = set()
     counted, ridges = False, []
-    with open_flight(paths, plots, settings, job) as flight, _layer_writer(flight, job.layers) as save:
+    with open_flight(clouds, plots, settings, job) as flight, _layer_writer(flight, job.writer) as save:
         areas = shapely.area(flight.store.outlines)
         last_tile = {plot: rank for rank, tile in enumerate(flight.tiles) for plot in tile.plots.tolist()}
-        answers = thread_map(partial(_measure_tile, flight, bool(job.layers)), flight.tiles, settings.workers)
+        answers = thread_map(partial(_measure_tile, flight, bool(job.writer)), flight.tiles, settings.workers)
         for rank, (tile, answer) in enumerate(zip(flight.tiles, answers, strict=True)):
             for plot, part in answer.sums.items():
                 sums[plot] = sums[plot] + part if plot in sums else part
@@ -113,11 +133,12 @@ def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, 
     table = pd.DataFrame(rows, columns=[*COLUMNS, FLAGS]).astype(dict.fromkeys(COLUMNS, float))
     if settings.ground == "classes" and not table["qc_lidar_ground_points"].sum():
         raise InputError(
-            f'{paths[0]}: no point on the plots has class 2 (ground). Leave out ground = "classes".'
+            f"{clouds.files[0].path}: no point on the plots has class 2 (ground). "
+            'Leave out ground = "classes".'
         )
     for plot in unplaced:
-        earlier = table.at[plot, FLAGS].replace("lidar_no_data", "")
-        table.at[plot, FLAGS] = join_flags([earlier, "lidar_no_terrain"])
+        earlier = [flag for flag in split_flags(table.at[plot, FLAGS]) if flag != "lidar_no_data"]
+        table.at[plot, FLAGS] = join_flags([*earlier, "lidar_no_terrain"])
     record: dict[str, Any] = {"pai_weights": "counts" if counted else "pulse shares"}
     notes = flight.notes
     if ridges and (ridge_m := float(np.median(ridges))) > _NOTABLE_RIDGE_M:
@@ -138,21 +159,21 @@ def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, 
 
 @contextmanager
 def open_flight(
-    paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job
+    clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Job
 ) -> Iterator[LidarFlight]:
     """Read the clouds once, level any bare-soil terrain to them, and plan the tiles."""
-    files = inspect_clouds(paths, plots, settings)
+    files = clouds.files
     margin = HEADLAND_M if job.dtm else SURROUNDINGS_M
     reading = gather_points(files, plots, settings, margin, lambda share: job.advance(share * _READING_SHARE))
     # The tiles keep the cores busy already, and BLAS's own threads would spin beside them.
     with reading as store, threadpool_limits(1, "blas"):
-        bare_soil = open_bare_soil(plots, store.crs, settings, job)
+        bare_soil = read_bare_soil(clouds.terrain, plots, store.crs, settings, job)
         if bare_soil:
             sample = partial(_soil_samples, store, bare_soil, settings)
             tiles = cloud_tiles(store, margin_m=HEADLAND_M)
             samples = [thinned(found, len(tiles)) for found in thread_map(sample, tiles, settings.workers)]
             bare_soil = bare_soil.levelled(np.hstack([np.empty((3, 0)), *samples]), all_soil=True)
-        tiles = cloud_tiles(store, plot_by_plot=settings.published)
+        tiles = cloud_tiles(store, plot_by_plot=settings.recipe.cloth_by_plot)
         yield LidarFlight(store, tiles, bare_soil, settings, [note for file in files for note in file.notes])
 
 
@@ -196,15 +217,16 @@ def _measure_tile(flight: LidarFlight, with_layers: bool, tile: Tile) -> _TileAn
 
 
 @contextmanager
-def _layer_writer(flight: LidarFlight, folder: Path | None) -> Iterator[Callable[[Tile, _TileAnswer], None]]:
-    if folder is None or not flight.tiles:
+def _layer_writer(
+    flight: LidarFlight, writer: LayerWriter | None
+) -> Iterator[Callable[[Tile, _TileAnswer], None]]:
+    if writer is None or not flight.tiles:
         yield lambda tile, answer: None
         return
     crs, boxes = flight.store.crs, [tile.box for tile in flight.tiles]
-    rasters = folder / height_layers.TERRAIN_FILE, folder / height_layers.HEIGHT_FILE
     with (
-        height_layers.height_rasters(rasters, crs, boxes, flight.cell_m) as add_heights,
-        height_layers.classified_cloud(folder / height_layers.POINTS_FILE, crs, boxes[0]) as add_points,
+        writer.heights(PREFIX, crs, boxes, flight.cell_m) as add_heights,
+        writer.points(crs, boxes[0]) as add_points,
     ):
 
         def save(tile: Tile, answer: _TileAnswer) -> None:
@@ -222,60 +244,55 @@ def _profile_table(profiles: list[np.ndarray], layer_m: float) -> pd.DataFrame:
     return pd.DataFrame({**columns, "pad": np.concatenate(profiles)}, np.repeat(np.arange(len(sizes)), sizes))
 
 
-@dataclass(frozen=True)
-class PlotCloud:
-    """One plot's points in metres, with their `height` above the terrain and their ASPRS class as `kind`.
-
-    `terrain` is by `terrain_y` and `terrain_x`, with NaN outside the plot.
-    """
-
-    crs: pyproj.CRS
-    outline: shapely.Geometry
-    x: np.ndarray
-    y: np.ndarray
-    z: np.ndarray
-    height: np.ndarray
-    kind: np.ndarray
-    threshold: float
-    terrain_x: np.ndarray
-    terrain_y: np.ndarray
-    terrain: np.ndarray
+def plot_clouds(
+    clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Job, only: Sequence[int]
+) -> list[PlotCloud]:
+    """The classified points and the terrain of the plots at some positions."""
+    with open_flight(clouds, plots, settings, job) as flight:
+        for plot in only:
+            check_drawable(flight.store.count_in(flight.store.outlines[plot]))
+        return [_plot_cloud(flight, plot) for plot in only]
 
 
-def plot_cloud(flight: LidarFlight, plot: int) -> PlotCloud:
-    """The classified points and the terrain of the plot at a position, for drawing."""
-    outline = flight.store.outlines[plot]
-    tiles = [tile for tile in flight.tiles if plot in tile.plots]
-    east, north = height_layers.cell_centres(outline.bounds, flight.cell_m) if tiles else np.empty((2, 0))
-    x, y = (axis.ravel() for axis in np.meshgrid(east, north))
-    terrain, in_plot = np.full(len(x), np.nan), inside_polygon(outline, x, y)
-    found, thresholds = [np.empty((5, 0))], []
-    for tile in tiles:
+def _plot_cloud(flight: LidarFlight, plot: int) -> PlotCloud:
+    outline, found, terrains = flight.store.outlines[plot], [], []
+    for tile in (tile for tile in flight.tiles if plot in tile.plots):
         cloud, heights, parts = flight.classify(tile)
         if heights:
             part = parts[tile.plots.tolist().index(plot)]
             kind = point_classes(heights, [part], flight.settings)
             found.append(
-                np.array(
-                    [values[part.inside] for values in (cloud.x, cloud.y, cloud.z, heights.height, kind)]
-                )
+                [values[part.inside] for values in (cloud.x, cloud.y, cloud.z, heights.height, kind)]
             )
-            thresholds.append(plants(heights, part.inside[~heights.stray[part.inside]], flight.settings)[1])
-            here = in_plot & within(tile.box, x, y)
-            terrain[here] = heights.terrain.at(x[here], y[here])
-    px, py, pz, height, kind = np.hstack(found)
-    threshold = thresholds[np.argmax([part.shape[1] for part in found[1:]])] if thresholds else np.nan
-    surface = terrain.reshape(len(north), len(east))
-    return PlotCloud(
-        flight.store.crs, outline, px, py, pz, height, kind.astype(np.uint8), threshold, east, north, surface
-    )
+            terrains.append((tile.box, heights.terrain))
+    return PlotCloud.of(flight.store.crs, outline, found, TiledGround(terrains).at, flight.cell_m)
+
+
+def _shift_picture(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings) -> Picture:
+    """The heights and intensities of the points."""
+
+    def sums(grid: PatchGrid) -> list[np.ndarray]:
+        found, patches = [], gpd.GeoDataFrame(geometry=grid.patches)
+        with gather_points(clouds.files, patches, settings, margin_m=0) as store:
+            for patch, points in enumerate(map(store.points, range(len(patches)))):
+                x, y = move_points(points.x, points.y, store.crs, patches.crs)
+                found.append(grid.sums(patch, x, y, np.stack([points.z, points.intensity])))
+        return found
+
+    boxes = [shapely.intersects(reproject(plots, f.crs), shapely.box(*f.bounds)) for f in clouds.files]
+    return Picture(_SHIFT_CELL_M, np.any(boxes, axis=0), sums)
 
 
 SENSOR = Sensor(
-    prefix="lidar",
+    prefix=PREFIX,
+    settings=SETTINGS,
+    open=open_clouds,
     measure=measure,
-    inspect=inspect,
+    inspect=lambda clouds, *_: with_terrain(list(map(cloud_info, clouds.files)), clouds.terrain),
+    preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
+    shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True),
+    methods=methods,
     columns=COLUMNS,
     flags=LIDAR_FLAGS,
-    layer_files=(height_layers.TERRAIN_FILE, height_layers.HEIGHT_FILE, height_layers.POINTS_FILE),
+    layer_files=(TERRAIN_FILE, HEIGHT_FILE, POINTS_FILE),
 )

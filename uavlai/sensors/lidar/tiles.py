@@ -154,15 +154,16 @@ def tile_heights(
     """Heights above the bare-soil flight or the tile's own terrain, or None if there is no terrain."""
     terrain: Terrain | None = bare_soil
     soil = None
-    if bare_soil is None or settings.published or settings.ground == "classes":
-        own, soil = own_ground(cloud, settings, outline if settings.published else None)
+    by_plot = settings.recipe.cloth_by_plot
+    if bare_soil is None or by_plot or settings.ground == "classes":
+        own, soil = own_ground(cloud, settings, outline if by_plot else None)
         terrain = bare_soil or own
     if terrain is None:
         return None
     height = cloud.z - terrain.at(cloud.x, cloud.y)
     unknown = np.isnan(height)
     noise = terrain.noise if isinstance(terrain, Ground) else noise_below(height)
-    if not settings.published:
+    if settings.recipe.drop_strays:
         found = strays(Grid.over(cloud.bounds, cloth_cell(cloud.density)), cloud.x, cloud.y, height, noise)
         unknown |= found if soil is None else found & ~soil
     return TileHeights(terrain, height, unknown, noise, soil)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -17,11 +17,15 @@ from uavlai.methods.vegetation.colour import SUMS, colour_means, colour_sums
 from uavlai.methods.vegetation.greenness import LEVELS, REACH, MaskRule, histogram, plant_mask
 from uavlai.methods.vegetation.mask_rule import flight_rule
 from uavlai.methods.vegetation.threshold import balanced_threshold, otsu_threshold
-from uavlai.readers.rasters.layers import MaskLayer
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
 from uavlai.readers.rasters.orthomosaic import colours, open_orthomosaic
 from uavlai.readers.rasters.piece import Piece
-from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
+from uavlai.sensors.contract import Job, Measurement, Sensor
+from uavlai.sensors.pixels import source_infos
+from uavlai.sensors.previews import PixelPreview
+from uavlai.sensors.rgb import PREFIX, SETTINGS
+from uavlai.sensors.rgb.methods_text import methods
+from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
 
@@ -49,50 +53,73 @@ COLUMNS = {
 }
 
 
-def inspect(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> list[SourceInfo]:
-    """What each mosaic is."""
-    return [SourceInfo(*row) for row in open_orthomosaic(paths, plots, settings).describe()]
+class Orthomosaic(NamedTuple):
+    """A flight's opened mosaic."""
+
+    mosaic: Mosaic
 
 
-def measure(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
+class _Sums(NamedTuple):
+    """Of one piece, weighted by pixel area."""
+
+    colours: np.ndarray
+    plants: float
+    pixels: float
+
+
+def measure(opened: Orthomosaic, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
     """Cover and colours of every plot."""
-    mosaic = open_orthomosaic(paths, plots, settings)
-    layer = MaskLayer(mosaic) if job.layers else None
     rules: list[MaskRule] = []
+    mosaic, record = opened.mosaic, {"method": "none"}
+    sums, plants, pixels = np.zeros((len(plots), SUMS)), np.zeros(len(plots)), np.zeros(len(plots))
 
-    def add_up(piece: Piece) -> np.ndarray:
+    def add_up(piece: Piece) -> _Sums:
         plant = _plants(piece, rules[piece.plot] if rules else None)
-        if layer:
-            layer.add(piece, plant)
-        return piece.weight * np.append(colour_sums(piece.values, plant), np.count_nonzero(piece.inside))
+        if save:
+            save(piece, plant)
+        counts = (piece.weight * np.count_nonzero(where) for where in (plant, piece.inside))
+        return _Sums(piece.weight * colour_sums(piece.values, plant), *counts)
 
-    record: dict[str, Any] = {"method": "none"}
-    if settings.rgb_mask == "none":
-        answers = mosaic.map(lambda p: add_up(_in_colour(p)), workers=settings.workers, advance=job.advance)
-    else:
-        histograms, kept, unkept = _survey(mosaic, len(plots), settings, job)
-        rules, record = _decide(histograms, len(plots), settings)
-        answers = _revisit(mosaic, kept, unkept, add_up, settings, job)
-    sums = np.zeros((len(plots), SUMS + 1))
-    for plot, answer in answers:
-        sums[plot] += answer
-    if layer and job.layers:
-        layer.save(job.layers / _MASK_FILE)
-    table = _table(sums, rules, mosaic.quality("rgb"))
+    with job.writer.mask(_MASK_FILE, mosaic) if job.writer else nullcontext() as save:
+        if settings.rgb_mask == "none":
+            answers = mosaic.map(
+                lambda p: add_up(_in_colour(p)), workers=settings.workers, advance=job.advance
+            )
+        else:
+            histograms, kept, unkept = _survey(mosaic, len(plots), settings, job)
+            rules, record = _decide(histograms, len(plots), settings)
+            answers = _revisit(mosaic, kept, unkept, add_up, settings, job)
+        for plot, answer in answers:
+            sums[plot] += answer.colours
+            plants[plot] += answer.plants
+            pixels[plot] += answer.pixels
+    table = _table(sums, plants, pixels, rules, mosaic.quality("rgb"))
     return Measurement(
         table, record={**mosaic.record, "mask": record}, notes=mosaic.notes + _notes(table, settings)
     )
 
 
-def recorded_mask(piece: Piece, record: Mapping[str, Any], threshold: float | None = None) -> np.ndarray:
-    """The plants among a piece's counted pixels, as the run with this sensor `record` found them.
+def classifier(
+    opened: Orthomosaic, settings: Settings, measured: Measurement
+) -> Callable[[Piece], tuple[np.ndarray, np.ndarray]]:
+    """A piece's colours and plants, by the rule of this measurement."""
+    mask = measured.record["mask"]
 
-    Under the published preset each plot has its own `threshold`, which is in `qc_rgb_threshold`.
-    """
-    mask = record["mask"]
-    level = mask.get("threshold", threshold)
-    rule = None if mask["method"] == "none" else MaskRule(level, mask.get("soil"), mask.get("brightness"))
-    return _plants(_in_colour(piece), rule)
+    def classify(stored: Piece) -> tuple[np.ndarray, np.ndarray]:
+        piece, rule = _in_colour(stored), None
+        if "threshold" in mask:
+            rule = MaskRule(mask["threshold"], mask["soil"], mask["brightness"])
+        elif settings.rgb_mask != "none":
+            by_plot = measured.table[_THRESHOLD]
+            rule = MaskRule(float(by_plot.median() if piece.plot < 0 else by_plot.iloc[piece.plot]))
+        return piece.values, _plants(piece, rule)
+
+    return classify
+
+
+def _shift_channels(opened: Orthomosaic, piece: Piece) -> np.ndarray:
+    red, green, blue = np.moveaxis(colours(piece), -1, 0).astype(np.float32)
+    return np.stack([green - (red + blue) / 2, red + green + blue])
 
 
 def _in_colour(piece: Piece) -> Piece:
@@ -106,21 +133,20 @@ def _plants(piece: Piece, rule: MaskRule | None) -> np.ndarray:
 def _survey(
     mosaic: Mosaic, plots: int, settings: Settings, job: Job
 ) -> tuple[np.ndarray, list[Piece], np.ndarray]:
-    """The flight's histogram (if published, each plot's counts), the pieces kept, and the plots not kept."""
-    smooth = settings.rgb_mask == "auto" and not settings.published
+    """The flight's histogram (or each plot's counts), the pieces kept, and the plots not kept."""
+    by_plot = settings.recipe.rgb_threshold_by_plot
+    smooth = settings.rgb_mask == "auto" and not by_plot
 
     def look(stored: Piece) -> tuple[Piece, np.ndarray]:
         piece = _in_colour(stored)
         return piece, histogram(piece.values, piece.valid, piece.inside, smooth=smooth)
 
-    histograms = (
-        np.zeros((plots, len(LEVELS)), np.float32) if settings.published else np.zeros((2, len(LEVELS)))
-    )
+    histograms = np.zeros((plots, len(LEVELS)), np.float32) if by_plot else np.zeros((2, len(LEVELS)))
     kept, unkept, room = [], np.zeros(plots, bool), _KEPT_BYTES
     for plot, (piece, counted) in mosaic.map(
         look, halo=REACH, workers=settings.workers, advance=lambda share: job.advance(share / 2)
     ):
-        if settings.published:
+        if by_plot:
             histograms[plot] += piece.weight * counted[0]
         else:
             histograms += piece.weight * counted
@@ -135,7 +161,7 @@ def _survey(
 def _decide(histograms: np.ndarray, plots: int, settings: Settings) -> tuple[list[MaskRule], dict[str, Any]]:
     """Each plot's rule, and what the run records about them."""
     otsu = settings.rgb_mask == "otsu"
-    if settings.published:
+    if settings.recipe.rgb_threshold_by_plot:
         split = otsu_threshold if otsu else balanced_threshold
         rules = [MaskRule(float(LEVELS[split(counts)])) for counts in histograms]
         return rules, {"method": "otsu by plot" if otsu else "balanced by plot"}
@@ -151,10 +177,10 @@ def _revisit(
     mosaic: Mosaic,
     kept: list[Piece],
     unkept: np.ndarray,
-    function: Callable[[Piece], np.ndarray],
+    function: Callable[[Piece], _Sums],
     settings: Settings,
     job: Job,
-) -> Iterator[tuple[int, np.ndarray]]:
+) -> Iterator[tuple[int, _Sums]]:
     """Apply the function to every piece again: from memory if it was kept, otherwise from the files."""
     pixels = np.cumsum([piece.valid.size for piece in kept])
     groups = itertools.groupby(zip(pixels // _BATCH_PIXELS, kept, strict=True), lambda pair: pair[0])
@@ -175,9 +201,11 @@ def _revisit(
         )
 
 
-def _table(sums: np.ndarray, rules: list[MaskRule], quality: pd.DataFrame) -> pd.DataFrame:
-    plants, pixels = sums[:, 0], np.where(sums[:, -1] > 0, sums[:, -1], np.nan)
-    values = {f"rgb_{name}": means for name, means in colour_means(sums[:, :-1]).items()}
+def _table(
+    sums: np.ndarray, plants: np.ndarray, pixels: np.ndarray, rules: list[MaskRule], quality: pd.DataFrame
+) -> pd.DataFrame:
+    pixels = np.where(pixels > 0, pixels, np.nan)
+    values = {f"rgb_{name}": means for name, means in colour_means(sums).items()}
     values["rgb_cover"] = plants / pixels if rules else np.full(len(sums), np.nan)
     values[_THRESHOLD] = np.where(pixels > 0, [rule.threshold for rule in rules] or np.nan, np.nan)
     bare = np.where(values["rgb_cover"] == 0, "rgb_no_plants", "").tolist()
@@ -188,7 +216,7 @@ def _table(sums: np.ndarray, rules: list[MaskRule], quality: pd.DataFrame) -> pd
 def _notes(table: pd.DataFrame, settings: Settings) -> list[str]:
     if settings.rgb_mask == "none":
         return ["Without an RGB mask the colours include the soil, and rgb_cover is empty."]
-    if settings.published or settings.rgb_mask == "otsu":
+    if settings.recipe.rgb_threshold_by_plot or settings.rgb_mask == "otsu":
         return [
             "This RGB mask splits every histogram, even of bare soil or a closed canopy. Check rgb_cover."
         ]
@@ -201,9 +229,15 @@ def _notes(table: pd.DataFrame, settings: Settings) -> list[str]:
 
 
 SENSOR = Sensor(
-    prefix="rgb",
+    prefix=PREFIX,
+    settings=SETTINGS,
+    takes_terrain=False,
+    open=lambda paths, plots, settings, job: Orthomosaic(open_orthomosaic(paths, plots, settings)),
     measure=measure,
-    inspect=inspect,
+    inspect=lambda opened, *_: source_infos(opened.mosaic),
+    preview=PixelPreview(classifier, "RGB mosaic, without and with its plant mask.", REACH),
+    shift_channel=ShiftChannel.of_pixels(_shift_channels),
+    methods=methods,
     columns={**COLUMNS, **quality_columns("rgb")},
     flags={**quality_flags("rgb"), "rgb_no_plants": "No pixel is green, so the plot has no plant colours."},
     layer_files=(_MASK_FILE,),

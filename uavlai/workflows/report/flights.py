@@ -2,95 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
 from uavlai.columns import FLAGS, split_flags
 from uavlai.errors import InputError
-from uavlai.outputs.report.records import flight_records
-from uavlai.readers.crs import metric_crs
+from uavlai.installed import sensor_names
 from uavlai.readers.plots import measured_outlines
 from uavlai.readers.tables.dates import parse_date
-from uavlai.readers.tables.ids import match_ids
+from uavlai.readers.tables.ids import find_plots
 from uavlai.readers.tables.names import listed
 from uavlai.results.result import Result
-from uavlai.sensors.contract import Job
+from uavlai.results.run import SensorRecord, flight_records
+from uavlai.sensors.contract import Job, Measurement
+from uavlai.sensors.previews import PointPreview
+from uavlai.sensors.registry import find_sensor
+from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 
 Drawing = TypeVar("Drawing")
 
-PREFIXES = {"rgb": "rgb", "cube": "hsi", "las": "lidar", "dsm": "dsm"}
 _MOST_NAMED_PLOTS = 48
 
 
-class PlotFrame(NamedTuple):
-    """The smallest rectangle around a plot: its middle, unit vectors along and across, and its sides in m."""
-
-    middle: np.ndarray
-    axes: np.ndarray
-    size: np.ndarray
-
-    @classmethod
-    def of(cls, outline: shapely.Geometry) -> PlotFrame:
-        corners = shapely.get_coordinates(shapely.oriented_envelope(outline))[:4]
-        short, long = sorted(np.diff(corners[:3], axis=0), key=lambda side: np.hypot(*side))
-        east, north = long / np.hypot(*long) * (1 if long[0] >= 0 else -1)
-        size = np.array([np.hypot(*long), np.hypot(*short)])
-        return cls(corners.mean(axis=0), np.array([[east, north], [-north, east]]), size)
-
-    def local(self, points: np.ndarray) -> np.ndarray:
-        """Rows of x and y as metres along and across, from the middle."""
-        return (points - self.middle) @ self.axes.T
-
-
-@dataclass(frozen=True)
-class RecordedFlight:
-    """One sensor on one date. `outlines` are those measured, buffered and shifted, for each of `rows`."""
-
-    sensor: str
-    day: str
-    rows: pd.DataFrame
-    outlines: gpd.GeoDataFrame
-    paths: list[Path]
-    settings: Settings
-    record: Mapping[str, Any]
-    job: Job
-
-    def value(self, plot: int, column: str) -> float:
-        """A stored value; NaN if it is empty or the user has removed the column."""
-        return float(self.rows[column].astype(float).iloc[plot]) if column in self.rows else np.nan
-
-    def flags(self) -> list[list[str]]:
-        """Each plot's flags from this sensor."""
-        cells = self.rows.get(FLAGS, [""] * len(self.rows))
-        return [
-            [flag for flag in split_flags(cell) if flag.startswith(PREFIXES[self.sensor])] for cell in cells
-        ]
-
-    def confirm(self, plot: int, found: Mapping[str, tuple[float, float]]) -> None:
-        """Refuse a picture unless it gives the stored values again. `found` has each with its tolerance."""
-        for column, (value, tolerance) in found.items():
-            stored = self.value(plot, column)
-            if not np.isnan(stored) and not abs(value - stored) <= tolerance:
-                files = [*self.paths, *filter(None, [self.job.dtm])]
-                raise InputError(
-                    f"{listed(path.name for path in files)}: the data, the plots or uavlai have changed "
-                    f"since the run. Plot {self.rows['plot_id'].iloc[plot]} now gives {column} {value:.6g}, "
-                    f"and the result holds {stored:.6g}. Measure the flight again."
-                )
+def flown(result: Result, kind: type) -> list[str]:
+    """The installed sensors of a result that have this kind of preview."""
+    names = {entry["sensor"] for entry in result.run.get("inputs", [])}
+    return [name for name in sensor_names() if name in names and isinstance(find_sensor(name).preview, kind)]
 
 
 def redraw(
     result: Result,
     sensor: str,
-    draw: Callable[[RecordedFlight, dict[int, str]], list[Drawing]],
+    draw: Callable[[Source, dict[int, str]], list[Drawing]],
     most_flights: int,
     plots: Sequence[object] | None,
     date: Any,
@@ -100,96 +48,94 @@ def redraw(
     `draw` gets titles by the plots' positions. Without `plots`, typical and worst ones are chosen. Without
     a `date`, at most `most_flights` are spread over the season.
     """
-    records = flight_records(result, PREFIXES[sensor])
-    days = list(records)
+    days = list(flight_records(result.run, find_sensor(sensor).prefix))
     if date is not None:
-        days = [f"{parse_date(date):%Y-%m-%d}"]
-        if days[0] not in records:
-            raise InputError(
-                f"There is no {sensor} flight on {days[0]}. The dates are: "
-                f"{listed(filter(None, records)) or 'none'}."
-            )
+        if (day := f"{parse_date(date):%Y-%m-%d}") not in days:
+            known = listed(filter(None, days)) or "none"
+            raise InputError(f"There is no {sensor} flight on {day}. The dates are: {known}.")
+        days = [day]
     drawings, problems = [], []
     for rank in np.unique(np.linspace(0, len(days) - 1, min(most_flights, len(days))).round().astype(int)):
-        flight = _reopen(result, sensor, days[rank], records[days[rank]])
-        if flight is None:
+        day = days[rank]
+        if day and "season" in result.run and not (result.table["date"] == day).any():
             continue
+        flight = reopen(result, sensor, day)
         chosen = _examples(flight, 2 if len(days) == 1 else 1) if plots is None else _named(flight, plots)
+        ids = flight.plots["plot_id"]
         titles = {
-            plot: ", ".join(filter(None, [f"{role} {flight.rows['plot_id'].iloc[plot]!s:.28}", flight.day]))
-            for plot, role in chosen.items()
+            plot: f"{role} {ids.iloc[plot]!s:.28}" + f", {day}" * bool(day) for plot, role in chosen.items()
         }
         try:
-            for path in (*flight.paths, flight.job.dtm):
-                if path and not path.is_file():
-                    raise InputError(f"{path.name}: has been moved or deleted since the run. Put it back.")
+            flight.check_unchanged()
             drawings += draw(flight, titles) if titles else []
         except InputError as error:
-            problems.append(f"No {sensor} pictures{' for ' * bool(flight.day)}{flight.day}. {error}")
+            problems.append(f"No {sensor} pictures{' for ' * bool(day)}{day}. {error}")
     return drawings, problems
 
 
-def _reopen(result: Result, sensor: str, day: str, record: Mapping[str, Any]) -> RecordedFlight | None:
+def reopen(result: Result, sensor: str, day: str) -> Source:
+    """One sensor on one date, with the outlines, settings and findings of the run. No file is read yet."""
     run, rows, shift = result.run, result.table, (0.0, 0.0)
-    values = {setting.name: run["settings"].get(setting.name) for setting in fields(Settings)}
+    values = run["settings"] | run.get("season", {}).get("settings", {}).get(day, {})
     if "season" in run:
         rows = rows[rows["date"] == day]
-        values |= run["season"].get("settings", {}).get(day, {})
-        if (flights := result.layers.get("flights")) is not None:
-            moved = flights[
-                (flights["date"] == day) & (flights["sensor"] == sensor) & flights["shift_applied"]
-            ]
-            shift = next(zip(moved["shift_east_m"], moved["shift_north_m"], strict=True), shift)
-    if rows.empty:
-        return None
-    settings = Settings.of(values | {"workers": None})
-    rows = rows.reset_index(drop=True)
+    if (flights := result.layers.get("flights")) is not None:
+        moved = flights[(flights["date"] == day) & (flights["sensor"] == sensor) & flights["shift_applied"]]
+        shift = next(zip(moved["shift_east_m"], moved["shift_north_m"], strict=True), shift)
+    settings, rows = Settings.recorded(values | {"workers": None}), rows.reset_index(drop=True)
     outlines = measured_outlines(rows.assign(geometry=rows.geometry.fillna()), settings)
-    if any(shift):
-        outlines = outlines.set_geometry(outlines.geometry.to_crs(metric_crs(outlines)).translate(*shift))
 
-    def files(name: str, date: str) -> list[Path]:
-        return [Path(e["path"]) for e in run["inputs"] if e["sensor"] == name and (e["date"] or date) == date]
+    def files(name: str) -> list[Path]:
+        return [Path(e["path"]) for e in run["inputs"] if e["sensor"] == name and (e["date"] or day) == day]
 
-    dtm = next(iter(files("dtm", day)), None) if sensor in ("las", "dsm") else None
-    job = Job(dtm=dtm, dtm_shift=shift)
-    return RecordedFlight(sensor, day, rows, outlines, files(sensor, day), settings, record, job)
+    def records(name: str) -> dict[str, SensorRecord]:
+        return flight_records(run, find_sensor(name).prefix)
 
-
-def _has_data(flight: RecordedFlight) -> np.ndarray:
-    coverage = flight.rows.get(f"qc_{PREFIXES[flight.sensor]}_coverage", 1)
-    return np.asarray((coverage > 0) & ~flight.outlines.is_empty)
+    found = {name: reopen(result, name, day) for name in find_sensor(sensor).uses if day in records(name)}
+    job = Job(dtm=next(iter(files("dtm")), None), found=found, day=day)
+    measured = Measurement(rows, record=records(sensor)[day])
+    return Source(sensor, files(sensor), outlines, settings, job, measured).moved(shift)
 
 
-def _named(flight: RecordedFlight, plots: Sequence[object]) -> dict[int, str]:
-    ids, names = flight.rows["plot_id"].tolist(), [str(name) for name in plots]
-    if len(names) > _MOST_NAMED_PLOTS:
+def stored(flight: Source, feature: str) -> np.ndarray:
+    """Each plot's value of this sensor's feature, such as `cover`; NaN if the user removed the column."""
+    rows = flight.measured.table
+    return pd.Series(rows.get(f"{flight.sensor.prefix}_{feature}", np.nan), rows.index).to_numpy(float)
+
+
+def own_flags(flight: Source) -> list[list[str]]:
+    """Each plot's flags from this sensor."""
+    cells = flight.measured.table.get(FLAGS, [""] * len(flight.plots))
+    return [[flag for flag in split_flags(cell) if flag.startswith(flight.sensor.prefix)] for cell in cells]
+
+
+def _has_data(flight: Source) -> np.ndarray:
+    coverage = flight.measured.table.get(f"qc_{flight.sensor.prefix}_coverage", 1)
+    return np.asarray((coverage > 0) & ~flight.plots.is_empty)
+
+
+def _named(flight: Source, plots: Sequence[object]) -> dict[int, str]:
+    if len(plots) > _MOST_NAMED_PLOTS:
         raise InputError(f"One figure holds at most {_MOST_NAMED_PLOTS} plots. Name fewer.")
-    matched = match_ids(names, ids)
-    if unknown := [name for name in names if name not in matched]:
-        raise InputError(f"There is no plot {listed(unknown)}. The plots are: {listed(ids)}.")
     seen = _has_data(flight)
-    return {plot: "Plot" for plot in (ids.index(matched[name]) for name in names) if seen[plot]}
+    return {plot: "Plot" for plot in find_plots(plots, flight.plots["plot_id"].tolist()) if seen[plot]}
 
 
-def _examples(flight: RecordedFlight, pairs: int) -> dict[int, str]:
+def _examples(flight: Source, pairs: int) -> dict[int, str]:
     """Typical plots have no rare flag, and a cover near the median.
 
     The worst have the rarest flags. Failing those, they are furthest from the median cover or, for heights,
     have the least soil in view.
     """
-    column = f"{PREFIXES[flight.sensor]}_cover"
-    seen = np.flatnonzero(_has_data(flight))
-    cover = pd.Series(flight.rows.get(column, 0.0), flight.rows.index).astype(float).fillna(0).to_numpy()
+    seen, cover = np.flatnonzero(_has_data(flight)), np.nan_to_num(stored(flight, "cover"))
     if not len(seen):
         return {}
-    flags = flight.flags()
+    flags = own_flags(flight)
     share = pd.Series(flags).iloc[seen].explode().value_counts() / len(seen)
     rarity = np.array([sum(1 - share[flag] for flag in flags[plot] if share[flag] < 0.5) for plot in seen])
     apart = abs(cover[seen] - np.median(cover[seen]))
-    hard, hardest = (
-        (cover[seen], "Densest: plot") if flight.sensor in ("las", "dsm") else (apart, "Least typical: plot")
-    )
+    heights = isinstance(flight.sensor.preview, PointPreview)
+    hard, hardest = (cover[seen], "Densest: plot") if heights else (apart, "Least typical: plot")
     typical = [(plot, "Typical: plot") for plot in seen[np.lexsort((apart, rarity))]]
     worst = [(seen[at], "Flagged: plot" if rarity[at] else hardest) for at in np.lexsort((-hard, -rarity))]
     chosen: dict[int, str] = {}

@@ -10,8 +10,9 @@ from typing import Any
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, check_output, staged
-from uavlai.outputs.report.methods import counted, plots_and_dates
+from uavlai.outputs.report.methods import plots_and_dates
 from uavlai.outputs.report.page import Block, Table, Text, render_page
+from uavlai.results.words import counted
 from uavlai.workflows.report import sections as parts
 from uavlai.workflows.report.inputs import Source, as_written, distinct, read_source
 

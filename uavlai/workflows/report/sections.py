@@ -11,11 +11,16 @@ from uavlai.outputs.figures.bands import band_figures
 from uavlai.outputs.figures.maps import FieldPlan, flag_map, has_outlines, value_map
 from uavlai.outputs.geopackage.styles import main_column, title_of
 from uavlai.outputs.report import model_methods, tables
-from uavlai.outputs.report.methods import counted, extraction_methods
+from uavlai.outputs.report.methods import extraction_methods
 from uavlai.outputs.report.page import Block, Table, Text, picture
 from uavlai.outputs.report.records import without_folders
+from uavlai.results import headlines
 from uavlai.results.result import Result
+from uavlai.results.words import counted
+from uavlai.sensors.previews import PixelPreview, PointPreview
+from uavlai.sensors.registry import find_sensor
 from uavlai.workflows import figures
+from uavlai.workflows.report.flights import flown
 from uavlai.workflows.report.pictures import plot_figure
 from uavlai.workflows.season.traits import unsupported, usual_columns
 
@@ -36,26 +41,11 @@ SECTIONS = (
 )
 
 # Of each group, the first column that has values is mapped.
-_MAPPED = (
-    ("rgb_cover", "hsi_cover", "lidar_cover", "dsm_cover"),
-    ("lidar_h95", "dsm_h95"),
-    ("hsi_ndvi_plot",),
-    ("lidar_pai",),
-)
+_MAPPED = (headlines.COVER, headlines.HEIGHT, headlines.GREENNESS, headlines.PLANT_AREA)
 _PAIRS = "A typical plot is on the left and the worst on the right: the one with the rarest flags, or else"
 _MASKS = f"{_PAIRS} with the most unusual cover. Plots are turned level, and their brightness is stretched."
 _CUTS = f"{_PAIRS} with the least soil in view. The line should run through the soil, beneath the crop."
-_IMAGERY = {
-    "rgb": (MASKS, f"RGB mosaic, without and with its plant mask. {_MASKS}"),
-    "cube": (
-        MASKS,
-        f"Cube in false colour (near infrared, red, green), without and with its mask. {_MASKS} "
-        "Unless the preset is 'published', cover counts mixed pixels in part, so it is less than the "
-        "mask's area.",
-    ),
-    "las": (CUTS, f"LiDAR points and the fitted ground. {_CUTS}"),
-    "dsm": (CUTS, f"Surface model and the ground beneath it. {_CUTS}"),
-}
+_IMAGERY = {PixelPreview: (MASKS, _MASKS), PointPreview: (CUTS, _CUTS)}
 _BAND_CAPTIONS = {
     "importance": "Importance by wavelength, over the mean spectrum in grey. Dots are the chosen bands.",
     "predicted": "Observed against predicted for each method. Scores are those of the validation rows.",
@@ -83,11 +73,12 @@ def result_parts(result: Result) -> Parts:
     yield from _notes(FLAGGED, result.run.get("notes", []), known)
 
     yield from _maps(result, plan)
-    for sensor, (section, caption) in _IMAGERY.items() if plan else ():
-        figure, problems = plot_figure(result, sensor)
-        yield from ((section, Text(without_folders(problem, known), "warning")) for problem in problems)
-        if figure:
-            yield section, picture(figure, caption, photograph=section == MASKS)
+    for kind, (section, advice) in _IMAGERY.items() if plan else ():
+        for sensor in flown(result, kind):
+            figure, problems = plot_figure(result, sensor)
+            yield from ((section, Text(without_folders(problem, known), "warning")) for problem in problems)
+            if figure and (preview := find_sensor(sensor).preview):
+                yield section, picture(figure, f"{preview.caption} {advice}", photograph=section == MASKS)
     if "band_mean" in result.layers:
         caption = "Spectra of the plots. Coloured lines are medians, and the shading holds the middle 80 %."
         yield SPECTRA, _drawn(figures.spectra, result, caption)

@@ -118,7 +118,7 @@ def _unmatched(rows: pd.DataFrame, truth: pd.DataFrame) -> list[str]:
         )
     except InputError as error:
         return [str(error)]
-    return [note for note in joined.notes if "unmatched" in note]
+    return joined.notes if len(joined.unmatched) else []
 
 
 def _asked_columns(plan: SeasonFile) -> list[str]:

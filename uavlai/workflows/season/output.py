@@ -31,9 +31,9 @@ def named_files(season: SeasonFile) -> list[Path]:
         season.traits.get("radiation"),
         *season.models,
     ]
-    listings = {flight.settings.wavelengths for flight in season.flights}
+    listings = {path for flight in season.flights for path in flight.settings.files().values()}
     files = [path for path in named if isinstance(path, Path)]
-    files += [Path(listing) for listing in listings if isinstance(listing, str) and os.path.isfile(listing)]  # noqa: PTH113
+    files += [Path(listing) for listing in listings if os.path.isfile(listing)]  # noqa: PTH113
     return files + _flight_files(season)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
@@ -16,7 +15,7 @@ from uavlai.readers.season import SeasonFile
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.features import Features
-from uavlai.workflows.fusion import fuse
+from uavlai.workflows.fusion import describe_methods, fuse
 from uavlai.workflows.season.flights import Delivery
 
 if TYPE_CHECKING:
@@ -143,17 +142,18 @@ def assemble(season: SeasonFile, plots: gpd.GeoDataFrame, deliveries: Sequence[D
             "files": {item.title: list(map(str, item.paths)) for item in deliveries if item.measurement},
         },
     }
+    describe_methods(result, sensors, season.settings)
     return result
 
 
 def _own_settings(season: SeasonFile) -> dict[str, dict[str, Any]]:
     """By date, the settings in which a flight differs from the season."""
-    shared = asdict(season.settings)
+    shared = season.settings.as_dict()
     own = {
         flight.day: {
             name: value
-            for name, value in asdict(flight.settings).items()
-            if name != "workers" and value != shared[name]
+            for name, value in flight.settings.as_dict().items()
+            if name != "workers" and value != shared.get(name)
         }
         for flight in season.flights
     }

@@ -10,21 +10,20 @@ import geopandas as gpd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
+from uavlai.installed import sensor_names
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.season import SeasonFile, read_season
-from uavlai.sensors.registry import sensor_names
 from uavlai.workflows.extract import Progress
 from uavlai.workflows.features import check_result_output
 from uavlai.workflows.season.cache import open_cache
 from uavlai.workflows.season.extras import add_extras, read_truth
 from uavlai.workflows.season.flights import (
     Delivery,
-    as_measurement,
     find_deliveries,
-    measuring_task,
     outlines_digest,
     repeated_files,
 )
+from uavlai.workflows.season.measuring import measure_deliveries
 from uavlai.workflows.season.output import (
     check_figure,
     check_nothing_lost,
@@ -69,7 +68,7 @@ def season(
     plan = read_season(file, sensor_names())
     if workers:
         flights = [
-            replace(flight, settings=replace(flight.settings, workers=workers)) for flight in plan.flights
+            replace(flight, settings=flight.settings.changed(workers=workers)) for flight in plan.flights
         ]
         plan = replace(plan, flights=flights)
     target = None if output is None else check_result_output(output, True, [*named_files(plan)])
@@ -118,26 +117,13 @@ def _measure(
     plan: SeasonFile, plots: gpd.GeoDataFrame, align: bool, runner: Runner
 ) -> tuple[list[Delivery], list[str], list[str]]:
     """Each delivery with its measurement or failure, notes, and the titles of those that were remembered."""
-
-    def within(start: float, end: float) -> Runner:
-        return replace(
-            runner, progress=lambda stage, done: runner.progress(stage, start + done * (end - start))
-        )
-
     runner.progress("Checking the files", 0)
     outlines = measured_outlines(plots, plan.settings)
     plots_key = outlines_digest(outlines)
     deliveries = find_deliveries(plan, outlines, runner.cache)
-    notes = find_shifts(deliveries, outlines, plots_key, align, within(0, _SHIFTS_DONE))
-    sound = [item for item in deliveries if not item.failure]
-    tasks = [measuring_task(item, outlines, plots_key, plan.dtm) for item in sound]
-    reused = []
-    for item, task, answer in zip(sound, tasks, within(_SHIFTS_DONE, _MEASURED).run(tasks), strict=True):
-        if isinstance(answer, str):
-            item.failure = item.missing or answer
-        else:
-            item.measurement = as_measurement(answer)
-            reused += [item.title] * (task.key not in runner.done)
+    notes = find_shifts(deliveries, outlines, plots_key, align, runner.within(0, _SHIFTS_DONE))
+    measure_deliveries(deliveries, plots_key, runner.within(_SHIFTS_DONE, _MEASURED))
+    reused = [item.title for item in deliveries if item.measurement and item.key not in runner.done]
     named = {(item.flight.day, item.sensor): item.paths for item in deliveries}
     return deliveries, [*repeated_files(named), *_sensor_notes(deliveries), *notes], reused
 

@@ -10,6 +10,8 @@ from typing import Any
 
 import geopandas as gpd
 
+from uavlai.sensors.registry import find_sensor
+from uavlai.sensors.shift import comparable, measure_shift
 from uavlai.settings import Settings
 from uavlai.workflows.season.cache import Entry, digest
 from uavlai.workflows.season.flights import Delivery
@@ -17,8 +19,6 @@ from uavlai.workflows.season.tasks import Runner, Task
 
 # Below this, a shift changes little in plots that are a row or more wide.
 _NOTABLE_SHIFT_M = 0.1
-# These have their own positioning. A surface model is made with the mosaic, and lies where that does.
-_POSITIONED_APART = ("cube", "las")
 
 
 def find_shifts(
@@ -33,7 +33,7 @@ def find_shifts(
 
     def task(flight: Sequence[Delivery], reference: Sequence[Delivery], most: int | None = None) -> Task:
         ours, theirs = ([item.sensor for item in side if not item.failure] for side in (flight, reference))
-        shared = sorted((name for name in ours if name in theirs), key=lambda name: name == "las")[:most]
+        shared = comparable(ours, theirs)[:most]
         sides = [[item for item in side if item.sensor in shared] for side in (flight, reference)]
         paths = [{item.sensor: item.paths for item in side} for side in sides]
         return Task(
@@ -60,7 +60,7 @@ def find_shifts(
             _adopt(flight, nearest, runner.run([again])[0])
 
     if align:
-        references = {item.sensor: [item] for item in first if item.sensor in _POSITIONED_APART}
+        references = {item.sensor: [item] for item in first if _positioned_apart(item.sensor)}
         apart = [
             [item] for flight in unknown if len(flight) > 1 for item in flight if item.sensor in references
         ]
@@ -72,6 +72,11 @@ def find_shifts(
     return _notes(deliveries, align)
 
 
+def _positioned_apart(sensor: str) -> bool:
+    channel = find_sensor(sensor).shift_channel
+    return channel is not None and channel.own_position
+
+
 def _measure(
     flight: dict[str, Sequence[Path]],
     reference: dict[str, Sequence[Path]],
@@ -79,8 +84,6 @@ def _measure(
     settings: Settings,
     advance: Callable[[float], None],
 ) -> Entry:
-    from uavlai.sensors.shift import measure_shift
-
     return Entry(asdict(measure_shift(flight, reference, outlines, settings)), {})
 
 

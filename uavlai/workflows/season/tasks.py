@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,10 @@ class Runner:
     client: Any
     progress: Callable[[str, float], None]
     done: set[str]
+
+    def within(self, start: float, end: float) -> "Runner":
+        """The same runner, for a stage that takes the progress from one share to another."""
+        return replace(self, progress=lambda stage, done: self.progress(stage, start + done * (end - start)))
 
     def run(self, tasks: Sequence[Task]) -> list[Entry | str]:
         """For each task its answer, or a message that says why it failed."""

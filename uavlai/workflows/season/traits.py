@@ -16,6 +16,7 @@ from uavlai.readers.tables.names import find_column, listed
 from uavlai.readers.tables.radiation import read_radiation
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import keyed
+from uavlai.results.headlines import CROP_COVER, CURVES
 from uavlai.results.result import Result
 
 if TYPE_CHECKING:
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 
 MOST_DAYS = 550
 NO_RADIATION = "Radiation use efficiency needs daily radiation. Give that table too, or no biomass."
-_COVERS = ("rgb_cover", "hsi_cover", "lidar_cover")
-_USUAL = ("rgb_cover", "hsi_cover", "hsi_ndvi_plot", "lidar_h95", "lidar_pai", "dsm_h95")
 _LONGEST_WEATHER_GAP_DAYS = 3
 
 
@@ -51,7 +50,7 @@ class SeasonTraits:
 def usual_columns(names: Iterable[str]) -> list[str]:
     """The columns that get season traits unless others are asked for."""
     names = list(names)
-    return [name for name in names if name.endswith("_pred")] + [name for name in _USUAL if name in names]
+    return [name for name in names if name.endswith("_pred")] + [name for name in CURVES if name in names]
 
 
 def season_traits(
@@ -82,7 +81,7 @@ def season_traits(
     rows = _dated_rows(table, where)
     asked = usual_columns(rows) if columns is None else [columns] if isinstance(columns, str) else columns
     if radiation is not None:
-        cover = cover or next((name for name in _COVERS if name in rows), "cover")
+        cover = cover or next((name for name in CROP_COVER if name in rows), "cover")
     cover, biomass = (name and find_column(rows.columns, str(name), where) for name in (cover, biomass))
     names = [find_column(rows.columns, name, where) for name in asked]
     names = list(dict.fromkeys([*names, *filter(None, (cover, biomass))]))

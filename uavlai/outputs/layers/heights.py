@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,16 +13,9 @@ import pyproj
 from rasterio.transform import Affine
 
 from uavlai.methods.geometry.grid import Bounds
+from uavlai.methods.geometry.tiles import cell_centres
+from uavlai.outputs.layers.rasters import create_layer
 from uavlai.readers.clouds.cloud import Points
-from uavlai.readers.rasters.layers import create_layer
-
-TERRAIN_FILE, HEIGHT_FILE, POINTS_FILE = "dtm.tif", "chm.tif", "classified.laz"
-
-
-def cell_centres(box: Bounds, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
-    """The centres in a box, west to east and north to south, of cells on the map's own grid."""
-    west, south, east, north = (math.ceil(edge / cell_m - 0.5) for edge in box)
-    return (np.arange(west, east) + 0.5) * cell_m, (np.arange(north, south, -1) - 0.5) * cell_m
 
 
 @contextmanager

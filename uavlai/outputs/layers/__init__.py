@@ -1,0 +1,1 @@
+"""The masks, height models and classified points that `--save-layers` writes."""

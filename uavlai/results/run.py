@@ -1,0 +1,49 @@
+"""The record of a run: what went in, and what was decided. It is stored as the layer `run`."""
+
+from typing import Any, TypedDict
+
+# What one sensor decided from the data of one flight, as JSON values. The sensor chooses the keys.
+SensorRecord = dict[str, Any]
+
+
+class Input(TypedDict):
+    """A file that was read. `sensor` is a sensor's name, or the file's role, such as `plots` or `dtm`."""
+
+    sensor: str
+    path: str
+    date: str | None
+
+
+class SeasonRecord(TypedDict, total=False):
+    """Dates are written as 2025-06-30."""
+
+    flights: dict[str, dict[str, SensorRecord]]  # by date, then by prefix
+    settings: dict[str, dict[str, Any]]  # by date, those that differ from the season's
+    failures: list[str]
+    files: dict[str, list[str]]  # by date and sensor, the paths that were measured
+    origin: list[str]  # marks by which a later run knows this season
+
+
+class Run(TypedDict, total=False):
+    """A key is absent where it does not apply, as in predictions for a table that we did not measure."""
+
+    settings: dict[str, Any]
+    inputs: list[Input]
+    sensors: dict[str, SensorRecord]  # by prefix; in a season, what all the flights agree on
+    methods: dict[str, int]  # by prefix, the version of the method; 1 where absent
+    methods_text: dict[str, str]  # by prefix, a paragraph for a paper
+    attributes: list[str]  # the user's own columns
+    flags: dict[str, str]  # what each flag means
+    notes: list[str]
+    versions: dict[str, str]  # of uavlai, Python and the libraries
+    season: SeasonRecord
+    predictions: dict[str, dict[str, Any]]  # by target, the model's summary
+
+
+def flight_records(run: Run, prefix: str) -> dict[str, SensorRecord]:
+    """What a sensor decided on each date that it measured. A flight without a date is under ''."""
+    if "season" in run:
+        return {day: own[prefix] for day, own in sorted(run["season"]["flights"].items()) if prefix in own}
+    if prefix not in run.get("sensors", {}):
+        return {}
+    return {next((entry["date"] for entry in run["inputs"] if entry["date"]), ""): run["sensors"][prefix]}

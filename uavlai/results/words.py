@@ -1,0 +1,21 @@
+"""Numbers and lists in running text."""
+
+import math
+from collections.abc import Iterable
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as `1 plot` or `2,000 plots`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def in_words(items: Iterable[object]) -> str:
+    """Such as `a, b and c`."""
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def span(values: Iterable[float | None], form: str = "g") -> str:
+    """One value, or a range such as `2 to 5`; empty if no value is known."""
+    known = sorted(value for value in values if value is not None and math.isfinite(value))
+    return " to ".join(dict.fromkeys(format(value, form) for value in known[:1] + known[-1:]))

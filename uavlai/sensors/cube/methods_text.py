@@ -1,0 +1,37 @@
+"""How cubes were measured, in sentences for a paper."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from uavlai.methods.vegetation.indices import INDICES
+from uavlai.results.words import counted, in_words, span
+from uavlai.settings import Settings
+
+
+def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[str, Any]]) -> list[str]:
+    ranges = dict.fromkeys(file["wavelengths"] for record in records for file in record["files"])
+    sentences = [f"Reflectance was read from {' or '.join(ranges)}."]
+    if rules := [record["mask"] for record in records if record["mask"]]:
+        guard = "" if rules[0]["ndvi"] is None else f" and an NDVI of at least {rules[0]['ndvi']:g}"
+        nm = span(rule["nir_nm"] for rule in rules)
+        sentences += [
+            f"Plant pixels had a reflectance of at least {rules[0]['nir']:g} at {nm} nm{guard}.",
+            "Cover is their share of the plot"
+            + ", with mixed pixels counted by their estimated share of leaf" * settings.recipe.unmix_cover
+            + ".",
+        ]
+    if unmasked := len(records) - len(rules):
+        sentences.append(
+            f"On {counted(unmasked, 'flight')} the bands allowed no mask, so spectra include soil."
+        )
+    indices = []
+    for name in records[0]["bands_nm"]:
+        used = [record["bands_nm"][name] for record in records if record["bands_nm"].get(name)]
+        if used:
+            bands = ", ".join(span((own[role] for own in used), ".0f") for role in used[0])
+            indices.append(f"{INDICES[name].label} ({bands} nm)")
+    if indices:
+        sentences.append(f"Each plot's mean {'plant ' * bool(rules)}spectrum gave {in_words(indices)}.")
+    return sentences

@@ -1,0 +1,20 @@
+"""How surface models were measured, in sentences for a paper."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from uavlai.results.words import span
+from uavlai.sensors.heights.methods_text import bare_soil_sentence, cloth_words
+from uavlai.settings import Settings
+
+
+def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[str, Any]]) -> list[str]:
+    own = f"The ground was found in the furrows and alleys by {cloth_words(settings)}."
+    return [
+        "Canopy height came from photogrammetric surface models.",
+        bare_soil_sentence(records) or own,
+        f"Pixels more than {span(record['plant_threshold_m'] for record in records)} m above the ground "
+        "counted as plant, and heights are their percentiles.",
+    ]

@@ -1,0 +1,28 @@
+"""How the terrain was found, in sentences for a paper."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from uavlai.results.words import counted, span
+from uavlai.settings import Settings
+
+
+def bare_soil_sentence(records: Sequence[Mapping[str, Any]]) -> str:
+    """The sentence on the terrain of another flight; empty if none was used."""
+    names = [record["dtm"] for record in records if "dtm" in record]
+    if not names:
+        return ""
+    offsets = [record.get("dtm_offset_m") for record in records]
+    sentence = f"Heights are above the bare-soil terrain {names[0]}."
+    if known := span(offsets, "+.3f"):
+        sentence += (
+            f" The flights' vertical offset from it ({known} m) was measured on bare ground and removed."
+        )
+    if unknown := offsets.count(None):
+        sentence += f" On {counted(unknown, 'flight')} the offset was unknown, and remains in the heights."
+    return sentence
+
+
+def cloth_words(settings: Settings) -> str:
+    resolution = f", with a {settings.cloth_resolution:g} m cloth" if settings.cloth_resolution else ""
+    return f"cloth simulation (Zhang et al. 2016{resolution})"

@@ -1,0 +1,105 @@
+"""The picture of the field that a sensor offers for measuring the shift between flights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import geopandas as gpd
+import numpy as np
+
+from uavlai.readers.rasters.lookup import move_points
+from uavlai.readers.rasters.mosaic import Mosaic
+from uavlai.readers.rasters.piece import Piece
+from uavlai.readers.rasters.placement import Placement
+from uavlai.readers.rasters.raster import apply
+from uavlai.settings import Settings
+
+
+class PatchGrid:
+    """Cells over equal patches in a metric CRS. Rows run north."""
+
+    def __init__(self, patches: gpd.GeoSeries, cell_m: float) -> None:
+        self.patches, self.cell_m, self._bounds = patches, cell_m, patches.bounds.to_numpy()
+        west, south, east, north = self._bounds[0]
+        self.shape = (int((north - south) / cell_m) + 2, int((east - west) / cell_m) + 2)
+
+    def sums(self, patch: int, x: np.ndarray, y: np.ndarray, values: np.ndarray) -> np.ndarray:
+        from uavlai.methods.alignment.shift import grid_sums
+
+        west, south = self._bounds[patch, :2]
+        return grid_sums((y - south) / self.cell_m, (x - west) / self.cell_m, values, self.shape)
+
+
+class Picture(NamedTuple):
+    """One sensor of one flight. `sums` gives its `PatchGrid.sums` on each patch."""
+
+    pixel_m: float
+    plots_covered: np.ndarray
+    sums: Callable[[PatchGrid], list[np.ndarray]]
+
+
+class ShiftChannel(NamedTuple):
+    """How a sensor shows where the field lies. For a raster, make it with `ShiftChannel.of_pixels`.
+
+    Parameters
+    ----------
+    picture : callable
+        `picture(opened, plots, settings)` returns the values to match, by cell.
+    own_position : bool
+        Whether the sensor is positioned apart from the flight's others, and so may have a shift of its own.
+    slow : bool
+        Whether the whole file has to be read. Such a sensor is tried last.
+
+    Examples
+    --------
+    >>> from uavlai import ShiftChannel
+    >>> ShiftChannel.of_pixels(lambda opened, piece: piece.values[None, ..., 0]).slow
+    False
+    """
+
+    picture: Callable[[Any, gpd.GeoDataFrame, Settings], Picture]
+    own_position: bool = False
+    slow: bool = False
+
+    @classmethod
+    def of_pixels(
+        cls, channels: Callable[[Any, Piece], np.ndarray], own_position: bool = False
+    ) -> ShiftChannel:
+        """`channels(opened, piece)` gives one or more images to match, as (channels, rows, cols)."""
+
+        def picture(opened: Any, plots: gpd.GeoDataFrame, settings: Settings) -> Picture:
+            mosaic = opened.mosaic
+            pixel_m = max(max(raster.pixel_size_m) for raster in mosaic.rasters)
+            covered = np.any([placed.touching for placed in mosaic.placements], axis=0)
+            return Picture(
+                pixel_m, covered, partial(_raster_sums, mosaic, partial(channels, opened), settings)
+            )
+
+        return cls(picture, own_position)
+
+
+def _raster_sums(
+    mosaic: Mosaic, channels: Callable[[Piece], np.ndarray], settings: Settings, grid: PatchGrid
+) -> list[np.ndarray]:
+    def spread(piece: Piece) -> np.ndarray:
+        # Two samples to a cell in each direction say enough about it.
+        step = max(int(grid.cell_m / max(piece.raster.pixel_size_m) / 2), 1)
+        thinned = replace(piece, values=piece.values[::step, ::step], valid=piece.valid[::step, ::step])
+        inside = piece.inside[::step, ::step]
+        rows, columns = np.nonzero(inside)
+        # Over a few metres, any change of CRS is linear.
+        corners = apply(piece.transform, np.array([0, 1000, 0]), np.array([0, 0, 1000]))
+        x, y = (
+            at[0] + ((at[1] - at[0]) * (step * columns + 0.5) + (at[2] - at[0]) * (step * rows + 0.5)) / 1000
+            for at in move_points(*corners, piece.raster.crs, grid.patches.crs)
+        )
+        return grid.sums(piece.plot, x, y, channels(thinned)[:, inside])
+
+    sums = [np.zeros((2, *grid.shape)) for _ in grid.patches]
+    on_patches = Mosaic([Placement(raster, grid.patches) for raster in mosaic.rasters], grid.patches)
+    for patch, part in on_patches.map(spread, workers=settings.workers):
+        sums[patch] = sums[patch] + part if sums[patch].any() else part
+    return sums

@@ -1,0 +1,134 @@
+"""One sensor's files from one flight, opened once for checking, measuring and drawing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from uavlai.errors import InputError
+from uavlai.files import fingerprint
+from uavlai.readers.crs import metric_crs, reproject
+from uavlai.readers.rasters.lookup import values_at
+from uavlai.readers.tables.names import listed
+from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
+from uavlai.sensors.previews import Imagery, PixelPreview, PlotCloud, PointPreview
+from uavlai.sensors.registry import find_sensor
+from uavlai.settings import Settings
+
+# QGIS writes these beside any raster that it shows.
+_VIEWERS_FILES = (".aux.xml", ".ovr")
+
+
+@dataclass
+class Source:
+    """`name` is the sensor's, `plots` are the outlines to measure, and `measured` is what it found."""
+
+    name: str
+    paths: Sequence[Path]
+    plots: gpd.GeoDataFrame
+    settings: Settings
+    job: Job = field(default_factory=Job)
+    measured: Measurement = field(default_factory=lambda: Measurement(pd.DataFrame()))
+
+    def __post_init__(self) -> None:
+        if not self.sensor.takes_terrain:
+            self.job = replace(self.job, dtm=None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's worker opens the files for itself."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    @cached_property
+    def sensor(self) -> Sensor:
+        return find_sensor(self.name)
+
+    @cached_property
+    def opened(self) -> Any:
+        opener = self.sensor.open
+        return opener(self.paths, self.plots, self.settings, self.job) if opener else self.paths
+
+    def _step(self, step: Any, *more: Any, **job: Any) -> Any:
+        return step(self.opened, self.plots, self.settings, replace(self.job, **job), *more)
+
+    @cached_property
+    def infos(self) -> list[SourceInfo]:
+        """What each file is. A bad one raises InputError."""
+        check = self.sensor.inspect or (lambda *_: [SourceInfo(path, {}, None) for path in self.paths])
+        return self._step(check)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the measurements depend on."""
+        return list(dict.fromkeys([*self.paths, *(Path(file) for info in self.infos for file in info.files)]))
+
+    @property
+    def fingerprint(self) -> str:
+        """Differs if the method or the files' content does."""
+        data = [file for file in self.files if not file.name.endswith(_VIEWERS_FILES)]
+        return f"{self.sensor.version}-{fingerprint(data)}"
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on from a stored measurement unless these files and this method gave it."""
+        for path in (*self.paths, self.job.dtm):
+            if path and not path.is_file():
+                raise InputError(f"{path.name}: has been moved or deleted since the run. Put it back.")
+        if self.measured.record.get("fingerprint") != self.fingerprint:
+            raise InputError(
+                f"{listed(path.name for path in self.paths)}: the data or uavlai's method have changed since "
+                "the run. Measure the flight again."
+            )
+
+    def moved(self, shift: tuple[float, float]) -> Source:
+        """With the plots moved by metres east and north. A terrain belongs to the plots, and follows them."""
+        if not any(shift):
+            return self
+        shapes = self.plots.geometry.to_crs(metric_crs(self.plots)).translate(*shift)
+        geometry = gpd.GeoSeries(reproject(shapes, self.plots.crs), self.plots.index, self.plots.crs)
+        return replace(
+            self, plots=self.plots.assign(geometry=geometry), job=replace(self.job, dtm_shift=shift)
+        )
+
+    def survey(self, **job: Any) -> pd.DataFrame:
+        """What this flight shows about the field. Keywords replace fields of the Job."""
+        return self._step(self.sensor.survey, **job)
+
+    def measure(self, **job: Any) -> Measurement:
+        """A row for every plot. Keywords replace fields of the Job."""
+        found = self._step(self.sensor.measure, **job)
+        if len(found.table) != len(self.plots):
+            raise InputError(
+                f"Sensor '{self.name}' gave {len(found.table)} rows for {len(self.plots)} plots. "
+                "It must give one row per plot: report this to its authors."
+            )
+        return replace(found, record=found.record | {"fingerprint": self.fingerprint})
+
+    @cached_property
+    def imagery(self) -> Imagery:
+        """The mosaic and the mask of an image sensor that has been measured."""
+        preview = self.sensor.preview
+        assert isinstance(preview, PixelPreview)
+        classify = preview.classifier(self.opened, self.settings, self.measured)
+        return Imagery(self.opened.mosaic, classify, preview.halo)
+
+    def plants_at(self, x: np.ndarray, y: np.ndarray, crs: Any) -> np.ndarray:
+        """At map points in and around the plots: 1 on a plant, 0 on the background, NaN without imagery."""
+        if not isinstance(self.sensor.preview, PixelPreview):
+            return np.full(len(x), np.nan)
+        mosaic, classify, halo = self.imagery
+        try:
+            return values_at(mosaic.rasters, lambda piece: classify(piece)[1], x, y, crs, halo)
+        finally:
+            for raster in mosaic.rasters:
+                raster.close()
+
+    def clouds(self, only: Sequence[int]) -> list[PlotCloud]:
+        """The classified points of the plots at these positions, from a height sensor."""
+        assert isinstance(self.sensor.preview, PointPreview)
+        return self._step(self.sensor.preview.clouds, only)
