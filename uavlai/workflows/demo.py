@@ -34,11 +34,27 @@ def demo(
     overwrite: bool = False,
     progress: Callable[[str, float], None] | None = None,
 ) -> Path:
-    """Write five simulated flights over 32 plots, with LAI readings, and return their season file.
+    """Write five simulated flights over 32 plots, with LAI readings.
 
-    `overwrite` replaces an earlier demo. Nothing else in the folder is ever replaced.
+    Parameters
+    ----------
+    folder : path
+        Where to write them.
+    overwrite : bool
+        Whether an earlier demo may be replaced. Nothing else in the folder ever is.
+    progress : callable, optional
+        Called as `progress(stage, fraction)`.
 
-    >>> model = train(season(demo("trial")), target="lai")
+    Returns
+    -------
+    Path
+        The season file, for `season`.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> uavlai.demo("trial").name
+    'season.toml'
     """
     file = Path(folder).expanduser() / SEASON_FILE
     _check_folder(file, overwrite)

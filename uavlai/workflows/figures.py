@@ -1,7 +1,4 @@
-"""The report's figures, one by one. Each takes an object or its file, and returns a matplotlib Figure.
-
->>> uavlai.figures.field_map("predictions.gpkg", "lai_pred").savefig("lai.pdf")
-"""
+"""The report's figures, one by one. Each takes an object or its file, and returns a matplotlib Figure."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -54,15 +51,50 @@ _NAMES = {
 
 
 def flags(result: Any) -> Figure:
-    """A map of the flagged plots on each date."""
+    """A map of the flagged plots on each date.
+
+    Parameters
+    ----------
+    result : Features or path
+        A result of `extract`, `season` or `predict`, or its GeoPackage.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+    >>> uavlai.figures.flags(features).savefig("flags.png")
+    """
     table = _mapped(result).table
     return flag_map(FieldPlan.of(table), table, (table[FLAGS] != "").to_numpy())
 
 
 def field_map(result: Any, column: str | None = None, dates: Any = None) -> Figure:
-    """A column on each date, or on some `dates`, in the same colours. Season traits can be mapped too.
+    """A map of one column on each date, in the same colours.
 
-    By default the predicted LAI, or failing that the most telling feature.
+    Parameters
+    ----------
+    result : Features or path
+        A result of `extract`, `season` or `predict`, or its GeoPackage.
+    column : str, optional
+        A feature, prediction or season trait. By default the predicted LAI, or the most telling feature.
+    dates : str or list of str, optional
+        The dates to show; by default all.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+    >>> uavlai.figures.field_map(features, "rgb_cover").savefig("field_map.png")
     """
     result = _mapped(result)
     table, traits = result.table, result.layers.get("traits", pd.DataFrame()).select_dtypes("number")
@@ -84,20 +116,80 @@ def field_map(result: Any, column: str | None = None, dates: Any = None) -> Figu
 
 
 def masks(result: Any, plots: Any = None, date: Any = None, sensor: str | None = None) -> Figure:
-    """Plots beside their plant masks, from `sensor` rgb or cube. The imagery must be as it was measured.
+    """Plots beside their plant masks. The imagery must be as it was measured.
 
-    By default a typical and the worst plot of each flight.
+    Parameters
+    ----------
+    result : Features or path
+        A result of `extract`, `season` or `predict`, or its GeoPackage.
+    plots : str or list of str, optional
+        The plots to show. By default a typical and the least sound plot of each flight.
+    date : str or date, optional
+        One flight of a season.
+    sensor : str, optional
+        An image sensor, such as "rgb" or "cube"; by default the first that flew.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+    >>> uavlai.figures.masks(features, "P07").savefig("masks.png")
     """
     return _plots(result, PixelPreview, sensor, plots, date)
 
 
 def cross_sections(result: Any, plots: Any = None, date: Any = None, sensor: str | None = None) -> Figure:
-    """Strips through plots with the fitted ground, from `sensor` las or dsm. Otherwise like `masks`."""
+    """Strips through plots, with the fitted ground. The files must be as they were measured.
+
+    Parameters
+    ----------
+    result : Features or path
+        A result of `extract`, `season` or `predict`, or its GeoPackage.
+    plots : str or list of str, optional
+        The plots to show. By default a typical and the least sound plot of each flight.
+    date : str or date, optional
+        One flight of a season.
+    sensor : {"las", "dsm"}, optional
+        By default the first that flew.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", las="sample_data/lidar.las")
+    >>> uavlai.figures.cross_sections(features, "P07").savefig("cross_sections.png")
+    """
     return _plots(result, PointPreview, sensor, plots, date)
 
 
 def spectra(result: Any) -> Figure:
-    """The plots' mean spectra, by date."""
+    """The plots' mean spectra, by date.
+
+    Parameters
+    ----------
+    result : Features or path
+        A result of `extract`, `season` or `predict`, or its GeoPackage.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", cube="sample_data/hsi.tif")
+    >>> uavlai.figures.spectra(features).savefig("spectra.png")
+    """
     result = _draw(result, ("result",), lambda result: result)
     rows = result.layers.get("band_mean", result.table[KEYS]).merge(result.table[KEYS].drop_duplicates())
     if rows.drop(columns=KEYS).notna().any().sum() < 2:
@@ -106,7 +198,28 @@ def spectra(result: Any) -> Figure:
 
 
 def season_curves(result: Any, columns: str | Sequence[str] | None = None) -> Figure:
-    """Growth curves of some `columns`; by default of the predictions and of those with season traits."""
+    """Each plot's growth curve.
+
+    Parameters
+    ----------
+    result : Features or path
+        A result of `extract`, `season` or `predict`, or its GeoPackage.
+    columns : str or list of str, optional
+        By default the predictions, and the columns that have season traits.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> import pandas as pd
+    >>> days = pd.to_datetime(["2024-06-01", "2024-06-15", "2024-07-01"])
+    >>> season = uavlai.Features(pd.DataFrame({"plot_id": "A", "date": days, "rgb_cover": [0.1, 0.5, 0.9]}))
+    >>> uavlai.figures.season_curves(season).savefig("season_curves.png")
+    """
     result = _draw(result, ("result",), lambda result: result)
     if columns is not None or "curves" not in result.layers:
         return season_traits(result, columns).figure()
@@ -120,12 +233,48 @@ def season_curves(result: Any, columns: str | Sequence[str] | None = None) -> Fi
 
 
 def held_out(model: Any) -> Figure:
-    """Held-out predictions with their intervals against measurements, of a model or a comparison."""
+    """Held-out predictions with their intervals, against the measurements.
+
+    Parameters
+    ----------
+    model : Model, Comparison or path
+        What `train` or `compare` returned, or its file.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+    >>> model = uavlai.train(features, truth="sample_data/lai.csv", target="lai", model="plsr")
+    >>> uavlai.figures.held_out(model).savefig("held_out.png")
+    """
     return _draw(model, ("train", "compare"), models.held_out_figure)
 
 
 def importance(model: Any) -> Figure:
-    """Permutation importance by feature and by sensor, of a model or a comparison."""
+    """Permutation importance by feature and by sensor.
+
+    Parameters
+    ----------
+    model : Model, Comparison or path
+        What `train` or `compare` returned, or its file.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+    >>> model = uavlai.train(features, truth="sample_data/lai.csv", target="lai", model="plsr")
+    >>> uavlai.figures.importance(model).savefig("importance.png")
+    """
 
     def draw(summary: dict[str, Any]) -> Figure:
         if not summary["importance"]:
@@ -136,7 +285,27 @@ def importance(model: Any) -> Figure:
 
 
 def comparison(comparison: Any, kind: str = "sensors") -> Figure:
-    """Every model's scores on each set of `sensors`, or on each choice of `bands`."""
+    """Every model's held-out scores on each set of features.
+
+    Parameters
+    ----------
+    comparison : Comparison or path
+        What `compare` returned, or its JSON file.
+    kind : {"sensors", "bands"}
+        Whether the sets are sensors and their combinations, or choices of bands.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+    >>> scores = uavlai.compare(features, truth="sample_data/lai.csv", target="lai", model="plsr")
+    >>> uavlai.figures.comparison(scores).savefig("comparison.png")
+    """
 
     def draw(summary: dict[str, Any]) -> Figure:
         kinds = dict.fromkeys(row["kind"] for row in summary["scores"])
@@ -146,12 +315,52 @@ def comparison(comparison: Any, kind: str = "sensors") -> Figure:
 
 
 def hold_outs(comparison: Any) -> Figure:
-    """The error under each kind of hold-out, beside a baseline."""
+    """The error under each kind of hold-out, beside a baseline.
+
+    Parameters
+    ----------
+    comparison : Comparison or path
+        What `compare` returned, or its JSON file.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+    >>> scores = uavlai.compare(features, truth="sample_data/lai.csv", target="lai", model="plsr")
+    >>> uavlai.figures.hold_outs(scores).savefig("hold_outs.png")
+    """
     return _draw(comparison, ("compare",), models.hold_out_figure)
 
 
 def bands(selection: Any, kind: str = "importance", target: str | None = None) -> Figure:
-    """A band selection's importance, predicted, stability, count or cameras figure."""
+    """One figure of a band selection.
+
+    Parameters
+    ----------
+    selection : BandSelection or path
+        What `bands` returned, or its JSON file.
+    kind : {"importance", "predicted", "stability", "count", "cameras"}
+        Which figure.
+    target : str, optional
+        The trait, if there are several.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, not yet saved or shown.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", cube="sample_data/hsi.tif")
+    >>> chosen = uavlai.bands(features, truth="sample_data/lai.csv", target="lai")
+    >>> uavlai.figures.bands(chosen).savefig("bands.png")
+    """
 
     def draw(by_target: dict[str, Any]) -> Figure:
         name = next(iter(by_target)) if target is None and len(by_target) == 1 else _among(target, by_target)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyproj
 
-from uavlai.readers.rasters.piece import Piece
+from uavlai.readers.rasters.piece import Piece, read_piece
 from uavlai.readers.rasters.placement import Box, pixels_at, window_of
 from uavlai.readers.rasters.raster import Raster
 
@@ -63,11 +63,9 @@ def values_at(
         unknown = np.flatnonzero(np.isnan(found))
         cols, rows = pixels_at(raster, *move_points(x[unknown], y[unknown], crs, raster.crs))
         for points, box in windows_around(raster, cols, rows, halo):
-            values, mask = raster.read(window_of(box))
-            valid = raster.valid(values, mask)
+            piece = read_piece(raster, window_of(box))
             at = rows[points].astype(int) - box[1], cols[points].astype(int) - box[0]
-            image = read(Piece(-1, raster, window_of(box), values, valid, valid))
-            found[unknown[points]] = np.where(valid[at], image[at], np.nan)
+            found[unknown[points]] = np.where(piece.valid[at], read(piece)[at], np.nan)
     return found
 
 

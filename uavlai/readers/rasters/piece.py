@@ -21,7 +21,7 @@ class Piece:
     Parameters
     ----------
     plot : int
-        The plot's position among the plots, from 0.
+        The plot's position among the plots, from 0. It is -1 for a window that belongs to no plot.
     raster : Raster
         The file. It has `path`, `crs` and `pixel_size_m` (width and height in metres).
         ``raster.scaled(values)`` gives the usable bands as float32, with the file's scale applied.
@@ -45,15 +45,11 @@ class Piece:
 
     Examples
     --------
-    >>> from rasterio.windows import Window
-    >>> from uavlai import Settings
-    >>> from uavlai.readers.rasters.piece import read_piece
-    >>> from uavlai.readers.rasters.raster import open_raster
-    >>> raster = open_raster("sample_data/hsi.tif", Settings())
-    >>> piece = read_piece(raster, Window(100, 70, 4, 3))
-    >>> piece.values.shape, piece.values[piece.inside].shape
-    ((3, 4, 101), (12, 101))
-    >>> raster.close()
+    >>> import geopandas as gpd
+    >>> from uavlai import PlotPixels
+    >>> piece, *others = PlotPixels(["sample_data/hsi.tif"], gpd.read_file("sample_data/plots.geojson"))
+    >>> piece.values[piece.inside].shape[1]
+    101
     """
 
     plot: int
@@ -82,4 +78,4 @@ def read_piece(raster: Raster, window: Window, shape: tuple[int, int] | None = N
     """A window in which every pixel with data counts, thinned to `shape` (rows, columns) if that is given."""
     values, mask = raster.read(window, shape)
     valid = raster.valid(values, mask)
-    return Piece(0, raster, window, values, valid, valid)
+    return Piece(-1, raster, window, values, valid, valid)
