@@ -18,6 +18,7 @@ from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
 from uavlai.readers.tables.truth import keyed
 from uavlai.results.result import Result
+from uavlai.results.run import Input
 from uavlai.workflows.features import Features
 from uavlai.workflows.modelling.training_data import Source, paths_of
 
@@ -122,7 +123,7 @@ def _described(result: Result, trained: Trained, inputs: list[str], notes: list[
     run.setdefault("predictions", {})[target] = json_values(
         trained.summary() | {"model_file": files[0] if files else None}
     )
-    run["inputs"] = [*run.get("inputs", []), *({"sensor": "model", "path": p, "date": None} for p in files)]
+    run["inputs"] = [*run.get("inputs", []), *(Input(sensor="model", path=p, date=None) for p in files)]
     run["flags"] = {**run.get("flags", {}), **PREDICTION_FLAGS}
     run["notes"] = [*run.get("notes", []), *(note for note in notes if note not in run.get("notes", []))]
     return Features(result.table, dict(result.layers), {**result.columns, **columns}, run)

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import pandas as pd
 from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
 from uavlai.files import existing_file
+from uavlai.installed import settings_by_prefix
 from uavlai.models.data.arrays import MOST_COLUMNS, mean_and_spread, plausible
 from uavlai.models.data.dataset import Dataset, group_codes
 from uavlai.models.data.layout import PREFIXES
@@ -28,7 +29,7 @@ from uavlai.readers.tables.names import find_column, listed, loose, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, join_truth
 from uavlai.results.result import Result
-from uavlai.sensors.registry import BUILT_IN, find_sensor, sensor_names
+from uavlai.results.run import Run
 from uavlai.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -53,20 +54,19 @@ class Source:
         return cls(read_table(source, text=text), source if isinstance(source, Result) else None, where)
 
     @property
-    def run(self) -> dict[str, Any]:
+    def run(self) -> Run:
         return self.result.run if self.result else {}
 
     def prefixes(self) -> tuple[str, ...]:
         """Of our sensors, of installed ones and of those that made this result."""
-        installed = [find_sensor(name).prefix for name in sensor_names() if name not in BUILT_IN]
+        installed = settings_by_prefix(with_plugins=True)
         return tuple(dict.fromkeys([*PREFIXES, *installed, *self.run.get("sensors", ())]))
 
     def settings(self) -> dict[str, dict[str, Any]]:
         """The extraction settings that define each sensor's features. Unknown for a plain table."""
         if "settings" not in self.run:
             return {}
-        known = {setting.name for setting in fields(Settings)}
-        settings = Settings.of({name: value for name, value in self.run["settings"].items() if name in known})
+        settings = Settings.recorded(self.run["settings"])
         return {prefix: settings.affecting(prefix, meaning_only=True) for prefix in self.prefixes()}
 
     def predictors(
