@@ -30,10 +30,13 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         ) from None
 
 
-def read_settings(config: PathLike | Settings | None, overrides: Mapping[str, Any]) -> Settings:
+def read_settings(
+    config: PathLike | Settings | None, overrides: Mapping[str, Any], defaults: Settings | None = None
+) -> Settings:
     """The settings of a `--config` file, at its top or under `[settings]`, with the overrides given."""
+    base = defaults or Settings()
     if config is None or isinstance(config, Settings):
-        base = config or Settings()
+        base = config or base
     else:
         values = read_toml(config)
         sections = [values.pop(key) for key in list(values) if key.lower() == "settings"]
@@ -42,7 +45,7 @@ def read_settings(config: PathLike | Settings | None, overrides: Mapping[str, An
                 if not isinstance(section, dict):
                     raise InputError("Write [settings] as a heading, with the settings below it.")
                 values |= section
-            base = Settings(**values)
+            base = base.changed(**values)
         except InputError as error:
             raise InputError(f"{config}: {error}") from None
         base = base.anchored(Path(config).parent)

@@ -12,7 +12,7 @@ from uavlai.settings import Setting, Settings
 
 if TYPE_CHECKING:
     import numpy as np
-    from geopandas import GeoDataFrame
+    from geopandas import GeoDataFrame, GeoSeries
     from pandas import DataFrame
 
     from uavlai.sensors.layers import LayerWriter
@@ -193,6 +193,9 @@ class Sensor:
         How the report shows its plant mask. Other sensors see the same mask through `job.found`.
     shift_channel : ShiftChannel, optional
         The picture by which a season measures how far one flight lies from another.
+    footprints : callable, optional
+        `footprints(paths, settings)` returns a GeoSeries for each file, with the ground that it covers. `map`
+        needs it for files that are no rasters.
     methods : callable, optional
         `methods(settings, table, records)` returns sentences for a paper, from the result's table and
         each flight's `Measurement.record`.
@@ -223,4 +226,5 @@ class Sensor:
     relies_on: Callable[[str, Sequence[Survey]], Sequence[Survey]] | None = None
     preview: PixelPreview | PointPreview | None = None
     shift_channel: ShiftChannel | None = None
+    footprints: Callable[[Sequence[Path], Settings], list[GeoSeries]] | None = None
     methods: Callable[[Settings, DataFrame, Sequence[Mapping[str, Any]]], list[str]] | None = None

@@ -1,13 +1,14 @@
 """Measure every plot in one flight."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file, path_list
@@ -91,21 +92,42 @@ def extract(
     (32, True)
     """
     chosen = read_settings(config, settings)
-    day = parse_date(date) if date else None
     files = sensor_files({"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **(sensors or {})})
-    job = Job(dtm=None if dtm is None else existing_file(dtm), day=f"{day:%Y-%m-%d}" if day else "")
-    check_terrain_use(dtm, files)
+    job = flight_job(files, dtm, date)
     table = read_plots(plots, chosen)
-    outlines = measured_outlines(table, chosen)
+    return measure_flight(table, files, chosen, job, {"plots": plots}, save_layers, overwrite, progress)
+
+
+def flight_job(sensors: Iterable[str], dtm: PathLike | None, date: Any) -> Job:
+    """The terrain and the date that a user gave, checked."""
+    job = Job(
+        dtm=None if dtm is None else existing_file(dtm), day=f"{parse_date(date):%Y-%m-%d}" if date else ""
+    )
+    check_terrain_use(dtm, sensors)
+    return job
+
+
+def measure_flight(
+    table: gpd.GeoDataFrame,
+    files: Mapping[str, Sequence[Path]],
+    chosen: Settings,
+    job: Job,
+    other_inputs: Mapping[str, object],
+    save_layers: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Features:
+    """Run each sensor on these plots, and join their rows. Paths among `other_inputs` are recorded."""
+    day, outlines = pd.Timestamp(job.day) if job.day else None, measured_outlines(table, chosen)
     sources = {name: Source(name, paths, outlines, chosen, job) for name, paths in files.items()}
     # Listing the files reads every header, so that a bad file stops the run before any work.
     needed = [file for source in sources.values() for file in source.files]
 
-    others = {"plots": plots, "dtm": job.dtm}
-    named = {name: [path] for name, path in others.items() if isinstance(path, str | os.PathLike)} | files
+    others = {**other_inputs, "dtm": job.dtm}
+    named = {name: [path] for name, path in others.items() if isinstance(path, str | os.PathLike)}
     inputs = [
         Input(sensor=name, path=str(Path(path).expanduser().absolute()), date=job.day or None)
-        for name, paths in named.items()
+        for name, paths in {**named, **files}.items()
         for path in paths
     ]
     with ExitStack() as stack:

@@ -63,26 +63,32 @@ def write_raster_style(raster: Path) -> None:
     """Put a QML file beside a saved mask or height model, where QGIS picks it up."""
     import rasterio
 
-    root = _root()
-    pipe = SubElement(root, "pipe")
     if raster.stem.endswith("_mask"):
-        palette = _add(_add(pipe, "rasterrenderer", type="paletted", band=1, opacity=1), "colorPalette")
+        root = _root()
+        renderer = _add(SubElement(root, "pipe"), "rasterrenderer", type="paletted", band=1, opacity=1)
+        palette = _add(renderer, "colorPalette")
         _add(palette, "paletteEntry", value=0, color="#d8b365", alpha=255, label="Background")
         _add(palette, "paletteEntry", value=1, color="#01665e", alpha=255, label="Plant")
+        style = tostring(root, encoding="unicode")
     else:
         with rasterio.open(raster) as source:
             shape = (min(source.height, 512), min(source.width, 512))
-            values = source.read(1, out_shape=shape, masked=True).compressed()
-        values = values[np.isfinite(values)]
-        low, high = np.percentile(values, [0.5, 99.5]) if len(values) else (0, 1)
-        high = max(high, low + 0.01)
-        limits = {"classificationMin": low, "classificationMax": high}
-        renderer = _add(pipe, "rasterrenderer", type="singlebandpseudocolor", band=1, opacity=1, **limits)
-        shader = _add(_add(renderer, "rastershader"), "colorrampshader", colorRampType="INTERPOLATED")
-        shader.attrib.update(minimumValue=str(low), maximumValue=str(high))
-        for value, colour in zip(np.linspace(low, high, len(_RAMP)), _RAMP, strict=True):
-            _add(shader, "item", value=value, color=colour, alpha=255, label=f"{value:.2f} m")
-    raster.with_suffix(".qml").write_text(tostring(root, encoding="unicode"), encoding="utf-8")
+            style = band_style(source.read(1, out_shape=shape, masked=True).compressed(), 1, "m")
+    raster.with_suffix(".qml").write_text(style, encoding="utf-8")
+
+
+def band_style(values: np.ndarray, band: int, unit: str) -> str:
+    """QML that colours one band of a raster over the bulk of these values."""
+    root, values = _root(), values[np.isfinite(values)]
+    low, high = np.percentile(values, [0.5, 99.5]) if len(values) else (0, 1)
+    high = max(high, low + 0.01)
+    limits = {"band": band, "opacity": 1, "classificationMin": low, "classificationMax": high}
+    renderer = _add(SubElement(root, "pipe"), "rasterrenderer", type="singlebandpseudocolor", **limits)
+    shader = _add(_add(renderer, "rastershader"), "colorrampshader", colorRampType="INTERPOLATED")
+    shader.attrib.update(minimumValue=str(low), maximumValue=str(high))
+    for value, colour in zip(np.linspace(low, high, len(_RAMP)), _RAMP, strict=True):
+        _add(shader, "item", value=value, color=colour, alpha=255, label=f"{value:.2f} {unit}".strip())
+    return tostring(root, encoding="unicode")
 
 
 def class_breaks(values: np.ndarray) -> np.ndarray:
