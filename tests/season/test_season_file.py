@@ -47,8 +47,10 @@ def test_spellings_that_mean_the_same(read, text):
 
 def test_flights_are_sorted_and_one_date_settles_the_order_of_day_and_month(read):
     season = read(
-        PLOTS + '[[flights]]\ndate = "7/20/2025"\nrgb = "a"\n[[flight]]\ndate = "6/7/2025"\nhsi = "b"'
+        PLOTS + 'sown = "5/4/2025"\n'
+        '[[flights]]\ndate = "7/20/2025"\nrgb = "a"\n[[flight]]\ndate = "6/7/2025"\nhsi = "b"'
     )
+    assert season.sown.date() == datetime.date(2025, 5, 4)
     assert [(flight.day, *flight.patterns) for flight in season.flights] == [
         ("2025-06-07", "cube"),
         ("2025-07-20", "rgb"),
@@ -72,6 +74,8 @@ def test_flights_are_sorted_and_one_date_settles_the_order_of_day_and_month(read
         (PLOTS + "[[flights]]\nrgb = 'a'", "needs a date"),
         (PLOTS + "[[flights]]\ndate = '6/7/2025'\nrgb = 'a'", "ambiguous"),
         (PLOTS + "[[flights]]\ndate = 2025-06-20", "names no files"),
+        (PLOTS + "sown = 2026-05-01\n" + FLIGHT, "after the last flight"),
+        (PLOTS + "sown = true\n" + FLIGHT, "sown"),
         (PLOTS + "[traits]\nclosure = 80\n" + FLIGHT, "fraction"),
         (PLOTS + "align = 'maybe'\nbuffer = 'wide'\n" + FLIGHT, r"buffer(?s:.*)align"),
     ],
@@ -114,6 +118,7 @@ KEYS = st.sampled_from(
         "dtm",
         "truth",
         "align",
+        "sown",
         "settings",
         "traits",
         "flights",

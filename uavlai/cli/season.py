@@ -16,6 +16,7 @@ TEMPLATE = """\
 # A season for `uavlai season`. Paths and patterns start from this file's folder. Write them with /.
 version = 1
 plots = "plots.gpkg"
+# sown = 2025-05-01                # for timing in days after sowing
 # dtm = "bare_soil/dsm.tif"        # terrain from a bare-soil flight, for heights
 # truth = "ground.csv"             # ground measurements by plot and date, stored for `uavlai train`
 # align = true                     # move the plots by each flight's shift against the first

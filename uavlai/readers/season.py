@@ -24,7 +24,7 @@ from uavlai.settings import Settings, declared
 FORMAT_VERSION = 1
 MOST_FLIGHTS = 1000
 
-_TOP_KEYS = ["version", "plots", "dtm", "truth", "align", "settings", "traits", "flights"]
+_TOP_KEYS = ["version", "plots", "dtm", "truth", "sown", "align", "settings", "traits", "flights"]
 _TRAIT_KEYS = ["columns", "models", "radiation", "cover", "biomass", "closure", "senescence"]
 _SYNONYMS = {
     "flight": "flights",
@@ -34,6 +34,8 @@ _SYNONYMS = {
     "hsi": "cube",
     "lidar": "las",
     "laz": "las",
+    "sowing": "sown",
+    "planted": "sown",
 }
 
 
@@ -62,6 +64,7 @@ class SeasonFile:
     flights: list[Flight]
     dtm: Path | None = None
     truth: Any = None
+    sown: pd.Timestamp | None = None
     align: bool = False
     models: list[Path] = field(default_factory=list)
     traits: dict[str, Any] = field(default_factory=dict)
@@ -128,6 +131,9 @@ def read_sound_parts(
     for key in (key for key in readers if key in parts):
         with noting(mistakes):
             read[key] = readers[key](parts[key], key)
+    if "sown" in top:
+        with noting(mistakes):
+            read["sown"] = _sown(top["sown"], top.get("flights"))
     traits = {key: read.pop(key) for key in _TRAIT_KEYS if key in read and key != "models"}
     season = SeasonFile(path=path, folder=folder, settings=settings, traits=traits, **read)
     return season, [f"{where}: {mistake}" for mistake in dict.fromkeys(mistakes)]
@@ -152,9 +158,7 @@ def _flights(
     per_flight = [name for name, setting in declared(with_plugins=True).items() if setting.per_flight]
     known = ["date", *sensors, "shift", *per_flight]
     tables = [_section(entry, known, f"in flight {rank}", mistakes) for rank, entry in enumerate(entries, 1)]
-    typed = [
-        date if isinstance(date := table.get("date"), str | int | datetime.date) else None for table in tables
-    ]
+    typed = [_typed_date(table.get("date")) for table in tables]
     # Together, since one unmistakable date shows the order of day and month in the others.
     dates = parse_dates(pd.Series(typed, dtype=object), "the flights' dates")
 
@@ -179,6 +183,28 @@ def _flights(
             shift = _shift(table["shift"]) if "shift" in table else None
             flights[date] = Flight(date, patterns, _settings(settings, own, folder, mistakes), shift)
     return [flights[date] for date in sorted(flights)]
+
+
+def _typed_date(value: Any) -> Any:
+    return value if isinstance(value, str | int | datetime.date) else None
+
+
+def _sown(value: Any, entries: Any) -> pd.Timestamp:
+    """The flights' dates show the order of day and month."""
+    flown = [
+        _typed_date(date)
+        for entry in (entries if isinstance(entries, list | tuple) else [entries])
+        if isinstance(entry, Mapping)
+        for key, date in entry.items()
+        if _name(key) == "date"
+    ]
+    dates = parse_dates(pd.Series([_typed_date(value), *flown], dtype=object), "sown")
+    sown, last = dates.iloc[0], dates.iloc[1:].max()
+    if pd.isna(sown):
+        raise InputError(f"sown is {value!r}. Give the day of sowing, such as sown = 2025-05-01.")
+    if sown > last:
+        raise InputError(f"sown is {sown:%Y-%m-%d}, after the last flight. Correct the date.")
+    return sown
 
 
 def _name(key: object) -> str:

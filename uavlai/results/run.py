@@ -19,6 +19,7 @@ class SeasonRecord(TypedDict, total=False):
 
     flights: dict[str, dict[str, SensorRecord]]  # by date, then by prefix
     settings: dict[str, dict[str, Any]]  # by date, those that differ from the season's
+    sown: str  # absent unless the season file gives it
     failures: list[str]
     files: dict[str, list[str]]  # by date and sensor, the paths that were measured
     origin: list[str]  # marks by which a later run knows this season

@@ -30,7 +30,27 @@ _FLAGS = {
 
 
 class Season(Features):
-    """`table` has a row per plot and date, `dataset` is the same in xarray, and `traits` a row per plot."""
+    """The result of `season`: a row of features for each plot and date, and a row of traits for each plot.
+
+    Parameters
+    ----------
+    table : GeoDataFrame
+        As in `Features`, by date and then in the plots' order. `dataset` is the same in xarray.
+    layers : dict of DataFrame
+        Those of `Features`, and `flights`, `truth`, `traits` and `curves`.
+    columns : dict of Column
+        Each column's label, unit and meaning.
+    run : dict
+        As in `Features`. Under `season` it has what was decided on each flight, `sown` and the `failures`.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> flight = {"date": "2025-06-02", "rgb": "sample_data/rgb.tif"}
+    >>> result = uavlai.season({"plots": "sample_data/plots.geojson", "flights": [flight]})
+    >>> result.dataset["rgb_cover"].dims, result.flights["status"].tolist()
+    (('plot_id', 'date'), ['ok'])
+    """
 
     # The dates and sensors that this run took from its cache.
     reused: Sequence[str] = ()
@@ -142,6 +162,8 @@ def assemble(season: SeasonFile, plots: gpd.GeoDataFrame, deliveries: Sequence[D
             "files": {item.title: list(map(str, item.paths)) for item in deliveries if item.measurement},
         },
     }
+    if season.sown:
+        result.run["season"]["sown"] = f"{season.sown:%Y-%m-%d}"
     describe_methods(result, sensors, season.settings)
     return result
 

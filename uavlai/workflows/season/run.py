@@ -55,15 +55,45 @@ def season(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Season:
-    """Features per plot and date, and season traits, from a season file or a dict with its keys.
+    """Measure all flights of a season, and read traits from the plots' growth curves.
 
-    With `output`, the result is saved there and later runs update it, measuring only what changed;
-    `overwrite` allows replacing any other file. The growth curves are drawn in `figure`. `scheduler` is
-    the address of a Dask cluster. `align` and `workers` take precedence over the file. A bad flight does
-    not raise: it gives an `IncompleteSeason` warning, and is listed in the result's `failures`.
+    Parameters
+    ----------
+    file : path or dict
+        A season file, or a dict with its keys.
+    output : path, optional
+        Where the result is saved. Later runs update it, and measure only what has changed.
+    scheduler : str, optional
+        The address of a Dask cluster to measure on.
+    align : bool, optional
+        Whether the plots follow each flight's shift. It takes precedence over the file.
+    figure : path, optional
+        Where to draw the growth curves.
+    workers : int, optional
+        The number of threads. It takes precedence over the file.
+    overwrite : bool
+        Whether to replace files that this season did not write, and give up flights whose files are gone.
+    progress : callable, optional
+        Called as `progress(stage, fraction)`.
 
-    >>> result = season("season.toml", "season.gpkg")
-    >>> result.dataset["rgb_cover"].median("plot_id")
+    Returns
+    -------
+    Season
+        A row for every plot on every date that could be measured.
+
+    Warns
+    -----
+    IncompleteSeason
+        If a flight failed. It is listed in the result's `failures`, and the rest is whole.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> flight = {"date": "2025-06-02", "rgb": "sample_data/rgb.tif"}
+    >>> plan = {"plots": "sample_data/plots.geojson", "sown": "2025-05-01", "flights": [flight]}
+    >>> result = uavlai.season(plan, "season.gpkg")
+    >>> len(result.table), result.run["season"]["sown"]
+    (32, '2025-05-01')
     """
     plan = read_season(file, sensor_names())
     if workers:

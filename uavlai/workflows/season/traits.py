@@ -65,12 +65,44 @@ def season_traits(
 ) -> SeasonTraits:
     """Each plot's growth curve, peak, area under the curve, fastest growth, closure and senescence.
 
-    `table` is a season, predictions, or any table with plots and dates; repeated readings are averaged.
-    Closure is when a cover reaches `closure`, or another column that share of its peak. Senescence is when
-    the curve has fallen to the share `senescence` of its peak. With daily `radiation`, `cover` gives the
-    intercepted radiation, and `biomass` the radiation use efficiency. See docs/season.md.
+    Parameters
+    ----------
+    table : Season, DataFrame or path
+        A season, predictions, or any table with plots and dates. Repeated readings are averaged.
+    columns : str or list of str, optional
+        The columns to follow. By default, the predictions and each sensor's main features.
+    closure : float
+        Closure is when a cover reaches this fraction, or another column this share of its peak.
+    senescence : float
+        Senescence is when the curve has fallen for good to this share of its peak.
+    radiation : DataFrame or path, optional
+        Daily radiation in MJ/m², for the intercepted radiation.
+    cover : str, optional
+        The column that gives the share of radiation intercepted, from 0 to 1.
+    biomass : str, optional
+        A column in g/m², for the radiation use efficiency.
 
-    >>> season_traits(model.predict(season), "lai_pred").table["lai_pred_auc"]  # leaf area duration
+    Returns
+    -------
+    SeasonTraits
+        Its `table` has a row per plot, and its `curves` a row per plot and day. `figure()` draws them.
+
+    Notes
+    -----
+    The curve f minimises sum w (y - f)² + h⁴ ∫ f''², a cubic smoothing spline (Reinsch 1967). The weight w
+    is the time that a flight stands for, and h is 14 days / 2π. Its slopes are limited so that it does not
+    overshoot between flights (Fritsch and Carlson 1980).
+
+    Examples
+    --------
+    A leaf area index that rises steadily from 1 to 3 in 20 days has a leaf area duration of 40 days:
+
+    >>> import pandas as pd
+    >>> import uavlai
+    >>> dates = ["2025-06-01", "2025-06-11", "2025-06-21"]
+    >>> readings = pd.DataFrame({"plot_id": "A", "date": dates, "lai": [1.0, 2.0, 3.0]})
+    >>> uavlai.season_traits(readings, "lai").table["lai_auc"].round(1).tolist()
+    [40.0]
     """
     for name, share in (("closure", closure), ("senescence", senescence)):
         if not (isinstance(share, float) and 0 < share < 1):
