@@ -13,9 +13,9 @@ import uavlai
 from uavlai.outputs.figures.maps import FieldPlan
 from uavlai.simulation import Field, Flight, write_flight
 from uavlai.workflows import figures
-from uavlai.workflows.report.flights import redraw
-from uavlai.workflows.report.masks import plot_pictures
-from uavlai.workflows.report.points import cross_sections
+from uavlai.workflows.previews.flights import redraw
+from uavlai.workflows.previews.masks import plot_pictures
+from uavlai.workflows.previews.points import cross_sections
 
 EAST, NORTH = 500_000, 4_000_000
 

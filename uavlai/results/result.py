@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -25,12 +26,14 @@ class Result:
     `table` is the `features` layer: `plot_id` (text), `date` (datetime64, NaT if unknown), attributes,
     features and geometry. `layers` holds the other tables, such as `band_mean`, keyed like `table`.
     `columns` is the column dictionary. `run` is the record of the run, a dict with the keys of `Run`.
+    `folder` is where its file was read from, if it was.
     """
 
     table: pd.DataFrame
     layers: dict[str, pd.DataFrame] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)
     run: Run = field(default_factory=Run)
+    folder: Path | None = None
 
     @property
     def spectra(self) -> xr.Dataset:

@@ -25,6 +25,8 @@ class Features(Result):
         Each column's label, unit and meaning.
     run : dict
         How it was made: `settings`, `inputs`, what the `sensors` decided, `flags`, `notes` and `versions`.
+    folder : Path, optional
+        Where its file was read from. Inputs that have moved are looked for from there.
 
     Examples
     --------

@@ -33,7 +33,8 @@ from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 from uavlai.workflows.extract import Files, sensor_files
-from uavlai.workflows.report.flights import flown, reopen
+from uavlai.workflows.previews.flights import flown
+from uavlai.workflows.previews.reopen import reopen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

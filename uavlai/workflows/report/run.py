@@ -14,7 +14,7 @@ from uavlai.outputs.report.methods import plots_and_dates
 from uavlai.outputs.report.page import Block, Table, Text, render_page
 from uavlai.results.words import counted
 from uavlai.workflows.report import sections as parts
-from uavlai.workflows.report.inputs import Source, as_written, distinct, read_source
+from uavlai.workflows.sources import Source, as_written, distinct, read_source
 
 log = logging.getLogger(__name__)
 

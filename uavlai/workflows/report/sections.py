@@ -20,8 +20,8 @@ from uavlai.results.words import counted
 from uavlai.sensors.previews import PixelPreview, PointPreview
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows import figures
-from uavlai.workflows.report.flights import flown
-from uavlai.workflows.report.pictures import plot_figure
+from uavlai.workflows.previews.flights import flown
+from uavlai.workflows.previews.pictures import plot_figure
 from uavlai.workflows.season.traits import unsupported, usual_columns
 
 Parts = Iterator[tuple[str, Block]]

@@ -42,6 +42,8 @@ class Season(Features):
         Each column's label, unit and meaning.
     run : dict
         As in `Features`. Under `season` it has what was decided on each flight, `sown` and the `failures`.
+    folder : Path, optional
+        Where its file was read from. Inputs that have moved are looked for from there.
 
     Examples
     --------

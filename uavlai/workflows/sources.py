@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from uavlai.columns import FLAGS, KEYS
 from uavlai.errors import InputError, UavlaiError
 from uavlai.files import existing_file
 from uavlai.readers.result import read_result
+from uavlai.readers.tables.names import listed
 from uavlai.readers.text import read_text
 from uavlai.results.result import Result
 
@@ -20,6 +21,12 @@ _MOST_JSON_MB = 200
 _WANTED = (
     "Give a GeoPackage from extract, season or predict, a model, or the JSON of train, compare or bands."
 )
+_NAMES = {
+    "result": "the result of extract, season or predict",
+    "train": "a model",
+    "compare": "a comparison",
+    "bands": "a band selection",
+}
 
 
 class Source(NamedTuple):
@@ -129,3 +136,20 @@ def as_written(source: Source) -> Iterator[None]:
         raise InputError(
             f"{source.name}: is not as {source.kind} wrote it ({error!r:.80}). Write it again with --json."
         ) from error
+
+
+def drawn_from(given: Any, kinds: Sequence[str], draw: Callable[[Any], Any]) -> Any:
+    """What `draw` makes of the content of a source, which must be of one of these kinds."""
+    source = read_source(given)
+    if source.kind not in kinds:
+        wanted = " or ".join(_NAMES[kind] for kind in kinds)
+        raise InputError(f"This figure cannot be drawn from {_NAMES[source.kind]}. Give {wanted}.")
+    with as_written(source):
+        return draw(source.content)
+
+
+def one_of(choice: Any, options: Any) -> str:
+    """The user's choice, if it is among the options."""
+    if choice not in options:
+        raise InputError(f"{choice!r} is not among the choices here. Use one of: {listed(options)}.")
+    return choice

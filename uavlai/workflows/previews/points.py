@@ -6,7 +6,7 @@ from uavlai.methods.geometry.frame import PlotFrame
 from uavlai.outputs.figures.sections import CrossSection
 from uavlai.sensors.previews import PointPreview
 from uavlai.sensors.source import Source
-from uavlai.workflows.report.flights import own_flags, stored
+from uavlai.workflows.previews.flights import own_flags, stored
 
 _STRIP_POINTS = 2500
 # A narrower plot is a single row, and says more when cut along it.

@@ -12,7 +12,7 @@ from uavlai.readers.crs import metric_crs, reproject
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.regrid import onto_grid, paste_into
 from uavlai.sensors.source import Source
-from uavlai.workflows.report.flights import own_flags, stored
+from uavlai.workflows.previews.flights import own_flags, stored
 
 _PICTURE_PIXELS = 100_000
 _MARGIN = 0.08

@@ -10,9 +10,9 @@ from uavlai.outputs.figures.sections import sections_figure
 from uavlai.results.result import Result
 from uavlai.sensors.previews import PixelPreview
 from uavlai.sensors.registry import find_sensor
-from uavlai.workflows.report.flights import redraw
-from uavlai.workflows.report.masks import plot_pictures
-from uavlai.workflows.report.points import cross_sections
+from uavlai.workflows.previews.flights import redraw
+from uavlai.workflows.previews.masks import plot_pictures
+from uavlai.workflows.previews.points import cross_sections
 
 # A mask costs a few plots' pixels, but a cross-section costs reading the whole cloud.
 _MOST_MASKED_FLIGHTS, _MOST_CUT_FLIGHTS = 8, 3

@@ -1,9 +1,8 @@
-"""Open a result's flights again as they were measured, and choose the plots worth looking at."""
+"""Go through a result's flights, and choose the plots worth looking at."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,17 +11,15 @@ import pandas as pd
 from uavlai.columns import FLAGS, split_flags
 from uavlai.errors import InputError
 from uavlai.installed import sensor_names
-from uavlai.readers.plots import measured_outlines
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.ids import find_plots
 from uavlai.readers.tables.names import listed
 from uavlai.results.result import Result
-from uavlai.results.run import SensorRecord, flight_records
-from uavlai.sensors.contract import Job, Measurement
+from uavlai.results.run import flight_records
 from uavlai.sensors.previews import PointPreview
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
-from uavlai.settings import Settings
+from uavlai.workflows.previews.reopen import reopen
 
 Drawing = TypeVar("Drawing")
 
@@ -71,30 +68,6 @@ def redraw(
         except InputError as error:
             problems.append(f"No {sensor} pictures{' for ' * bool(day)}{day}. {error}")
     return drawings, problems
-
-
-def reopen(result: Result, sensor: str, day: str) -> Source:
-    """One sensor on one date, with the outlines, settings and findings of the run. No file is read yet."""
-    run, rows, shift = result.run, result.table, (0.0, 0.0)
-    values = run["settings"] | run.get("season", {}).get("settings", {}).get(day, {})
-    if "season" in run:
-        rows = rows[rows["date"] == day]
-    if (flights := result.layers.get("flights")) is not None:
-        moved = flights[(flights["date"] == day) & (flights["sensor"] == sensor) & flights["shift_applied"]]
-        shift = next(zip(moved["shift_east_m"], moved["shift_north_m"], strict=True), shift)
-    settings, rows = Settings.recorded(values | {"workers": None}), rows.reset_index(drop=True)
-    outlines = measured_outlines(rows.assign(geometry=rows.geometry.fillna()), settings)
-
-    def files(name: str) -> list[Path]:
-        return [Path(e["path"]) for e in run["inputs"] if e["sensor"] == name and (e["date"] or day) == day]
-
-    def records(name: str) -> dict[str, SensorRecord]:
-        return flight_records(run, find_sensor(name).prefix)
-
-    found = {name: reopen(result, name, day) for name in find_sensor(sensor).uses if day in records(name)}
-    job = Job(dtm=next(iter(files("dtm")), None), found=found, day=day)
-    measured = Measurement(rows, record=records(sensor)[day])
-    return Source(sensor, files(sensor), outlines, settings, job, measured).moved(shift)
 
 
 def stored(flight: Source, feature: str) -> np.ndarray:

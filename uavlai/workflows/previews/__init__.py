@@ -1,0 +1,1 @@
+"""Pictures of plots, from the flights that a result was measured on."""
