@@ -1,14 +1,11 @@
-"""The data files that a path, a folder or a pattern such as `lines/*.hdr` stands for."""
+"""The data files that a pattern such as `lines/*.hdr` stands for, and those that lie beside one."""
 
 import glob
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from uavlai.errors import InputError
-from uavlai.files import PathLike, existing_file, path_list
-from uavlai.readers.tables.names import natural_order
 
 _SIDECARS = (".hdr", ".xml", ".ovr", ".msk", ".tfw", ".jgw", ".pgw", ".wld", ".prj", ".qml", ".lax", ".sta")
 
@@ -39,19 +36,8 @@ def required_files(folder: Path, pattern: str) -> list[Path]:
     raise InputError(f"{folder / pattern}: no such file. Paths start from the season file's folder.")
 
 
-def gather_files(sources: PathLike | Iterable[PathLike], suffixes: tuple[str, ...]) -> list[Path]:
-    """Each file once. A folder gives its files with these endings, subfolders included, in natural order."""
-    files: dict[Path, Path] = {}
-    for source in path_list(sources):
-        path = Path(source).expanduser()
-        if path.is_dir():
-            found = [
-                file for file in path.rglob("[!.]*") if file.suffix.lower() in suffixes and file.is_file()
-            ]
-            if not found:
-                raise InputError(f"{source}: holds no {', '.join(suffixes)} files. Check the folder.")
-        else:
-            found = list(map(existing_file, matching_files(Path(), str(path)))) or [existing_file(source)]
-        for file in sorted(found, key=natural_order):
-            files.setdefault(file.resolve(), file)
-    return list(files.values())
+def beside(file: Path, *endings: str) -> list[Path]:
+    """The files named like this one with one of these endings, added or in place of its own, in any case."""
+    names = {f"{stem}{ending}".lower() for stem in (file.name, file.stem) for ending in endings}
+    with os.scandir(file.parent) as entries:
+        return sorted(Path(entry) for entry in entries if entry.name.lower() in names and entry.is_file())

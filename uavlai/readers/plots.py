@@ -1,30 +1,30 @@
 """Read plot polygons, with their names and the user's attributes."""
 
-import warnings
-import zipfile
+import re
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyogrio
 import shapely
 
 from uavlai.columns import KEYS, free_names
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
-from uavlai.readers.crs import crs_name, metric_crs, parse_crs
+from uavlai.readers.crs import crs_name, in_metres, parse_crs, reproject
 from uavlai.readers.tables.ids import as_ids, id_column
-from uavlai.readers.tables.names import find_column, listed
+from uavlai.readers.tables.names import MISSING, find_column, listed
+from uavlai.readers.vectors.kml import FOLDER
+from uavlai.readers.vectors.layers import SUFFIXES, open_layers
+from uavlai.readers.vectors.outlines import closed_as_polygons
 from uavlai.settings import Settings
 
 MOST_PLOTS = 200_000
 MOST_PLOT_AREA_HA = 2_000_000
 
-_SUFFIXES = (".geojson", ".json", ".shp", ".zip", ".gpkg", ".kml", ".kmz", ".fgb")
 _OUR_PREFIXES = ("rgb_", "hsi_", "lidar_", "dsm_", "qc_")
-# These belong to KML's markup, and GDAL reports them whether or not they are filled.
-_KML_FIELDS = ["id", "altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"]
+# What programs put in an ID column that nobody filled in.
+_UNFILLED = re.compile(r"0+|-1|-?9999?|untitled.*|(sin título|unbenannt).*|.*sans titre", re.IGNORECASE)
 
 
 def read_plots(source: PathLike | gpd.GeoDataFrame, settings: Settings) -> gpd.GeoDataFrame:
@@ -44,14 +44,18 @@ def read_plots(source: PathLike | gpd.GeoDataFrame, settings: Settings) -> gpd.G
     if frame.columns.has_duplicates:
         raise InputError(f"{where}: two columns have the same name. Rename one.")
 
-    notes: list[str] = []
+    notes = (
+        []
+        if isinstance(source, gpd.GeoDataFrame)
+        else [f"{where}: {n}" for n in frame.attrs.get("notes", [])]
+    )
     geometry = _located(_polygons(frame.geometry, where), where, settings, notes)
     attributes = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
     for name in attributes.columns[attributes.dtypes == "object"]:
         if pd.api.types.infer_dtype(attributes[name]).startswith("mixed"):
             attributes[name] = attributes[name].map(str, na_action="ignore")
     column = find_column(attributes.columns, settings.id, where) if settings.id else None
-    column = column or id_column([name for name in attributes if as_ids(attributes[name]).notna().any()])
+    column = column or id_column([name for name in attributes if _filled_in(as_ids(attributes[name]))])
     if column is None:
         ids = pd.Series(np.arange(1, len(frame) + 1).astype(str))
         notes.append(
@@ -75,66 +79,67 @@ def measured_outlines(plots: gpd.GeoDataFrame, settings: Settings) -> gpd.GeoDat
     """`plot_id` and the polygons that the sensors measure: the plots, buffered by metres on the ground."""
     outlines = plots.geometry
     if settings.buffer:
-        grown = outlines.to_crs(metric_crs(plots)).buffer(settings.buffer, join_style="mitre")
+        grown = in_metres(plots).buffer(settings.buffer, join_style="mitre")
         if grown.is_empty.all():
             raise InputError(f"A buffer of {settings.buffer} m leaves nothing of any plot. Shrink them less.")
-        outlines = grown.to_crs(plots.crs)
+        outlines = gpd.GeoSeries(reproject(grown, plots.crs), plots.index, plots.crs)
     return gpd.GeoDataFrame({"plot_id": plots["plot_id"]}, geometry=outlines)
 
 
 def read_polygons(file: Path, wanted: str | None) -> gpd.GeoDataFrame:
     """The one polygon layer of a file, or the one wanted, as it is stored."""
-    suffix = file.suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise InputError(f"{file}: is not a file of plot polygons. Give one of: {' '.join(_SUFFIXES)}.")
-    try:
-        with warnings.catch_warnings():
-            # GDAL remarks on repeated feature numbers and measured geometry; neither is used.
-            warnings.simplefilter("ignore")
-            dataset, layer = _polygon_layer(file, wanted)
-            options = {"DATE_AS_STRING": "YES"} if suffix in (".geojson", ".json") else {}
-            frame = pyogrio.read_dataframe(
-                dataset, layer=layer, max_features=MOST_PLOTS + 1, on_invalid="fix", **options
-            )
-    except (RuntimeError, UnicodeError, zipfile.BadZipFile, shapely.errors.ShapelyError) as error:
-        cause = str(error).split("; It might help")[0]
-        raise InputError(
-            f"{file}: cannot be read as plot polygons ({cause}). Export it again; a Shapefile needs its "
-            ".shx, .dbf and .prj beside it."
-        ) from None
-    if suffix in (".kml", ".kmz"):
-        frame = frame.drop(columns=_KML_FIELDS, errors="ignore").dropna(axis=1, how="all")
-    return frame
-
-
-def _polygon_layer(file: Path, wanted: str | None) -> tuple[str, str]:
-    datasets = [str(file.absolute())]
-    if file.suffix.lower() in (".zip", ".kmz"):
-        with zipfile.ZipFile(file) as archive:
-            datasets = [
-                f"/vsizip/{{{file.absolute()}}}/{name}"
-                for name in archive.namelist()
-                if name.lower().endswith((".shp", ".kml", ".gpkg", ".geojson")) and "__MACOSX" not in name
+    if file.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{file}: is not a file of plot polygons. Give one of: {' '.join(SUFFIXES)}.")
+    with open_layers(file, MOST_PLOTS + 1) as layers:
+        if file.suffix.lower() in (".kml", ".kmz") and len(layers) == 1:
+            return _plot_folders(layers[0].read(), file, None if wanted == layers[0].name else wanted)
+        if wanted:
+            usable = [layer for layer in layers if layer.kind and layer.name.lower() == wanted.lower()]
+        else:
+            usable = [
+                layer for layer in layers if re.search("Polygon|Surface|Unknown|Collection", layer.kind or "")
             ]
-    layers = [(dataset, name, kind) for dataset in datasets for name, kind in pyogrio.list_layers(dataset)]
-    usable = [
-        (dataset, name)
-        for dataset, name, kind in layers
-        if kind and (name.lower() == wanted.lower() if wanted else "Point" not in kind and "Line" not in kind)
-    ]
-    if len(usable) == 1:
-        return usable[0]
-    listing = ", ".join(f"{name} ({kind or 'table'})" for _, name, kind in layers) or "no layer"
+            usable = usable or [layer for layer in layers if re.search("Line|Curve", layer.kind or "")]
+        if len(usable) == 1:
+            return usable[0].read()
+    listing = ", ".join(f"{layer.name} ({layer.kind or 'table'})" for layer in layers) or "no layer"
     remedy = "Name the plots' layer with --layer." if usable or wanted else "Plots must be polygons."
     raise InputError(f"{file}: holds {listing}. {remedy}")
 
 
+def _plot_folders(marks: gpd.GeoDataFrame, file: Path, wanted: str | None) -> gpd.GeoDataFrame:
+    """The placemarks of the wanted folder, or else of every folder that holds an outline."""
+    folders = marks.get(FOLDER, pd.Series("", marks.index)).fillna("")
+    notes = marks.attrs.get("notes", [])
+    if wanted:
+        keep = folders.str.lower() == wanted.lower()
+        if not keep.any():
+            raise InputError(
+                f"{file}: has no folder '{wanted}', only {listed(folders.unique())}. Correct --layer."
+            )
+    else:
+        outlines = shapely.get_dimensions(closed_as_polygons(marks.geometry.to_numpy())) == 2
+        keep = (outlines | marks.geometry.isna()) | (not outlines.any())
+        if not keep.all():
+            others = listed(marks.get("Name", folders)[~keep].fillna("unnamed"))
+            notes.append(f"{(~keep).sum()} points and open lines were left out: {others}.")
+    plots = marks[keep].reset_index(drop=True)
+    if folders[keep].nunique() > 1:
+        notes.append(f"the folders {listed(folders[keep].unique())} were read together; --layer picks one.")
+    else:
+        plots = plots.drop(columns=FOLDER, errors="ignore")
+    plots.attrs["notes"] = notes
+    return plots
+
+
 def _polygons(geometry: gpd.GeoSeries, where: str) -> gpd.GeoSeries:
-    shapes = shapely.force_2d(geometry.to_numpy())
+    shapes = closed_as_polygons(geometry.to_numpy())
     shapes[shapely.is_missing(shapes) | shapely.is_empty(shapes)] = shapely.Polygon()
     if (shapely.get_dimensions(shapes) < 2).any():
         listing = ", ".join(f"{count} {kind}" for kind, count in geometry.geom_type.value_counts().items())
-        raise InputError(f"{where}: holds {listing}. Plots must be polygons: remove or convert the others.")
+        raise InputError(
+            f"{where}: holds {listing}. Plots must be polygons or closed lines: remove the others."
+        )
     if not np.isfinite(shapely.get_coordinates(shapes)).all():
         raise InputError(f"{where}: a polygon has a corner that is not a number. Export the plots again.")
     mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
@@ -151,7 +156,8 @@ def _located(geometry: gpd.GeoSeries, where: str, settings: Settings, notes: lis
         return geometry.crs.is_geographic and bool((abs(geometry.total_bounds) > [360, 90, 360, 90]).any())
 
     # GeoJSON without a `crs` member is read as lon/lat whatever its numbers are.
-    if geometry.crs is None or geometry.crs.name.lower().startswith("undefined") or impossible():
+    local = settings.crs and parse_crs(settings.crs).is_engineering and geometry.crs == "EPSG:4326"
+    if geometry.crs is None or geometry.crs.name.lower().startswith("undefined") or local or impossible():
         if settings.crs:
             geometry = geometry.set_crs(parse_crs(settings.crs), allow_override=True)
         if not settings.crs or impossible():
@@ -169,12 +175,23 @@ def _located(geometry: gpd.GeoSeries, where: str, settings: Settings, notes: lis
 
 def check_plot_area(plots: gpd.GeoDataFrame | gpd.GeoSeries, most_ha: int, where: str) -> None:
     """Refuse a plot past a size limit. A wrong CRS is the usual cause."""
-    largest_ha = plots.to_crs(metric_crs(plots)).area.max() / 1e4
+    largest_ha = in_metres(plots).area.max() / 1e4
     if not largest_ha <= most_ha:
         raise InputError(
             f"{where}: a plot covers {largest_ha:,.0f} ha; the limit is {most_ha:,} ha. "
             "Check the plots' CRS, or split the polygon."
         )
+
+
+def _filled_in(ids: pd.Series) -> bool:
+    """Whether a column holds more than blanks, or the same default in every row."""
+    values = set(ids.dropna())
+    default = (
+        len(ids) > 1
+        and len(values) == 1
+        and any(v.lower() in MISSING or _UNFILLED.fullmatch(v) for v in values)
+    )
+    return bool(values) and not default
 
 
 def _checked_ids(ids: pd.Series, where: str) -> pd.Series:

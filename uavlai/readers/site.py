@@ -11,7 +11,7 @@ import shapely
 
 from uavlai.errors import InputError
 from uavlai.readers.crs import crs_name, is_true_metres, parse_crs
-from uavlai.readers.tables.field_plan import read_corners
+from uavlai.readers.field_plan import read_corners
 
 _LON_LAT = pyproj.CRS("EPSG:4326")
 _NUMBER = r"[+-]?\d+(?:\.\d*)?"

@@ -14,7 +14,7 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import fingerprint
-from uavlai.readers.crs import metric_crs, reproject
+from uavlai.readers.crs import in_metres, reproject
 from uavlai.readers.rasters.lookup import values_at
 from uavlai.readers.tables.names import listed
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
@@ -89,7 +89,7 @@ class Source:
         """With the plots moved by metres east and north. A terrain belongs to the plots, and follows them."""
         if not any(shift):
             return self
-        shapes = self.plots.geometry.to_crs(metric_crs(self.plots)).translate(*shift)
+        shapes = in_metres(self.plots).translate(*shift)
         geometry = gpd.GeoSeries(reproject(shapes, self.plots.crs), self.plots.index, self.plots.crs)
         return replace(
             self, plots=self.plots.assign(geometry=geometry), job=replace(self.job, dtm_shift=shift)

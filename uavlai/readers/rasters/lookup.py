@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pyproj
 
+from uavlai.readers.crs import mover
 from uavlai.readers.rasters.piece import Piece, read_piece
 from uavlai.readers.rasters.placement import Box, pixels_at, window_of
 from uavlai.readers.rasters.raster import Raster
@@ -16,14 +15,7 @@ from uavlai.readers.rasters.raster import Raster
 
 def move_points(x: np.ndarray, y: np.ndarray, source: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
     """Coordinates in another CRS."""
-    transformer = _transformer(*(pyproj.CRS.from_user_input(crs).srs for crs in (source, target)))
-    return transformer.transform(x, y) if transformer else (x, y)
-
-
-@lru_cache(maxsize=32)
-def _transformer(source: str, target: str) -> pyproj.Transformer | None:
-    start, end = pyproj.CRS(source).to_2d(), pyproj.CRS(target).to_2d()
-    return None if start == end else pyproj.Transformer.from_crs(start, end, always_xy=True)
+    return move(x, y) if (move := mover(source, target)) else (x, y)
 
 
 def windows_around(

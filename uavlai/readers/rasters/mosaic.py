@@ -16,7 +16,7 @@ import shapely
 from rasterio.env import get_gdal_config, set_gdal_config
 
 from uavlai.columns import FLAGS, Column
-from uavlai.readers.crs import no_overlap
+from uavlai.readers.crs import datum_notes, no_overlap
 from uavlai.readers.rasters.lookup import has_data_at
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Box, Placement, window_of
@@ -40,10 +40,16 @@ class Mosaic:
 
     def __init__(self, placements: Sequence[Placement], plots: gpd.GeoDataFrame | gpd.GeoSeries) -> None:
         distinct = {placed.raster.path.resolve(): placed for placed in placements}
-        self.placements = [
-            p if p.touching.any() else p.on(p.raster.noting(f"No plot touches {p.raster.path.name}."))
-            for p in sorted(distinct.values(), key=lambda p: (p.raster.path.name, p.raster.path))
-        ]
+        self.placements: list[Placement] = []
+        systems = set()
+        for placed in sorted(distinct.values(), key=lambda p: (p.raster.path.name, p.raster.path)):
+            raster = placed.raster
+            if not placed.touching.any():
+                raster = raster.noting(f"No plot touches {raster.path.name}.")
+            elif raster.crs and raster.crs.srs not in systems:
+                systems.add(raster.crs.srs)
+                raster = raster.noting(*datum_notes(raster.path, raster.crs, plots))
+            self.placements.append(placed.on(raster))
         self.rasters = [placed.raster for placed in self.placements]
         self._touching = np.array([placed.touching for placed in self.placements])
         if not self._touching.any():

@@ -14,12 +14,12 @@ from uavlai.methods import trial_layout as layout
 from uavlai.outputs.figures.files import FIGURE_SUFFIXES, save_figure
 from uavlai.outputs.geopackage.write import PLOT_SUFFIXES, write_plots
 from uavlai.readers.crs import crs_name, reproject
+from uavlai.readers.field_plan import book_positions, position_columns, read_field_book, read_field_map
 from uavlai.readers.plots import MOST_PLOTS
 from uavlai.readers.rasters.orthomosaic import colours, open_orthomosaic
 from uavlai.readers.rasters.preview import preview as thinned
 from uavlai.readers.rasters.raster import Raster, open_raster
 from uavlai.readers.site import Site, given_numbers, read_site
-from uavlai.readers.tables.field_plan import book_positions, position_columns, read_field_book, read_field_map
 from uavlai.readers.tables.ids import match_ids
 from uavlai.readers.tables.names import listed, natural_order
 from uavlai.readers.tables.table import TableLike, source_name

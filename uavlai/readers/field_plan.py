@@ -20,6 +20,7 @@ from uavlai.readers.tables.names import MISSING, find_column, listed, loose, wit
 from uavlai.readers.tables.sheet import WORKBOOKS, first_rows, read_workbook
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.text import read_text
+from uavlai.readers.vectors.layers import SUFFIXES, open_layers
 
 _NOT_PLOTS = ("border", "b", "fill", "filler", "guard", "buffer", "x", "empty", "0")
 _LABEL = re.compile(r"(v|x|col|column|row|range|pass)[ _.]?\d+", re.IGNORECASE)
@@ -157,8 +158,6 @@ def book_positions(book: pd.DataFrame, where: str) -> tuple[np.ndarray, list[str
 
 def read_corners(source: PathLike) -> tuple[np.ndarray, Any]:
     """Coordinates and their CRS, if stated, from points, a four-sided polygon or a table of x and y."""
-    import pyogrio
-
     file = existing_file(source)
     if file.suffix.lower() in (".csv", ".txt", ".tsv", *WORKBOOKS):
         table = read_table(file)
@@ -169,12 +168,10 @@ def read_corners(source: PathLike) -> tuple[np.ndarray, Any]:
         raise InputError(
             f"{file}: needs the columns x and y, or lon and lat, but has {listed(table.columns)}."
         )
-    if file.suffix.lower() not in (".gpkg", ".geojson", ".json", ".shp", ".kml"):
-        raise InputError(
-            f"{file}: is not a file of corners. Give CSV, GeoPackage, GeoJSON, Shapefile or KML."
-        )
-    try:
-        shapes = pyogrio.read_dataframe(file, columns=[], max_features=100).geometry
-    except (RuntimeError, AttributeError, shapely.errors.ShapelyError):
-        raise InputError(f"{file}: cannot be read as points or a polygon. Export it again.") from None
+    if file.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{file}: is not a file of corners. Give a table, or one of: {' '.join(SUFFIXES)}.")
+    with open_layers(file, 100) as layers:
+        if (first := next((layer for layer in layers if layer.kind), None)) is None:
+            raise InputError(f"{file}: holds neither points nor a polygon. Export it again.")
+        shapes = first.read().geometry
     return np.unique(shapely.get_coordinates(shapes.to_numpy()), axis=0), shapes.crs
