@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyproj
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.transform import Affine
@@ -20,13 +21,16 @@ from rasterio.windows import Window
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
+from uavlai.readers.crs import crs_beside
+from uavlai.readers.patterns import beside
 from uavlai.readers.rasters.envi import envi_crs, envi_layout, envi_transform, header_of, read_header
-from uavlai.readers.rasters.formats import identify
+from uavlai.readers.rasters.formats import identify, masks_and_overviews, vrt_sources
 from uavlai.readers.rasters.storage import PlainLayout, tiff_layout
 
 # A GeoPackage table has room for 1,998 columns, and two are the keys.
 MOST_BANDS = 1996
 LARGEST_BLOCK_BYTES = 2**31
+_DEEPEST_VRT = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,7 @@ class RasterFile:
     Attributes
     ----------
     path, driver, files
-        The file that holds the values, GDAL's name for its format, and every file that it depends on.
+        The file that holds the values, GDAL's name for its format, and all the files that are read for it.
     crs, transform
         The coordinate system, if stated, and the map from columns and rows to it.
     height, width, count, dtype, nodata
@@ -79,9 +83,8 @@ class RasterFile:
             direct = self._plain is not None or self.count > 4
             dataset = _open(self.path, self.driver, quiet=self.transform.is_identity, direct=direct)
         try:
-            yield dataset
-        except (RasterioError, UnicodeError) as error:
-            raise _unreadable(self.path, error) from None
+            with _reading(self.path):
+                yield dataset
         finally:
             self._idle.append(dataset)
 
@@ -123,15 +126,21 @@ class RasterFile:
         return math.prod(self.block) * self.count * self.dtype.itemsize
 
 
-def open_file(path: PathLike) -> RasterFile:
+def open_file(path: PathLike, depth: int = 0) -> RasterFile:
     """Read and check a header. A file that is not georeferenced is refused only once plots are placed."""
-    file, driver, files = identify(path)
-    if driver == "VRT":
-        for source in files:
-            if source.suffix.lower() == ".hdr":
-                open_file(source)  # The VRT would read zeros from a truncated ENVI file.
-    with _open(file, driver, quiet=True) as dataset:
+    file, driver = identify(path)
+    if depth > _DEEPEST_VRT:
+        raise InputError(f"{file}: lies under VRTs that refer to each other. Give the files themselves.")
+    sources = [open_file(source, depth + 1) for source in vrt_sources(file)] if driver == "VRT" else []
+    for other in masks_and_overviews(file):
+        with _open(other, "GTiff", quiet=True) as dataset:
+            _check_local(other, dataset)
+    with _reading(file), _open(file, driver, quiet=True) as dataset:
+        _check_local(file, dataset)
         _check_header(file, dataset)
+        # GDAL lists what it reads itself. It does not look into a VRT's sources, or at what we read for it.
+        listed = [*dataset.files, *(name for source in sources for name in source.files)]
+        files = list(dict.fromkeys([file, *map(Path, listed), *beside(file, ".hdr", ".prj", ".stac.json")]))
         tags = {**dataset.tags(), **dataset.tags(ns="ENVI")}
         metadata = {key.lower().replace("_", " "): value.strip("{} \n") for key, value in tags.items()}
         plain = tiff_layout(file, dataset) if driver == "GTiff" else None
@@ -147,10 +156,26 @@ def open_file(path: PathLike) -> RasterFile:
             ):
                 metadata = entries | metadata
         dtype, nodata = np.dtype(dataset.dtypes[0]), dataset.nodata
-        if nodata is not None and dtype.kind == "f" and abs(nodata) < float(np.finfo(dtype).max):
-            nodata = float(dtype.type(nodata))
+        # Half floats are read as single ones. GDAL before 3.11 does that by itself, and says so in NBITS.
+        half = dtype == np.float16 or dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS") == "16"
+        if dtype.kind == "f":
+            stored = np.dtype(np.float16) if half else dtype
+            dtype, plain = np.promote_types(dtype, np.float32), None if half else plain
+            if nodata is not None and abs(nodata) <= float(np.finfo(stored).max):
+                nodata = float(stored.type(nodata))
+        mask = set(dataset.mask_flag_enums[0])
         return RasterFile(
-            *(file, driver, files, crs, transform, dataset.height, dataset.width, dataset.count, dtype),
+            *(
+                file,
+                driver,
+                files,
+                crs or crs_beside(file),
+                transform,
+                dataset.height,
+                dataset.width,
+                dataset.count,
+                dtype,
+            ),
             nodata=nodata if nodata is not None and math.isfinite(nodata) else None,
             gain=np.array(dataset.scales),
             offset=np.array(dataset.offsets),
@@ -158,7 +183,7 @@ def open_file(path: PathLike) -> RasterFile:
             metadata=metadata,
             block=plain.block if plain and not plain.scattered else dataset.block_shapes[0],
             _by_pixel=dataset.interleaving == Interleaving.pixel,
-            _masked=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
+            _masked=MaskFlags.per_dataset in mask and MaskFlags.alpha not in mask,
             _plain=plain,
             _idle=[],
         )
@@ -169,20 +194,23 @@ def _open(path: Path, driver: str, quiet: bool, direct: bool = False) -> Any:
     options = rasterio.Env(GTIFF_DIRECT_IO=direct, GDAL_NUM_THREADS=2, RAW_CHECK_FILE_SIZE=False)
     # Changing the warning filters is not safe on threads, and those only ever open georeferenced files.
     hush = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
+    with _reading(path), options, hush if quiet else nullcontext():
+        return rasterio.open(path, driver=driver)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Turn GDAL's errors into ours."""
     try:
-        with options, hush if quiet else nullcontext():
-            return rasterio.open(path, driver=driver)
-    except (RasterioError, UnicodeError) as error:
-        raise _unreadable(path, error) from None
-
-
-def _unreadable(path: Path, error: BaseException) -> InputError:
-    while error.__cause__:
-        error = error.__cause__
-    return InputError(
-        f"{path}: cannot be read ({str(error).strip().rstrip('.')}). "
-        "It or its header may be damaged or truncated: copy or export it again."
-    )
+        yield
+    except (RasterioError, CPLE_BaseError, UnicodeError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise InputError(
+            f"{path}: cannot be read ({str(cause).strip().rstrip('.')}). "
+            "It or its header may be damaged or truncated: copy or export it again."
+        ) from None
 
 
 def _stated_crs(dataset: Any) -> pyproj.CRS | None:
@@ -191,6 +219,13 @@ def _stated_crs(dataset: Any) -> pyproj.CRS | None:
     if crs and crs.is_engineering and crs.name.lower() in ("arbitrary", "unnamed", "unknown", ""):
         return None
     return crs
+
+
+def _check_local(path: Path, dataset: Any) -> None:
+    if dataset.tags(ns="OVERVIEWS"):
+        raise InputError(
+            f"{path}: its metadata point to overviews elsewhere. Delete its .aux.xml, or export it again."
+        )
 
 
 def _check_header(path: Path, dataset: Any) -> None:

@@ -1,4 +1,4 @@
-"""Tell a raster's format and the files it depends on, before GDAL opens any of them.
+"""Tell a raster's format and the other rasters that it refers to, before GDAL opens any of them.
 
 GDAL follows addresses that it finds in files. We name the driver ourselves, and look into everything that
 can point elsewhere, so reading a raster never reaches the network.
@@ -6,12 +6,12 @@ can point elsewhere, so reading a raster never reaches the network.
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from xml.etree import ElementTree
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
+from uavlai.readers.patterns import beside
 from uavlai.readers.rasters.envi import data_of, header_of
 from uavlai.readers.rasters.storage import TIFF_MAGIC, check_tiff
 
@@ -23,8 +23,6 @@ _DRIVERS = {
     "HFA": (b"EHFA_HEADER_TAG",),
     "AAIGrid": (b"ncols", b"NCOLS"),
 }
-_SIDECARS = (".hdr", ".tfw", ".tifw", ".pgw", ".jgw", ".j2w", ".wld", ".prj", ".stac.json")
-_DEEPEST_VRT = 4
 # Everything in a plain mosaic or band stack. Warping, raw bands and pixel functions are left out.
 _VRT_ELEMENTS = {
     *("vrtdataset", "srs", "geotransform", "vrtrasterband", "maskband", "overviewlist", "overview"),
@@ -35,30 +33,24 @@ _VRT_ELEMENTS = {
 }
 
 
-def identify(path: PathLike, depth: int = 0) -> tuple[Path, str, list[Path]]:
-    """The file that holds the data, GDAL's driver for it, and every file that its content depends on."""
+def identify(path: PathLike) -> tuple[Path, str]:
+    """The file that holds the data, and GDAL's driver for it."""
     file = existing_file(path).absolute()
     if file.suffix.lower() == ".hdr":
         file = existing_file(data_of(file))
     driver = _driver(file)
     if driver == "GTiff":
         check_tiff(file)
-    files = [file, *_vrt_sources(file, depth)] if driver == "VRT" else [file]
-    # GDAL matches the names of sidecars in any case.
-    endings = (*_SIDECARS, ".aux.xml", ".ovr", ".msk", ".msk.ovr", ".ovr.ovr", ".ovr.aux.xml", ".msk.aux.xml")
-    names = {f"{stem}{ending}".lower() for stem in (file.name, file.stem) for ending in endings}
-    with os.scandir(file.parent) as entries:
-        sidecars = sorted(Path(entry) for entry in entries if entry.name.lower() in names)
-    for sidecar in sidecars:
-        if not sidecar.is_file():
-            continue
-        raster = sidecar.suffix.lower() in (".ovr", ".msk")
-        if (raster and not _head(sidecar).startswith(TIFF_MAGIC)) or (
-            sidecar.suffix.lower() == ".xml" and b"overview_file" in sidecar.read_bytes().lower()
-        ):
-            raise InputError(f"{sidecar}: could point to data elsewhere. Move it away from {file.name}.")
-        files.append(sidecar)
-    return file, driver, list(dict.fromkeys(files))
+    return file, driver
+
+
+def masks_and_overviews(file: Path) -> list[Path]:
+    """Those in files of their own. GDAL opens them with any driver, so only TIFF is accepted."""
+    found = beside(file, ".ovr", ".msk", ".msk.ovr", ".ovr.ovr")
+    for other in found:
+        if not _head(other).startswith(TIFF_MAGIC):
+            raise InputError(f"{other}: could point to data elsewhere. Move it away from {file.name}.")
+    return found
 
 
 def _head(file: Path) -> bytes:
@@ -84,7 +76,8 @@ def _driver(file: Path) -> str:
     raise InputError(f"{file}: {cause}. Give a GeoTIFF, or an ENVI file with its .hdr beside it.")
 
 
-def _vrt_sources(file: Path, depth: int) -> list[Path]:
+def vrt_sources(file: Path) -> list[Path]:
+    """The local rasters that a VRT joins."""
     remedy = "Convert it to GeoTIFF with gdal_translate, or give the files themselves."
     try:
         elements = list(ElementTree.parse(file).iter())
@@ -93,11 +86,7 @@ def _vrt_sources(file: Path, depth: int) -> list[Path]:
     sources: dict[Path, None] = {}
     for element in elements:
         tag, attributes = element.tag.lower(), {key.lower(): value for key, value in element.items()}
-        if (
-            tag not in _VRT_ELEMENTS
-            or {"subclass", "sourcefilename"} & set(attributes)
-            or depth > _DEEPEST_VRT
-        ):
+        if tag not in _VRT_ELEMENTS or {"subclass", "sourcefilename"} & set(attributes):
             raise InputError(f"{file}: is a VRT that does more than join local files (<{tag}>). {remedy}")
         if tag == "sourcefilename":
             name = element.text or ""
@@ -109,11 +98,9 @@ def _vrt_sources(file: Path, depth: int) -> list[Path]:
                     "put it there, or build the VRT again."
                 )
             sources[source] = None
-    files = []
     for source in sources:
-        data, driver, needed = identify(source, depth + 1)
+        data, driver = identify(source)
         # GDAL picks the driver of a VRT's source by itself, so bare data must not pass for something else.
         if driver == "ENVI" and b"<" in (head := _head(data)) and head[:32].decode("latin-1").isprintable():
             raise InputError(f"{file}: refers to {source}, which is not a raster. {remedy}")
-        files += needed
-    return files
+    return list(sources)

@@ -18,7 +18,24 @@ from uavlai.readers.text import read_text
 
 _RANGE_NM = (200.0, 15000.0)
 _NUMBER = r"\d+(?:\.\d+)?(?:e[+-]?\d+)?"
-_WITH_UNIT = re.compile(r"(?<![\d.,])(\d+(?:[.,]\d+)?)[ _]*(nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
+_LIGHT_M_PER_S = 299_792_458
+# ENVI's units, as a factor and a power: nm = factor * value ** power. Wavenumbers are per centimetre.
+_UNITS = {
+    r"nm|nanomet\w*": (1, 1),
+    r"[uµμ]m|micro\w*": (1e3, 1),
+    r"mm|millimet\w*": (1e6, 1),
+    r"wavenumber\w*|cm\^?-1|1/cm": (1e7, -1),
+    r"cm|centimet\w*": (1e7, 1),
+    r"m|met(?:er|re)s?": (1e9, 1),
+    r"å|[aå]ngstr\w*": (0.1, 1),
+    r"ghz": (_LIGHT_M_PER_S, -1),
+    r"mhz": (_LIGHT_M_PER_S * 1e3, -1),
+}
+# In a band's name, "10m" or "5cm" is the size of its pixels.
+_WITH_UNIT = re.compile(
+    rf"(?<![\d.,])(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[ _]*(?![cm]?m\b)({'|'.join(_UNITS)})(?![a-z])",
+    re.IGNORECASE,
+)
 _BARE = re.compile(rf"(?:x|wl|wvl|wavelength)?[ _]*({_NUMBER})", re.IGNORECASE)
 _LONGEST_LIST_MB = 1
 
@@ -27,7 +44,7 @@ def find_wavelengths(raster: Raster, given: str | Sequence[float] | None) -> tup
     """Wavelengths in nm by stored band, without alpha, and their origin. Those that are given come first."""
     count = len(raster.bands)
     if given is not None:
-        wavelengths = _in_nm(_listed(existing_file(given)) if isinstance(given, str) else given)
+        wavelengths = _in_nm(*_listed(existing_file(given))) if isinstance(given, str) else _in_nm(given)
         if wavelengths is None:
             raise InputError(f"--wavelengths must be from {_RANGE_NM[0]:.0f} to {_RANGE_NM[1]:.0f} nm.")
         if len(wavelengths) != count:
@@ -63,8 +80,8 @@ def good_bands(raster: Raster) -> np.ndarray:
 
 def _stated(raster: Raster) -> tuple[str, np.ndarray]:
     count = len(raster.bands)
-    for origin, items in _candidates(raster):
-        if len(items) in (count, raster.count) and (wavelengths := _in_nm(items[:count])) is not None:
+    for origin, items, unit in _candidates(raster):
+        if len(items) in (count, raster.count) and (wavelengths := _in_nm(items[:count], unit)) is not None:
             return origin, wavelengths
     listed = len(_items(raster.metadata.get("wavelength", "")))
     cause = f"lists {listed} wavelengths that do not suit" if listed else "states no wavelengths for"
@@ -74,30 +91,32 @@ def _stated(raster: Raster) -> tuple[str, np.ndarray]:
     )
 
 
-def _candidates(raster: Raster) -> Iterator[tuple[str, list[str]]]:
-    """Lists that may be wavelengths, the most exact first."""
-    units = raster.metadata.get("wavelength units", "").lower()
-    if units in ("wavenumber", "ghz", "mhz", "index"):
+def _candidates(raster: Raster) -> Iterator[tuple[str, list[str], str]]:
+    """Lists that may be wavelengths, the most exact first, each with its origin and stated unit."""
+    unit = raster.metadata.get("wavelength units", "")
+    if unit.lower() == "index":
         return
-    yield "header", _items(raster.metadata.get("wavelength", ""))
-    yield "band tags", _band_tags(raster, "wavelength", "centralwavelength", "centerwavelength")
+    yield "header", _items(raster.metadata.get("wavelength", "")), unit
+    tagged = _band_tags(raster, "wavelength", "centralwavelength", "centerwavelength")
+    yield "band tags", tagged, _band_tags(raster, "wavelengthunits", "wavelengthunit")[0] or unit
     if raster.driver == "ENVI" and "band names" in raster.metadata:
         descriptions = [name.strip() for name in raster.metadata["band names"].split(",")]
     else:
         with raster.dataset() as dataset:
             descriptions = [(text or "").strip() for text in dataset.descriptions]
     named = [_WITH_UNIT.search(text) for text in descriptions]
-    yield "band names", [match[1].replace(",", ".") if match else "" for match in named]
+    values = [match[1].replace(",", ".") if match else "" for match in named]
+    yield "band names", values, named[0][2] if named[0] else ""
     for file in raster.files:
         if file.name.lower().endswith(".stac.json"):
-            yield "STAC item", _stac(file)
+            yield "STAC item", _stac(file), "nm"
     # GDAL rounds these to whole nanometres.
-    yield "IMAGERY tags", _band_tags(raster, "centralwavelengthum")
+    yield "IMAGERY tags", _band_tags(raster, "centralwavelengthum"), "um"
     bare = [match[1] if (match := _BARE.fullmatch(text)) else "" for text in descriptions]
     # Bare numbers that count up by one, or start below the visible, are the numbers of bands.
     numbers = np.array([float(item) for item in bare if item])
     if len(numbers) > 1 and numbers.min() >= 300 and (np.diff(numbers) != 1).any():
-        yield "band names", bare
+        yield "band names", bare, unit
 
 
 def _band_tags(raster: Raster, *keys: str) -> list[str]:
@@ -126,8 +145,8 @@ def _items(text: str) -> list[str]:
     return re.findall(r"[^\s,{}\[\]]+", text)
 
 
-def _in_nm(items: Sequence[str | float]) -> np.ndarray | None:
-    """The numbers in nm. Their size tells nm from micrometres, since stated units are often wrong."""
+def _in_nm(items: Sequence[str | float], unit: str = "") -> np.ndarray | None:
+    """The numbers in nm, by their stated unit. If that is missing or gives no light, their size tells it."""
     try:
         numbers = np.array([float(str(item).lower().removesuffix("nm")) for item in items])
     except ValueError:
@@ -135,17 +154,20 @@ def _in_nm(items: Sequence[str | float]) -> np.ndarray | None:
     # Small whole numbers are those of the bands, and not micrometres.
     if (numbers % 1 == 0).all() and (numbers < _RANGE_NM[0]).any():
         return None
-    for unit in (1, 1e3, 1e9):
-        if ((numbers * unit >= _RANGE_NM[0]) & (numbers * unit <= _RANGE_NM[1])).all():
-            return numbers * unit
+    stated = [rule for name, rule in _UNITS.items() if re.fullmatch(name, unit.strip(), re.IGNORECASE)]
+    for factor, power in (*stated, (1, 1), (1e3, 1), (1e9, 1)) if numbers.all() else ():
+        nm = factor * numbers**power
+        if ((nm >= _RANGE_NM[0]) & (nm <= _RANGE_NM[1])).all():
+            return nm
     return None
 
 
-def _listed(file: Path) -> list[str]:
-    """One row or one column of numbers, or a table's column of wavelengths."""
+def _listed(file: Path) -> tuple[list[str], str]:
+    """One row or one column of numbers, or a table's column of wavelengths; and an ENVI header's unit."""
     text = read_text(file, _LONGEST_LIST_MB)
     if file.suffix.lower() == ".hdr":
-        return _items(read_header(file).get("wavelength", ""))
+        header = read_header(file)
+        return _items(header.get("wavelength", "")), header.get("wavelength units", "")
     # Rows hold a number; comments and titles may too, but not as a whole cell.
     cell = re.compile(rf"(^|[,;\t{{\[])\s*{_NUMBER}\s*(nm)?\s*($|[,;\t}}\]]| \d)")
     lines = [line.replace('"', "").strip() for line in text.splitlines()]
@@ -160,5 +182,5 @@ def _listed(file: Path) -> list[str]:
         columns = [list(column) for column in zip(*rows, strict=True)]
         fitting = [column for column in columns if _in_nm(column) is not None]
         if 0 < len(fitting) < len(columns):
-            return max(fitting, key=lambda column: float(column[0]))
-    return [number for row in rows for number in row]
+            return max(fitting, key=lambda column: float(column[0])), ""
+    return [number for row in rows for number in row], ""
