@@ -1,1 +1,1 @@
-"""Files from field instruments: spectrometers and the LAI-2200."""
+"""Files from field spectrometers."""

@@ -26,7 +26,10 @@ def plots_by_name(files: list[Path], rule: str) -> list[str]:
         return [file.absolute().parent.name for file in files]
     if rule == "auto":
         # If all files share one name, or very many do, the counter numbers the plots and so it is kept.
-        plots = [_COUNTER.sub("", stem) or stem for stem in stems]
+        plots = [
+            file.stem if file.suffix[1:].isdigit() else _COUNTER.sub("", file.stem) or file.stem
+            for file in files
+        ]
         sizes = Counter(zip(plots, (file.parent for file in files), strict=True))
         return plots if len(set(plots)) > 1 and max(sizes.values()) <= _MOST_REPEATS else stems
     try:

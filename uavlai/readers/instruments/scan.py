@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from uavlai.errors import InputError
+from uavlai.readers.tables.dates import readings
 
 LIMIT_MB = 5
 UNSTATED = "numbers of unstated kind"
 _FEWEST_BANDS = 10
+_CLOCK = re.compile(r"(.+?(?:/\d{4}|\s))\D*(\d\d?)[:.](\d\d)(?:[:.](\d\d))?(?:\.\d+)?\D*")
+_MORNING, _AFTERNOON = r"a\.? ?m\b|上午|午前|오전", r"p\.? ?m\b|下午|午後|오후"
 
 
 @dataclass(eq=False)
@@ -19,7 +22,8 @@ class Scan:
     """`reflectance` is a fraction, and is set only if the file holds it or holds its own white reference.
 
     `signal` is the target's counts or radiance, which becomes comparable between scans once it is divided
-    by `exposure`. `splices_nm` are the last wavelengths of all detectors but the last.
+    by `exposure`. `splices_nm` are the last wavelengths of all detectors but the last. Where the order of day
+    and month depends on the computer, `times` holds each reading of it, and `settle_times` sets `time`.
     """
 
     path: Path
@@ -32,6 +36,7 @@ class Scan:
     dark_corrected: bool = True
     splices_nm: tuple[float, ...] = ()
     flags: list[str] = field(default_factory=list)
+    times: dict[str, dt.datetime] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.nm) < _FEWEST_BANDS or not ((self.nm > 100) & (self.nm < 3000)).all():
@@ -83,3 +88,27 @@ def clock_time(text: str, formats: tuple[str, ...]) -> dt.datetime | None:
             continue
         return time if 1980 < time.year < 2200 else None
     return None
+
+
+def local_times(text: str) -> dict[str, dt.datetime]:
+    """What a time in any computer's own style can mean, by the order of day and month."""
+    if not (found := _CLOCK.fullmatch(text := text.strip().lower())):
+        return {}
+    hour, minute, second = (int(part or 0) for part in found.groups()[1:])
+    if half := re.search(f"({_AFTERNOON})|{_MORNING}", text):
+        hour = hour % 12 + (12 if half[1] else 0)
+    clock = dt.timedelta(hours=hour, minutes=minute, seconds=second)
+    times = {order: dt.datetime.combine(day, dt.time()) + clock for order, day in readings(found[1]).items()}
+    # 7/2/2021 with AM or PM is the American style. Countries that put the day first write the month as 02.
+    if half and len(times) == 2 and re.match(r"\d+/\d/", text):
+        times["usual"] = times["month first"]
+    return times
+
+
+def settle_times(scans: list[Scan]) -> None:
+    """Give each scan its `time`. One date such as 15/07/2021 shows the order of day and month for all."""
+    shown = {order for scan in scans if len(scan.times) == 1 for order in scan.times} - {""}
+    order = "usual" if not shown else shown.pop() if len(shown) == 1 else ""
+    for scan in scans:
+        if possible := set(scan.times.values()):
+            scan.time = possible.pop() if len(possible) == 1 else scan.times.get(order)

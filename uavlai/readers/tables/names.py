@@ -21,8 +21,8 @@ def loose(name: object) -> str:
 
 
 def without_unit(name: object) -> str:
-    """The loose name without a closing remark in brackets: `LAI (m2/m2)` gives `lai`."""
-    return loose(re.sub(r"(?<=.)[(\[][^(\[]*[)\]]\s*$", "", str(name)))
+    """The loose name without a unit or ontology term: `LAI (m2/m2)` and `LAI|CO_321:07` give `lai`."""
+    return loose(re.sub(r"(?<=.)([(\[][^(\[]*[)\]])?\s*(\|\w+:\d+)?\s*$", "", str(name)))
 
 
 def _matches(columns: list[str], wanted: str) -> list[str]:

@@ -10,12 +10,14 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
-from uavlai.readers.instruments.lai2200 import is_lai2200, read_lai2200
-from uavlai.readers.patterns import gather_files
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.cells import typed_columns
 from uavlai.readers.tables.delimited import split_text
+from uavlai.readers.tables.folders import gather_files
 from uavlai.readers.tables.ids import ID_NAMES, as_ids, id_column
+from uavlai.readers.tables.lai2000 import is_lai2000, read_lai2000
+from uavlai.readers.tables.lai2200 import is_lai2200, read_lai2200
+from uavlai.readers.tables.long_form import read_brapi
 from uavlai.readers.tables.names import listed, loose, match_column
 from uavlai.readers.tables.sheet import LIMIT_MB, WORKBOOKS, Sheet, first_rows, named_columns, read_workbook
 from uavlai.readers.text import read_text
@@ -46,34 +48,43 @@ def read_table(source: TableLike, *, text: Iterable[str] = ()) -> pd.DataFrame:
         raise InputError(f"A {type(source).__name__} is not a table. Give a path or a DataFrame.")
     path = Path(source).expanduser()
     if path.is_dir() or ("*" in path.name and not path.exists()):
-        return _read_lai2200_files(source)
+        return _read_canopy_files(source)
     file = existing_file(source)
     suffix = file.suffix.lower()
     if suffix == ".parquet":
         return _plain(_read_parquet(file), text, file)
+    if suffix == ".json":
+        return _plain(read_brapi(file), text, file)
     if suffix in _VECTORS:
         return _plain(read_result(file).flat() if is_result(file) else _read_attributes(file), text, file)
     if suffix in WORKBOOKS:
         sheet, delimiter = _table_sheet(read_workbook(file), file), None
     else:
         content = read_text(file, LIMIT_MB)
-        if is_lai2200(content):
-            return read_lai2200(content, file)
+        if (readings := _canopy_readings(content, file)) is not None:
+            return readings
         sheet, delimiter = split_text(content, file)
     columns = named_columns(sheet, file, delimiter)
     usual_mark = {None: ".", ";": ","}.get(delimiter)
     return typed_columns(columns, _text_columns(columns, text), file, usual_mark)
 
 
-def _read_lai2200_files(source: PathLike) -> pd.DataFrame:
+def _read_canopy_files(source: PathLike) -> pd.DataFrame:
     """The console writes a file per plot, so these alone may come as a folder or a pattern."""
     tables = []
     for file in gather_files(source, (".txt",)):
-        content = read_text(file, LIMIT_MB)
-        if not is_lai2200(content):
-            raise InputError(f"{file}: is not an LAI-2200 file. Move it out of {source}, or give one table.")
-        tables.append(read_lai2200(content, file))
+        if (readings := _canopy_readings(read_text(file, LIMIT_MB), file)) is None:
+            raise InputError(
+                f"{file}: is not an LAI-2200 or LAI-2000 file. Move it out of {source}, or give one table."
+            )
+        tables.append(readings)
     return pd.concat(tables, ignore_index=True)
+
+
+def _canopy_readings(text: str, file: Path) -> pd.DataFrame | None:
+    if is_lai2200(text):
+        return read_lai2200(text, file)
+    return read_lai2000(text, file) if is_lai2000(text) else None
 
 
 def _text_columns(columns: Iterable[str], text: list[str]) -> set[str]:
@@ -121,14 +132,10 @@ def _read_parquet(file: Path) -> pd.DataFrame:
 
 
 def _read_attributes(file: Path) -> pd.DataFrame:
-    import pyogrio
+    from uavlai.readers.vectors.layers import open_layers
 
-    try:
-        layers = [name for name, _ in pyogrio.list_layers(file) if name != "layer_styles"]
+    with open_layers(file) as layers:
         if len(layers) != 1:
-            raise InputError(f"{file}: has the layers {listed(layers)}. Export the one to use on its own.")
-        return pyogrio.read_dataframe(file, layer=layers[0], read_geometry=False)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
-        raise InputError(
-            f"{file}: cannot be opened as a table; it may be damaged. Export it again."
-        ) from None
+            names = listed(layer.name for layer in layers)
+            raise InputError(f"{file}: has the layers {names}. Export the one to use on its own.")
+        return layers[0].read()

@@ -10,8 +10,10 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.readers.tables.cells import numbers
-from uavlai.readers.tables.dates import date_column, is_date, parse_dates
+from uavlai.readers.tables.dates import date_column, is_date, parse_dates, with_year
+from uavlai.readers.tables.id_columns import id_columns
 from uavlai.readers.tables.ids import as_ids, id_column, match_ids
+from uavlai.readers.tables.long_form import with_trait_columns
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 
@@ -19,8 +21,8 @@ log = logging.getLogger(__name__)
 
 DEFAULT_TOLERANCE_DAYS = 3
 # Columns that tell apart rows with the same plot number.
-_PLACES = ("site", "location", "field", "trial", "experiment", "environment", "env")
-_TIMES = ("year", "season", "doy", "dap", "das", "dat", "day", "week", "stage", "flight", "timepoint")
+PLACES = ("site", "location", "field", "trial", "experiment", "environment", "env")
+TIMES = ("year", "season", "doy", "dap", "das", "dat", "day", "week", "stage", "flight", "timepoint")
 
 
 @dataclass
@@ -69,19 +71,25 @@ def join_truth(
     if not tolerance_days >= 0:
         raise InputError(f"The date tolerance is {tolerance_days}. Give a number of days, 0 or more.")
     name = source_name(truth, "The ground truth")
-    ground = read_table(truth, text=[id] if id else [])
+    ground = with_trait_columns(read_table(truth, text=[id] if id else []), targets, name)
     names = list(dict.fromkeys(find_column(ground.columns, target, name) for target in targets))
     values = pd.DataFrame({target: numbers(ground, target, name) for target in names}, index=ground.index)
-    table_id, ground_id = _id_columns(table, ground, id, where, name)
+    table_id, ground_id = id_columns(table, ground, id, where, name)
     ground_date = date_column(ground)
-    plots, ground = as_ids(table[table_id]), keyed(ground, name, ground_id)
-    table = keyed(table, where, "plot_id" if "plot_id" in table else table_id)
+    notes = (
+        []
+        if id or ground_id == id_column(ground.columns)
+        else [f"{name}: plots are joined by '{ground_id}'."]
+    )
+    plots, table = as_ids(table[table_id]), keyed(table, where, "plot_id" if "plot_id" in table else table_id)
+    if ground_date and "date" in table:
+        ground[ground_date] = with_year(ground[ground_date], table["date"])
+    ground = keyed(ground, name, ground_id)
 
-    notes: list[str] = []
     readings = pd.DataFrame({"plot": ground["plot_id"].map(match_ids(ground["plot_id"], plots))})
     rows = pd.DataFrame({"plot": plots})
     rows["day"], readings["day"], dated = _days(table, plots, ground, tolerance_days, where, name, notes)
-    context = _context(table, ground, _PLACES if dated else (*_PLACES, *_TIMES), where, name)
+    context = _context(table, ground, PLACES if dated else (*PLACES, *TIMES), where, name)
     for own, theirs in context:
         rows["plot"] += "\n" + own
         readings["plot"] = readings["plot"].astype(object) + "\n" + theirs
@@ -129,30 +137,6 @@ def join_truth(
     notes = _report(summary, len(table), name, notes)
     table = pd.concat([table.drop(columns=replaced), merged], axis=1)
     return Joined(table, names, extra, unmatched, notes, summary)
-
-
-def _id_columns(
-    table: pd.DataFrame, ground: pd.DataFrame, id: str | None, where: str, name: str
-) -> tuple[str, str]:
-    """The columns to join on, in the table and in the ground truth."""
-    asked = [match_column(side.columns, id) if id else None for side in (table, ground)]
-    if id and not any(asked):
-        find_column(ground.columns, id, name)
-    own, theirs = asked[0] or id_column(table.columns), asked[1] or id_column(ground.columns)
-    if own and not theirs:
-        theirs = match_column(ground.columns, own)
-    if own is None or theirs is None:
-        label, side = (where, table) if own is None else (name, ground)
-        raise InputError(
-            f"{label}: has no column of plot IDs among {listed(side.columns)}. "
-            "Name that column plot_id, or give its name with --id."
-        )
-    # Polygons often have both a running number and the field book's `Plot`. Use whichever matches more.
-    twin = match_column(table.columns, theirs)
-    if twin and not asked[0]:
-        ids = as_ids(ground[theirs])
-        own = max((twin, own), key=lambda column: len(match_ids(ids, as_ids(table[column]))))
-    return own, theirs
 
 
 def _days(

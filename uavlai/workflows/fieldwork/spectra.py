@@ -14,10 +14,10 @@ from uavlai.methods.vegetation import reflectance as method
 from uavlai.outputs.tables import TABLE_SUFFIXES, write_table
 from uavlai.readers.instruments.plot_names import plots_by_log, plots_by_name
 from uavlai.readers.instruments.references import References, named_role
-from uavlai.readers.instruments.scan import Scan
+from uavlai.readers.instruments.scan import Scan, settle_times
 from uavlai.readers.instruments.spectrometer import SUFFIXES, read_scan
-from uavlai.readers.patterns import gather_files
 from uavlai.readers.tables.dates import parse_date
+from uavlai.readers.tables.folders import gather_files
 from uavlai.readers.tables.names import listed
 from uavlai.readers.tables.table import TableLike
 
@@ -126,7 +126,7 @@ def spectra(
     _check_options(panel, values, window, step_nm, preset)
     resample = _RESAMPLING[preset]
     day = parse_date(date, "--date")
-    paths, whites, darks = (gather_files(given, SUFFIXES) for given in (files, white, dark))
+    paths, whites, darks = (gather_files(given, SUFFIXES, numbered=True) for given in (files, white, dark))
     if output is not None:
         check_output(
             output, overwrite=overwrite, inputs=[*paths, *whites, *darks, log], suffixes=TABLE_SUFFIXES
@@ -143,6 +143,7 @@ def spectra(
 
     notes: list[str] = []
     references = References(*([read_scan(path, "counts") for path in given] for given in (whites, darks)))
+    settle_times([*scans, *references.whites, *references.darks])
     scans = _targets(scans, references, notes)
     scans, keys = _keys(scans, plot_id, log, day, notes)
     centres = _centres(scans, step_nm, range_nm, notes)

@@ -30,11 +30,15 @@ def read_lai2200(text: str, where: object) -> pd.DataFrame:
 
 
 def _reading(lines: list[str], where: object) -> dict[str, Any]:
-    name = lines[0].strip()
-    where = f"{where}, record '{name[:40]}'"
     fields: dict[str, str] = {}
     for key, _, value in (line.partition("\t") for line in lines[1:]):
         fields.setdefault(key.strip().lower(), value.strip())
+    return named_reading(lines[0].strip(), fields, where)
+
+
+def named_reading(name: str, fields: dict[str, str], where: object) -> dict[str, Any]:
+    """A record's row, from its fields by their lower-case names."""
+    where = f"{where}, record '{name[:40]}'"
     row: dict[str, Any] = {"plot_id": name, "date": parse_date(fields.get("date"), where)}
     for key, column in _RESULTS.items():
         if key in fields or key in ("lai", "smp"):
