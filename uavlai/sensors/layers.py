@@ -22,5 +22,7 @@ class LayerWriter(Protocol):
     ) -> AbstractContextManager[Callable[[Bounds, np.ndarray, np.ndarray], None]]:
         """`add(box, terrain, canopy_height)`, with values in metres at the box's `cell_centres`."""
 
-    def points(self, crs: Any, corner: Sequence[float]) -> AbstractContextManager[Callable[[Any], None]]:
-        """`add(points)`, for classified points near this corner."""
+    def points(
+        self, crs: Any, corner: Sequence[float], standard_time: bool = False
+    ) -> AbstractContextManager[Callable[[Any], None]]:
+        """`add(points)`, for classified points near this corner. Times are adjusted standard or week time."""

@@ -10,6 +10,8 @@ import laspy
 import lazrs
 import numpy as np
 import pyproj
+import rasterio
+from laspy.vlrs.known import WktCoordinateSystemVlr
 from rasterio.transform import Affine
 
 from uavlai.methods.geometry.grid import Bounds
@@ -42,21 +44,24 @@ def height_rasters(
 
 @contextmanager
 def classified_cloud(
-    path: Path, crs: pyproj.CRS, corner: Sequence[float]
+    path: Path, crs: pyproj.CRS, corner: Sequence[float], standard_time: bool
 ) -> Iterator[Callable[[Points], None]]:
-    """A LAZ file in metres. Yields `add(points)`."""
+    """A LAZ file in metres, by the LAS 1.4 specification. Yields `add(points)`."""
     header = laspy.LasHeader(point_format=6, version="1.4")
     header.scales, header.offsets = np.full(3, 0.001), np.array([corner[0], corner[1], 0.0])
     header.generating_software = "uavlai"
-    header.add_crs(crs)
+    # The specification asks for the WKT of 2001. laspy would write that of 2019, which few programs read.
+    header.vlrs.append(WktCoordinateSystemVlr(rasterio.CRS.from_user_input(crs).to_wkt()))
+    header.global_encoding.wkt, header.global_encoding.gps_time_type = True, int(standard_time)
 
     def add(points: Points) -> None:
         record = laspy.ScaleAwarePointRecord.zeros(len(points), header=header)
         record.x, record.y, record.z = points.x, points.y, points.z
         record.gps_time, record.intensity = points.gps_time, points.intensity
-        record.return_number, record.number_of_returns = points.return_number, points.return_count
+        record.return_number = np.maximum(points.return_number, 1)
+        record.number_of_returns = np.maximum(points.return_count, record.return_number)
         record.point_source_id, record.scanner_channel = points.source & 0xFFFF, points.source >> 16
-        record.scan_angle = np.rint(np.degrees(np.arccos(points.cos_angle)) / 0.006)
+        record.scan_angle = np.rint(points.scan_angle / 0.006)
         record.classification = points.classification
         writer.write_points(record)
 

@@ -1,1 +1,1 @@
-"""LAS and LAZ point clouds, streamed once."""
+"""Point clouds, streamed once."""

@@ -8,13 +8,13 @@ from functools import partial
 import geopandas as gpd
 import laspy
 import numpy as np
-import pyproj
 import shapely
 
 from uavlai.errors import OutputError
 from uavlai.readers.clouds.las import CloudFile, inspect_clouds, misses_plots, read_chunks
+from uavlai.readers.clouds.plain import Columns
 from uavlai.readers.clouds.point_store import Points, PointStore, Run
-from uavlai.readers.crs import is_true_metres, metric_crs, reproject
+from uavlai.readers.crs import Move, is_true_metres, metric_crs, mover, reproject
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
 
@@ -47,6 +47,7 @@ def gather_points(
 
     with tempfile.TemporaryFile(prefix="uavlai-") as scratch:
         store = PointStore(outlines, crs, margin_m, scratch)
+        store.standard_time = all(file.standard_time for file in files)
         try:
             for file in files:
                 _stream(file, store, settings, lambda count: advance(count / total))
@@ -62,9 +63,7 @@ def gather_points(
 
 
 def _stream(file: CloudFile, store: PointStore, settings: Settings, count: Callable[[int], None]) -> None:
-    same = file.crs == store.crs
-    transformer = None if same else pyproj.Transformer.from_crs(file.crs, store.crs, always_xy=True)
-    sort = partial(_sort_chunk, file, transformer, store)
+    sort = partial(_sort_chunk, file, mover(file.crs, store.crs), store)
     sideways = 0
     for run, read, odd in thread_map(sort, read_chunks(file.path, settings.chunk_points), settings.workers):
         store.append(run)
@@ -77,12 +76,43 @@ def _stream(file: CloudFile, store: PointStore, settings: Settings, count: Calla
 
 
 def _sort_chunk(
-    file: CloudFile,
-    transformer: pyproj.Transformer | None,
-    store: PointStore,
-    chunk: laspy.ScaleAwarePointRecord,
+    file: CloudFile, move: Move | None, store: PointStore, chunk: laspy.ScaleAwarePointRecord | Columns
 ) -> tuple[Run, int, int]:
     """The chunk as a run, with its number of points and of sideways scan angles."""
+    points, usable = _plain_points(file, chunk) if isinstance(chunk, dict) else _las_points(file, chunk)
+    if move:
+        points.x[:], points.y[:] = move(points.x, points.y)
+    degrees = np.abs(points.scan_angle)
+    sideways = (degrees >= _SIDEWAYS_DEG[0]) & (degrees < _SIDEWAYS_DEG[1])
+    points.scan_angle[sideways] = 0
+    usable &= (points.classification != _LOW_NOISE) & (points.classification != _HIGH_NOISE)
+    return store.sort(points, usable), len(points), int(sideways.sum())
+
+
+def _plain_points(file: CloudFile, chunk: Columns) -> tuple[Points, np.ndarray]:
+    """Single returns from straight above, unless the file says otherwise. All are usable."""
+    count = len(chunk["x"])
+
+    def column(name: str, dtype: type, default: int = 0) -> np.ndarray:
+        return np.nan_to_num(chunk[name]).astype(dtype) if name in chunk else np.full(count, default, dtype)
+
+    points = Points(
+        column("x", np.float64) * file.xy_scale,
+        column("y", np.float64) * file.xy_scale,
+        column("z", np.float64) * file.z_unit_m,
+        gps_time=column("gps_time", np.float64),
+        scan_angle=np.zeros(count, np.float32),
+        source=np.zeros(count, np.uint32),
+        intensity=column("intensity", np.float32),
+        return_number=column("return_number", np.uint8, 1),
+        return_count=column("return_count", np.uint8, 1),
+        classification=column("classification", np.uint8),
+    )
+    return points, np.ones(count, bool)
+
+
+def _las_points(file: CloudFile, chunk: laspy.ScaleAwarePointRecord) -> tuple[Points, np.ndarray]:
+    """The points, and which of them are not withheld."""
 
     def column(name: str, dtype: type) -> np.ndarray:
         return np.array(chunk[name], dtype)
@@ -93,28 +123,23 @@ def _sort_chunk(
         return values
 
     x, y, z = metres("X", 0, file.xy_scale), metres("Y", 1, file.xy_scale), metres("Z", 2, file.z_unit_m)
-    if transformer:
-        x, y = transformer.transform(x, y, inplace=True)
     source = column("point_source_id", np.uint32)
     if chunk.point_format.id < 6:
-        degrees = np.abs(column("scan_angle_rank", np.float32))
+        degrees = column("scan_angle_rank", np.float32)
     else:
-        degrees = np.abs(column("scan_angle", np.float32)) * np.float32(0.006)
+        degrees = column("scan_angle", np.float32) * np.float32(0.006)
         source |= column("scanner_channel", np.uint32) << 16
-    sideways = (degrees >= _SIDEWAYS_DEG[0]) & (degrees < _SIDEWAYS_DEG[1])
-    degrees[sideways] = 0
     timed = "gps_time" in chunk.point_format.dimension_names
     points = Points(
         x,
         y,
         z,
         gps_time=column("gps_time", np.float64) if timed else np.zeros(len(x)),
-        cos_angle=np.abs(np.cos(degrees * np.float32(np.pi / 180))),
+        scan_angle=degrees,
         source=source,
         intensity=column("intensity", np.float32),
         return_number=column("return_number", np.uint8),
         return_count=column("number_of_returns", np.uint8),
         classification=column("classification", np.uint8),
     )
-    noise = (points.classification == _LOW_NOISE) | (points.classification == _HIGH_NOISE)
-    return store.sort(points, ~(noise | column("withheld", np.bool_))), len(x), int(sideways.sum())
+    return points, ~column("withheld", np.bool_)

@@ -1,10 +1,11 @@
-"""Open LAS and LAZ files and check their headers against the plots."""
+"""Open point clouds and check their headers against the plots."""
 
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import geopandas as gpd
 import laspy
@@ -14,15 +15,21 @@ import pyproj
 import shapely
 
 from uavlai.errors import InputError
-from uavlai.readers.clouds.las_crs import stated_crs, vertical_unit_m
-from uavlai.readers.crs import crs_name, no_overlap, parse_crs, reproject
+from uavlai.files import existing_file
+from uavlai.readers.clouds.las_crs import Stated, stated_crs, vertical_unit_m
+from uavlai.readers.clouds.plain import Columns, plain_format, read_plain
+from uavlai.readers.crs import crs_beside, crs_name, datum_notes, no_overlap, parse_crs, reproject
+from uavlai.readers.patterns import beside
 from uavlai.readers.plots import check_plot_area
 from uavlai.settings import Settings
 
 # Past this, the cells in which points are filed grow too large to fetch in bounded memory.
 MOST_PLOT_AREA_HA = 5_000
 
-_SAMPLE_POINTS = 2_000
+_SAMPLE_POINTS, _SCAN_POINTS = 2_000, 500_000
+# Positions any coarser than this would put points in the neighbouring row or plot.
+_COARSEST_M = 0.07
+_METRES_PER_DEGREE = 111_000
 _Field = laspy.DecompressionSelection
 _NEEDED = _Field.all() & ~(_Field.RGB | _Field.NIR | _Field.WAVEPACKET | _Field.ALL_EXTRA_BYTES)
 
@@ -41,6 +48,23 @@ class CloudFile:
     plots_covered: int
     facts: dict[str, str]
     notes: list[str]
+    standard_time: bool
+
+    @property
+    def files(self) -> list[Path]:
+        """The cloud, and the .prj that may give its CRS."""
+        return [self.path, *beside(self.path, ".prj")]
+
+
+class _Header(NamedTuple):
+    """`step` is the precision of x and y, if they are floats. `standard_time` is bit 0 of a LAS header."""
+
+    format: str
+    point_count: int
+    bounds: np.ndarray
+    stated: Stated
+    standard_time: bool = False
+    step: float = 0.0
 
 
 def inspect_clouds(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings) -> list[CloudFile]:
@@ -52,6 +76,8 @@ def inspect_clouds(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Set
     for file in files:
         if not file.plots_covered:
             file.notes.append(f"{file.path}: touches no plot.")
+    for file in {file.crs.srs: file for file in reversed(files) if file.plots_covered}.values():
+        file.notes.extend(datum_notes(file.path, file.crs, plots))
     return files
 
 
@@ -63,8 +89,11 @@ def misses_plots(file: CloudFile, plots: gpd.GeoDataFrame) -> InputError:
     return error
 
 
-def read_chunks(path: Path, chunk_points: int) -> Iterator[laspy.ScaleAwarePointRecord]:
+def read_chunks(path: Path, chunk_points: int) -> Iterator[laspy.ScaleAwarePointRecord | Columns]:
     """All the file's points, a chunk at a time."""
+    if plain_format(path):
+        yield from read_plain(path, chunk_points)
+        return
     with _open(path) as reader:
         yield from reader.chunk_iterator(chunk_points)
 
@@ -78,11 +107,11 @@ def _open(path: Path) -> Iterator[laspy.LasReader]:
         raise
     except (laspy.LaspyException, lazrs.LazrsError, ValueError, OSError, struct.error, MemoryError) as error:
         raise InputError(
-            f"{path}: is not a LAS or LAZ file, or is truncated or damaged ({error}). Export it again."
+            f"{path}: is not a point cloud, or is truncated or damaged ({error}). Export it again."
         ) from None
 
 
-def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFile:
+def _las_header(path: Path) -> _Header:
     with _open(path) as reader:
         header = reader.header
         if header.point_count == 0:
@@ -94,8 +123,54 @@ def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFi
                 "Copy or export it again."
             )
         bounds = _bounds(reader)
+    kind = "LAZ" if header.are_points_compressed else "LAS"
+    name = f"{kind} {header.version}, point format {header.point_format.id}"
+    return _Header(
+        name, header.point_count, bounds, stated_crs(header), bool(header.global_encoding.gps_time_type)
+    )
 
-    stated, notes = stated_crs(header), []
+
+def _plain_header(path: Path, name: str) -> _Header:
+    """What a header would say, found by reading all the points."""
+    count, step, corners = 0, 0.0, []
+    for chunk in read_plain(path, _SCAN_POINTS):
+        count += len(chunk["x"])
+        corners += [(chunk["x"].min(), chunk["y"].min()), (chunk["x"].max(), chunk["y"].max())]
+        if chunk["x"].dtype.kind == "f":
+            step = max(step, float(np.spacing(np.abs(corners[-2:]).max())))
+    if not count:
+        raise InputError(f"{path}: holds no points. Export the cloud again.")
+    bounds = np.concatenate([np.min(corners, axis=0), np.max(corners, axis=0)]).astype(float)
+    return _Header(name, count, bounds, Stated(None, None, None), step=step)
+
+
+def _header(path: Path) -> _Header:
+    header = _plain_header(path, name) if (name := plain_format(existing_file(path))) else _las_header(path)
+    return header._replace(stated=header.stated._replace(crs=header.stated.crs or crs_beside(path)))
+
+
+def cloud_extent(path: Path, settings: Settings) -> tuple[np.ndarray, pyproj.CRS | None, int]:
+    """A cloud's (west, south, east, north), its CRS if it or `--crs` states one, and its number of points."""
+    header = _header(path)
+    crs = header.stated.crs or (parse_crs(settings.crs) if settings.crs else None)
+    return (
+        header.bounds * (_xy_scale(crs, header.stated) if crs else 1),
+        crs and crs.to_2d(),
+        header.point_count,
+    )
+
+
+def _xy_scale(crs: pyproj.CRS, stated: Stated) -> float:
+    """Some writers give the EPSG code of a system in metres, and a unit key that says the file is in feet."""
+    if crs.is_geographic or not stated.xy_unit_m:
+        return 1.0
+    scale = stated.xy_unit_m / crs.axis_info[0].unit_conversion_factor
+    return 1.0 if abs(scale - 1) < 1e-9 else scale
+
+
+def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFile:
+    header = _header(path)
+    stated, notes = header.stated, []
     crs = stated.crs or (parse_crs(settings.crs) if settings.crs else plots.crs)
     guess = stated.crs is None and not settings.crs
     if guess and crs.is_geographic:
@@ -107,18 +182,21 @@ def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFi
             f"{path}: states no CRS; {crs_name(crs)} was taken from {'the plots' if guess else '--crs'}."
         )
 
-    # Some writers give the EPSG code of a system in metres, and a unit key that says the file is in feet.
     crs_unit = 1.0 if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
-    xy_unit = crs_unit if crs.is_geographic else stated.xy_unit_m or crs_unit
-    xy_scale = 1.0 if abs(xy_unit / crs_unit - 1) < 1e-9 else xy_unit / crs_unit
+    xy_scale = _xy_scale(crs, stated)
+    xy_unit = crs_unit * xy_scale
     z_unit = stated.z_unit_m or vertical_unit_m(crs) or xy_unit
-    bounds = bounds * xy_scale
+    if (step_m := header.step * (_METRES_PER_DEGREE if crs.is_geographic else xy_unit)) > _COARSEST_M:
+        raise InputError(
+            f"{path}: stores its positions as 32-bit numbers, which round them to {step_m:.2f} m. "
+            "Export it as LAS, or with double precision."
+        )
+    bounds = header.bounds * xy_scale
     extent = gpd.GeoSeries([shapely.box(*bounds)], crs=crs.to_2d())
     covered = int(shapely.intersects(reproject(plots, crs), extent[0]).sum())
 
     facts = {
-        "format": f"LA{'Z' if header.are_points_compressed else 'S'} {header.version}, "
-        f"point format {header.point_format.id}",
+        "format": header.format,
         "CRS": crs_name(crs) + " (assumed)" * (stated.crs is None),
         "points": f"{header.point_count:,}",
         "height unit": "metre" if z_unit == 1 else f"{z_unit:.4f} m",
@@ -126,7 +204,19 @@ def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFi
     if area := _area_m2(extent[0], crs, crs_unit):
         facts["density"] = f"{header.point_count / area:.3g} points/m2 over its extent"
     return CloudFile(
-        path, crs.to_2d(), guess, xy_scale, z_unit, tuple(bounds), header.point_count, covered, facts, notes
+        *(
+            path,
+            crs.to_2d(),
+            guess,
+            xy_scale,
+            z_unit,
+            tuple(bounds),
+            header.point_count,
+            covered,
+            facts,
+            notes,
+        ),
+        header.standard_time,
     )
 
 
@@ -145,7 +235,7 @@ def _bounds(reader: laspy.LasReader) -> np.ndarray:
         and np.isfinite([low, high]).all()
     ):
         return np.concatenate([low, high])
-    corners = np.vstack([first, *map(extent, reader.chunk_iterator(500_000))])
+    corners = np.vstack([first, *map(extent, reader.chunk_iterator(_SCAN_POINTS))])
     return np.concatenate([corners.min(axis=0), corners.max(axis=0)])
 
 

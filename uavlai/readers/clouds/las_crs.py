@@ -20,7 +20,11 @@ class Stated(NamedTuple):
 
 
 def stated_crs(header: laspy.LasHeader) -> Stated:
-    """WKT wins over GeoTIFF keys, as LAS 1.4 asks. An empty or broken record states nothing."""
+    """Of WKT and GeoTIFF keys, the one that the header's WKT bit names; the other if that states nothing.
+
+    The bit is part of LAS 1.4. Older files have no place for WKT, so one that has it was given it on purpose.
+    """
+    # A file that was edited in place has its new records last, and they replace the earlier ones.
     records = [*header.vlrs, *(header.evlrs or [])]
     keys = {
         key.id: key.value_offset
@@ -30,13 +34,14 @@ def stated_crs(header: laspy.LasHeader) -> Stated:
         if key.tiff_tag_location == 0
     }
     z_unit = _METRES.get(keys.get(_Z_UNIT, 0)) or vertical_unit_m(_crs(keys.get(_VERTICAL)))
-    for record in records:
-        if isinstance(record, WktCoordinateSystemVlr) and (crs := _crs(record.string)):
-            return Stated(crs, None, vertical_unit_m(crs) or z_unit)
     # A projection of the user's own has no code, and its geographic base must not stand in for it.
     projected = keys.get(_PROJECTED) or keys.get(_MODEL) == 1
-    crs = _crs(keys.get(_PROJECTED if projected else _GEOGRAPHIC))
-    return Stated(crs, _METRES.get(keys.get(_XY_UNIT, 0)), z_unit)
+    keyed = _crs(keys.get(_PROJECTED if projected else _GEOGRAPHIC))
+    if keyed is None or header.global_encoding.wkt or header.version.minor < 4:
+        for record in reversed(records):
+            if isinstance(record, WktCoordinateSystemVlr) and (crs := _crs(record.string)):
+                return Stated(crs, None, vertical_unit_m(crs) or z_unit)
+    return Stated(keyed, _METRES.get(keys.get(_XY_UNIT, 0)), z_unit)
 
 
 def vertical_unit_m(crs: pyproj.CRS | None) -> float | None:

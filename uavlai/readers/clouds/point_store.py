@@ -22,7 +22,7 @@ _REMAP_BYTES = 50_000_000
 _RECORD = np.dtype(
     [
         *[(name, "f8") for name in ("x", "y", "z", "gps_time")],
-        ("cos_angle", "f4"),
+        ("scan_angle", "f4"),
         ("source", "u4"),
         ("intensity", "f4"),
         *[(name, "u1") for name in ("return_number", "return_count", "classification")],
@@ -35,7 +35,7 @@ _RECORD = np.dtype(
 class Points:
     """Returns in metres. `source` joins the point source ID and the scanner channel.
 
-    `cos_angle` is the absolute cosine of the scan angle, or 1 where that is unusable. `gps_time` is 0
+    `scan_angle` is in degrees, with its sign, or 0 where it is unusable. `gps_time` is 0
     where the format has none.
     """
 
@@ -43,12 +43,17 @@ class Points:
     y: np.ndarray
     z: np.ndarray
     gps_time: np.ndarray
-    cos_angle: np.ndarray
+    scan_angle: np.ndarray
     source: np.ndarray
     intensity: np.ndarray
     return_number: np.ndarray
     return_count: np.ndarray
     classification: np.ndarray
+
+    @property
+    def cos_angle(self) -> np.ndarray:
+        """The absolute cosine of the scan angle."""
+        return np.abs(np.cos(self.scan_angle * np.float32(np.pi / 180)))
 
     def __len__(self) -> int:
         return len(self.x)
@@ -72,6 +77,8 @@ class PointStore:
 
     def __init__(self, outlines: np.ndarray, crs: pyproj.CRS, margin_m: float, file: IO[bytes]) -> None:
         self.outlines, self.crs, self.margin_m = outlines, crs, margin_m
+        self.standard_time = False
+        """Whether `gps_time` is adjusted standard GPS time in every file, and not seconds of the week."""
         self._file, self._lock = file, threading.Lock()
         self._runs: list[tuple[np.ndarray, np.ndarray]] = []
         self._nadir: list[bool] = []
@@ -203,7 +210,7 @@ def _locate(
 
 @kernel
 def _scatter(
-    x: np.ndarray, y: np.ndarray, z: np.ndarray, time: np.ndarray, cosine: np.ndarray, source: np.ndarray,
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, time: np.ndarray, angle: np.ndarray, source: np.ndarray,
     intensity: np.ndarray, number: np.ndarray, count: np.ndarray, kind: np.ndarray,
     cells: np.ndarray, places: np.ndarray, records: np.ndarray,
 ) -> None:  # fmt: skip
@@ -212,7 +219,7 @@ def _scatter(
             record = records[places[cells[i]]]
             places[cells[i]] += 1
             record.x, record.y, record.z, record.gps_time = x[i], y[i], z[i], time[i]
-            record.cos_angle, record.source, record.intensity = cosine[i], source[i], intensity[i]
+            record.scan_angle, record.source, record.intensity = angle[i], source[i], intensity[i]
             record.return_number, record.return_count, record.classification = number[i], count[i], kind[i]
 
 
@@ -240,7 +247,7 @@ def _find(
 @kernel
 def _gather(
     records: np.ndarray, slices: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray, time: np.ndarray,
-    cosine: np.ndarray, source: np.ndarray, intensity: np.ndarray, number: np.ndarray, count: np.ndarray,
+    angle: np.ndarray, source: np.ndarray, intensity: np.ndarray, number: np.ndarray, count: np.ndarray,
     kind: np.ndarray,
 ) -> None:  # fmt: skip
     i = 0
@@ -248,7 +255,7 @@ def _gather(
         for place in range(slices[s, 0], slices[s, 0] + slices[s, 1]):
             record = records[place]
             x[i], y[i], z[i], time[i] = record.x, record.y, record.z, record.gps_time
-            cosine[i] = 1 if slices[s, 2] else record.cos_angle
+            angle[i] = 0 if slices[s, 2] else record.scan_angle
             source[i], intensity[i] = record.source, record.intensity
             number[i], count[i], kind[i] = record.return_number, record.return_count, record.classification
             i += 1

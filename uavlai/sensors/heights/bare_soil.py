@@ -17,6 +17,7 @@ from uavlai.methods.geometry.grid import Bounds
 from uavlai.methods.geometry.tiles import within
 from uavlai.methods.terrain.flight_offset import Offset, fit_offset
 from uavlai.readers.clouds.cloud import CloudFile, gather_points, inspect_clouds
+from uavlai.readers.clouds.plain import is_cloud
 from uavlai.readers.rasters.elevation import open_elevation, sample_heights
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import Mosaic
@@ -115,13 +116,13 @@ def open_terrain(plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Terra
     """The job's bare-soil flight, checked, if there is one."""
     if job.dtm is None:
         return None
-    if job.dtm.suffix.lower() in (".las", ".laz"):
+    if is_cloud(job.dtm):
         return inspect_clouds([job.dtm], plots, settings)[0]
     return open_elevation([job.dtm], plots, settings)
 
 
 def cloud_info(file: CloudFile) -> SourceInfo:
-    return SourceInfo(file.path, file.facts, file.plots_covered, file.notes, [file.path])
+    return SourceInfo(file.path, file.facts, file.plots_covered, file.notes, file.files)
 
 
 def with_terrain(infos: list[SourceInfo], terrain: TerrainFile) -> list[SourceInfo]:

@@ -226,7 +226,7 @@ def _layer_writer(
     crs, boxes = flight.store.crs, [tile.box for tile in flight.tiles]
     with (
         writer.heights(PREFIX, crs, boxes, flight.cell_m) as add_heights,
-        writer.points(crs, boxes[0]) as add_points,
+        writer.points(crs, boxes[0], flight.store.standard_time) as add_points,
     ):
 
         def save(tile: Tile, answer: _TileAnswer) -> None:
