@@ -37,7 +37,7 @@ def refusal(*words, **parameters):
 
 
 def day_range(day):
-    start = QDateTime.fromString(day, Qt.ISODate)
+    start = QDateTime.fromString(day, Qt.DateFormat.ISODate)
     return core.QgsDateTimeRange(start, start.addDays(1), True, False)
 
 
@@ -73,7 +73,7 @@ def dates_shown(layer, day):
     context = core.QgsVectorLayerTemporalContext()
     context.setLayer(layer)
     condition = layer.temporalProperties().createFilterString(context, day_range(day))
-    return [row["date"].toString(Qt.ISODate) for row in layer.getFeatures(condition)]
+    return [row["date"].toString(Qt.DateFormat.ISODate) for row in layer.getFeatures(condition)]
 
 
 plots = str(data / "plots.geojson")
@@ -111,7 +111,9 @@ Path("season.toml").write_text(
 season = run("season", "season.gpkg", SEASON="season.toml")
 seen["season"] = describe(season) | {"shown": {day: dates_shown(season, day) for day in days}}
 extent = core.QgsTemporalUtils.calculateTemporalRangeForProject(project)
-seen["season"]["extent"] = [moment.date().toString(Qt.ISODate) for moment in (extent.begin(), extent.end())]
+seen["season"]["extent"] = [
+    moment.date().toString(Qt.DateFormat.ISODate) for moment in (extent.begin(), extent.end())
+]
 seen["season"]["colours"] = [render([season], day, day) for day in (days[0], "2021-07-25")]
 
 corners = core.QgsVectorLayer("Point?crs=EPSG:32616", "corners", "memory")

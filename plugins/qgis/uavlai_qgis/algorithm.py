@@ -9,16 +9,18 @@ from qgis import core
 from .commands import Command, Input
 from .program import run_program
 
-_Types, _Number = core.QgsProcessing, core.QgsProcessingParameterNumber
+# Enums are named through their type, which QGIS 4 (Qt 6) requires and QGIS 3 allows.
+_Types = core.QgsProcessing.SourceType
+_Number, _File = core.QgsProcessingParameterNumber, core.QgsProcessingParameterFile
 KINDS = {
     "text": core.QgsProcessingParameterString,
-    "number": partial(_Number, type=_Number.Double),
-    "count": partial(_Number, type=_Number.Integer),
+    "number": partial(_Number, type=_Number.Type.Double),
+    "count": partial(_Number, type=_Number.Type.Integer),
     "flag": partial(core.QgsProcessingParameterBoolean, defaultValue=False),
     "crs": core.QgsProcessingParameterCrs,
     "field": partial(core.QgsProcessingParameterField, parentLayerParameterName="PLOTS"),
-    "file": core.QgsProcessingParameterFile,
-    "folder": partial(core.QgsProcessingParameterFile, behavior=core.QgsProcessingParameterFile.Folder),
+    "file": _File,
+    "folder": partial(_File, behavior=_File.Behavior.Folder),
     "files": partial(core.QgsProcessingParameterMultipleLayers, layerType=_Types.TypeFile),
     "rasters": partial(core.QgsProcessingParameterMultipleLayers, layerType=_Types.TypeRaster),
     "vector": core.QgsProcessingParameterFeatureSource,
@@ -64,7 +66,9 @@ class Algorithm(core.QgsProcessingAlgorithm):
             choice = partial(core.QgsProcessingParameterEnum, options=list(row.kind))
             parameter = KINDS.get(row.kind, choice)(row.name, row.label, optional=not row.required)
             if row.advanced:
-                parameter.setFlags(parameter.flags() | core.QgsProcessingParameterDefinition.FlagAdvanced)
+                parameter.setFlags(
+                    parameter.flags() | core.QgsProcessingParameterDefinition.Flag.FlagAdvanced
+                )
             self.addParameter(parameter)
         self.addParameter(core.QgsProcessingParameterFileDestination("OUTPUT", "Output", self.command.output))
 
@@ -122,7 +126,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
         if source is None:
             raise core.QgsProcessingException(self.invalidSourceError(parameters, row.name))
         # The program repairs self-crossing outlines itself.
-        source.setInvalidGeometryCheck(core.QgsFeatureRequest.GeometryNoCheck)
+        source.setInvalidGeometryCheck(core.QgsFeatureRequest.InvalidGeometryCheck.GeometryNoCheck)
         layer = source.materialize(core.QgsFeatureRequest(), feedback)
         path = core.QgsProcessingUtils.generateTempFilename(f"{row.name.lower()}.gpkg")
         options = core.QgsVectorFileWriter.SaveVectorOptions()
@@ -131,6 +135,6 @@ class Algorithm(core.QgsProcessingAlgorithm):
         error, message, *_ = core.QgsVectorFileWriter.writeAsVectorFormatV3(
             layer, path, context.transformContext(), options
         )
-        if error:
+        if error != core.QgsVectorFileWriter.WriterError.NoError:
             raise core.QgsProcessingException(f"{row.label} could not be passed on: {message}")
         return path
