@@ -1,6 +1,8 @@
 """Start the command as a process of its own."""
 
 import gc
+import io
+import sys
 
 from uavlai.cli import main
 
@@ -9,8 +11,12 @@ def run() -> None:
     # Importing the libraries makes a million objects that never die. Searching them for cycles, again and
     # again and once more on exit, would cost a third of a short run.
     gc.set_threshold(100_000)
+    # Redirected output on Windows is in the local code page, which may lack a ² or a plot's name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        main(prog_name="uavlai")
+        # On Windows click would expand even quoted patterns, and an option would get only the first match.
+        main(prog_name="uavlai", windows_expand_args=False)
     finally:
         gc.freeze()
 

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import secrets
 import shutil
-import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from uavlai.errors import InputError, OutputError
@@ -13,6 +14,17 @@ from uavlai.errors import InputError, OutputError
 PathLike = str | os.PathLike[str]
 
 _SAMPLES, _SAMPLE_BYTES = 16, 2**14
+_SCRATCH = ".uavlai-"
+
+
+class _Promised(threading.local):
+    """The outputs that this run found absent and may not overwrite, should another run write them first."""
+
+    def __init__(self) -> None:
+        self.new: set[Path] = set()
+
+
+_promised = _Promised()
 
 
 def path_list(given: PathLike | Iterable[PathLike] | None) -> list[PathLike]:
@@ -49,7 +61,10 @@ def fingerprint(files: Iterable[Path]) -> str:
 def check_output(
     path: PathLike, *, overwrite: bool = False, inputs: Iterable[object] = (), suffixes: Sequence[str] = ()
 ) -> Path:
-    """Refuse, before any work, an output that could not or must not be written."""
+    """Refuse, before any work, an output that could not or must not be written.
+
+    Without `overwrite`, writing it through `staged` later on still replaces nothing.
+    """
     target = Path(path).expanduser()
     if suffixes and target.suffix.lower() not in suffixes:
         raise OutputError(f"{path}: unknown output format. End the name with {' or '.join(suffixes)}.")
@@ -64,21 +79,44 @@ def check_output(
     folder = next(parent for parent in target.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise OutputError(f"{path}: cannot write in {folder}. Choose a writable folder.")
+    (_promised.new.discard if overwrite else _promised.new.add)(target.resolve())
     return target
 
 
 @contextmanager
 def scratch_beside(target: Path) -> Iterator[Path]:
     """A hidden folder on the target's disk, removed afterwards. Failed writes become OutputError."""
+    # Not one of tempfile's: on Windows, files from such a private folder stay unreadable to colleagues.
+    folder = target.absolute().with_name(_SCRATCH + secrets.token_hex(4))
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".uavlai-", dir=target.parent) as folder:
-            yield Path(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        for abandoned in list(folder.parent.glob(_SCRATCH + "?" * 8)):
+            with suppress(OSError), _owning(abandoned):
+                pass
+        with _owning(folder):
+            folder.mkdir()
+            yield folder
     except OSError as error:
         raise OutputError(
-            f"{target}: could not be written ({error.strerror or error}). Earlier output is untouched. "
+            f"{target}: could not be written ({error.strerror or error}). What was there is untouched. "
             "Check that the disk has room, the folder is writable and no other program has the file open."
         ) from error
+
+
+@contextmanager
+def _owning(folder: Path) -> Iterator[None]:
+    """Lock a scratch folder, and remove it afterwards. That fails while the folder's own run is alive."""
+    from filelock import FileLock
+
+    lock = FileLock(folder.with_name(f"{folder.name}.lock"), blocking=False)
+    lock.acquire()
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
 
 
 @contextmanager
@@ -86,10 +124,43 @@ def staged(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path with the same name; it replaces `path` only if the block succeeds."""
     target = Path(path).expanduser().resolve()
     with scratch_beside(target) as folder:
-        draft = folder / target.name
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        if target.exists():
+        yield folder / target.name
+        _publish(folder / target.name, target)
+
+
+def publish_all(drafts: Sequence[Path], folder: Path, outdated: Sequence[Path]) -> None:
+    """Move the files of a scratch folder into `folder`, and remove the `outdated` ones: all, or nothing.
+
+    Windows cannot move a file that another program has open, so the earlier files are first moved aside.
+    """
+    folder = folder.resolve()
+    with ExitStack() as undo:
+        for earlier in [*(folder / draft.name for draft in drafts), *outdated]:
+            if earlier.exists() and earlier not in _promised.new:
+                aside = drafts[0].parent / "earlier" / earlier.name
+                aside.parent.mkdir(exist_ok=True)
+                earlier.rename(aside)
+                undo.callback(aside.rename, earlier)
+        for draft in drafts:
+            _publish(draft, folder / draft.name)
+            undo.callback((folder / draft.name).unlink)
+        undo.pop_all()
+
+
+def _publish(draft: Path, target: Path) -> None:
+    with draft.open("rb+") as written:
+        os.fsync(written.fileno())
+    with ExitStack() as undo:
+        if target in _promised.new:
+            _promised.new.remove(target)
+            try:
+                target.touch(exist_ok=False)  # Of two runs, the system lets only one create it.
+            except FileExistsError:
+                raise OutputError(
+                    f"{target}: was written by another run meanwhile, and is kept. Use another name."
+                ) from None
+            undo.callback(target.unlink)
+        elif target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+        undo.pop_all()

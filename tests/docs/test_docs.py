@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_guide_and_the_python_page_run(run, sample_data):
-    Path("sample_data").symlink_to(sample_data)
+    shutil.copytree(sample_data, "sample_data")
     for line in re.findall(r"^uavlai (.*)", text("guide.md"), re.MULTILINE):
         answer = run(*shlex.split(line))
         assert answer.exit_code == 0, answer.output

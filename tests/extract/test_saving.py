@@ -1,4 +1,3 @@
-import resource
 import sqlite3
 from contextlib import closing
 
@@ -82,6 +81,7 @@ def test_earlier_output_and_inputs_are_refused(features, tmp_path):
     ("name", "room"), [("a.gpkg", 4000), ("a.gpkg", 110_000), ("a.csv", 100), ("a.parquet", 100)]
 )
 def test_a_full_disk_loses_nothing(features, tmp_path, name, room):
+    resource = pytest.importorskip("resource", reason="Windows has no limit on file size to set")
     before = features.save(tmp_path / name).read_bytes()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))

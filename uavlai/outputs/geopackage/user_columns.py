@@ -10,6 +10,7 @@ import pyogrio
 
 from uavlai.columns import KEYS, free_names
 from uavlai.errors import OutputError
+from uavlai.readers.vectors.paths import name_for_gdal
 from uavlai.results.result import DICTIONARY, FEATURES
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,8 @@ def with_user_columns(
     `written` names the layers that we wrote then. Values whose plot or date is gone, for today or for
     good, wait in `<layer>_set_aside` until it is back.
     """
-    present = dict(pyogrio.list_layers(earlier))
-    ours = set(pyogrio.read_dataframe(earlier, layer=DICTIONARY)["name"])
+    present = dict(pyogrio.list_layers(name_for_gdal(earlier)))
+    ours = set(pyogrio.read_dataframe(name_for_gdal(earlier), layer=DICTIONARY)["name"])
     maps = {name for name in written if present.get(name)}
     maps |= {name for name, layer in layers.items() if isinstance(layer, gpd.GeoDataFrame)}
     updated, obsolete = dict(layers), set(written)
@@ -51,14 +52,14 @@ def with_user_columns(
 
 def _typed_in(file: Path, layer: str, keys: list[str], ours: set[str]) -> pd.DataFrame:
     """The keys and the user's columns; empty if there are none."""
-    fields = list(pyogrio.read_info(file, layer=layer)["fields"])
+    fields = list(pyogrio.read_info(name_for_gdal(file), layer=layer)["fields"])
     if not (added := [name for name in fields if name not in ours]):
         return pd.DataFrame()
     if not set(keys) <= set(fields):
         raise OutputError(
             f"{file}: your columns in {layer} cannot be kept without {' and '.join(keys)}. Restore them."
         )
-    table = pyogrio.read_arrow(file, layer=layer, columns=keys + added, read_geometry=False)[1]
+    table = pyogrio.read_arrow(name_for_gdal(file), layer=layer, columns=keys + added, read_geometry=False)[1]
     # Arrow's types keep a score with empty cells a whole number.
     typed = table.to_pandas(types_mapper=pd.ArrowDtype).astype({"plot_id": object})
     if "date" in keys:  # Programs that save the layer again make it a time, in UTC.

@@ -1,7 +1,9 @@
 """Write a result as a GeoPackage that opens styled in QGIS, or plain plot polygons."""
 
 import json
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -20,6 +22,7 @@ from uavlai.outputs.geopackage.styles import vector_styles
 from uavlai.outputs.geopackage.user_columns import with_user_columns
 from uavlai.outputs.tables import arrow_column, json_values
 from uavlai.readers.result import read_run
+from uavlai.readers.vectors.paths import is_misread
 from uavlai.results.result import DICTIONARY, FEATURES, FORMAT_VERSION, RUN, Result
 
 MOST_COLUMNS = 1998
@@ -82,11 +85,28 @@ def _draft_of(target: Path) -> Iterator[Path]:
     check_not_open(target)
     with staged(target) as draft:
         try:
-            yield draft
+            with _within_gdals_reach(draft) as reachable:
+                yield reachable
         except (sqlite3.Error, pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
             # SQLite reports a full disk in its own errors, and GDAL quotes whole statements.
             raise OSError(str(error)[-200:]) from error
         check_not_open(target)
+
+
+@contextmanager
+def _within_gdals_reach(draft: Path) -> Iterator[Path]:
+    """The draft or, if pyogrio would write to another path than that, a temporary file to copy to it."""
+    if not is_misread(draft):
+        yield draft
+        return
+    with tempfile.TemporaryDirectory(prefix="uavlai-") as folder:
+        stand_in = Path(folder, f"draft{draft.suffix}")
+        if is_misread(stand_in):
+            raise OSError(
+                f"GDAL cannot write there, nor in {tempfile.gettempdir()}; set TMPDIR to another folder"
+            )
+        yield stand_in
+        shutil.copyfile(stand_in, draft)
 
 
 def check_not_open(path: PathLike) -> None:
@@ -140,9 +160,7 @@ def _write_layer(frame: pd.DataFrame, name: str, draft: Path, target: Path) -> N
             f"{target}: layer {name} has {len(names):,} columns, and a GeoPackage holds {MOST_COLUMNS:,}. "
             "Write .csv or .parquet instead."
         )
-    arrays = {
-        names[str(column)]: arrow_column(values) for column, values in frame.items() if column != "geometry"
-    }
+    arrays = {names[str(column)]: _field(values) for column, values in frame.items() if column != "geometry"}
     options: dict[str, Any] = {}
     if spatial:
         shapes = frame.geometry.to_numpy().copy()
@@ -161,6 +179,18 @@ def _write_layer(frame: pd.DataFrame, name: str, draft: Path, target: Path) -> N
     pyogrio.write_arrow(
         pa.table(arrays), draft, layer=name, driver="GPKG", dataset_options={"VERSION": "1.2"}, **options
     )
+
+
+def _field(values: pd.Series) -> pa.Array:
+    """A column in a type of the standard, whose times are all in UTC. Any other type becomes text."""
+    array = arrow_column(values)
+    if pa.types.is_dictionary(array.type):
+        return _field(values.astype(object))
+    if pa.types.is_timestamp(array.type):
+        return array.cast(pa.timestamp("ms", "UTC"), safe=False)
+    if pa.types.is_duration(array.type) or pa.types.is_time(array.type) or array.type.num_fields:
+        return pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
+    return array
 
 
 def _write_styles(result: Result, draft: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from uavlai.errors import OutputError
-from uavlai.files import PathLike, check_output, scratch_beside
+from uavlai.files import PathLike, check_output, publish_all, scratch_beside
 from uavlai.methods.geometry.grid import Bounds
 from uavlai.outputs.geopackage.styles import write_raster_style
 from uavlai.outputs.layers.heights import classified_cloud, height_rasters
@@ -30,8 +30,8 @@ class LayerFolder:
         paths = [self.path / (start + name) for name in (TERRAIN_FILE, HEIGHT_FILE)]
         return height_rasters(paths, crs, boxes, cell_m)
 
-    def points(self, crs: Any, corner: Sequence[float]) -> Any:
-        return classified_cloud(self.path / POINTS_FILE, crs, corner)
+    def points(self, crs: Any, corner: Sequence[float], standard_time: bool = False) -> Any:
+        return classified_cloud(self.path / POINTS_FILE, crs, corner, standard_time)
 
 
 @contextmanager
@@ -51,8 +51,6 @@ def layer_folder(
         drafts = sorted(scratch.iterdir())
         for draft in drafts:
             check_output(target / draft.name, overwrite=overwrite, inputs=inputs)
-        for draft in drafts:
-            # Statistics and overviews that QGIS kept for the earlier raster would describe the new one.
-            for ending in (".aux.xml", ".ovr"):
-                (target / (draft.name + ending)).unlink(missing_ok=True)
-            draft.replace(target / draft.name)
+        # Statistics and overviews that QGIS kept for an earlier raster would describe the new one.
+        outdated = [target / (draft.name + ending) for draft in drafts for ending in (".aux.xml", ".ovr")]
+        publish_all(drafts, target, outdated)
