@@ -29,7 +29,7 @@ MOST_PLOT_AREA_HA = 5_000
 _SAMPLE_POINTS, _SCAN_POINTS = 2_000, 500_000
 # Positions any coarser than this would put points in the neighbouring row or plot.
 _COARSEST_M = 0.07
-_METRES_PER_DEGREE = 111_000
+METRES_PER_DEGREE = 111_000
 _Field = laspy.DecompressionSelection
 _NEEDED = _Field.all() & ~(_Field.RGB | _Field.NIR | _Field.WAVEPACKET | _Field.ALL_EXTRA_BYTES)
 
@@ -144,23 +144,12 @@ def _plain_header(path: Path, name: str) -> _Header:
     return _Header(name, count, bounds, Stated(None, None, None), step=step)
 
 
-def _header(path: Path) -> _Header:
+def read_header(path: Path) -> _Header:
     header = _plain_header(path, name) if (name := plain_format(existing_file(path))) else _las_header(path)
     return header._replace(stated=header.stated._replace(crs=header.stated.crs or crs_beside(path)))
 
 
-def cloud_extent(path: Path, settings: Settings) -> tuple[np.ndarray, pyproj.CRS | None, int]:
-    """A cloud's (west, south, east, north), its CRS if it or `--crs` states one, and its number of points."""
-    header = _header(path)
-    crs = header.stated.crs or (parse_crs(settings.crs) if settings.crs else None)
-    return (
-        header.bounds * (_xy_scale(crs, header.stated) if crs else 1),
-        crs and crs.to_2d(),
-        header.point_count,
-    )
-
-
-def _xy_scale(crs: pyproj.CRS, stated: Stated) -> float:
+def xy_scale_of(crs: pyproj.CRS, stated: Stated) -> float:
     """Some writers give the EPSG code of a system in metres, and a unit key that says the file is in feet."""
     if crs.is_geographic or not stated.xy_unit_m:
         return 1.0
@@ -169,7 +158,7 @@ def _xy_scale(crs: pyproj.CRS, stated: Stated) -> float:
 
 
 def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFile:
-    header = _header(path)
+    header = read_header(path)
     stated, notes = header.stated, []
     crs = stated.crs or (parse_crs(settings.crs) if settings.crs else plots.crs)
     guess = stated.crs is None and not settings.crs
@@ -183,10 +172,10 @@ def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFi
         )
 
     crs_unit = 1.0 if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
-    xy_scale = _xy_scale(crs, stated)
+    xy_scale = xy_scale_of(crs, stated)
     xy_unit = crs_unit * xy_scale
     z_unit = stated.z_unit_m or vertical_unit_m(crs) or xy_unit
-    if (step_m := header.step * (_METRES_PER_DEGREE if crs.is_geographic else xy_unit)) > _COARSEST_M:
+    if (step_m := header.step * (METRES_PER_DEGREE if crs.is_geographic else xy_unit)) > _COARSEST_M:
         raise InputError(
             f"{path}: stores its positions as 32-bit numbers, which round them to {step_m:.2f} m. "
             "Export it as LAS, or with double precision."

@@ -23,6 +23,7 @@ from uavlai.methods.terrain.cell_model import cell_medians, raster_cell
 from uavlai.methods.terrain.flight_offset import thinned
 from uavlai.methods.terrain.ground import Ground
 from uavlai.readers.clouds.cloud import CloudFile, Points, PointStore, gather_points, inspect_clouds
+from uavlai.readers.clouds.footprint import cloud_footprints
 from uavlai.readers.crs import reproject
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.sensors.contract import Job, Measurement, Sensor
@@ -292,6 +293,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
     shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True),
     methods=methods,
+    footprints=cloud_footprints,
     columns=COLUMNS,
     flags=LIDAR_FLAGS,
     layer_files=(TERRAIN_FILE, HEIGHT_FILE, POINTS_FILE),
