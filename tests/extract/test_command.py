@@ -57,7 +57,7 @@ def test_a_plot_off_the_data_keeps_its_row(sample_data, sources):
         (["--las", "gone.las"], "gone.las: no such file"),
         (["--las", "."], "cannot be read"),
         (["--date", "soon"], "soon"),
-        (["-o", "features.xlsx"], "unknown output format"),
+        (["-o", "features.docx"], "unknown output format"),
         (["--sensor", "sonar=."], "cannot be read"),
         (["--buffer", "-50"], "leaves nothing"),
     ],

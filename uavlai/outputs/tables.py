@@ -1,7 +1,8 @@
-"""Write flat tables and JSON."""
+"""Write flat tables, workbooks and JSON."""
 
 import json
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from uavlai.errors import OutputError
 from uavlai.files import PathLike, staged
 
-TABLE_SUFFIXES = (".csv", ".parquet")
+TABLE_SUFFIXES = (".csv", ".parquet", ".xlsx")
+# The size of an Excel sheet, less its header row.
+_MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS = 1_048_575, 16_384
 
 # Spreadsheets run a cell that starts like this, unless it is a plain number.
 _FORMULA = r"^(?![+-]?\d+(?:\.\d+)?$)(?='*[=+\-@\t\r])"
 
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
-    """Write Parquet or CSV, by the name's ending. In CSV, formula-like text gets a leading apostrophe."""
+    """Write CSV, Parquet or Excel, by the name's ending. In CSV, formula-like text gets an apostrophe."""
+    if Path(path).suffix.lower() == ".xlsx":
+        write_workbook({"table": frame}, path)
+        return
     with staged(path) as draft:
         if Path(path).suffix.lower() == ".parquet":
             frame.to_parquet(draft, index=False)
@@ -28,6 +35,48 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
             columns = [arrow_column(values) for _, values in safe.items()]
             with draft.open("wb") as file:
                 pyarrow.csv.write_csv(pa.table(columns, names=list(map(str, safe.columns))), file)
+
+
+def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
+    """Write an Excel workbook with a sheet for each table. Text stays text, and is never a formula."""
+    from openpyxl import Workbook
+
+    for name, frame in sheets.items():
+        if len(frame) > _MOST_SHEET_ROWS or frame.shape[1] > _MOST_SHEET_COLUMNS:
+            raise OutputError(
+                f"{path}: sheet {name} would have {len(frame):,} rows and {frame.shape[1]:,} columns, and "
+                f"Excel holds {_MOST_SHEET_ROWS:,} and {_MOST_SHEET_COLUMNS:,}. Write .csv instead."
+            )
+    with staged(path) as draft:
+        book = Workbook(write_only=True)
+        for name, frame in sheets.items():
+            _fill_sheet(book.create_sheet(name), frame)
+        book.save(draft)
+
+
+def _fill_sheet(sheet: Any, frame: pd.DataFrame) -> None:
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.utils import get_column_letter
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        if isinstance(value, bytes) or getattr(value, "tzinfo", None):  # Excel has neither.
+            value = str(value)
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+        text.data_type = "s"  # openpyxl would take =1+1 for a formula, and #N/A for an error.
+        return text
+
+    header = list(map(str, frame.columns))
+    sheet.freeze_panes = "A2"
+    for number, name in enumerate(header, 1):
+        # In a column of the default width, Excel shows a date as ####.
+        sheet.column_dimensions[get_column_letter(number)].width = max(len(name) + 2, 12)
+    sheet.append(list(map(cell, header)))
+    for row in zip(*(arrow_column(values).to_pylist() for _, values in frame.items()), strict=True):
+        sheet.append(list(map(cell, row)))
 
 
 def arrow_column(values: pd.Series) -> pa.Array:
