@@ -1,0 +1,181 @@
+"""Analyse traits one by one, with the models that their plots share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavlai.columns import FLAGS, join_flags
+from uavlai.errors import InputError
+from uavlai.trials import genotypes, residuals, treatments
+from uavlai.trials.censoring import imputed
+from uavlai.trials.design import Design
+from uavlai.trials.mixed_model import MixedModel, Solution
+from uavlai.trials.reml import ZERO
+
+NO_SIGNAL, NOT_CONVERGED, TIED = "no_genetic_signal", "not_converged", "tied_values"
+OUTLIER, CENSORED, ALL_CENSORED = "outlier", "censored", "all_censored"
+EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS = "empty_cells", "one_area", "whole_plots_suspected"
+TRIAL_FLAGS = {
+    NO_SIGNAL: "The genotypes differ no more than chance would make them, so they are not ranked.",
+    NOT_CONVERGED: "The variances did not settle, so the values and errors may be off.",
+    TIED: "Most plots have the very same value, which the model does not expect. Distrust the errors.",
+    OUTLIER: "A plot's residual is too large for chance. It was kept: check its value.",
+    CENSORED: "The flights did not see some plots reach this stage. Their values were estimated.",
+    ALL_CENSORED: "The flights saw none of these plots reach this stage, so the value is a rough guess.",
+    EMPTY_CELLS: "A combination of levels has no plot, and was estimated from its main effects.",
+    ONE_AREA: "Each level of a factor lies in one part of the field, so its effect may be that of the soil.",
+    HIDDEN_WHOLE_PLOTS: "A factor's plots in a replicate err together. If they were one, use --whole-plot.",
+}
+_FEWEST_VALUES = 4
+# Shares of a trait's plots: those with one same value, and those that are censored.
+_MOST_TIED, _MOST_CENSORED = 0.75, 0.75
+_NOT_POSITION = (genotypes.TREATMENT, genotypes.INTERACTION, treatments.CELLS)
+
+
+@dataclass
+class TraitResult:
+    """One trait on one date. `summary` holds its figures, and `plots` has a row for every plot."""
+
+    summary: dict[str, Any]
+    plots: pd.DataFrame = field(default_factory=pd.DataFrame)
+    genotypes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    means: list[tuple[tuple[str, ...], pd.DataFrame, pd.DataFrame]] = field(default_factory=list)
+    tests: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+class Analysis:
+    """The models of the plots that have a value. Raises InputError if the design supports none.
+
+    Where treatments can be compared and genotypes cannot, `remark` says why.
+    """
+
+    def __init__(self, design: Design, known: np.ndarray) -> None:
+        if known.sum() < _FEWEST_VALUES:
+            raise InputError(f"Only {known.sum()} plots have a value.")
+        self.known, self.design, self.remark = known, design.take(known), ""
+        self.factorial = treatments.Factorial(self.design) if design.treatments else None
+        self.model: MixedModel | None = None
+        if design.genotype:
+            self._names = design.factors[design.genotype].cat.categories
+            try:
+                self.model = genotypes.genotype_model(self.design)
+            except InputError as error:
+                if not self.factorial:
+                    raise
+                self.remark = str(error)
+
+    def run(self, values: np.ndarray, beyond: np.ndarray, plot_flags: np.ndarray) -> TraitResult:
+        """Analyse a trait. `beyond` marks censored values as for `imputed`; `plot_flags` are passed on."""
+        values, beyond = values[self.known], beyond[self.known]
+        flags = self._checked(values, beyond)
+        try:
+            drawn = imputed(self.design, values, beyond) if beyond.any() else values[:, None]
+            found = genotypes.genotype_values(self.model, drawn, values) if self.model else None
+            effects = self.factorial.fit(drawn) if self.factorial else None
+        except np.linalg.LinAlgError:
+            raise InputError("The design explains every value exactly, so no error is left.") from None
+        fits = [fit for fit in (found, effects) if fit]
+        converged = all(fit.converged for fit in fits)
+        flags += [NOT_CONVERGED] * (not converged)
+
+        # The plots are described by the random genotypes' fit, in which a single plot too has a residual.
+        plots = _plots(fits[0].fit, values, beyond)
+        own = {OUTLIER: plots["outlier"].to_numpy(), CENSORED: beyond != 0}
+        rows = _Rows(drawn.mean(axis=1), own, plot_flags[self.known])
+        result = TraitResult({"plots": len(values), "censored": int(own[CENSORED].sum())})
+        result.plots = plots.set_axis(np.flatnonzero(self.known)).reindex(range(len(self.known)))
+        result.summary |= {"outliers": int(own[OUTLIER].sum()), "converged": converged, "message": self.remark}
+        result.summary["variances"] = _variances(fits[0].fit)
+        if effects:
+            flags += self._add_treatments(result, effects, rows, flags)
+        if found:
+            flags += self._add_genotypes(result, found, rows, flags)
+        result.summary[FLAGS] = join_flags([*flags, *(name for name, marks in own.items() if marks.any())])
+        return result
+
+    def _checked(self, values: np.ndarray, beyond: np.ndarray) -> list[str]:
+        """Refuse values that no model can use, and flag those that strain it."""
+        seen = values[beyond == 0]
+        if len(seen) < max(_FEWEST_VALUES, (1 - _MOST_CENSORED) * len(values)):
+            raise InputError(f"The flights saw only {len(seen)} of {len(values)} plots reach this stage.")
+        if np.ptp(seen) <= 1e-12 * np.abs(seen).max():
+            raise InputError(f"Every plot has the value {seen[0]:g}, so there is no signal.")
+        cells = self.design.codes(*self.design.compared)
+        if cells.max() + 1 < len(cells) and (values == values[np.unique(cells, return_index=True)[1]][cells]).all():
+            raise InputError(f"It is the same in all plots of a {' and '.join(self.design.compared)}.")
+        return [TIED] * bool(np.unique(seen, return_counts=True)[1].max() > _MOST_TIED * len(seen))
+
+    def _add_genotypes(
+        self, result: TraitResult, found: genotypes.GenotypeValues, rows: "_Rows", flags: list[str]
+    ) -> list[str]:
+        raised = [NO_SIGNAL] * (found.p_value >= treatments.TEST_LEVEL)
+        table = rows.grouped(self.design.codes(self.design.genotype), flags + raised)
+        rank = found.table["blup"].rank(method="min", ascending=False) * (np.nan if raised else 1)
+        table = pd.concat([table.drop(columns=FLAGS), found.table.assign(rank=rank), table[FLAGS]], axis=1)
+        table.index = self.design.factors[self.design.genotype].cat.categories
+        result.genotypes = table.reindex(self._names).fillna({"plots": 0, FLAGS: ""})
+        result.summary |= {
+            "genotypes": len(table),
+            "heritability": found.heritability,
+            "genetic_p": found.p_value,
+            "ranked": not raised,
+        }
+        return raised
+
+    def _add_treatments(
+        self, result: TraitResult, effects: treatments.TreatmentEffects, rows: "_Rows", flags: list[str]
+    ) -> list[str]:
+        assert self.factorial
+        suspects, test_flags = self.factorial.hidden_whole_plots(effects.fit), []
+        for effect, means in zip(self.factorial.effects, effects.means, strict=True):
+            raised = [ONE_AREA] * bool(set(effect.factors) & set(self.design.one_area))
+            raised += [HIDDEN_WHOLE_PLOTS] * bool(suspects)
+            table = rows.grouped(effect.groups, flags + raised)
+            table.loc[effect.filled, FLAGS] = [join_flags([old, EMPTY_CELLS]) for old in table[FLAGS][effect.filled]]
+            table = pd.concat([table.drop(columns=FLAGS), means, table[FLAGS]], axis=1)
+            result.means.append((effect.factors, effect.levels, table))
+            test_flags.append(join_flags(table[FLAGS]))
+        result.tests = effects.tests.assign(**{FLAGS: test_flags})
+        return [name for name in (ONE_AREA, HIDDEN_WHOLE_PLOTS) if name in ";".join(test_flags).split(";")]
+
+
+@dataclass
+class _Rows:
+    """The plots' values, the flags that the analysis gave them, and those that they came with."""
+
+    values: np.ndarray
+    marks: dict[str, np.ndarray]
+    flags: np.ndarray
+
+    def grouped(self, groups: np.ndarray, shared: list[str]) -> pd.DataFrame:
+        """`plots`, `mean` and flags of each group: the `shared` ones and those of its plots."""
+        plots = np.bincount(groups)
+        flags = np.full(len(plots), join_flags(shared), object)
+        raised = {name: np.bincount(groups, marks) > 0 for name, marks in self.marks.items()}
+        raised[ALL_CENSORED] = np.bincount(groups, self.marks[CENSORED]) == plots
+        raised |= {cell: np.bincount(groups, self.flags == cell) > 0 for cell in sorted(set(self.flags)) if cell}
+        for cell, marks in raised.items():
+            flags[marks] = [join_flags([old, cell]) for old in flags[marks]]
+        return pd.DataFrame({"plots": plots, "mean": np.bincount(groups, self.values) / plots, FLAGS: flags})
+
+
+def _plots(fit: Solution, values: np.ndarray, beyond: np.ndarray) -> pd.DataFrame:
+    trend, residual = residuals.trend(fit, _NOT_POSITION), residuals.residuals(fit)
+    seen = np.where(beyond == 0, 1, np.nan)
+    return pd.DataFrame(
+        {
+            "value": values * seen,
+            "trend": trend,
+            "corrected": (values - trend) * seen,
+            "residual": residual * seen,
+            "outlier": residuals.outliers(fit, residual) & (beyond == 0),
+        }
+    )
+
+
+def _variances(fit: Solution) -> dict[str, float]:
+    names = fit.model.matrix.random + ["genotype"] * fit.model.random_groups
+    variances = np.where(fit.ratios == ZERO, 0, fit.ratios * fit.variance)
+    return dict(zip(names, variances.tolist(), strict=True)) | {"residual": fit.variance}

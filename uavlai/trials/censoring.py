@@ -1,0 +1,53 @@
+"""Fill in values that are known only to lie beyond a limit, such as a stage that no flight saw.
+
+Leaving such plots out, or taking the limit for the value, would make the latest genotypes look earlier than
+they are. They are drawn instead from the mixed model, given the limit, and the model is fitted again to
+what was drawn until the two agree. That is Monte Carlo EM for a Tobit model (Wei and Tanner 1990).
+"""
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from uavlai.trials import reml
+from uavlai.trials.design import Design
+from uavlai.trials.matrix import ModelMatrix, Term, contrasts, level_count
+from uavlai.trials.mixed_model import MixedModel, Response, Solution
+
+# With this many imputations, chance adds under 1 % to a standard error.
+_IMPUTATIONS = 64
+_ROUNDS, _DRAWS_PER_ROUND = 25, 4
+
+
+def imputed(design: Design, values: np.ndarray, beyond: np.ndarray) -> np.ndarray:
+    """Plots x imputations. `beyond` is 1 where the truth is above the value, -1 where below, and else 0."""
+    cells, treatments = design.codes(*design.compared), design.codes(*design.treatments)
+    terms = [Term("intercept", np.ones((len(design), 1)), random=False)]
+    # A fixed effect whose plots are all censored would grow without end.
+    if design.genotype and level_count(treatments[beyond == 0]) == level_count(treatments):
+        terms.append(Term("treatment", contrasts(treatments), random=False))
+    model = MixedModel(ModelMatrix(terms + design.field_terms(terms)), cells, len(design))
+    random, censored = np.random.default_rng(0), beyond != 0
+    limit, side = values[censored, None], beyond[censored, None]
+    drawn = np.repeat(values[:, None], _IMPUTATIONS, axis=1)
+    fit = reml.fit(model, Response(model, values), signed=False).solution
+    for _ in range(_ROUNDS):
+        for _ in range(_DRAWS_PER_ROUND):
+            expected, spread = _draw_expected(fit, drawn, random)[censored], np.sqrt(fit.variance)
+            tail = log_ndtr(side * (expected - limit) / spread) - random.standard_exponential(expected.shape)
+            drawn[censored] = expected - side * spread * ndtri_exp(tail)
+        fit = reml.fit(model, Response(model, drawn), fit.ratios, signed=False, steps=1).solution
+    return drawn
+
+
+def _draw_expected(fit: Solution, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The plots' values without their errors, drawn given `values`.
+
+    A trial is simulated from the model. Its errors, plus the residuals of its difference from the real
+    trial, are a draw of the real errors.
+    """
+    model, count = fit.model, values.shape[1]
+    spread = np.sqrt(fit.variance * model.members @ fit.ratios[:-1])
+    effects = random.normal(0, np.sqrt(fit.variance * fit.ratios[-1]), (len(model.sizes), count))
+    errors = random.normal(0, np.sqrt(fit.variance), values.shape)
+    simulated = model.matrix.times(spread[:, None] * random.standard_normal((len(spread), count)))
+    return values - errors - fit.project(values - simulated - model.groups @ effects - errors)

@@ -1,0 +1,114 @@
+"""How a trial was laid out, and the model terms that follow from it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from uavlai.errors import InputError
+from uavlai.trials.matrix import Term, contrasts, independent, indicators, is_nested, level_count, renumbered
+from uavlai.trials.splines import trend_terms
+
+REPLICATE = "replicate"
+# The equations are dense: at this size they take 1 GB, and a second for each step.
+MOST_EFFECTS = 4000
+
+
+@dataclass(frozen=True)
+class Design:
+    """A row per plot. `factors` holds the categorical columns that the next four fields name.
+
+    `positions` are rows and columns (plots x 2), or None for no trend. `whole_plots` codes, for each set of
+    factors that was applied to groups of plots, those groups. The levels of a factor in `one_area` each
+    lie in one part of the field.
+    """
+
+    factors: pd.DataFrame
+    genotype: str | None = None
+    treatments: tuple[str, ...] = ()
+    replicate: str | None = None
+    block: str | None = None
+    positions: np.ndarray | None = None
+    whole_plots: Mapping[tuple[str, ...], np.ndarray] = field(default_factory=dict)
+    one_area: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.factors)
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """The factors whose levels are compared: the genotype, if any, and then the treatments."""
+        return (self.genotype, *self.treatments) if self.genotype else self.treatments
+
+    def codes(self, *names: str | None) -> np.ndarray:
+        """A code for each combination of these factors' levels. A name that is None is passed over."""
+        levels = [self.factors[name].cat.codes.to_numpy(int) for name in names if name]
+        return renumbered(np.zeros(len(self), int), *levels)
+
+    def take(self, plots: np.ndarray) -> Design:
+        """The design of these plots alone."""
+        return replace(
+            self,
+            factors=self.factors[plots].apply(lambda levels: levels.cat.remove_unused_categories()),
+            positions=None if self.positions is None else self.positions[plots],
+            whole_plots={names: codes[plots] for names, codes in self.whole_plots.items()},
+        )
+
+    @property
+    def fixed_replicates(self) -> np.ndarray:
+        """The replicates' codes; all zero if a treatment covers whole replicates, which are then random."""
+        replicates = self.codes(self.replicate)
+        covered = any(is_nested(replicates, self.codes(name)) for name in self.treatments)
+        return replicates * (not covered)
+
+    def field_terms(self, fixed: Sequence[Term]) -> list[Term]:
+        """The terms for where a plot lies: replicate, trend, whole plots, block, row and column.
+
+        Fixed columns that `fixed` or earlier ones explain are left out, as is a random factor that repeats
+        an earlier one.
+        """
+        replicates = self.fixed_replicates
+        terms = [Term(REPLICATE, contrasts(replicates), random=False)]
+        strata = {f"whole_plot_{'_'.join(names)}": codes for names, codes in self.whole_plots.items()}
+        strata |= {"block": self.codes(self.replicate, self.block), REPLICATE: self.codes(self.replicate)}
+        lines = {}
+        if self.positions is not None:
+            terms += trend_terms(self.positions)
+            lines = dict(zip(("row", "column"), line_numbers(self.positions).T, strict=True))
+        seen: list[np.ndarray] = []
+        for name, codes in (strata | lines).items():
+            repeated = any(is_nested(codes, other) and is_nested(other, codes) for other in seen)
+            # A factor with mostly one plot to a level cannot be told from the residual.
+            if not (repeated or is_nested(replicates, codes) or level_count(codes) > 0.75 * len(self)):
+                terms.append(Term(name, indicators(codes), signed=name in strata))
+                seen.append(codes)
+        check_size(sum(term.columns.shape[1] for term in (*fixed, *terms)))
+        return _without_aliases(fixed, terms)
+
+
+def line_numbers(positions: np.ndarray) -> np.ndarray:
+    """Positions as counts of rows and columns from zero, without gaps."""
+    return np.column_stack([np.unique(axis, return_inverse=True)[1] for axis in positions.T])
+
+
+def check_size(effects: int) -> None:
+    """Refuse a model that is too large to solve."""
+    if effects > MOST_EFFECTS:
+        raise InputError(
+            f"The model needs {effects:,} effects for rows, columns, blocks and combinations with "
+            f"treatments, and the limit is {MOST_EFFECTS:,}. Analyse the trial in parts."
+        )
+
+
+def _without_aliases(fixed: Sequence[Term], terms: list[Term]) -> list[Term]:
+    from scipy import sparse
+
+    own = [term for term in terms if not term.random]
+    columns = sparse.hstack([sparse.csc_array(term.columns) for term in (*fixed, *own)])
+    ends = np.cumsum([term.columns.shape[1] for term in (*fixed, *own)])
+    kept = np.split(independent((columns.T @ columns).toarray()), ends[:-1])[len(fixed) :]
+    own = [term._replace(columns=term.columns[:, keep]) for term, keep in zip(own, kept, strict=True)]
+    return own + [term for term in terms if term.random]

@@ -1,0 +1,142 @@
+"""Genotype values and heritability of one trait.
+
+Genotypes are random for the BLUPs and the heritability, and fixed for the BLUEs. Both are the genotype's
+value averaged over the replicates, the treatments and the trend.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.linalg import helmert
+from scipy.special import ndtr
+
+from uavlai.errors import InputError
+from uavlai.trials import reml
+from uavlai.trials.design import REPLICATE, Design, check_size
+from uavlai.trials.matrix import FIXED, ModelMatrix, Term, contrasts, independent, is_nested, level_count
+from uavlai.trials.mixed_model import MixedModel, Response, Solution
+from uavlai.trials.splines import PLANE
+
+INTERCEPT, TREATMENT, INTERACTION = "intercept", "treatment", "genotype_by_treatment"
+_NO_TREND = "To compare them all the same, without a trend, use --no-spatial."
+_CONFOUNDED = {
+    REPLICATE: "some replicates share no genotype with the others. Leave out --replicate, or add the checks.",
+    TREATMENT: "some treatments share no genotype with the others. Leave out --treatment, or add the checks.",
+    PLANE: "the repeated genotypes keep to their own rows or columns, so that a slope of the field looks "
+    f"like a difference between genotypes. {_NO_TREND}",
+}
+
+
+class GenotypeValues(NamedTuple):
+    """`table` has a row per genotype. `p_value` tests for a genetic variance, and `fit` has random ones."""
+
+    table: pd.DataFrame
+    heritability: float
+    p_value: float
+    fit: Solution
+    converged: bool
+
+
+def genotype_model(design: Design) -> MixedModel:
+    """The model with random genotypes. A design that cannot tell them from their places is refused."""
+    genotypes, treatments = design.codes(design.genotype), design.codes(*design.treatments)
+    _check_layout(design, genotypes)
+    terms = [
+        Term(INTERCEPT, np.ones((len(design), 1)), random=False),
+        Term(TREATMENT, contrasts(treatments), random=False),
+    ]
+    terms += design.field_terms(terms)
+    if level_count(genotypes) < level_count(genotypes, treatments) < len(design):
+        terms.append(Term(INTERACTION, _interaction(genotypes, treatments)))
+        check_size(sum(term.columns.shape[1] for term in terms))
+    model = MixedModel(ModelMatrix(terms), genotypes, len(design))
+
+    fixed = np.flatnonzero(model.matrix.component == FIXED)[1:]
+    if model.with_fixed_groups().residual_df < 1:
+        raise _confounded("too few plots repeat a genotype to measure the error. More replicates are needed.")
+    within = model.within[np.ix_(fixed, fixed)]
+    squares = within.diagonal() + (1 / model.sizes) @ model.totals[:, fixed] ** 2
+    if len(aliased := fixed[~independent(within, squares)]):
+        raise _confounded(_CONFOUNDED[model.matrix.terms[aliased[0]]])
+    return model
+
+
+def _confounded(cause: str) -> InputError:
+    return InputError(f"The design cannot separate genotype from position: {cause}")
+
+
+def _check_layout(design: Design, genotypes: np.ndarray) -> None:
+    if not genotypes.any():
+        raise InputError("Only one genotype has values, so there is nothing to compare.")
+    if level_count(genotypes) == len(design):
+        raise _confounded(
+            "every genotype has a single plot, with no replicates or repeated checks. "
+            f"Check that '{design.genotype}' names the genotypes and not the plots."
+        )
+    if design.genotype in design.one_area:
+        raise _confounded(f"the plots of each genotype lie side by side, so none is replicated. {_NO_TREND}")
+    blocks = design.codes(design.replicate, design.block)
+    if design.block and blocks.any() and is_nested(genotypes, blocks):
+        raise _confounded("each genotype lies in a single block, so no two blocks can be compared.")
+
+
+def _interaction(genotypes: np.ndarray, treatments: np.ndarray) -> sparse.csr_array:
+    """Effects that sum to zero over each genotype's treatments, so that its value stays their mean."""
+    weights = helmert(treatments.max() + 1).T[treatments]
+    width = weights.shape[1]
+    columns = genotypes[:, None] * width + np.arange(width)
+    return sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(len(genotypes) + 1) * width))
+
+
+def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray) -> GenotypeValues:
+    """Fit both models to `values`: plots x imputations. `recorded` has the limit for a censored plot.
+
+    Heritability is the genotypes' effective dimension over their number less one (Oakey et al. 2006),
+    which is the sum of their reliabilities, 1 - prediction error variance / genetic variance, over that.
+    """
+    response = Response(model, values)
+    random = reml.fit(model, response, signed=False)
+    fixed = reml.fit(model.with_fixed_groups(), response, signed=False)
+    blue, blue_variance, _ = _estimates(fixed.solution)
+    blup, blup_variance, error_variance = _estimates(random.solution)
+    reliability = (1 - error_variance / (random.solution.ratios[-1] * random.solution.variance)).clip(0, 1)
+    table = {
+        "blue": blue,
+        "blue_se": np.sqrt(blue_variance),
+        "blup": blup,
+        "blup_se": np.sqrt(blup_variance),
+        "reliability": reliability,
+    }
+    # Imputed values have been drawn towards their genotypes, so they cannot test for them.
+    tested = random if values.shape[1] == 1 else reml.fit(model, Response(model, recorded), signed=False)
+    return GenotypeValues(
+        pd.DataFrame(table),
+        min(float(reliability.sum()) / (len(reliability) - 1), 1),
+        _p_value(tested.solution),
+        random.solution,
+        random.converged and fixed.converged,
+    )
+
+
+def _estimates(fit: Solution) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each genotype's value, its error variance, and that of its departure from the intercept."""
+    totals, weights, covariance = fit.model.totals, fit.weights, fit.covariance
+    spread = totals @ covariance
+    effect = weights + weights**2 * np.einsum("gc,gc->g", spread, totals)
+    value = effect - 2 * weights * spread[:, 0] + covariance[0, 0]
+    estimates = fit.response.mean + fit.coefficients[0] + fit.effects
+    return (
+        estimates.mean(axis=1),
+        fit.variance * value + fit.imputation_variance(estimates),
+        fit.variance * effect + fit.imputation_variance(fit.effects),
+    )
+
+
+def _p_value(fit: Solution) -> float:
+    """The likelihood-ratio test of no genetic variance: half a chi-squared tail, as zero is its bound."""
+    if fit.ratios[-1] <= reml.ZERO:
+        return 1.0
+    without = reml.fit(fit.model, fit.response, fit.ratios, without_groups=True, signed=False).solution
+    return float(ndtr(-np.sqrt(max(without.deviance - fit.deviance, 0))))

@@ -1,0 +1,88 @@
+"""Errors and tests of fixed effects that allow for the variances being estimated (Kenward and Roger 1997).
+
+For balanced trials, split plots included, they are those of the analysis of variance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc
+
+from uavlai.trials.mixed_model import Solution
+from uavlai.trials.reml import ZERO
+
+
+class Test(NamedTuple):
+    """An F test with its degrees of freedom."""
+
+    df: int
+    error_df: float
+    f: float
+    p: float
+
+
+class FixedEffects:
+    """Linear combinations of the fixed coefficients `columns` of a model without groups."""
+
+    def __init__(self, fit: Solution, columns: np.ndarray) -> None:
+        # A variance at zero has left the model.
+        members = fit.model.members[:, fit.ratios != ZERO]
+        random = members.any(axis=1)
+        members, products = members[random], fit.projected_terms()[np.ix_(random, random)]
+        # The expected information on the ratios and on the logarithm of the residual variance.
+        traces = (products.diagonal() @ members)[None]
+        information = np.block([[members.T @ products**2 @ members, traces.T], [traces, fit.model.residual_df]])
+        size = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
+        self._uncertainty = 2 * np.linalg.pinv(information / size, 1e-8, hermitian=True) / size
+
+        # The derivative of the covariance by a ratio is the cross-product of its term's rows of this.
+        self._loadings = fit.precision[random, None] * fit.covariance[np.ix_(random, columns)]
+        self._members, self._variance = members.astype(bool), fit.variance
+        self._plain = fit.covariance[np.ix_(columns, columns)]
+        weighted = products * (members @ self._uncertainty[:-1, :-1] @ members.T)
+        self._adjusted = fit.variance * (self._plain + 2 * self._loadings.T @ weighted @ self._loadings)
+        imputations = fit.coefficients[columns]
+        self._coefficients, count = imputations.mean(axis=1), imputations.shape[1]
+        if count > 1:
+            self._adjusted += (1 + 1 / count) * np.cov(imputations)
+
+    def estimate(self, combinations: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The value, standard error and degrees of freedom of each row of `combinations`."""
+        plain = ((combinations @ self._plain) * combinations).sum(axis=1)
+        slopes = np.column_stack([(combinations @ self._loadings.T) ** 2 @ self._members, plain])
+        df = 2 * plain**2 / ((slopes @ self._uncertainty) * slopes).sum(axis=1)
+        variance = ((combinations @ self._adjusted) * combinations).sum(axis=1)
+        return combinations @ self._coefficients, np.sqrt(variance), df
+
+    def test(self, hypothesis: np.ndarray) -> Test:
+        """Whether all these independent combinations are zero."""
+        df, values = len(hypothesis), hypothesis @ self._coefficients
+        wald = values @ np.linalg.solve(hypothesis @ self._adjusted @ hypothesis.T, values) / df
+        root = np.linalg.cholesky(hypothesis @ self._plain @ hypothesis.T)
+        whitened = np.linalg.solve(root, hypothesis @ self._loadings.T)
+        overlap = whitened.T @ whitened
+        traces = np.append(overlap.diagonal() @ self._members, df)
+        products = np.empty_like(self._uncertainty)
+        products[:-1, :-1] = self._members.T @ overlap**2 @ self._members
+        products[-1] = products[:, -1] = traces
+        scale, error_df = _matched_f(df, traces @ self._uncertainty @ traces, np.vdot(self._uncertainty, products))
+        return Test(df, error_df, scale * wald, float(fdtrc(df, error_df, scale * wald)))
+
+
+def _matched_f(df: int, a1: float, a2: float) -> tuple[float, float]:
+    """The scale of the Wald statistic, and the error degrees of freedom, in the paper's symbols."""
+    # The formulas give this when one error stratum holds the whole test. They divide by zero on the way if
+    # it has 2 or 4 degrees of freedom, and lose their meaning where the F distribution has no variance.
+    one_stratum = 1.0, 2 * df / a2
+    if a1 > df * a2 * (1 - 1e-9) or one_stratum[1] <= 4:
+        return one_stratum
+    b = (a1 + 6 * a2) / (2 * df)
+    g = ((df + 1) * a1 - (df + 4) * a2) / ((df + 2) * a2)
+    c1, c2, c3 = np.array([g, df - g, df + 2 - g]) / (3 * df + 2 * (1 - g))
+    mean = 1 / (1 - a2 / df)
+    variance = 2 / df * (1 + c1 * b) / ((1 - c2 * b) ** 2 * (1 - c3 * b))
+    excess = df * variance / (2 * mean**2) - 1
+    if excess <= 0:
+        return one_stratum
+    error_df = 4 + (df + 2) / excess
+    return float(error_df / (mean * (error_df - 2))), float(error_df)

@@ -1,0 +1,86 @@
+"""Find the factors that were applied to groups of plots, as in a split-plot or strip-plot trial.
+
+Such a factor has fewer true replicates than plots, and testing it against the plots' error would find
+effects that are not there. The evidence is the layout: its plots lie side by side.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from uavlai.trials.design import Design, line_numbers
+from uavlai.trials.matrix import is_nested, level_count, renumbered
+
+# Lost plots and ends of rows break up some groups. This share of the plots must lie in whole ones.
+_WHOLE = 0.8
+# Plots to a whole plot, on average. Two is the least that is planted, and some may be lost.
+_FEWEST_PLOTS = 1.6
+
+
+def subsets(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Main effects and interactions, the simplest first."""
+    for size in range(1, len(names) + 1):
+        yield from combinations(names, size)
+
+
+def with_whole_plots(design: Design, stated: Sequence[str] = ()) -> Design:
+    """The design with its `whole_plots` and `one_area`.
+
+    `stated` names the columns that, with the replicate, make the whole plots. Otherwise blocks that each
+    hold one level of a treatment are whole plots, and so are groups of neighbouring plots.
+    """
+    found: dict[tuple[str, ...], np.ndarray] = {}
+    blocks = design.codes(design.replicate, design.block)
+    if covered := tuple(name for name in design.treatments if is_nested(blocks, design.codes(name))):
+        found[covered] = blocks
+    replicates = design.codes(design.replicate or (None if covered else design.block))
+    if stated:
+        found[tuple(stated)] = renumbered(replicates, design.codes(*stated))
+    if design.positions is None:
+        return replace(design, whole_plots=found)
+
+    lines = line_numbers(design.positions)
+    pairs = _neighbours(lines)
+    one_area = tuple(name for name in design.compared if _lie_together(design.codes(name), pairs))
+    for names in () if stated else subsets(design.compared):
+        levels = design.codes(*names)
+        if replicates.any():
+            groups = renumbered(replicates, levels)
+        else:
+            groups = levels if set(names) <= set(one_area) else _tiles(levels, lines, pairs)
+        known = any(is_nested(other, groups) and is_nested(groups, other) for other in found.values())
+        if not known and _lie_together(groups, pairs):
+            found.setdefault(names, groups)
+    return replace(design, whole_plots=found, one_area=one_area)
+
+
+def _neighbours(lines: np.ndarray) -> list[np.ndarray]:
+    """For each axis, the pairs of plots (2 x pairs) that follow each other along it."""
+    pairs = []
+    for along, across in (lines.T, lines.T[::-1]):
+        order = np.lexsort((along, across))
+        pairs.append(np.array([order[:-1], order[1:]])[:, np.diff(across[order]) == 0])
+    return pairs
+
+
+def _lie_together(groups: np.ndarray, pairs: list[np.ndarray]) -> bool:
+    """Whether the groups have several plots, and each is one patch of the field."""
+    first, second = np.hstack(pairs)
+    joined = groups[first] == groups[second]
+    links = sparse.coo_array((np.ones(joined.sum()), (first[joined], second[joined])), (len(groups),) * 2)
+    patches = connected_components(links, directed=False)[1]
+    whole = np.bincount(patches)[patches] == np.bincount(groups)[groups]
+    return bool(len(groups) >= _FEWEST_PLOTS * level_count(groups) > _FEWEST_PLOTS and whole.mean() >= _WHOLE)
+
+
+def _tiles(levels: np.ndarray, lines: np.ndarray, pairs: list[np.ndarray]) -> np.ndarray:
+    """The pieces left when the whole field is cut wherever the level changes between two rows or columns."""
+    pieces = []
+    for line, (first, second) in zip(lines.T, pairs, strict=True):
+        changes = (levels[first] != levels[second]) & (line[second] == line[first] + 1)
+        pieces.append(np.searchsorted(np.unique(line[second[changes]]), line, "right"))
+    return renumbered(*pieces, levels)
