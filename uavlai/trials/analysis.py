@@ -17,7 +17,9 @@ from uavlai.trials.reml import ZERO
 NO_SIGNAL, NOT_CONVERGED, TIED = "no_genetic_signal", "not_converged", "tied_values"
 OUTLIER, CENSORED, ALL_CENSORED = "outlier", "censored", "all_censored"
 EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS = "empty_cells", "one_area", "whole_plots_suspected"
+NOT_ANALYSED = "not_analysed"
 TRIAL_FLAGS = {
+    NOT_ANALYSED: "The trait could not be analysed. Its message says why.",
     NO_SIGNAL: "The genotypes differ no more than chance would make them, so they are not ranked.",
     NOT_CONVERGED: "The variances did not settle, so the values and errors may be off.",
     TIED: "Most plots have the very same value, which the model does not expect. Distrust the errors.",
@@ -82,7 +84,7 @@ class Analysis:
 
         # The plots are described by the random genotypes' fit, in which a single plot too has a residual.
         plots = _plots(fits[0].fit, values, beyond)
-        own = {OUTLIER: plots["outlier"].to_numpy(), CENSORED: beyond != 0}
+        own = {OUTLIER: plots["outlier"].to_numpy(bool), CENSORED: beyond != 0}
         rows = _Rows(drawn.mean(axis=1), own, plot_flags[self.known])
         result = TraitResult({"plots": len(values), "censored": int(own[CENSORED].sum())})
         result.plots = plots.set_axis(np.flatnonzero(self.known)).reindex(range(len(self.known)))
@@ -170,7 +172,7 @@ def _plots(fit: Solution, values: np.ndarray, beyond: np.ndarray) -> pd.DataFram
             "trend": trend,
             "corrected": (values - trend) * seen,
             "residual": residual * seen,
-            "outlier": residuals.outliers(fit, residual) & (beyond == 0),
+            "outlier": pd.array(residuals.outliers(fit, residual) & (beyond == 0), "boolean"),
         }
     )
 

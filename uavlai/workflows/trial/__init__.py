@@ -1,0 +1,1 @@
+"""From a table of plots to genotype values and treatment effects."""

@@ -1,0 +1,164 @@
+"""From the columns that the user names to the trial's design."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from uavlai.errors import InputError
+from uavlai.readers.tables.cells import numbers
+from uavlai.readers.tables.field_plan import position_columns
+from uavlai.readers.tables.names import listed, natural_order
+from uavlai.trials.design import Design
+from uavlai.trials.positions import polygon_positions
+from uavlai.trials.whole_plots import with_whole_plots
+from uavlai.workflows.trial.plots import Plots, context_columns
+
+MOST_TREATMENTS = 4
+# `None` and `-` are often a treatment, so fewer words mean "no value" here than among numbers.
+_BLANK = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", ".", "?")
+# The trend has three fixed effects and up to seven variances, which fewer plots cannot support.
+_FEWEST_PLOTS_FOR_TREND = 20
+
+
+class Roles(NamedTuple):
+    """The columns of the design, as the user names them."""
+
+    genotype: str | None
+    treatments: Sequence[str]
+    replicate: str | None
+    block: str | None
+    whole_plot: Sequence[str]
+    row: str | None
+    column: str | None
+
+    def names(self) -> list[str]:
+        """All of them. Roles that cannot go together are refused."""
+        compared = [*filter(None, [self.genotype]), *self.treatments]
+        if not compared:
+            raise InputError("Name what to compare, with --genotype or --treatment.")
+        if len(self.treatments) > MOST_TREATMENTS:
+            raise InputError(f"At most {MOST_TREATMENTS} treatments can be crossed. Combine some in one column.")
+        if len({name.lower() for name in (*compared, self.replicate or "")}) <= len(compared):
+            raise InputError("Genotype, treatments and replicate each need a column of their own.")
+        others = (self.replicate, self.block, *self.whole_plot, self.row, self.column)
+        return list(dict.fromkeys([*compared, *filter(None, others)]))
+
+    def spelt_as(self, found: dict[str, str]) -> "Roles":
+        """With the columns' own spelling."""
+        spelt = ([found[name] for name in role] if isinstance(role, list) else role and found[role] for role in self)
+        return Roles._make(spelt)
+
+
+class Layout(NamedTuple):
+    """The `design` of the plots that are `used`. `source` says where its positions are from, if anywhere."""
+
+    design: Design
+    used: np.ndarray
+    source: str | None
+
+
+def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
+    """The design. Plots without a genotype, treatment or position are left out, with a note."""
+    compared = [*filter(None, [roles.genotype]), *roles.treatments]
+    names = dict.fromkeys([*compared, *filter(None, (roles.replicate, roles.block)), *roles.whole_plot])
+    labels = plots.table[list(names)].astype(object).mask(lambda table: table.isin(_BLANK))
+    source, positions = _positions(plots, roles) if spatial else (None, None)
+    lacking = labels[compared].isna()
+    if positions is not None:
+        lacking = pd.concat([lacking, pd.Series(np.isnan(positions).any(axis=1), name="position")], axis=1)
+    used = ~lacking.any(axis=1).to_numpy()
+    if not used.any():
+        raise InputError(f"{plots.where}: no plot has its {listed(lacking.columns[lacking.any()])}. Fill them in.")
+    for name, blank in lacking.items():
+        if blank.any():
+            plots.notes.append(f"Left out for having no {name}: {listed(plots.table['plot_id'][blank])}.")
+    factors = pd.DataFrame({name: _factor(plots, labels[name][used]) for name in labels})
+    design = Design(
+        factors,
+        roles.genotype,
+        tuple(roles.treatments),
+        roles.replicate,
+        roles.block,
+        None if positions is None else positions[used],
+    )
+    design = with_whole_plots(design, roles.whole_plot)
+    if source and len(design) < _FEWEST_PLOTS_FOR_TREND:
+        plots.notes.append(f"No trend was fitted, as that takes {_FEWEST_PLOTS_FOR_TREND} plots.")
+        design, source = replace(design, positions=None), None
+    _remark(plots, design, source is None and spatial and positions is None)
+    return Layout(design, used, source)
+
+
+def _factor(plots: Plots, labels: pd.Series) -> pd.Categorical:
+    """Levels in the order that people count them: 40 before 160."""
+    if labels.isna().any():
+        plots.notes.append(f"{labels.isna().sum()} plots have no '{labels.name}', and were taken to share one.")
+    levels = pd.Series(labels.fillna("").unique())
+    spelling = levels.str.casefold().str.replace(r"\s", "", regex=True)
+    if len(alike := levels[spelling.duplicated(keep=False)].sort_values(key=lambda text: text.str.lower())):
+        plots.notes.append(f"'{labels.name}' has {listed(alike)}, which were kept apart. If they are the same, spell them so.")
+    amounts = pd.to_numeric(levels, errors="coerce")
+    order = amounts if amounts.notna().all() else levels.map(natural_order)
+    return pd.Categorical(labels.fillna(""), levels[order.sort_values(kind="stable").index])
+
+
+def _positions(plots: Plots, roles: Roles) -> tuple[str | None, np.ndarray | None]:
+    """From the options, else the columns that `grid` wrote, else the polygons."""
+    table, names = plots.table, [roles.row, roles.column]
+    if not any(names) and {"grid_range", "grid_row"} <= set(table):
+        # Two grids that were merged into one file count from 1 twice.
+        names = names if table.duplicated(["grid_range", "grid_row"]).any() else ["grid_range", "grid_row"]
+    if not any(names):
+        return (None, None) if plots.geometry is None else ("polygons", _from_polygons(plots))
+    positions = np.column_stack([_axis(plots, name) if name else np.ones(len(table)) for name in names])
+    source = " and ".join(filter(None, names))
+    shared = pd.DataFrame(positions).dropna().duplicated(keep=False)
+    if all(names) and shared.any():
+        raise InputError(
+            f"{plots.where}: the plots {listed(table['plot_id'][shared.index[shared]])} share their {source} with "
+            "others. Number rows and columns over the whole field, give one trial at a time, and name each "
+            "plot in a column plot_id if it has several readings."
+        )
+    return source, positions
+
+
+def _axis(plots: Plots, name: str) -> np.ndarray:
+    """Numbers, or labels such as A, B, ..., AA or R1, R2, which are counted in order."""
+    labels = plots.table[name].mask(plots.table[name].isin(_BLANK))
+    if not labels.dropna().astype(str).str[0].str.isalpha().all():
+        return numbers(plots.table, name, plots.where)
+    ordered = sorted(labels.dropna().unique(), key=lambda label: (len(label), natural_order(label.upper())))
+    return labels.map({label: number for number, label in enumerate(ordered, 1)}).to_numpy(float)
+
+
+def _from_polygons(plots: Plots) -> np.ndarray:
+    import shapely
+
+    from uavlai.readers.crs import metric_crs, reproject
+
+    shapes = reproject(plots.geometry, metric_crs(plots.geometry))
+    drawn = shapely.area(shapes) > 0
+    positions = np.full((len(shapes), 2), np.nan)
+    positions[drawn] = polygon_positions(shapes[drawn])
+    return positions
+
+
+def _remark(plots: Plots, design: Design, unplaced: bool) -> None:
+    """Say what the model takes for granted, and which columns suggest otherwise."""
+    rows = plots.measurements[0]
+    others = rows.table.drop(columns=list(plots.found.values()), errors="ignore")
+    for name in context_columns(others):
+        if others[name].groupby(rows.date, dropna=False).nunique().max() > 1:
+            plots.notes.append(f"The plots differ in '{name}', but were analysed as one trial at one time.")
+    if unplaced:
+        row, column = position_columns(others) or ("COLUMN", "COLUMN")
+        plots.notes.append(f"No trend was fitted, as the plots have no positions. Give --row {row} --column {column}.")
+    for names, groups in design.whole_plots.items():
+        plots.notes.append(
+            f"{' by '.join(names)} was analysed as applied to {groups.max() + 1} whole plots, not to single plots."
+        )
+    if design.positions is None and len(design.compared) > 1 and not design.whole_plots:
+        plots.notes.append("Each plot was taken to be treated on its own. For a split plot, give --whole-plot.")

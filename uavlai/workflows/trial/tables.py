@@ -1,0 +1,108 @@
+"""Gather the traits' results into the tables of a trial."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from uavlai.columns import FLAGS, KEYS, Column, free_names
+from uavlai.trials.analysis import OUTLIER, TraitResult
+from uavlai.trials.design import Design
+from uavlai.workflows.trial.layout import Layout
+from uavlai.workflows.trial.plots import Plots
+from uavlai.workflows.trial.traits import Trait
+
+Analysed = Sequence[tuple[Trait, TraitResult]]
+
+_TRAITS = {
+    "plots": "Int64",
+    "genotypes": "Int64",
+    "heritability": float,
+    "genetic_p": float,
+    "ranked": bool,
+    "converged": bool,
+    "outliers": "Int64",
+    "censored": "Int64",
+}
+_MEANS = ["trait", "date", "term", "plots", "mean", "adjusted", "se", "df", "low", "high", FLAGS]
+_PARTS = {
+    "trend": ("trend", "What the plot's position adds: the smooth trend, replicate, block, row and column"),
+    "corrected": ("corrected", "The value less the trend"),
+    "residual": ("residual", "What the model leaves unexplained"),
+    "outlier": ("outlier", "Whether the residual is too large for chance"),
+}
+
+
+def result_layers(design: Design, analysed: Analysed) -> dict[str, pd.DataFrame]:
+    """`trait_summary`, and those of `genotypes`, `means` and `tests` that the design gives."""
+    names = free_names(design.compared, _MEANS)
+    genotypes, means, tests = [], [], []
+    for trait, result in analysed:
+        if len(result.genotypes):
+            genotypes.append(_keyed(result.genotypes.rename_axis("genotype").reset_index(), trait))
+        for term, levels, table in result.means:
+            levels = levels.rename(columns=names).assign(term=":".join(term))
+            means.append(_keyed(pd.concat([levels, table], axis=1), trait))
+        if len(result.tests):
+            terms = pd.DataFrame({"term": [":".join(term) for term, *_ in result.means]})
+            tests.append(_keyed(pd.concat([terms, result.tests], axis=1), trait))
+    layers = {"trait_summary": _summary(analysed)}
+    if genotypes:
+        layers["genotypes"] = pd.concat(genotypes, ignore_index=True).astype({"plots": int, "rank": "Int64"})
+    if means:
+        layers["means"] = pd.concat(means, ignore_index=True)[[*_MEANS[:3], *names.values(), *_MEANS[3:]]]
+        layers["tests"] = pd.concat(tests, ignore_index=True)
+    return layers
+
+
+def _keyed(table: pd.DataFrame, trait: Trait) -> pd.DataFrame:
+    table.insert(0, "date", pd.Series(trait.date, table.index, "datetime64[ns]"))
+    table.insert(0, "trait", trait.name)
+    return table
+
+
+def _summary(analysed: Analysed) -> pd.DataFrame:
+    keys = pd.DataFrame([(trait.name, trait.date) for trait, _ in analysed], columns=["trait", "date"])
+    summary = pd.DataFrame([{"ranked": False, "converged": False} | result.summary for _, result in analysed])
+    variances = pd.DataFrame([result.summary.get("variances", {}) for _, result in analysed])
+    figures = summary.reindex(columns=list(_TRAITS)).astype(_TRAITS)
+    parts = [keys.astype({"date": "datetime64[ns]"}), figures, variances.add_prefix("var_")]
+    return pd.concat([*parts, summary[[FLAGS, "message"]]], axis=1)
+
+
+def plot_table(plots: Plots, layout: Layout, analysed: Analysed) -> pd.DataFrame:
+    """A row per plot and date, with each trait's value and parts. Traits without a date have rows without."""
+    design, by_date = layout.design, {}
+    fixed = design.factors.astype(object).reset_index(drop=True)
+    if design.positions is not None:
+        fixed[["trial_row", "trial_column"]] = design.positions
+    for trait, result in analysed:
+        if len(result.plots):
+            parts = result.plots.set_axis([trait.name, *(f"{trait.name}_{part}" for part in _PARTS)], axis=1)
+            by_date.setdefault(trait.date, []).append(parts)
+    tables = []
+    for date in pd.Series(list(by_date)).sort_values():
+        keys = pd.DataFrame({"plot_id": plots.table["plot_id"][layout.used].to_numpy(), "date": date})
+        marks = [parts.iloc[:, -1].fillna(False) for parts in by_date[date]]
+        flags = pd.Series(np.where(np.any(marks, axis=0), OUTLIER, ""), name=FLAGS)
+        table = pd.concat([keys, fixed.drop(columns=KEYS, errors="ignore"), flags, *by_date[date]], axis=1)
+        tables.append(table.loc[:, ~table.columns.duplicated()])
+    table = pd.concat(tables, ignore_index=True).astype({"date": "datetime64[ns]"})
+    if plots.geometry is None:
+        return table
+    import geopandas as gpd
+
+    shapes = np.tile(plots.geometry.to_numpy()[layout.used], len(tables))
+    return gpd.GeoDataFrame(table, geometry=shapes, crs=plots.geometry.crs)
+
+
+def plot_columns(plots: Plots, analysed: Analysed) -> dict[str, Column]:
+    """The dictionary of the plots' table."""
+    columns = {}
+    for trait, _ in analysed:
+        own = plots.columns.get(trait.name, Column(trait.name))
+        own = columns[trait.name] = own._replace(unit="day of the year") if trait.is_date else own
+        for part, (label, description) in _PARTS.items():
+            unit = "" if part == "outlier" else own.unit
+            columns[f"{trait.name}_{part}"] = Column(f"{own.label}, {label}", unit, description)
+    return columns

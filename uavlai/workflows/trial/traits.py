@@ -1,0 +1,152 @@
+"""Choose the traits to analyse, and give each one's value by plot and date."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from uavlai.columns import FLAGS, STD_PREFIX, join_flags, split_flags
+from uavlai.errors import InputError
+from uavlai.readers.tables.band_columns import band_columns
+from uavlai.readers.tables.cells import numbers
+from uavlai.readers.tables.dates import date_column, parse_dates
+from uavlai.readers.tables.ids import ID_NAMES
+from uavlai.readers.tables.names import listed, loose, match_column
+from uavlai.readers.tables.truth import PLACES, TIMES
+from uavlai.workflows.trial.plots import Measurements, Plots
+
+# The endings of the columns that hold a timing trait's limit, and the side on which the truth lies.
+_LIMITS = {"_after": 1, "_before": -1}
+_BOOKKEEPING = {
+    *(*ID_NAMES, *PLACES, *TIMES, "fid", "entry", "entryno", "check", "outsidetraining"),
+    *("row", "col", "column", "range", "pass", "gridrow", "gridrange", "rep", "replicate", "replication"),
+    *("block", "subblock", "wholeplot", "mainplot", "subplot", "lat", "lon", "latitude", "longitude"),
+}
+# A column of text is a trait with a typing error if more than this share of it is numbers.
+_MOSTLY = 0.5
+
+
+class Trait(NamedTuple):
+    """By plot: `values`, `beyond` (1 or -1 if the truth is above or below the value) and quality `flags`.
+
+    A trait that could not be read has only its `problem`. `is_date` values are days of the year.
+    """
+
+    name: str
+    date: pd.Timestamp
+    values: np.ndarray = np.empty(0)
+    beyond: np.ndarray = np.empty(0)
+    flags: np.ndarray = np.empty(0)
+    is_date: bool = False
+    problem: str = ""
+
+
+def chosen_traits(plots: Plots, patterns: Sequence[str]) -> list[Trait]:
+    """The traits that match the patterns or, without any, all of them."""
+    chosen: dict[str, Measurements] = {}
+    unmatched = dict.fromkeys(patterns)
+    for source in plots.measurements:
+        design = (*plots.found.values(), date_column(source.table))
+        columns = [name for name in source.table if name not in design]
+        possible = _possible(source.table[columns])
+        names = [] if patterns else _usual(possible, source.by_name_only)
+        for pattern in patterns:
+            wildcard = [name for name in possible if fnmatchcase(name.lower(), pattern.lower())]
+            exact = match_column(columns, pattern) if pattern in columns or not wildcard else None
+            if found := [exact] if exact else wildcard:
+                names += found
+                unmatched.pop(pattern, None)
+        # The ground truth comes last, and replaces a column of the same name.
+        chosen |= dict.fromkeys(names, source)
+    if unmatched or not chosen:
+        columns = list(dict.fromkeys(name for source in plots.measurements for name in source.table))
+        cause = f"--traits '{listed(unmatched)}' matches no trait" if unmatched else "no column looks like a trait"
+        raise InputError(f"{plots.where}: {cause}. Name some with --traits, among {listed(columns, 30)}.")
+    return [trait for name, source in chosen.items() for trait in _by_date(source, name, len(plots.table))]
+
+
+def _possible(table: pd.DataFrame) -> list[str]:
+    """The columns that a wildcard may take: not IDs, quality columns, or the limits of other columns."""
+    companions = {name + ending for name in table for ending in _LIMITS}
+    companions |= {name[:-4] + end for name in table if name.endswith("_pred") for end in ("low", "high")}
+    return [
+        name
+        for name, values in table.items()
+        if not (name in companions or name.lower().startswith("qc_") or loose(name) in _BOOKKEEPING)
+        if _is_date(values) or _holds_numbers(values)
+    ]
+
+
+def _usual(possible: list[str], by_name_only: Sequence[str]) -> list[str]:
+    """Without the bands, and without a date that is there in days after sowing too."""
+    bands = [*band_columns(possible), *band_columns(possible, STD_PREFIX)]
+    dates = [name.removesuffix("das") + "date" for name in possible if name.endswith("_das")]
+    return [name for name in possible if name not in {*bands, *dates, *by_name_only}]
+
+
+def _is_date(values: pd.Series) -> bool:
+    return values.dtype.kind == "M" or (values.dtype.kind == "O" and str(values.name).endswith("_date"))
+
+
+def _holds_numbers(values: pd.Series) -> bool:
+    if values.dtype.kind != "O":
+        return values.dtype.kind in "fiu"
+    text = values.dropna().astype(str).str.replace(",", ".")
+    return len(text) > 0 and pd.to_numeric(text, errors="coerce").notna().mean() > _MOSTLY
+
+
+def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
+    try:
+        values, beyond = _read(source, name)
+    except InputError as error:
+        yield Trait(name, pd.NaT, problem=str(error))
+        return
+    known, is_date = ~np.isnan(values), _is_date(source.table[name])
+    flags = _flags(source.table, name)
+    codes, dates = pd.factorize(source.date.where(known), sort=True, use_na_sentinel=False)
+    # An attribute of the plots is written beside every date, but is one measurement.
+    if len(dates.dropna()) > 1 and np.bincount(source.plot[known]).max() > 1:
+        constant = pd.Series(values).groupby(source.plot).nunique().max() == 1
+        codes, dates = (0 * codes, [pd.NaT]) if constant else (codes, dates)
+    for code, date in enumerate(dates):
+        rows = known & (codes == code)
+        if known.any() and not rows.any():
+            continue
+        plot = source.plot[rows]
+        counts = np.bincount(plot, minlength=plots)
+        means = np.bincount(plot, values[rows], plots) / np.where(counts, counts, np.nan)
+        plot_flags = np.full(plots, "", object)
+        plot_flags[plot] = flags[rows]
+        sides = np.sign(np.bincount(plot, beyond[rows], plots))
+        # A label such as T1 is no date, so it becomes part of the name.
+        key = (f"{name}_{date}", pd.NaT) if isinstance(date, str) else (name, pd.Timestamp(date))
+        yield Trait(*key, means, sides, plot_flags, is_date)
+
+
+def _read(source: Measurements, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's value or, failing that, its limit; and the side of the limit on which the truth lies."""
+    table = source.table
+    names = [name, *(name + ending for ending in _LIMITS if name + ending in table)]
+    if _is_date(table[name]):
+        dates = pd.DataFrame({column: parse_dates(table[column], source.where) for column in names})
+        new_year = dates.min().min().to_period("Y").start_time if dates.notna().any(axis=None) else pd.NaT
+        columns = [(dates[column] - new_year).dt.days.to_numpy(float) + 1 for column in names]
+    else:
+        columns = [numbers(table, column, source.where) for column in names]
+    values, beyond = columns[0], np.zeros(len(table))
+    for column, limits in zip(names[1:], columns[1:], strict=True):
+        censored = np.isnan(values) & ~np.isnan(limits)
+        values[censored], beyond[censored] = limits[censored], _LIMITS[column.removeprefix(name)]
+    return values, beyond
+
+
+def _flags(table: pd.DataFrame, name: str) -> np.ndarray:
+    """The rows' flags that bear on a trait: those of its sensor and flight, and all for a prediction."""
+    if FLAGS not in table:
+        return np.full(len(table), "", object)
+    starts = ("",) if "_pred" in name else (name.partition("_")[0] + "_", "flight_")
+    codes, cells = pd.factorize(table[FLAGS], use_na_sentinel=False)
+    kept = [join_flags(flag for flag in split_flags(cell) if flag.startswith(starts)) for cell in cells]
+    return np.array(kept, object)[codes]
