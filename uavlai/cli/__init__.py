@@ -21,6 +21,7 @@ COMMANDS = (
     "compare",
     "bands",
     "predict",
+    "trial",
     "report",
     "view",
 )

@@ -81,8 +81,10 @@ def command(
 
 def _pictures(result: Trial, folder: Path) -> dict[Path, tuple[str, str]]:
     """Each figure's file, with its kind and trait."""
+    from uavlai.results.trial import leading_traits
+
     pictures: dict[Path, tuple[str, str]] = {}
-    for trait in result.leading()["trait"].unique()[:_MOST_DRAWN]:
+    for trait in leading_traits(result)["trait"].unique()[:_MOST_DRAWN]:
         for kind in result.figure_kinds(trait):
             name = kind if kind == "heritability" else kind + "-" + re.sub(r"\W", "_", trait.lower())[:80]
             pictures.setdefault(folder / f"{name}.png", (kind, trait))
@@ -95,16 +97,18 @@ def _titles(traits: pd.DataFrame) -> pd.Series:
 
 def _print_traits(result: Trial) -> None:
     """A line for each leading trait and date: its heritability and highest genotypes, and its tests."""
-    leading = result.leading()
+    from uavlai.results.trial import leading_traits, rows_of
+
+    leading = leading_traits(result)
     shown = leading[:_MOST_LINES].sort_index()
     width = _titles(shown).str.len().max()
     for title, trait in zip(_titles(shown), shown.itertuples(), strict=True):
         parts = []
-        if len(own := result.rows_of(result.genotypes, trait.trait, trait.date)):
+        if len(own := rows_of(result.genotypes, trait.trait, trait.date)):
             best = ", ".join(own.sort_values("rank")["genotype"][:_BEST])
             parts.append(f"heritability {trait.heritability:.2f}")
             parts.append(f"highest {best}" if trait.ranked else "no genetic signal, not ranked")
-        for test in result.rows_of(result.tests, trait.trait, trait.date).itertuples():
+        for test in rows_of(result.tests, trait.trait, trait.date).itertuples():
             verdict = "p < 0.001" if test.p < 0.001 else f"p = {test.p:.3f}" if test.p >= 0 else "not tested"
             parts.append(f"{test.term} {verdict}")
         click.echo(f"  {title:<{width}}  {'; '.join(parts)}")

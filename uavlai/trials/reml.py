@@ -17,8 +17,8 @@ _RESCALINGS, _MOST_STEPS, _MOST_HALVINGS = 2, 100, 12
 # The fit has converged once a step promises to lower the deviance by less than this. That step is still
 # taken, which leaves the ratios within about a thousandth of their standard errors.
 _TOLERANCE = 1e-3
-# Equations of up to this size cost so little that they are solved to the last digits.
-_SMALL, _FINE_TOLERANCE = 100, 1e-7
+# Models with so few ratios have textbook answers, and cost so little that they are solved to the last digits.
+_FEW_RATIOS, _FINE_TOLERANCE = 3, 1e-7
 # Within this much deviance of the optimum, its exact curvature is a better guide than the average one.
 _NEAR = 2.0
 
@@ -64,7 +64,7 @@ def fit(
     solution = Solution(model, response, (first if start is None else start[:count]).clip(lowest, highest))
     if not count:
         return Fit(solution, True)
-    tolerance = _FINE_TOLERANCE if len(model.within) <= _SMALL else _TOLERANCE
+    tolerance = _FINE_TOLERANCE if count <= _FEW_RATIOS else _TOLERANCE
     if start is None:
         for _ in range(_RESCALINGS):
             # Rescaling each ratio (Fellner and Schall) finds its order of magnitude faster than Newton does.

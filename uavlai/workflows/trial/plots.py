@@ -16,7 +16,7 @@ from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import ID_NAMES, as_ids, id_column, match_ids
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
-from uavlai.readers.tables.truth import PLACES, TIMES, keyed
+from uavlai.readers.tables.truth import _PLACES as PLACES, _TIMES as TIMES, keyed
 from uavlai.results.result import Result
 
 _POLYGON_FILES = (".gpkg", ".shp", ".geojson")

@@ -8,19 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from uavlai.columns import FLAGS, Column
+from uavlai.columns import FLAGS
 from uavlai.errors import InputError
 from uavlai.files import PathLike
 from uavlai.outputs.tables import json_values, write_table, write_workbook
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import find_column, listed
+from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, TESTS, leading_traits
 from uavlai.workflows.features import Features, check_result_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# The traits that people fly for come first in summaries and figures, after the predictions.
-_HEADLINES = ("rgb_cover", "hsi_cover", "hsi_ndvi_plot", "lidar_h95", "lidar_pai", "dsm_h95")
 
 
 class Trial(Features):
@@ -51,30 +49,25 @@ class Trial(Features):
     @property
     def traits(self) -> pd.DataFrame:
         """A row per trait and date: heritability, variances, flags, and why it was not analysed, if so."""
-        return self.layers["trait_summary"]
+        return self.layers[SUMMARY]
 
     @property
     def genotypes(self) -> pd.DataFrame:
         """A row per trait, date and genotype: BLUE, BLUP, their errors, and the rank from the highest."""
-        return self._layer("genotypes")
+        return self._layer(GENOTYPES)
 
     @property
     def means(self) -> pd.DataFrame:
         """The adjusted means of each treatment and combination, with 90 % intervals."""
-        return self._layer("means")
+        return self._layer(MEANS)
 
     @property
     def tests(self) -> pd.DataFrame:
         """The F test of each treatment and interaction."""
-        return self._layer("tests")
+        return self._layer(TESTS)
 
     def _layer(self, name: str) -> pd.DataFrame:
         return self.layers.get(name, pd.DataFrame(columns=["trait", "date"]))
-
-    @staticmethod
-    def rows_of(table: pd.DataFrame, trait: str, date: pd.Timestamp) -> pd.DataFrame:
-        """The rows of one of these tables for a trait and date. NaT picks those without a date."""
-        return table[(table["trait"] == trait) & table["date"].isin([date])]
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -84,14 +77,14 @@ class Trial(Features):
             variances = {name[4:]: entry.pop(name) for name in list(entry) if name.startswith("var_")}
             entry["variances"] = {name: value for name, value in variances.items() if value is not None}
             entries[entry["trait"], entry["date"]] = entry
-        for name in ("tests", "means"):
+        for name in (TESTS, MEANS):
             for row in _records(self._layer(name)):
                 entries[row.pop("trait"), row.pop("date")].setdefault(name, []).append(row)
         return {"design": self.run["trial"], "traits": list(entries.values()), "notes": self.run["notes"]}
 
     def flat(self) -> pd.DataFrame:
         """The genotypes' values or, without genotypes, the treatments' means."""
-        return self.genotypes if "genotypes" in self.layers else self.means
+        return self.genotypes if GENOTYPES in self.layers else self.means
 
     def flag_counts(self) -> dict[str, int]:
         """How many traits and dates carry each flag, commonest first."""
@@ -108,7 +101,7 @@ class Trial(Features):
         inputs: list[object] = [entry["path"] for entry in self.run["inputs"]]
         target, *_ = [check_result_output(file, overwrite, inputs) for file in (path, *files)]
         if target.suffix.lower() == ".xlsx":
-            sheets = {name: self.layers[name] for name in ("genotypes", "means", "tests") if name in self.layers}
+            sheets = {name: self.layers[name] for name in (GENOTYPES, MEANS, TESTS) if name in self.layers}
             plots = pd.DataFrame(self.table.drop(columns="geometry", errors="ignore"))
             write_workbook(sheets | {"traits": self.traits, "plots": plots}, target)
             return target
@@ -121,33 +114,18 @@ class Trial(Features):
         target = Path(path)
         if target.suffix.lower() in (".gpkg", ".xlsx"):
             return {}
-        names = [name for name in ("means", "tests") if name in self.layers]
+        names = [name for name in (MEANS, TESTS) if name in self.layers]
         tables = {name: self.layers[name] for name in names if self.layers[name] is not self.flat()}
         return {target.with_stem(f"{target.stem}-{name}"): table for name, table in tables.items()}
-
-    def leading(self) -> pd.DataFrame:
-        """The analysed rows of `traits`, the most telling first.
-
-        Predictions, cover, height and the like go before other traits. Then comes the most heritable or,
-        without genotypes, the one with the clearest treatment effect.
-        """
-        traits = self.traits[self.traits["plots"].notna()]
-        strength = traits["heritability"]
-        if "genotypes" not in self.layers:
-            least = self.tests.groupby(["trait", "date"], dropna=False)["p"].min().reset_index()
-            strength = -traits.merge(least, how="left")["p"].set_axis(traits.index)
-        usual = traits["trait"].str.endswith("_pred") * 2 + traits["trait"].isin(_HEADLINES)
-        order = pd.DataFrame({"usual": usual, "strength": strength})
-        return traits.loc[order.sort_values(["usual", "strength"], ascending=False, kind="stable").index]
 
     def figure(self, kind: str = "heritability", trait: str | None = None, date: Any = None) -> Figure:
         """Draw `heritability`, or a trait's `trend` map, `ranking`, growth `curves` or treatment `means`.
 
-        By default the trait is the first of `leading()`, and the date its most telling one.
+        By default the trait is a prediction, cover or height, and the date the one where it is most heritable.
         """
         from uavlai.outputs.figures import trial as draw
 
-        traits = self.leading()
+        traits = leading_traits(self)
         if trait is not None:
             traits = traits[traits["trait"] == find_column(traits["trait"].unique(), trait, "The trial")]
         if date is not None:
@@ -157,18 +135,17 @@ class Trial(Features):
         best = traits.iloc[0]
         if kind not in (kinds := self.figure_kinds(best["trait"])):
             raise InputError(f"There is no figure '{kind}' of {best['trait']}. Choose one of {listed(kinds)}.")
-        column = self.columns.get(best["trait"], Column(best["trait"]))
-        return draw.FIGURES[kind](draw.Subject(self, best["trait"], best["date"], column))
+        return draw.FIGURES[kind](draw.Subject(self, best["trait"], best["date"]))
 
     def figure_kinds(self, trait: str) -> list[str]:
         """The figures that `figure` can draw of a trait."""
         own = self.traits[(self.traits["trait"] == trait) & self.traits["plots"].notna()]
         possible = {
-            "heritability": "genotypes" in self.layers,
+            "heritability": GENOTYPES in self.layers,
             "trend": bool(self.run["trial"]["positions"]),
             "ranking": own["heritability"].notna().any(),
             "curves": own["date"].nunique() > 1,
-            "means": "means" in self.layers,
+            "means": MEANS in self.layers,
         }
         return [kind for kind, drawn in possible.items() if drawn]
 
@@ -183,7 +160,7 @@ class Trial(Features):
         return ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items() if count)
 
     def _repr_html_(self) -> str:
-        shown = self.leading()[["trait", "date", "plots", "heritability", FLAGS]]
+        shown = leading_traits(self)[["trait", "date", "plots", "heritability", FLAGS]]
         return (
             f"<p><b>{escape(repr(self))}</b><br>{'<br>'.join(map(escape, self.run['notes']))}</p>"
             f"{shown.to_html(max_rows=20, index=False, float_format='{:.2f}'.format)}"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import FLAGS, KEYS, Column, free_names
+from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, TESTS
 from uavlai.trials.analysis import OUTLIER, TraitResult
 from uavlai.trials.design import Design
 from uavlai.workflows.trial.layout import Layout
@@ -46,12 +47,12 @@ def result_layers(design: Design, analysed: Analysed) -> dict[str, pd.DataFrame]
         if len(result.tests):
             terms = pd.DataFrame({"term": [":".join(term) for term, *_ in result.means]})
             tests.append(_keyed(pd.concat([terms, result.tests], axis=1), trait))
-    layers = {"trait_summary": _summary(analysed)}
+    layers = {SUMMARY: _summary(analysed)}
     if genotypes:
-        layers["genotypes"] = pd.concat(genotypes, ignore_index=True).astype({"plots": int, "rank": "Int64"})
+        layers[GENOTYPES] = pd.concat(genotypes, ignore_index=True).astype({"plots": int, "rank": "Int64"})
     if means:
-        layers["means"] = pd.concat(means, ignore_index=True)[[*_MEANS[:3], *names.values(), *_MEANS[3:]]]
-        layers["tests"] = pd.concat(tests, ignore_index=True)
+        layers[MEANS] = pd.concat(means, ignore_index=True)[[*_MEANS[:3], *names.values(), *_MEANS[3:]]]
+        layers[TESTS] = pd.concat(tests, ignore_index=True)
     return layers
 
 

@@ -14,7 +14,7 @@ from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.dates import date_column, parse_dates
 from uavlai.readers.tables.ids import ID_NAMES
 from uavlai.readers.tables.names import listed, loose, match_column
-from uavlai.readers.tables.truth import PLACES, TIMES
+from uavlai.readers.tables.truth import _PLACES as PLACES, _TIMES as TIMES
 from uavlai.workflows.trial.plots import Measurements, Plots
 
 # The endings of the columns that hold a timing trait's limit, and the side on which the truth lies.

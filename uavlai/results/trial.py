@@ -1,0 +1,29 @@
+"""The layers of a trial's analysis, and the order in which its traits are shown."""
+
+import pandas as pd
+
+from uavlai.results.result import Result
+
+SUMMARY, GENOTYPES, MEANS, TESTS = "trait_summary", "genotypes", "means", "tests"
+_HEADLINES = ("rgb_cover", "hsi_cover", "hsi_ndvi_plot", "lidar_h95", "lidar_pai", "dsm_h95")
+
+
+def rows_of(layer: pd.DataFrame, trait: str, date: pd.Timestamp) -> pd.DataFrame:
+    """A layer's rows for a trait and date. NaT picks those without a date."""
+    return layer[(layer["trait"] == trait) & layer["date"].isin([date])]
+
+
+def leading_traits(result: Result) -> pd.DataFrame:
+    """The summary's rows that were analysed, the most telling first.
+
+    Predictions lead, then cover, height and the like, then the rest. Within each comes first the most
+    heritable or, without genotypes, the one with the clearest treatment effect.
+    """
+    traits = result.layers[SUMMARY].dropna(subset="plots")
+    strength = traits["heritability"]
+    if GENOTYPES not in result.layers:
+        least = result.layers[TESTS].groupby(["trait", "date"], dropna=False)["p"].min().reset_index()
+        strength = -traits.merge(least, how="left")["p"].set_axis(traits.index)
+    usual = traits["trait"].str.endswith("_pred") * 2 + traits["trait"].isin(_HEADLINES)
+    order = pd.DataFrame({"usual": usual, "strength": strength})
+    return traits.loc[order.sort_values(["usual", "strength"], ascending=False).index]
