@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, join_flags
+from uavlai.columns import FLAGS, join_flags, split_flags
 from uavlai.errors import InputError
 from uavlai.trials import genotypes, residuals, treatments
 from uavlai.trials.censoring import imputed
@@ -30,6 +30,7 @@ TRIAL_FLAGS = {
     ONE_AREA: "Each level of a factor lies in one part of the field, so its effect may be that of the soil.",
     HIDDEN_WHOLE_PLOTS: "A factor's plots in a replicate err together. If they were one, use --whole-plot.",
 }
+_OF_DESIGN = (EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS)
 _FEWEST_VALUES = 4
 # Shares of a trait's plots: those with one same value, and those that are censored.
 _MOST_TIED, _MOST_CENSORED = 0.75, 0.75
@@ -68,12 +69,13 @@ class Analysis:
                     raise
                 self.remark = str(error)
 
-    def run(self, values: np.ndarray, beyond: np.ndarray, plot_flags: np.ndarray) -> TraitResult:
-        """Analyse a trait. `beyond` marks censored values as for `imputed`; `plot_flags` are passed on."""
-        values, beyond = values[self.known], beyond[self.known]
-        flags = self._checked(values, beyond)
+    def run(self, values: np.ndarray, limits: np.ndarray, plot_flags: np.ndarray) -> TraitResult:
+        """Analyse a trait. `limits` are as for `imputed`, and `plot_flags` are passed on."""
+        values, limits = values[self.known], limits[self.known]
+        censored = limits[:, 0] < limits[:, 1]
+        flags = self._checked(values, censored)
         try:
-            drawn = imputed(self.design, values, beyond) if beyond.any() else values[:, None]
+            drawn = imputed(self.design, values, limits) if censored.any() else values[:, None]
             found = genotypes.genotype_values(self.model, drawn, values) if self.model else None
             effects = self.factorial.fit(drawn) if self.factorial else None
         except np.linalg.LinAlgError:
@@ -83,10 +85,10 @@ class Analysis:
         flags += [NOT_CONVERGED] * (not converged)
 
         # The plots are described by the random genotypes' fit, in which a single plot too has a residual.
-        plots = _plots(fits[0].fit, values, beyond)
-        own = {OUTLIER: plots["outlier"].to_numpy(bool), CENSORED: beyond != 0}
+        plots = _plots(fits[0].fit, values, censored)
+        own = {OUTLIER: plots["outlier"].to_numpy(bool), CENSORED: censored}
         rows = _Rows(drawn.mean(axis=1), own, plot_flags[self.known])
-        result = TraitResult({"plots": len(values), "censored": int(own[CENSORED].sum())})
+        result = TraitResult({"plots": len(values), "censored": int(censored.sum())})
         result.plots = plots.set_axis(np.flatnonzero(self.known)).reindex(range(len(self.known)))
         result.summary |= {"outliers": int(own[OUTLIER].sum()), "converged": converged, "message": self.remark}
         result.summary["variances"] = _variances(fits[0].fit)
@@ -97,9 +99,9 @@ class Analysis:
         result.summary[FLAGS] = join_flags([*flags, *(name for name, marks in own.items() if marks.any())])
         return result
 
-    def _checked(self, values: np.ndarray, beyond: np.ndarray) -> list[str]:
+    def _checked(self, values: np.ndarray, censored: np.ndarray) -> list[str]:
         """Refuse values that no model can use, and flag those that strain it."""
-        seen = values[beyond == 0]
+        seen = values[~censored]
         if len(seen) < max(_FEWEST_VALUES, (1 - _MOST_CENSORED) * len(values)):
             raise InputError(f"The flights saw only {len(seen)} of {len(values)} plots reach this stage.")
         if np.ptp(seen) <= 1e-12 * np.abs(seen).max():
@@ -140,7 +142,7 @@ class Analysis:
             result.means.append((effect.factors, effect.levels, table))
             test_flags.append(join_flags(table[FLAGS]))
         result.tests = effects.tests.assign(**{FLAGS: test_flags})
-        return [name for name in (ONE_AREA, HIDDEN_WHOLE_PLOTS) if name in ";".join(test_flags).split(";")]
+        return [name for name in split_flags(join_flags(test_flags)) if name in _OF_DESIGN]
 
 
 @dataclass
@@ -163,16 +165,16 @@ class _Rows:
         return pd.DataFrame({"plots": plots, "mean": np.bincount(groups, self.values) / plots, FLAGS: flags})
 
 
-def _plots(fit: Solution, values: np.ndarray, beyond: np.ndarray) -> pd.DataFrame:
+def _plots(fit: Solution, values: np.ndarray, censored: np.ndarray) -> pd.DataFrame:
     trend, residual = residuals.trend(fit, _NOT_POSITION), residuals.residuals(fit)
-    seen = np.where(beyond == 0, 1, np.nan)
+    seen = np.where(censored, np.nan, 1)
     return pd.DataFrame(
         {
             "value": values * seen,
             "trend": trend,
             "corrected": (values - trend) * seen,
             "residual": residual * seen,
-            "outlier": pd.array(residuals.outliers(fit, residual) & (beyond == 0), "boolean"),
+            "outlier": pd.array(residuals.outliers(fit, residual) & ~censored, "boolean"),
         }
     )
 

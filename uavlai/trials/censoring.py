@@ -18,25 +18,36 @@ _IMPUTATIONS = 64
 _ROUNDS, _DRAWS_PER_ROUND = 25, 4
 
 
-def imputed(design: Design, values: np.ndarray, beyond: np.ndarray) -> np.ndarray:
-    """Plots x imputations. `beyond` is 1 where the truth is above the value, -1 where below, and else 0."""
+def imputed(design: Design, values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Plots x imputations, starting from `values`.
+
+    `limits` (plots x 2) are the least and the most that each value can be, and are equal where it was seen.
+    """
+    censored = limits[:, 0] < limits[:, 1]
     cells, treatments = design.codes(*design.compared), design.codes(*design.treatments)
     terms = [Term("intercept", np.ones((len(design), 1)), random=False)]
     # A fixed effect whose plots are all censored would grow without end.
-    if design.genotype and level_count(treatments[beyond == 0]) == level_count(treatments):
+    if design.genotype and level_count(treatments[~censored]) == level_count(treatments):
         terms.append(Term("treatment", contrasts(treatments), random=False))
     model = MixedModel(ModelMatrix(terms + design.field_terms(terms)), cells, len(design))
-    random, censored = np.random.default_rng(0), beyond != 0
-    limit, side = values[censored, None], beyond[censored, None]
+    random = np.random.default_rng(0)
     drawn = np.repeat(values[:, None], _IMPUTATIONS, axis=1)
     fit = reml.fit(model, Response(model, values), signed=False).solution
     for _ in range(_ROUNDS):
         for _ in range(_DRAWS_PER_ROUND):
             expected, spread = _draw_expected(fit, drawn, random)[censored], np.sqrt(fit.variance)
-            tail = log_ndtr(side * (expected - limit) / spread) - random.standard_exponential(expected.shape)
-            drawn[censored] = expected - side * spread * ndtri_exp(tail)
+            least, most = (limits[censored].T[:, :, None] - expected) / spread
+            drawn[censored] = expected + spread * _truncated_normal(least, most, random)
         fit = reml.fit(model, Response(model, drawn), fit.ratios, signed=False, steps=1).solution
     return drawn
+
+
+def _truncated_normal(least: np.ndarray, most: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Standard normal draws between limits. They are made in the lower tail, where no digits are lost."""
+    side = np.where(least + most > 0, -1, 1)
+    share = random.uniform(size=least.shape)
+    ends = log_ndtr(side * least) + np.log1p(-share), log_ndtr(side * most) + np.log(share)
+    return side * ndtri_exp(np.logaddexp(*ends))
 
 
 def _draw_expected(fit: Solution, values: np.ndarray, random: np.random.Generator) -> np.ndarray:

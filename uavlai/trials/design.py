@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from uavlai.errors import InputError
 from uavlai.trials.matrix import Term, contrasts, independent, indicators, is_nested, level_count, renumbered
@@ -15,6 +16,8 @@ from uavlai.trials.splines import trend_terms
 REPLICATE = "replicate"
 # The equations are dense: at this size they take 1 GB, and a second for each step.
 MOST_EFFECTS = 4000
+# In simulated trials of this size, estimating the variances of rows and columns leaves tests at their level.
+_FEWEST_PLOTS_FOR_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -64,11 +67,12 @@ class Design:
         covered = any(is_nested(replicates, self.codes(name)) for name in self.treatments)
         return replicates * (not covered)
 
-    def field_terms(self, fixed: Sequence[Term]) -> list[Term]:
+    def field_terms(self, fixed: Sequence[Term], for_tests: bool = False) -> list[Term]:
         """The terms for where a plot lies: replicate, trend, whole plots, block, row and column.
 
         Fixed columns that `fixed` or earlier ones explain are left out, as is a random factor that repeats
-        an earlier one.
+        an earlier one. `for_tests` keeps the variances few: with all seven, an F test on 32 plots rejects a
+        true null hypothesis twice as often as it should.
         """
         replicates = self.fixed_replicates
         terms = [Term(REPLICATE, contrasts(replicates), random=False)]
@@ -76,8 +80,14 @@ class Design:
         strata |= {"block": self.codes(self.replicate, self.block), REPLICATE: self.codes(self.replicate)}
         lines = {}
         if self.positions is not None:
-            terms += trend_terms(self.positions)
             lines = dict(zip(("row", "column"), line_numbers(self.positions).T, strict=True))
+            cells = self.codes(*self.compared)
+            if for_tests and all(_are_complete(line, cells) for line in lines.values()):
+                strata |= lines  # A Latin square was laid out to be analysed by its rows and columns.
+            else:
+                terms += trend_terms(self.positions, one_variance=for_tests)
+            if for_tests and len(self) < _FEWEST_PLOTS_FOR_LINES:
+                lines = {}
         seen: list[np.ndarray] = []
         for name, codes in (strata | lines).items():
             repeated = any(is_nested(codes, other) and is_nested(other, codes) for other in seen)
@@ -94,6 +104,11 @@ def line_numbers(positions: np.ndarray) -> np.ndarray:
     return np.column_stack([np.unique(axis, return_inverse=True)[1] for axis in positions.T])
 
 
+def _are_complete(blocks: np.ndarray, cells: np.ndarray) -> bool:
+    """Whether each block holds each cell, in just one plot."""
+    return level_count(blocks, cells) == level_count(blocks) * level_count(cells) == len(cells)
+
+
 def check_size(effects: int) -> None:
     """Refuse a model that is too large to solve."""
     if effects > MOST_EFFECTS:
@@ -104,8 +119,6 @@ def check_size(effects: int) -> None:
 
 
 def _without_aliases(fixed: Sequence[Term], terms: list[Term]) -> list[Term]:
-    from scipy import sparse
-
     own = [term for term in terms if not term.random]
     columns = sparse.hstack([sparse.csc_array(term.columns) for term in (*fixed, *own)])
     ends = np.cumsum([term.columns.shape[1] for term in (*fixed, *own)])

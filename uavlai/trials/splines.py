@@ -47,8 +47,11 @@ def cubic_basis(position: np.ndarray, segments: int) -> np.ndarray:
     return ((2 - distance).clip(0) ** 3 - 4 * (1 - distance).clip(0) ** 3) / 6
 
 
-def trend_terms(positions: np.ndarray) -> list[Term]:
-    """The trend at positions (plots x 2: row, column). Every column is centred, so its mean is zero."""
+def trend_terms(positions: np.ndarray, one_variance: bool = False) -> list[Term]:
+    """The trend at positions (plots x 2: row, column). Every column is centred, so its mean is zero.
+
+    With `one_variance`, the random parts are one term.
+    """
     axes = [
         _Axis(name, (position - (position.min() + position.max()) / 2) / np.ptp(position), lines)
         for name, position in zip(("row", "column"), positions.T, strict=True)
@@ -67,12 +70,16 @@ def trend_terms(positions: np.ndarray) -> list[Term]:
             parts[f"smooth_{axis.name}_by_{other.name}"] = waves * other.position[:, None]
     if len(curved) == 2:
         parts["smooth_surface"] = _surface(*curved)
-    terms = [Term(PLANE, np.column_stack(plane) - np.mean(plane, axis=1), random=False)]
-    for name, columns in parts.items():
-        columns = columns - columns.mean(axis=0)
-        # Scaled so that the term's variance is what it adds to an average plot's.
-        terms.append(Term(name, columns / np.sqrt((columns**2).sum(axis=1).mean())))
-    return terms
+    if one_variance and parts:
+        parts = {"smooth": np.hstack([_standardised(columns) for columns in parts.values()])}
+    fixed = Term(PLANE, np.column_stack(plane) - np.mean(plane, axis=1), random=False)
+    return [fixed, *(Term(name, _standardised(columns)) for name, columns in parts.items())]
+
+
+def _standardised(columns: np.ndarray) -> np.ndarray:
+    """Centred, and scaled so that the term's variance is what it adds to an average plot's."""
+    columns = columns - columns.mean(axis=0)
+    return columns / np.sqrt((columns**2).sum(axis=1).mean())
 
 
 def _surface(rows: _Axis, columns: _Axis) -> np.ndarray:

@@ -72,7 +72,7 @@ class Factorial:
             basis = np.hstack([_columns(levels, term) for term in terms])
             basis = basis[:, independent(basis.T @ basis)]
         fixed = Term(CELLS, indicators(cells) @ sparse.csr_array(basis), random=False)
-        self.model = MixedModel(ModelMatrix([fixed, *design.field_terms([fixed])]), None, len(design))
+        self.model = MixedModel(ModelMatrix([fixed, *design.field_terms([fixed], for_tests=True)]), None, len(design))
         # Whole plots that were not repeated leave their factors without an error to be tested against.
         self.unreplicated = {
             name

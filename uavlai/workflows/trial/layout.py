@@ -85,11 +85,23 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
         None if positions is None else positions[used],
     )
     design = with_whole_plots(design, roles.whole_plot)
-    if source and len(design) < _FEWEST_PLOTS_FOR_TREND:
-        plots.notes.append(f"No trend was fitted, as that takes {_FEWEST_PLOTS_FOR_TREND} plots.")
+    if reason := _why_no_trend(design):
+        plots.notes.append(f"No trend was fitted, as {reason}.")
         design, source = replace(design, positions=None), None
-    _remark(plots, design, source is None and spatial and positions is None)
+    _remark(plots, design, spatial and positions is None)
     return Layout(design, used, source)
+
+
+def _why_no_trend(design: Design) -> str:
+    """Why the positions are not to be used; empty if they are."""
+    if design.positions is None:
+        return ""
+    if len(design) < _FEWEST_PLOTS_FOR_TREND:
+        return f"that takes {_FEWEST_PLOTS_FOR_TREND} plots"
+    incomplete = design.codes(design.replicate, design.block).max() > design.codes(design.replicate).max() > 0
+    if incomplete and not np.ptp(design.positions, axis=0).all():
+        return "the blocks stand for it along a single line of plots. Leave out --block for a smooth one"
+    return ""
 
 
 def _factor(plots: Plots, labels: pd.Series) -> pd.Categorical:

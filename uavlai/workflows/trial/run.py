@@ -13,6 +13,7 @@ from uavlai.errors import InputError
 from uavlai.readers.tables.table import TableLike
 from uavlai.trials.analysis import NOT_ANALYSED, TRIAL_FLAGS, Analysis, TraitResult
 from uavlai.workflows.trial.layout import Layout, Roles, trial_layout
+from uavlai.workflows.trial.methods_text import methods_text
 from uavlai.workflows.trial.plots import read_trial_plots
 from uavlai.workflows.trial.result import Trial
 from uavlai.workflows.trial.tables import plot_columns, plot_table, result_layers
@@ -127,6 +128,7 @@ def trial(
             "attributes": list(design.factors),
             "flags": plots.flags | TRIAL_FLAGS,
             "notes": plots.notes,
+            "methods_text": {"trial": methods_text(layout, analysed)},
             "versions": {"uavlai": __version__},
         },
     )
@@ -156,6 +158,6 @@ def _analysed(
                 raise InputError(trait.problem)
             if not np.array_equal(analysis.known, known[number]):
                 analysis = Analysis(design, known[number])
-            yield number, analysis.run(trait.values[used], trait.beyond[used], trait.flags[used])
+            yield number, analysis.run(trait.values[used], trait.limits[used], trait.flags[used])
         except InputError as error:
             yield number, TraitResult({"message": str(error), FLAGS: NOT_ANALYSED})

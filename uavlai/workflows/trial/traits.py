@@ -17,8 +17,8 @@ from uavlai.readers.tables.names import listed, loose, match_column
 from uavlai.readers.tables.truth import _PLACES as PLACES, _TIMES as TIMES
 from uavlai.workflows.trial.plots import Measurements, Plots
 
-# The endings of the columns that hold a timing trait's limit, and the side on which the truth lies.
-_LIMITS = {"_after": 1, "_before": -1}
+# The endings of the columns that hold the least (0) or the most (1) that a season trait can be.
+_LIMITS = {"_after": 0, "_above": 0, "_before": 1}
 _BOOKKEEPING = {
     *(*ID_NAMES, *PLACES, *TIMES, "fid", "entry", "entryno", "check", "outsidetraining"),
     *("row", "col", "column", "range", "pass", "gridrow", "gridrange", "rep", "replicate", "replication"),
@@ -29,7 +29,7 @@ _MOSTLY = 0.5
 
 
 class Trait(NamedTuple):
-    """By plot: `values`, `beyond` (1 or -1 if the truth is above or below the value) and quality `flags`.
+    """By plot: `values`, `limits` (the least and the most that each can be) and quality `flags`.
 
     A trait that could not be read has only its `problem`. `is_date` values are days of the year.
     """
@@ -37,7 +37,7 @@ class Trait(NamedTuple):
     name: str
     date: pd.Timestamp
     values: np.ndarray = np.empty(0)
-    beyond: np.ndarray = np.empty(0)
+    limits: np.ndarray = np.empty(0)
     flags: np.ndarray = np.empty(0)
     is_date: bool = False
     problem: str = ""
@@ -69,7 +69,7 @@ def chosen_traits(plots: Plots, patterns: Sequence[str]) -> list[Trait]:
 
 def _possible(table: pd.DataFrame) -> list[str]:
     """The columns that a wildcard may take: not IDs, quality columns, or the limits of other columns."""
-    companions = {name + ending for name in table for ending in _LIMITS}
+    companions = {limit for name in table for limit in _limit_columns(table, name)}
     companions |= {name[:-4] + end for name in table if name.endswith("_pred") for end in ("low", "high")}
     return [
         name
@@ -77,6 +77,12 @@ def _possible(table: pd.DataFrame) -> list[str]:
         if not (name in companions or name.lower().startswith("qc_") or loose(name) in _BOOKKEEPING)
         if _is_date(values) or _holds_numbers(values)
     ]
+
+
+def _limit_columns(table: pd.DataFrame, name: str) -> list[str]:
+    """The columns that hold a trait's limits. One filled beside a value, as `weight_after` is, holds none."""
+    names = [name + ending for ending in _LIMITS if name + ending in table]
+    return [limit for limit in names if not (table[limit].notna() & table[name].notna()).any()]
 
 
 def _usual(possible: list[str], by_name_only: Sequence[str]) -> list[str]:
@@ -99,7 +105,7 @@ def _holds_numbers(values: pd.Series) -> bool:
 
 def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
     try:
-        values, beyond = _read(source, name)
+        values, limits = _read(source, name)
     except InputError as error:
         yield Trait(name, pd.NaT, problem=str(error))
         return
@@ -116,30 +122,30 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
             continue
         plot = source.plot[rows]
         counts = np.bincount(plot, minlength=plots)
-        means = np.bincount(plot, values[rows], plots) / np.where(counts, counts, np.nan)
+        sums = np.column_stack([np.bincount(plot, part[rows], plots) for part in (values, *limits.T)])
+        means = sums / np.where(counts, counts, np.nan)[:, None]
         plot_flags = np.full(plots, "", object)
         plot_flags[plot] = flags[rows]
-        sides = np.sign(np.bincount(plot, beyond[rows], plots))
         # A label such as T1 is no date, so it becomes part of the name.
         key = (f"{name}_{date}", pd.NaT) if isinstance(date, str) else (name, pd.Timestamp(date))
-        yield Trait(*key, means, sides, plot_flags, is_date)
+        yield Trait(*key, means[:, 0], means[:, 1:], plot_flags, is_date)
 
 
 def _read(source: Measurements, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's value or, failing that, its limit; and the side of the limit on which the truth lies."""
+    """Each row's value, or else its limit or the middle of its two; and the limits, which may be infinite."""
     table = source.table
-    names = [name, *(name + ending for ending in _LIMITS if name + ending in table)]
+    names = [name, *_limit_columns(table, name)]
     if _is_date(table[name]):
         dates = pd.DataFrame({column: parse_dates(table[column], source.where) for column in names})
         new_year = dates.min().min().to_period("Y").start_time if dates.notna().any(axis=None) else pd.NaT
         columns = [(dates[column] - new_year).dt.days.to_numpy(float) + 1 for column in names]
     else:
         columns = [numbers(table, column, source.where) for column in names]
-    values, beyond = columns[0], np.zeros(len(table))
-    for column, limits in zip(names[1:], columns[1:], strict=True):
-        censored = np.isnan(values) & ~np.isnan(limits)
-        values[censored], beyond[censored] = limits[censored], _LIMITS[column.removeprefix(name)]
-    return values, beyond
+    values, limits = columns[0], np.column_stack([columns[0], columns[0]])
+    for column, limit in zip(names[1:], columns[1:], strict=True):
+        limits[:, _LIMITS[column.removeprefix(name)]] = np.where(np.isnan(values), limit, values)
+    middle = (np.fmin(*limits.T) + np.fmax(*limits.T)) / 2
+    return middle, np.where(np.isnan(limits), [-np.inf, np.inf], limits)
 
 
 def _flags(table: pd.DataFrame, name: str) -> np.ndarray:
@@ -147,6 +153,8 @@ def _flags(table: pd.DataFrame, name: str) -> np.ndarray:
     if FLAGS not in table:
         return np.full(len(table), "", object)
     starts = ("",) if "_pred" in name else (name.partition("_")[0] + "_", "flight_")
+    # A season's flags on its own traits say that they are censored, which the analysis finds for itself.
+    timed = tuple(column.removesuffix("date") for column in table if column.endswith("_date"))
     codes, cells = pd.factorize(table[FLAGS], use_na_sentinel=False)
-    kept = [join_flags(flag for flag in split_flags(cell) if flag.startswith(starts)) for cell in cells]
+    kept = [join_flags(flag for flag in split_flags(cell) if flag.startswith(starts) and not flag.startswith(timed)) for cell in cells]
     return np.array(kept, object)[codes]
