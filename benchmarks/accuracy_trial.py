@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.timing import benchmark_parser, print_table
 from benchmarks.trials import factorial_trial, field_trend, variety_trial
-from uavlai.workflows.trial.run import trial
+from uavlai import trial
 
 PLACED = {"row": "row", "column": "col"}
 # Each simulated layout carries this many independent traits.
@@ -24,7 +24,9 @@ def peers(folder: Path) -> Iterator[list[object]]:
     for answers in sorted(folder.glob("*.*.*.csv")):
         name, peer = answers.stem.rsplit(".", 1)
         plots, theirs = pd.read_csv(folder / f"{name}.csv"), pd.read_csv(answers, index_col="genotype")
-        design = {role: column for role, column in (("replicate", "rep"), ("block", "block")) if column in plots}
+        design = {
+            role: column for role, column in (("replicate", "rep"), ("block", "block")) if column in plots
+        }
         result = trial(plots, genotype="genotype", **design, **PLACED, spatial=peer == "spats")
         ours = result.genotypes.set_index("genotype").loc[theirs.index]
         errors = [column for column in ("blue_se", "blup_se") if column in theirs]
@@ -52,7 +54,9 @@ def varieties(count: int) -> Iterator[list[object]]:
                 truth.append(values + trend.mean())
             result = trial(plots, genotype="genotype", replicate="rep", **PLACED)
             found = result.genotypes[result.genotypes["trait"].str.startswith("real")]
-            misses = [(found[kind] - np.ravel(truth)).abs() / found[f"{kind}_se"] for kind in ("blue", "blup")]
+            misses = [
+                (found[kind] - np.ravel(truth)).abs() / found[f"{kind}_se"] for kind in ("blue", "blup")
+            ]
             held.append(np.mean(np.less(misses, 1.645), axis=1))
             signals.append(result.traits["ranked"][::2].mean())
         title = f"{rows * columns} plots, {genotypes} genotypes"
@@ -74,7 +78,9 @@ def treatments(count: int) -> Iterator[list[object]]:
             whole = plots.groupby(["rep", "a"]).ngroup()
             for trait in range(TRAITS):
                 soil = trend * field_trend(plots["row"], plots["col"], random)
-                errors = random.normal(size=len(plots)) + split * random.normal(0, 0.5**0.5, len(plots))[whole]
+                errors = (
+                    random.normal(size=len(plots)) + split * random.normal(0, 0.5**0.5, len(plots))[whole]
+                )
                 plots[f"y{trait}"], truth[f"y{trait}"] = soil + errors, soil.mean()
             result = trial(plots, treatment="a,b", replicate="rep", **PLACED)
             rejected.append((result.tests["p"] < 0.05).groupby(result.tests["term"], sort=False).mean())
@@ -100,9 +106,19 @@ def censoring(count: int) -> Iterator[list[object]]:
         for name, found in result.genotypes.groupby("trait", sort=False):
             error = found["blup"].to_numpy() - truth
             held = (np.abs(error) < 1.645 * found["blup_se"]).mean()
-            agreement = found["blup"].rank().fillna(found["blup"].count() / 2).corr(pd.Series(truth, found.index).rank())
+            agreement = (
+                found["blup"]
+                .rank()
+                .fillna(found["blup"].count() / 2)
+                .corr(pd.Series(truth, found.index).rank())
+            )
             scores.append((name, agreement, np.nanmean(error[latest]), held))
-    titles = {"whole": "Nothing censored", "dropped": "Left out", "capped": "Set to the limit", "ours": "uavlai"}
+    titles = {
+        "whole": "Nothing censored",
+        "dropped": "Left out",
+        "capped": "Set to the limit",
+        "ours": "uavlai",
+    }
     for name, (agreement, bias, held) in pd.DataFrame(scores).groupby(0, sort=False).mean().iterrows():
         yield [titles[name], f"{agreement:.3f}", f"{bias:+.2f}", f"{held:.1%}"]
 

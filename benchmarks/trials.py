@@ -5,7 +5,7 @@ import pandas as pd
 
 
 def field_trend(row: np.ndarray, column: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Patches of soil about a quarter of the field across (variance 1), and row and column effects (0.1 each).
+    """Patches of soil a quarter of the field across (variance 1), and rows and columns (0.1 each).
 
     The patches are a sum of random waves, and share no basis with the fitted splines.
     """

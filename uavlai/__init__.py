@@ -33,6 +33,8 @@ _HOMES = {
     "season": "workflows.season.run",
     "Season": "workflows.season.result",
     "season_traits": "workflows.season.traits",
+    "trial": "workflows.trial.run",
+    "Trial": "workflows.trial.result",
     "Model": "workflows.modelling.model",
     "load_model": "workflows.modelling.model",
     "spectra": "workflows.fieldwork.spectra",

@@ -126,4 +126,6 @@ def _print_remarks(result: Trial) -> None:
         if message:
             click.echo(f"Warning: {listed(titles, 4)}: {message}", err=True)
     for flag, count in result.flag_counts().items():
-        click.echo(f"Flag {flag} on {count} of {len(traits)} traits and dates. {result.run['flags'][flag]}", err=True)
+        click.echo(
+            f"Flag {flag} on {count} of {len(traits)} traits and dates. {result.run['flags'][flag]}", err=True
+        )

@@ -38,6 +38,7 @@ class Run(TypedDict, total=False):
     notes: list[str]
     versions: dict[str, str]  # of uavlai, Python and the libraries
     season: SeasonRecord
+    trial: dict[str, Any]  # the columns of the design, where the positions are from, and the whole plots
     predictions: dict[str, dict[str, Any]]  # by target, the model's summary
 
 

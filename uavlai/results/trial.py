@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from uavlai.results.headlines import MOST_TELLING
 from uavlai.results.result import Result
 
 SUMMARY, GENOTYPES, MEANS, TESTS = "trait_summary", "genotypes", "means", "tests"
-_HEADLINES = ("rgb_cover", "hsi_cover", "hsi_ndvi_plot", "lidar_h95", "lidar_pai", "dsm_h95")
 
 
 def rows_of(layer: pd.DataFrame, trait: str, date: pd.Timestamp) -> pd.DataFrame:
@@ -24,6 +24,6 @@ def leading_traits(result: Result) -> pd.DataFrame:
     if GENOTYPES not in result.layers:
         least = result.layers[TESTS].groupby(["trait", "date"], dropna=False)["p"].min().reset_index()
         strength = -traits.merge(least, how="left")["p"].set_axis(traits.index)
-    usual = traits["trait"].str.endswith("_pred") * 2 + traits["trait"].isin(_HEADLINES)
+    usual = traits["trait"].str.endswith("_pred") * 2 + traits["trait"].isin(MOST_TELLING)
     order = pd.DataFrame({"usual": usual, "strength": strength})
     return traits.loc[order.sort_values(["usual", "strength"], ascending=False).index]

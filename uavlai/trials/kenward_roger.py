@@ -31,7 +31,9 @@ class FixedEffects:
         members, products = members[random], fit.projected_terms()[np.ix_(random, random)]
         # The expected information on the ratios and on the logarithm of the residual variance.
         traces = (products.diagonal() @ members)[None]
-        information = np.block([[members.T @ products**2 @ members, traces.T], [traces, fit.model.residual_df]])
+        information = np.block(
+            [[members.T @ products**2 @ members, traces.T], [traces, fit.model.residual_df]]
+        )
         size = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
         self._uncertainty = 2 * np.linalg.pinv(information / size, 1e-8, hermitian=True) / size
 
@@ -65,7 +67,9 @@ class FixedEffects:
         products = np.empty_like(self._uncertainty)
         products[:-1, :-1] = self._members.T @ overlap**2 @ self._members
         products[-1] = products[:, -1] = traces
-        scale, error_df = _matched_f(df, traces @ self._uncertainty @ traces, np.vdot(self._uncertainty, products))
+        scale, error_df = _matched_f(
+            df, traces @ self._uncertainty @ traces, np.vdot(self._uncertainty, products)
+        )
         return Test(df, error_df, scale * wald, float(fdtrc(df, error_df, scale * wald)))
 
 

@@ -41,7 +41,8 @@ def _unsheared(across: np.ndarray, along: np.ndarray) -> np.ndarray:
 def _lines(offsets: np.ndarray) -> np.ndarray:
     """The position of each plot's line. Plots that form no lines are binned by their size."""
     order = np.argsort(offsets)
-    line = np.cumsum(np.diff(offsets[order], prepend=offsets[order[0]]) > _APART)[np.argsort(order)]
+    starts = np.diff(offsets[order], prepend=offsets[order[0]]) > _APART
+    line: np.ndarray = np.cumsum(starts)[np.argsort(order)]
     middles = np.bincount(line, offsets) / np.bincount(line)
     if np.abs(offsets - middles[line]).max() > 0.5:
         middles, line = np.unique(np.round(offsets - offsets.min()), return_inverse=True)

@@ -15,7 +15,15 @@ from uavlai.errors import InputError
 from uavlai.trials import reml
 from uavlai.trials.design import Design, check_size
 from uavlai.trials.kenward_roger import FixedEffects, Test
-from uavlai.trials.matrix import ModelMatrix, Term, independent, indicators, is_nested, level_count, renumbered
+from uavlai.trials.matrix import (
+    ModelMatrix,
+    Term,
+    independent,
+    indicators,
+    is_nested,
+    level_count,
+    renumbered,
+)
 from uavlai.trials.mixed_model import MixedModel, Response, Solution
 from uavlai.trials.whole_plots import subsets
 
@@ -72,7 +80,9 @@ class Factorial:
             basis = np.hstack([_columns(levels, term) for term in terms])
             basis = basis[:, independent(basis.T @ basis)]
         fixed = Term(CELLS, indicators(cells) @ sparse.csr_array(basis), random=False)
-        self.model = MixedModel(ModelMatrix([fixed, *design.field_terms([fixed], for_tests=True)]), None, len(design))
+        self.model = MixedModel(
+            ModelMatrix([fixed, *design.field_terms([fixed], for_tests=True)]), None, len(design)
+        )
         # Whole plots that were not repeated leave their factors without an error to be tested against.
         self.unreplicated = {
             name
@@ -125,7 +135,9 @@ class Factorial:
             table = {"adjusted": value, "se": error, "df": df, "low": value - reach, "high": value + reach}
             means.append(pd.DataFrame(table))
             tests.append(self._test(effect, estimates))
-        return TreatmentEffects(means, pd.DataFrame(tests, columns=[*Test._fields, "lsd"]), solution, converged)
+        return TreatmentEffects(
+            means, pd.DataFrame(tests, columns=[*Test._fields, "lsd"]), solution, converged
+        )
 
     def _test(self, effect: Effect, estimates: FixedEffects) -> tuple[float, ...]:
         """The F test and, for a main effect, the mean least significant difference of two levels."""

@@ -4,6 +4,7 @@ from uavlai.files import PathLike
 from uavlai.readers.result import read_result
 from uavlai.workflows.features import Features
 from uavlai.workflows.season.result import Season
+from uavlai.workflows.trial.result import Trial
 
 
 def load(path: PathLike) -> Features:
@@ -12,12 +13,12 @@ def load(path: PathLike) -> Features:
     Parameters
     ----------
     path : path
-        A GeoPackage from `extract`, `season` or `predict`, of this or any earlier release.
+        A GeoPackage from `extract`, `season`, `predict` or `trial`, of this or any earlier release.
 
     Returns
     -------
     Features
-        A season's result comes back as a `Season`.
+        A season's result comes back as a `Season`, and a trial's analysis as a `Trial`.
 
     Examples
     --------
@@ -27,4 +28,5 @@ def load(path: PathLike) -> Features:
     32
     """
     result = read_result(path)
-    return (Season if "season" in result.run else Features)(**vars(result))
+    kind = Trial if "trial" in result.run else Season if "season" in result.run else Features
+    return kind(**vars(result))

@@ -59,7 +59,13 @@ def heritability_figure(subject: Subject) -> Figure:
     across, dates = pd.factorize(traits["date"].dt.strftime("%Y-%m-%d").fillna("no date"), sort=True)
     figure, axes = new_figure(size=(max(0.62 * len(dates) + 3.2, 5), 0.22 * len(shown) + 1.6))
     colours = colormaps["viridis"](traits["heritability"].to_numpy())
-    axes.barh(down, 0.96, 0.92, across - 0.48, color=[c if r else _NO_SIGNAL for c, r in zip(colours, traits["ranked"], strict=True)])
+    axes.barh(
+        down,
+        0.96,
+        0.92,
+        across - 0.48,
+        color=[c if r else _NO_SIGNAL for c, r in zip(colours, traits["ranked"], strict=True)],
+    )
     for x, y, value, ranked in zip(across, down, traits["heritability"], traits["ranked"], strict=True):
         ink = "white" if ranked and value < 0.6 else "black"
         axes.text(x, y, f"{value:.2f}", ha="center", va="center", size=8, color=ink, in_layout=False)
@@ -96,11 +102,20 @@ def ranking_figure(subject: Subject) -> Figure:
     named, place = len(rows) <= _MOST_NAMES, np.arange(1, len(rows) + 1)
     figure, axes = new_figure(size=(7, 0.13 * len(rows) + 2 if named else 6))
     reach, size = _REACH * rows["blup_se"], 4 if named else 1.5
-    axes.hlines(place, rows["blup"] - reach, rows["blup"] + reach, color=COLOURS[5], linewidth=1.2 if named else 0.4)
+    axes.hlines(
+        place, rows["blup"] - reach, rows["blup"] + reach, color=COLOURS[5], linewidth=1.2 if named else 0.4
+    )
     axes.plot(rows["mean"], place, "x", color=MUTED, markersize=size, label="Mean of the plots")
     axes.plot(rows["blup"], place, "o", color=COLOURS[0], markersize=size, label="BLUP, 90 % interval")
     if (unseen := rows[FLAGS].str.contains(ALL_CENSORED).to_numpy(bool)).any():
-        axes.plot(rows["blup"][unseen], place[unseen], "o", color=COLOURS[1], markersize=size, label="Stage not seen")
+        axes.plot(
+            rows["blup"][unseen],
+            place[unseen],
+            "o",
+            color=COLOURS[1],
+            markersize=size,
+            label="Stage not seen",
+        )
     if named:
         axes.set_yticks(place, map(literal, rows["genotype"]), size=7)
     else:
@@ -122,7 +137,9 @@ def curves_figure(subject: Subject) -> Figure:
         groups, factor = _treatment_groups(subject, all_dates=True)
         across = min(len(groups), 3)
         down = -(-len(groups) // across)
-        figure, axes = new_figure(down, across, (3.8 * across + 2, 3.4 * down + 0.4), squeeze=False, sharey=True)
+        figure, axes = new_figure(
+            down, across, (3.8 * across + 2, 3.4 * down + 0.4), squeeze=False, sharey=True
+        )
         panels = list(axes.flat)
         for panel, (name, rows) in zip(panels, groups.items(), strict=False):
             for level, line in rows.groupby(factor, sort=False):
@@ -131,7 +148,9 @@ def curves_figure(subject: Subject) -> Figure:
         for panel in panels[len(groups) :]:
             panel.set_visible(False)
         heading = f"{literal(factor)}\n90 % intervals"
-        figure.legend(*panels[0].get_legend_handles_labels(), title=heading, loc="outside right center", frameon=False)
+        figure.legend(
+            *panels[0].get_legend_handles_labels(), title=heading, loc="outside right center", frameon=False
+        )
     panels[0].set_ylabel(subject.label)
     for panel in panels:
         panel.xaxis.set_major_locator(calendar.AutoDateLocator(minticks=2, maxticks=6))
@@ -142,15 +161,28 @@ def curves_figure(subject: Subject) -> Figure:
 def _genotype_curves(axes: Axes, subject: Subject) -> None:
     """All genotypes in grey, and in colour the highest and lowest on the subject's date."""
     curves = subject.rows(GENOTYPES, all_dates=True).pivot(index="date", columns="genotype", values="blup")
-    order = subject.rows(GENOTYPES).dropna(subset="blup").sort_values("blup", ascending=False)["genotype"].tolist()
+    order = (
+        subject.rows(GENOTYPES)
+        .dropna(subset="blup")
+        .sort_values("blup", ascending=False)["genotype"]
+        .tolist()
+    )
     named, heading = order, "BLUP"
     if len(order) > len(COLOURS):
-        axes.plot(curves.index, curves[order[:: -(-len(order) // _MOST_LINES)]], color=MUTED, linewidth=0.5, alpha=0.4)
+        axes.plot(
+            curves.index,
+            curves[order[:: -(-len(order) // _MOST_LINES)]],
+            color=MUTED,
+            linewidth=0.5,
+            alpha=0.4,
+        )
         named = order[:3] + order[-3:] if subject.rows(SUMMARY)["ranked"].any() else []
         heading = f"BLUP: highest and\nlowest on {subject.date:%d %b}"
     lines = [axes.plot(curves.index, curves[name], "o-", markersize=4)[0] for name in named]
     if named:
-        axes.figure.legend(lines, map(literal, named), title=heading, loc="outside right center", frameon=False)
+        axes.figure.legend(
+            lines, map(literal, named), title=heading, loc="outside right center", frameon=False
+        )
 
 
 def means_figure(subject: Subject) -> Figure:
@@ -173,19 +205,27 @@ def _treatment_groups(subject: Subject, all_dates: bool) -> tuple[dict[str, pd.D
     """The last treatment's means, split by as many other factors as can be drawn; and that treatment."""
     means = subject.rows(MEANS, all_dates)
     *others, factor = means.columns[means.columns.get_loc("term") + 1 : means.columns.get_loc("plots")]
-    terms = [rows.dropna(axis=1, how="all") for _, rows in means.dropna(subset=factor).groupby("term", sort=False)]
+    terms = [
+        rows.dropna(axis=1, how="all") for _, rows in means.dropna(subset=factor).groupby("term", sort=False)
+    ]
     splits = [([name for name in others if name in rows], rows) for rows in terms]
-    names, rows = [split for split in splits if len(split[1][split[0]].drop_duplicates()) <= _MOST_PANELS or not split[0]][-1]
+    names, rows = [
+        split for split in splits if len(split[1][split[0]].drop_duplicates()) <= _MOST_PANELS or not split[0]
+    ][-1]
     rows = means.loc[rows.index]
     if not names:
         return {"": rows}, factor
-    titles = rows[names].apply(lambda levels: ", ".join(f"{name} {level}" for name, level in levels.items()), axis=1)
+    titles = rows[names].apply(
+        lambda levels: ", ".join(f"{name} {level}" for name, level in levels.items()), axis=1
+    )
     return dict(list(rows.groupby(titles, sort=False))), factor
 
 
 def _with_intervals(axes: Axes, across: object, means: pd.DataFrame, label: object) -> None:
     reach = means["high"] - means["adjusted"]
-    axes.errorbar(np.asarray(across), means["adjusted"], reach, fmt="o-", markersize=4, capsize=2, label=literal(label))
+    axes.errorbar(
+        np.asarray(across), means["adjusted"], reach, fmt="o-", markersize=4, capsize=2, label=literal(label)
+    )
 
 
 FIGURES: dict[str, Callable[[Subject], Figure]] = {

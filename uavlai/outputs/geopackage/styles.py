@@ -10,6 +10,7 @@ import pandas as pd
 from uavlai.columns import FLAGS, Column
 from uavlai.results.headlines import CROP_COVER, HEIGHT, MOST_TELLING
 from uavlai.results.result import Result
+from uavlai.results.trial import SUMMARY, leading_traits
 
 # Seven steps of viridis, which reads the same under colour blindness and in grey.
 _RAMP = ("#440154", "#443983", "#31688e", "#21918c", "#35b779", "#90d743", "#fde725")
@@ -45,6 +46,10 @@ def vector_styles(result: Result) -> list[Style]:
         "height": _first_filled(table, HEIGHT),
         "cover": _first_filled(table, CROP_COVER),
     }
+    if SUMMARY in result.layers:
+        trait = leading_traits(result)["trait"].iloc[0]
+        parts = {"default": "corrected", "trend": "trend", "residual": "residual"}
+        chosen = {name: _first_filled(table, [f"{trait}_{part}"]) for name, part in parts.items()}
     renderers = {
         name: (title_of(column, result.columns), _graduated(column, table[column]))
         for name, column in chosen.items()

@@ -67,7 +67,7 @@ def write_geopackage(result: Result, path: PathLike, keep_user_layers: bool = Fa
         for name, layer in layers.items():
             _write_layer(layer, name, draft, target)
         if isinstance(table, gpd.GeoDataFrame):
-            _write_styles(Result(table, columns=result.columns, run=result.run), draft)
+            _write_styles(Result(table, result.layers, result.columns, result.run), draft)
 
 
 def write_plots(plots: gpd.GeoDataFrame, path: PathLike) -> None:

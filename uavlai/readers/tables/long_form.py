@@ -25,10 +25,10 @@ _VALUE_NAMES = ("value", "observationvalue", "traitvalue")
 _COORDINATES = r"\s*-?\d+[.,]\d+\s*[;,]\s*-?\d+[.,]\d+.*"
 
 
-def with_trait_columns(table: pd.DataFrame, targets: Sequence[str], where: str) -> pd.DataFrame:
+def with_trait_columns(table: pd.DataFrame, targets: Sequence[str] | None, where: str) -> pd.DataFrame:
     """Of a table with the columns trait and value, the targets' rows, with a column for each target.
 
-    Any other table comes back as it is.
+    With `targets` None, every trait is one. Any other table comes back as it is.
     """
     names = {loose(name): name for name in table.columns}
     trait, value = (
@@ -39,7 +39,7 @@ def with_trait_columns(table: pd.DataFrame, targets: Sequence[str], where: str) 
     traits = as_ids(table[trait])
     known = traits.dropna().unique().tolist()
     columns = {}
-    for target in targets:
+    for target in known if targets is None else targets:
         # People type the same trait as LAI and lai.
         spellings = [name for name in known if match_column([name], target)]
         if len({loose(name) for name in spellings}) > 1:

@@ -1,6 +1,5 @@
 """From the columns that the user names to the trial's design."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
+from uavlai.readers.field_plan import position_columns
 from uavlai.readers.tables.cells import numbers
-from uavlai.readers.tables.field_plan import position_columns
 from uavlai.readers.tables.names import listed, natural_order
 from uavlai.trials.design import Design
 from uavlai.trials.positions import polygon_positions
@@ -27,10 +26,10 @@ class Roles(NamedTuple):
     """The columns of the design, as the user names them."""
 
     genotype: str | None
-    treatments: Sequence[str]
+    treatments: list[str]
     replicate: str | None
     block: str | None
-    whole_plot: Sequence[str]
+    whole_plot: list[str]
     row: str | None
     column: str | None
 
@@ -40,7 +39,9 @@ class Roles(NamedTuple):
         if not compared:
             raise InputError("Name what to compare, with --genotype or --treatment.")
         if len(self.treatments) > MOST_TREATMENTS:
-            raise InputError(f"At most {MOST_TREATMENTS} treatments can be crossed. Combine some in one column.")
+            raise InputError(
+                f"At most {MOST_TREATMENTS} treatments can be crossed. Combine some in one column."
+            )
         if len({name.lower() for name in (*compared, self.replicate or "")}) <= len(compared):
             raise InputError("Genotype, treatments and replicate each need a column of their own.")
         others = (self.replicate, self.block, *self.whole_plot, self.row, self.column)
@@ -48,7 +49,10 @@ class Roles(NamedTuple):
 
     def spelt_as(self, found: dict[str, str]) -> "Roles":
         """With the columns' own spelling."""
-        spelt = ([found[name] for name in role] if isinstance(role, list) else role and found[role] for role in self)
+        spelt = (
+            [found[name] for name in role] if isinstance(role, list) else role and found[role]
+            for role in self
+        )
         return Roles._make(spelt)
 
 
@@ -71,7 +75,9 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
         lacking = pd.concat([lacking, pd.Series(np.isnan(positions).any(axis=1), name="position")], axis=1)
     used = ~lacking.any(axis=1).to_numpy()
     if not used.any():
-        raise InputError(f"{plots.where}: no plot has its {listed(lacking.columns[lacking.any()])}. Fill them in.")
+        raise InputError(
+            f"{plots.where}: no plot has its {listed(lacking.columns[lacking.any()])}. Fill them in."
+        )
     for name, blank in lacking.items():
         if blank.any():
             plots.notes.append(f"Left out for having no {name}: {listed(plots.table['plot_id'][blank])}.")
@@ -107,11 +113,13 @@ def _why_no_trend(design: Design) -> str:
 def _factor(plots: Plots, labels: pd.Series) -> pd.Categorical:
     """Levels in the order that people count them: 40 before 160."""
     if labels.isna().any():
-        plots.notes.append(f"{labels.isna().sum()} plots have no '{labels.name}', and were taken to share one.")
+        plots.notes.append(
+            f"{labels.isna().sum()} plots have no '{labels.name}', and were taken to share one."
+        )
     levels = pd.Series(labels.fillna("").unique())
     spelling = levels.str.casefold().str.replace(r"\s", "", regex=True)
     if len(alike := levels[spelling.duplicated(keep=False)].sort_values(key=lambda text: text.str.lower())):
-        plots.notes.append(f"'{labels.name}' has {listed(alike)}, which were kept apart. If they are the same, spell them so.")
+        plots.notes.append(f"'{labels.name}' has {listed(alike)}, which were kept apart. Check the spelling.")
     amounts = pd.to_numeric(levels, errors="coerce")
     order = amounts if amounts.notna().all() else levels.map(natural_order)
     return pd.Categorical(labels.fillna(""), levels[order.sort_values(kind="stable").index])
@@ -130,9 +138,9 @@ def _positions(plots: Plots, roles: Roles) -> tuple[str | None, np.ndarray | Non
     shared = pd.DataFrame(positions).dropna().duplicated(keep=False)
     if all(names) and shared.any():
         raise InputError(
-            f"{plots.where}: the plots {listed(table['plot_id'][shared.index[shared]])} share their {source} with "
-            "others. Number rows and columns over the whole field, give one trial at a time, and name each "
-            "plot in a column plot_id if it has several readings."
+            f"{plots.where}: the plots {listed(table['plot_id'][shared.index[shared]])} share their "
+            f"{source} with others. Number rows and columns over the whole field, give one trial at a time, "
+            "and name each plot in a column plot_id if it has several readings."
         )
     return source, positions
 
@@ -149,9 +157,9 @@ def _axis(plots: Plots, name: str) -> np.ndarray:
 def _from_polygons(plots: Plots) -> np.ndarray:
     import shapely
 
-    from uavlai.readers.crs import metric_crs, reproject
+    from uavlai.readers.crs import in_metres
 
-    shapes = reproject(plots.geometry, metric_crs(plots.geometry))
+    shapes = in_metres(plots.geometry).to_numpy()
     drawn = shapely.area(shapes) > 0
     positions = np.full((len(shapes), 2), np.nan)
     positions[drawn] = polygon_positions(shapes[drawn])
@@ -167,10 +175,12 @@ def _remark(plots: Plots, design: Design, unplaced: bool) -> None:
             plots.notes.append(f"The plots differ in '{name}', but were analysed as one trial at one time.")
     if unplaced:
         row, column = position_columns(others) or ("COLUMN", "COLUMN")
-        plots.notes.append(f"No trend was fitted, as the plots have no positions. Give --row {row} --column {column}.")
-    for names, groups in design.whole_plots.items():
         plots.notes.append(
-            f"{' by '.join(names)} was analysed as applied to {groups.max() + 1} whole plots, not to single plots."
+            f"No trend was fitted, as the plots have no positions. Give --row {row} --column {column}."
         )
+    for names, groups in design.whole_plots.items():
+        plots.notes.append(f"{' by '.join(names)} was analysed as applied to {groups.max() + 1} whole plots.")
     if design.positions is None and len(design.compared) > 1 and not design.whole_plots:
-        plots.notes.append("Each plot was taken to be treated on its own. For a split plot, give --whole-plot.")
+        plots.notes.append(
+            "Each plot was taken to be treated on its own. For a split plot, give --whole-plot."
+        )

@@ -14,9 +14,10 @@ from uavlai.files import existing_file
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import ID_NAMES, as_ids, id_column, match_ids
+from uavlai.readers.tables.long_form import with_trait_columns
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
-from uavlai.readers.tables.truth import _PLACES as PLACES, _TIMES as TIMES, keyed
+from uavlai.readers.tables.truth import PLACES, TIMES, keyed
 from uavlai.results.result import Result
 
 _POLYGON_FILES = (".gpkg", ".shp", ".geojson")
@@ -53,12 +54,13 @@ def read_trial_plots(source: TableLike, truth: TableLike | None, names: Sequence
     """Read the table and the ground truth. The design's columns, `names`, may be in either."""
     where = source_name(source)
     result, rows, geometry = _read(source, names)
+    rows = with_trait_columns(rows, None, where) if geometry is None else rows
     if rows.empty:
         raise InputError(f"{where}: has no rows. Give a table with a row per plot.")
     if truth is None and result:
         truth = result.layers.get("truth")
-    ground = None if truth is None else read_table(truth, text=names)
     ground_name = source_name(truth, "The ground truth")
+    ground = None if truth is None else with_trait_columns(read_table(truth, text=names), None, ground_name)
     own = [name for name in names if ground is None or match_column(rows.columns, name)]
     found = {name: find_column(rows.columns, name, where) for name in own}
     if geometry is not None:
@@ -73,8 +75,6 @@ def read_trial_plots(source: TableLike, truth: TableLike | None, names: Sequence
     attributes = result.run.get("attributes", []) if result else []
     plots = Plots(table, found, None if geometry is None else geometry.iloc[first], [], where)
     plots.measurements.append(Measurements(rows, plot, dates, where, attributes))
-    if repeats := int(pd.DataFrame({"plot": plot, "date": dates}).duplicated().sum()):
-        plots.notes.append(f"{where}: {repeats} rows repeat a plot and date, and were averaged with it.")
     if result:
         plots.columns, plots.flags = result.columns, result.run.get("flags", {})
         if "traits" in result.layers:
@@ -139,8 +139,9 @@ def _check_one_trial(rows: pd.DataFrame, plot: np.ndarray, dates: pd.Series, whe
     for name in context_columns(rows):
         if rows[name].groupby([plot, dates], dropna=False).nunique().max() > 1:
             raise InputError(
-                f"{where}: has the same plot under several values of '{name}' ({listed(rows[name].unique(), 4)}). "
-                "Give one trial at a time. If that column tells the flights apart, name it date."
+                f"{where}: has the same plot under several values of '{name}' "
+                f"({listed(rows[name].unique(), 4)}). Give one trial at a time. If that column tells the "
+                "flights apart, name it date."
             )
 
 
@@ -167,7 +168,9 @@ def _join(
             "Use the same plot IDs in both."
         )
     if len(unmatched := ids[~matched].dropna().unique()):
-        plots.notes.append(f"{where}: {len(unmatched)} plots are not in {plots.where}: {listed(unmatched, 20)}.")
+        plots.notes.append(
+            f"{where}: {len(unmatched)} plots are not in {plots.where}: {listed(unmatched, 20)}."
+        )
     other, numbers = other[matched], plot[matched].to_numpy(int)
     dates = _dates(other, where)
     _check_one_trial(other, numbers, dates, where)

@@ -34,6 +34,8 @@ class Trial(Features):
         The label and unit of each column of `table`.
     run : dict
         How it was made. `run["trial"]` names the design's columns, the positions and the whole plots.
+    folder : Path, optional
+        Where its file was read from.
 
     Examples
     --------
@@ -121,7 +123,7 @@ class Trial(Features):
     def figure(self, kind: str = "heritability", trait: str | None = None, date: Any = None) -> Figure:
         """Draw `heritability`, or a trait's `trend` map, `ranking`, growth `curves` or treatment `means`.
 
-        By default the trait is a prediction, cover or height, and the date the one where it is most heritable.
+        By default the trait is a prediction, cover or height, on the date when it is most heritable.
         """
         from uavlai.outputs.figures import trial as draw
 
@@ -134,7 +136,9 @@ class Trial(Features):
             raise InputError(f"The trial has no result for {trait or 'any trait'} on {date}.")
         best = traits.iloc[0]
         if kind not in (kinds := self.figure_kinds(best["trait"])):
-            raise InputError(f"There is no figure '{kind}' of {best['trait']}. Choose one of {listed(kinds)}.")
+            raise InputError(
+                f"There is no figure '{kind}' of {best['trait']}. Choose one of {listed(kinds)}."
+            )
         return draw.FIGURES[kind](draw.Subject(self, best["trait"], best["date"]))
 
     def figure_kinds(self, trait: str) -> list[str]:

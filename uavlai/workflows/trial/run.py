@@ -19,7 +19,6 @@ from uavlai.workflows.trial.result import Trial
 from uavlai.workflows.trial.tables import plot_columns, plot_table, result_layers
 from uavlai.workflows.trial.traits import Trait, chosen_traits
 
-
 Names = str | Sequence[str] | None
 
 
@@ -110,21 +109,32 @@ def trial(
     analysed = [(trait, results[number]) for number, trait in enumerate(chosen)]
     if all(result.plots.empty for _, result in analysed):
         causes = [f"{trait.name}: {result.summary['message']}" for trait, result in analysed]
-        raise InputError("\n".join([f"{plots.where}: no trait could be analysed.", *dict.fromkeys(causes[:10])]))
+        raise InputError(
+            "\n".join([f"{plots.where}: no trait could be analysed.", *dict.fromkeys(causes[:10])])
+        )
 
     design = layout.design
     record = roles._asdict() | {
         "positions": layout.source,
-        "whole_plots": {" by ".join(names): int(codes.max()) + 1 for names, codes in design.whole_plots.items()},
+        "whole_plots": {
+            " by ".join(names): int(codes.max()) + 1 for names, codes in design.whole_plots.items()
+        },
     }
-    inputs = [(role, path) for role, path in (("features", table), ("truth", truth)) if isinstance(path, str | os.PathLike)]
+    inputs = [
+        (role, path)
+        for role, path in (("features", table), ("truth", truth))
+        if isinstance(path, str | os.PathLike)
+    ]
     return Trial(
         plot_table(plots, layout, analysed),
         result_layers(design, analysed),
         plot_columns(plots, analysed),
         {
             "trial": record,
-            "inputs": [{"sensor": role, "path": str(Path(path).expanduser().absolute()), "date": None} for role, path in inputs],
+            "inputs": [
+                {"sensor": role, "path": str(Path(path).expanduser().absolute()), "date": None}
+                for role, path in inputs
+            ],
             "attributes": list(design.factors),
             "flags": plots.flags | TRIAL_FLAGS,
             "notes": plots.notes,
@@ -148,7 +158,9 @@ def _analysed(
     design, used = layout.design, layout.used
     # A fault of the whole design is the user's to mend. One that comes of missing plots costs its traits.
     analysis = Analysis(design, np.ones(len(design), bool))
-    known = [np.ones(len(design), bool) if trait.problem else ~np.isnan(trait.values[used]) for trait in traits]
+    known = [
+        np.ones(len(design), bool) if trait.problem else ~np.isnan(trait.values[used]) for trait in traits
+    ]
     for done, number in enumerate(sorted(range(len(traits)), key=lambda number: (~known[number]).tobytes())):
         trait = traits[number]
         if progress:

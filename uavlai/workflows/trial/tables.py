@@ -73,7 +73,8 @@ def _summary(analysed: Analysed) -> pd.DataFrame:
 
 def plot_table(plots: Plots, layout: Layout, analysed: Analysed) -> pd.DataFrame:
     """A row per plot and date, with each trait's value and parts. Traits without a date have rows without."""
-    design, by_date = layout.design, {}
+    design = layout.design
+    by_date: dict[pd.Timestamp, list[pd.DataFrame]] = {}
     fixed = design.factors.astype(object).reset_index(drop=True)
     if design.positions is not None:
         fixed[["trial_row", "trial_column"]] = design.positions

@@ -14,7 +14,7 @@ from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.dates import date_column, parse_dates
 from uavlai.readers.tables.ids import ID_NAMES
 from uavlai.readers.tables.names import listed, loose, match_column
-from uavlai.readers.tables.truth import _PLACES as PLACES, _TIMES as TIMES
+from uavlai.readers.tables.truth import PLACES, TIMES
 from uavlai.workflows.trial.plots import Measurements, Plots
 
 # The endings of the columns that hold the least (0) or the most (1) that a season trait can be.
@@ -40,6 +40,7 @@ class Trait(NamedTuple):
     limits: np.ndarray = np.empty(0)
     flags: np.ndarray = np.empty(0)
     is_date: bool = False
+    averaged: bool = False
     problem: str = ""
 
 
@@ -62,9 +63,16 @@ def chosen_traits(plots: Plots, patterns: Sequence[str]) -> list[Trait]:
         chosen |= dict.fromkeys(names, source)
     if unmatched or not chosen:
         columns = list(dict.fromkeys(name for source in plots.measurements for name in source.table))
-        cause = f"--traits '{listed(unmatched)}' matches no trait" if unmatched else "no column looks like a trait"
+        cause = (
+            f"--traits '{listed(unmatched)}' matches no trait"
+            if unmatched
+            else "no column looks like a trait"
+        )
         raise InputError(f"{plots.where}: {cause}. Name some with --traits, among {listed(columns, 30)}.")
-    return [trait for name, source in chosen.items() for trait in _by_date(source, name, len(plots.table))]
+    traits = [trait for name, source in chosen.items() for trait in _by_date(source, name, len(plots.table))]
+    if averaged := dict.fromkeys(trait.name for trait in traits if trait.averaged):
+        plots.notes.append(f"Repeated readings of a plot on one date were averaged for {listed(averaged)}.")
+    return traits
 
 
 def _possible(table: pd.DataFrame) -> list[str]:
@@ -113,9 +121,9 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
     flags = _flags(source.table, name)
     codes, dates = pd.factorize(source.date.where(known), sort=True, use_na_sentinel=False)
     # An attribute of the plots is written beside every date, but is one measurement.
-    if len(dates.dropna()) > 1 and np.bincount(source.plot[known]).max() > 1:
-        constant = pd.Series(values).groupby(source.plot).nunique().max() == 1
-        codes, dates = (0 * codes, [pd.NaT]) if constant else (codes, dates)
+    by_plot = pd.Series(values).groupby(source.plot)
+    constant = len(dates.dropna()) > 1 and by_plot.count().max() > 1 and by_plot.nunique().max() == 1
+    codes, dates = (0 * codes, [pd.NaT]) if constant else (codes, dates)
     for code, date in enumerate(dates):
         rows = known & (codes == code)
         if known.any() and not rows.any():
@@ -128,7 +136,7 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
         plot_flags[plot] = flags[rows]
         # A label such as T1 is no date, so it becomes part of the name.
         key = (f"{name}_{date}", pd.NaT) if isinstance(date, str) else (name, pd.Timestamp(date))
-        yield Trait(*key, means[:, 0], means[:, 1:], plot_flags, is_date)
+        yield Trait(*key, means[:, 0], means[:, 1:], plot_flags, is_date, counts.max() > 1 and not constant)
 
 
 def _read(source: Measurements, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -156,5 +164,10 @@ def _flags(table: pd.DataFrame, name: str) -> np.ndarray:
     # A season's flags on its own traits say that they are censored, which the analysis finds for itself.
     timed = tuple(column.removesuffix("date") for column in table if column.endswith("_date"))
     codes, cells = pd.factorize(table[FLAGS], use_na_sentinel=False)
-    kept = [join_flags(flag for flag in split_flags(cell) if flag.startswith(starts) and not flag.startswith(timed)) for cell in cells]
+    kept = [
+        join_flags(
+            flag for flag in split_flags(cell) if flag.startswith(starts) and not flag.startswith(timed)
+        )
+        for cell in cells
+    ]
     return np.array(kept, object)[codes]
