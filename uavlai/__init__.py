@@ -27,6 +27,7 @@ _HOMES = {
     "Features": "workflows.features",
     "load": "workflows.load",
     "extract": "workflows.extract",
+    "map": "workflows.map.run",
     "clip": "workflows.clip",
     "check": "workflows.check",
     "grid": "workflows.fieldwork.grid",

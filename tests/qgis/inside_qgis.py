@@ -102,6 +102,8 @@ for key, name in zip(ids[:count], names, strict=False):
 for name in ("rgb_mask", "hsi_mask", "dtm", "chm"):
     raster = core.QgsRasterLayer(f"layers/{name}.tif", name)
     seen[name] = {"renderer": raster.renderer().type(), "colours": render([raster], name)}
+field = run("map", "map.tif", RGB=flight["RGB"], CELL=2)
+seen["map"] = {"band": field.bandName(field.renderer().usesBands()[0]), "colours": render([field], "map")}
 
 days = ["2021-07-20", "2021-07-21", "2021-08-03"]
 Path("season.toml").write_text(

@@ -52,6 +52,10 @@ def test_saved_layers_open_styled(seen):
     assert seen["dtm"]["renderer"] == seen["chm"]["renderer"] == "singlebandpseudocolor"
 
 
+def test_a_map_loads_with_its_cover_shown(seen):
+    assert "rgb_cover" in seen["map"]["band"] and PURPLE in seen["map"]["colours"]
+
+
 def test_the_time_filter_shows_one_flight(seen):
     assert seen["season"]["rows"] == 96
     assert all(shown == [day] * 32 for day, shown in seen["season"]["shown"].items())

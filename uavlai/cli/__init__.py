@@ -14,6 +14,7 @@ COMMANDS = (
     "grid",
     "check",
     "extract",
+    "map",
     "season",
     "spectra",
     "sample",

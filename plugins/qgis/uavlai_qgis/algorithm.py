@@ -88,11 +88,13 @@ class Algorithm(core.QgsProcessingAlgorithm):
                 arguments += self._values(row, parameters, context, feedback)
         if not run_program([self.command.name, *options, "--", *arguments], feedback):
             return {}
-        if self.command.layer and Path(output).suffix.lower() == ".gpkg":
+        ending = Path(output).suffix.lower()
+        if ending in (".tif", ".tiff") or (self.command.layer and ending == ".gpkg"):
             details = core.QgsProcessingContext.LayerDetails(Path(output).stem, context.project(), "OUTPUT")
             details.forceName = True
             details.setPostProcessor(_StoredStyle())
-            context.addLayerToLoadOnCompletion(f"{output}|layername={self.command.layer}", details)
+            source = f"{output}|layername={self.command.layer}" if self.command.layer else output
+            context.addLayerToLoadOnCompletion(source, details)
         return {"OUTPUT": output}
 
     def _values(self, row: Input, parameters: dict, context: Any, feedback: Any) -> list[str]:

@@ -113,3 +113,21 @@ COMMANDS = (
         ),
     ),
 )
+
+_FLIGHT = next(command.inputs for command in COMMANDS if command.name == "extract")
+COMMANDS += (
+    Command(
+        "map",
+        "Map a field",
+        "Cover, height and indices in square cells, with no plots. With a model, also a trait such as LAI.",
+        (
+            *(row for row in _FLIGHT if row.option not in ("--plots", "--id", "--buffer", "--save-layers")),
+            Input("--boundary", "Boundary of the field", "polygons"),
+            Input("--cell", "Cell size (m; 1 if empty)", "number"),
+            Input("--model", "Model (.uavlai)", "file"),
+            Input("--window", "Side of the model's windows (m)", "number", advanced=True),
+        ),
+        output="GeoTIFF (*.tif)",
+        layer=None,
+    ),
+)

@@ -1,0 +1,1 @@
+"""Maps of a whole field, with no plots."""
