@@ -7,7 +7,21 @@ from functools import cache, partial
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
+
+
+class _QuickCache(caching.FunctionCache):
+    """Numba's cache, which loads a kernel without first preparing to compile one.
+
+    That would import all of Numba's implementations and SciPy, a quarter of a second in every run. Machine
+    code needs only the memory runtime, and the compiler prepares itself when a kernel is not in the cache.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -17,7 +31,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     # Numba raises where no folder is writable, as in a locked container. There, every run compiles.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return compiled
 
 
