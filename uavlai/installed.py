@@ -1,5 +1,7 @@
 """Which sensors are installed. Ours are found by name like those of other packages, and imported late."""
 
+import re
+from collections.abc import Mapping
 from importlib import import_module
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
@@ -13,6 +15,9 @@ BUILT_IN = {
     "las": "uavlai.sensors.lidar",
     "dsm": "uavlai.sensors.dsm",
 }
+# Each map of `--raster NAME=FILE` is a sensor of its own, called this and then its name.
+_MAP = "raster:"
+_RESERVED = ("rgb", "hsi", "lidar", "dsm", "qc", "std", "plot")
 
 
 def plugins() -> EntryPoints:
@@ -29,11 +34,34 @@ def load_sensor(name: str) -> Any:
     """Import one sensor."""
     if name in BUILT_IN:
         return import_module(f"{BUILT_IN[name]}.sensor").SENSOR
+    if name.startswith(_MAP):
+        return import_module("uavlai.sensors.maps").map_sensor(name.removeprefix(_MAP))
     for entry in plugins().select(name=name):
         return entry.load()
     raise InputError(
         f"No sensor is called '{name}'. Install its package, or use: {', '.join(sensor_names())}."
     )
+
+
+def map_sensors(maps: Any) -> dict[str, Any]:
+    """The files of maps by their sensors' names. They may be given as {name: files} or as NAME=FILE texts."""
+    if isinstance(maps, Mapping):
+        pairs = list(maps.items())
+    else:
+        texts = maps if isinstance(maps, list | tuple) else [maps] if maps else []
+        pairs = [str(text).partition("=")[::2] for text in texts]
+    sensors: dict[str, list[Any]] = {}
+    for typed, files in pairs:
+        name = str(typed).strip().lower()
+        if not (files and re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name)):
+            raise InputError(
+                f"raster {typed}: give a name of up to 40 letters, digits and _, and then its file, as in "
+                "ndvi=ndvi.tif."
+            )
+        if name.split("_")[0] in _RESERVED:
+            raise InputError(f"raster {typed}: uavlai's own columns start like that. Name it my_{name}.")
+        sensors.setdefault(_MAP + name, []).extend(files if isinstance(files, list | tuple) else [files])
+    return sensors
 
 
 def settings_by_prefix(*, with_plugins: bool) -> dict[str, Any]:

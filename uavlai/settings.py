@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -33,8 +33,9 @@ class Setting:
     parse : callable, optional
         Turns any other value that a user gave into a JSON value, or raises InputError. With `within`,
         `int` asks for a whole number.
-    changes : {"meaning", "values", "nothing"}
+    changes : {"meaning", "columns", "values", "nothing"}
         "meaning" redefines columns, so that `predict` refuses a model trained with another value.
+        "columns" adds columns, and matters only to a model that was trained with it.
         "values" only says how to read or report. "nothing" only spreads the work.
     per_flight : bool
         Whether it may differ between the flights of a season.
@@ -42,6 +43,8 @@ class Setting:
         Whether a text value is a path. It is then relative to the file that names it.
     metavar : str
         For our own sensors, gives the setting an option of its own, with this placeholder in the help.
+    option : mapping
+        Further keywords of that `click.option`, such as `multiple`.
 
     Examples
     --------
@@ -55,10 +58,11 @@ class Setting:
     within: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
     parse: Callable[[Any], Any] = str
-    changes: Literal["meaning", "values", "nothing"] = "meaning"
+    changes: Literal["meaning", "columns", "values", "nothing"] = "meaning"
     per_flight: bool = False
     is_file: bool = False
     metavar: str = ""
+    option: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def checked(self, name: str, value: Any) -> Any:
         """The value as it is stored. One that is not allowed raises InputError."""
@@ -209,7 +213,11 @@ class Settings:
         ours = settings_by_prefix(with_plugins=False)
         own = (ours if prefix in ours else settings_by_prefix(with_plugins=True)).get(prefix, {})
         wanted = ("meaning",) if meaning_only else ("meaning", "values")
-        return {name: getattr(self, name) for name, s in {**GENERAL, **own}.items() if s.changes in wanted}
+        return {
+            name: getattr(self, name)
+            for name, setting in {**GENERAL, **own}.items()
+            if setting.changes in wanted or (setting.changes == "columns" and getattr(self, name))
+        }
 
 
 def as_number(value: Any) -> float:

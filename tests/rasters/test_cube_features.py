@@ -135,14 +135,14 @@ def test_multispectral_cameras_give_what_their_bands_allow(tmp_path, nm, values,
         [1, 0.8, 1.25, 3.5]
     )
     assert np.isnan([row.hsi_mtci, row.hsi_msr_rededge]).all()
-    assert row.qc_flags == "hsi_missing_bands"
+    assert row.qc_flags == ""
     assert features.run["sensors"]["hsi"]["bands_nm"]["ci_rededge"] == {"red_edge": red_edge, "nir": nm[-1]}
 
 
 def test_without_near_infrared_there_is_no_cover(tmp_path):
     features = measure(write_tiff(tmp_path / "c.tif", uniform(LEAF[:6]), NM[:6]))
     assert features.table.filter(regex="^hsi_").isna().all(axis=None)
-    assert features.table.qc_flags[0] == "hsi_missing_bands;hsi_not_masked"
+    assert features.table.qc_flags[0] == "hsi_not_masked"
     np.testing.assert_allclose(spectra(features)[0], LEAF[:6], rtol=1e-6)
 
 

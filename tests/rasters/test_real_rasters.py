@@ -9,7 +9,7 @@ import uavlai
 from uavlai import InputError, Settings
 from uavlai.readers.rasters.envi import read_header
 from uavlai.readers.rasters.raster import open_raster
-from uavlai.readers.rasters.wavelengths import find_wavelengths, good_bands
+from uavlai.readers.rasters.wavelengths import good_bands, stated_wavelengths
 
 
 @pytest.fixture
@@ -45,10 +45,9 @@ def test_every_way_to_store_wavelengths(imagery):
     for path in [*folder.glob("*.tif"), *folder.glob("*.hdr")]:
         raster = open_raster(path, Settings())
         if path.stem == "gdal_no_info":
-            with pytest.raises(InputError, match="--wavelengths"):
-                find_wavelengths(raster, None)[0]
+            assert stated_wavelengths(raster) is None
             continue
-        assert find_wavelengths(raster, None)[0].tolist() == (
+        assert stated_wavelengths(raster)[1].round(3).tolist() == (
             [4000, 5000] if "stac" in path.stem else [400, 500]
         )
         assert good_bands(raster).tolist() == [not path.stem.startswith(("enmap", "envi_wl_fwhm")), True]

@@ -30,7 +30,7 @@ def command(output: str, overwrite: bool, **options: Any) -> None:
     from uavlai.workflows.extract import extract
     from uavlai.workflows.features import check_result_output
 
-    lists = [*(options[name] for name in BUILT_IN), *options["sensors"].values()]
+    lists = [*(options[name] for name in BUILT_IN), *options["sensors"].values(), *options["raster"].values()]
     inputs = [*options.values(), *(path for files in lists for path in files)]
     check_result_output(output, overwrite, inputs)
     with progress_bar() as progress:

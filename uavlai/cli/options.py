@@ -22,7 +22,13 @@ def _pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ..
 def _setting(name: str, setting: Setting) -> Callable[[Any], Any]:
     """The value is checked later, with those from files."""
     metavar = f"[{'|'.join(setting.choices)}]" if setting.choices else setting.metavar
-    return click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=setting.help)
+    return click.option(
+        f"--{name.replace('_', '-')}",
+        metavar=metavar,
+        help=setting.help,
+        callback=lambda context, option, value: None if value == () else value,
+        **setting.option,
+    )
 
 
 def _files(flag: str, text: str) -> Callable[[Any], Any]:
@@ -32,10 +38,17 @@ def _files(flag: str, text: str) -> Callable[[Any], Any]:
 _OPTIONS = (
     click.option("--plots", metavar="FILE", help="Plot polygons: GeoJSON, Shapefile, GeoPackage or KML."),
     _files("--rgb", "RGB orthomosaic."),
-    _files("--cube", "Hyperspectral or multispectral reflectance, GeoTIFF or ENVI."),
+    _files("--cube", "Hyperspectral or multispectral reflectance, in one file or one for each band."),
     _files("--las", "LAS or LAZ point cloud."),
     _files("--dsm", "Surface model from photogrammetry."),
     click.option("--dtm", metavar="FILE", help="Terrain from a bare-soil flight: a raster or a point cloud."),
+    click.option(
+        "--raster",
+        metavar="NAME=FILE",
+        multiple=True,
+        callback=_pairs,
+        help="Any one-band map, such as ndvi=ndvi.tif. Repeat for several maps or tiles.",
+    ),
     click.option(
         "--sensor",
         "sensors",

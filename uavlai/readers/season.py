@@ -15,7 +15,7 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
-from uavlai.installed import BUILT_IN
+from uavlai.installed import BUILT_IN, map_sensors
 from uavlai.readers.config import read_toml
 from uavlai.readers.patterns import matching_files, required_files
 from uavlai.readers.tables.dates import parse_dates
@@ -31,6 +31,8 @@ _SYNONYMS = {
     "setting": "settings",
     "model": "models",
     "column": "columns",
+    "rasters": "raster",
+    "indices": "index",
     "hsi": "cube",
     "lidar": "las",
     "laz": "las",
@@ -156,7 +158,7 @@ def _flights(
         raise InputError(f"lists {len(entries):,} flights. List from 1 to {MOST_FLIGHTS:,}.")
     # Only how a file is read may differ between flights. Any other setting would make dates incomparable.
     per_flight = [name for name, setting in declared(with_plugins=True).items() if setting.per_flight]
-    known = ["date", *sensors, "shift", *per_flight]
+    known = ["date", *sensors, "raster", "shift", *per_flight]
     tables = [_section(entry, known, f"in flight {rank}", mistakes) for rank, entry in enumerate(entries, 1)]
     typed = [_typed_date(table.get("date")) for table in tables]
     # Together, since one unmistakable date shows the order of day and month in the others.
@@ -172,10 +174,11 @@ def _flights(
                     f"two flights are dated {date:%Y-%m-%d}. Correct the date, or list all that day's files "
                     "in one [[flights]] table."
                 )
+            files = {name: table.get(name, []) for name in sensors} | map_sensors(table.get("raster"))
             patterns = {
                 name: [_path_text(text, name) for text in texts]
-                for name in sensors
-                if (texts := _texts(table.get(name, []), f"{name} in flight {rank}"))
+                for name, own in files.items()
+                if (texts := _texts(own, f"{name} in flight {rank}"))
             }
             if not patterns:
                 raise InputError(f"flight {rank} names no files. Add at least one of: {', '.join(sensors)}.")
@@ -240,7 +243,7 @@ def _hint(name: str, spellings: Mapping[str, str], keys: Sequence[str]) -> str:
         return "It holds for all flights: move it under [settings]."
     if name in _TRAIT_KEYS:
         return "Move it under [traits]."
-    if name in ("date", *BUILT_IN):
+    if name in ("date", "raster", *BUILT_IN):
         return "Put a line [[flights]] above each flight."
     if close := get_close_matches(name, spellings, n=1):
         return f"Did you mean '{spellings[close[0]]}'?"

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from graphlib import TopologicalSorter
 
+from uavlai.errors import InputError
 from uavlai.installed import load_sensor
 from uavlai.sensors.contract import Sensor
 
@@ -14,6 +15,9 @@ def find_sensor(name: str) -> Sensor:
 
 def measuring_rounds(names: Collection[str]) -> Iterator[tuple[str, ...]]:
     """These sensors in rounds, each after those whose findings it uses."""
+    prefixes = [find_sensor(name).prefix for name in names]
+    if shared := [prefix for prefix in prefixes if prefixes.count(prefix) > 1]:
+        raise InputError(f"Two inputs would both give columns {shared[0]}_*. Give the --raster another name.")
     order = TopologicalSorter({name: set(find_sensor(name).uses) & set(names) for name in names})
     order.prepare()
     while ready := order.get_ready():

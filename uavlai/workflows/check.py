@@ -9,10 +9,11 @@ import geopandas as gpd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file, path_list
-from uavlai.installed import sensor_names
+from uavlai.installed import map_sensors, sensor_names
 from uavlai.readers.config import read_settings
 from uavlai.readers.season import noting, read_sound_parts
 from uavlai.readers.tables.dates import parse_date
+from uavlai.sensors.extras.indices import check_indices
 from uavlai.sensors.registry import find_sensor
 from uavlai.settings import Settings
 from uavlai.workflows.check_files import CheckReport, check_plots, check_sensor
@@ -29,6 +30,7 @@ def check(
     las: Files = None,
     dsm: Files = None,
     dtm: PathLike | None = None,
+    raster: Mapping[str, Files] | None = None,
     sensors: Mapping[str, Files] | None = None,
     date: Any = None,
     config: PathLike | Settings | None = None,
@@ -44,6 +46,8 @@ def check(
         Each sensor's files, as for `extract`.
     dtm : path, optional
         The terrain from a bare-soil flight.
+    raster : dict, optional
+        One-band maps by name, such as `{"ndvi": "ndvi.tif"}`, which gives `ndvi_mean` and others.
     sensors : dict, optional
         The files of sensors from other packages, by the sensor's name.
     date : str or date, optional
@@ -67,6 +71,8 @@ def check(
     """
     report = CheckReport()
     given = {"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **(sensors or {})}
+    with noting(report.problems):
+        given |= map_sensors(raster)
     named = {name: paths for name, files in given.items() if (paths := path_list(files))}
     if isinstance(plots, Mapping) or (
         isinstance(plots, str | os.PathLike) and Path(plots).suffix.lower() == ".toml"
@@ -89,6 +95,8 @@ def check(
         else:
             with noting(report.problems):
                 check_terrain_use(dtm, named)
+            with noting(report.problems):
+                check_indices(chosen, named)
         outlines, terrain = check_plots(report, plots, chosen)[1], _terrain(report, dtm)
         for sensor, files in named.items():
             check_sensor(report, "", sensor, files, outlines, chosen, terrain)
@@ -115,6 +123,8 @@ def _check_season(report: CheckReport, source: PathLike | Mapping[str, Any]) -> 
             check_sensor(report, flight.day, sensor, files, outlines, flight.settings, terrain)
             found[flight.day, sensor] = files
     report.warnings += repeated_files(found)
+    with noting(report.warnings):
+        check_indices(season.settings, {sensor for _, sensor in found})
     if season.dtm and not any(find_sensor(sensor).takes_terrain for _, sensor in found):
         report.warnings.append(f"{season.dtm}: is not used, since no flight has las or dsm.")
     check_extras(season, plots, report.problems, report.warnings)

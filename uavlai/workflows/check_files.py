@@ -157,6 +157,10 @@ def _inspect(
     if sources := attempt(paths, [], dtm):
         return sources
     sound = [path for path in paths if attempt([path], [])]
+    # Files that are the bands of one flight may mean nothing alone.
+    if sensor == "cube" and not sound:
+        attempt(paths, errors)
+        return []
     # A tile that no plot touches fails alone, but not in company.
     sound += [path for path in paths if path not in sound and attempt([*sound[:1], path], errors)]
     return (

@@ -12,11 +12,13 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file, path_list
+from uavlai.installed import map_sensors
 from uavlai.readers.config import read_settings
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.tables.dates import parse_date
 from uavlai.results.run import Input
 from uavlai.sensors.contract import Job
+from uavlai.sensors.extras.indices import check_indices
 from uavlai.sensors.registry import find_sensor, measuring_rounds
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
@@ -35,6 +37,7 @@ def extract(
     las: Files = None,
     dsm: Files = None,
     dtm: PathLike | None = None,
+    raster: Mapping[str, Files] | None = None,
     sensors: Mapping[str, Files] | None = None,
     date: Any = None,
     config: PathLike | Settings | None = None,
@@ -52,13 +55,15 @@ def extract(
     rgb : path or list of paths, optional
         An RGB orthomosaic, or its tiles.
     cube : path or list of paths, optional
-        Hyperspectral or multispectral reflectance, as GeoTIFF or ENVI.
+        Hyperspectral or multispectral reflectance: one file, its tiles, or a file for each band.
     las : path or list of paths, optional
         Point clouds.
     dsm : path or list of paths, optional
         A surface model from photogrammetry.
     dtm : path, optional
         The terrain from a bare-soil flight, as a raster or a point cloud.
+    raster : dict, optional
+        One-band maps by name, such as `{"ndvi": "ndvi.tif"}`, which gives `ndvi_mean` and others.
     sensors : dict, optional
         The files of sensors from other packages, by the sensor's name.
     date : str or date, optional
@@ -92,7 +97,8 @@ def extract(
     (32, True)
     """
     chosen = read_settings(config, settings)
-    files = sensor_files({"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **(sensors or {})})
+    given = {"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **map_sensors(raster), **(sensors or {})}
+    files = sensor_files(given)
     job = flight_job(files, dtm, date)
     table = read_plots(plots, chosen)
     return measure_flight(table, files, chosen, job, {"plots": plots}, save_layers, overwrite, progress)
@@ -118,6 +124,7 @@ def measure_flight(
     progress: Progress | None = None,
 ) -> Features:
     """Run each sensor on these plots, and join their rows. Paths among `other_inputs` are recorded."""
+    check_indices(chosen, files)
     day, outlines = pd.Timestamp(job.day) if job.day else None, measured_outlines(table, chosen)
     sources = {name: Source(name, paths, outlines, chosen, job) for name, paths in files.items()}
     # Listing the files reads every header, so that a bad file stops the run before any work.
@@ -157,7 +164,7 @@ def sensor_files(given: Mapping[str, Files]) -> dict[str, list[Path]]:
         if unique := {file.resolve(): file for file in map(existing_file, path_list(files))}:
             sources[name] = list(unique.values())
     if not sources:
-        raise InputError("There is nothing to measure. Give at least one of --rgb, --cube, --las and --dsm.")
+        raise InputError("There is nothing to measure. Give --rgb, --cube, --las, --dsm or --raster.")
     return sources
 
 

@@ -1,4 +1,4 @@
-"""Vegetation indices of reflectance spectra. A new index is one function and one row of INDICES."""
+"""Vegetation indices of reflectance spectra. A new index is one function and one row of a table."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 # Where a band can play each role. The ranges do not overlap, so no band plays two.
 RANGES_NM = {
+    "blue": (440.0, 510.0),
     "green": (520.0, 590.0),
     "red": (620.0, 690.0),
     "red_edge": (695.0, 742.0),
@@ -48,6 +49,21 @@ def mtci(red: np.ndarray, red_edge: np.ndarray, nir: np.ndarray) -> np.ndarray:
     return (nir - red_edge) / (red_edge - red)
 
 
+def ndre(red_edge: np.ndarray, nir: np.ndarray) -> np.ndarray:
+    """(N - E) / (N + E). Barnes et al. 2000."""
+    return ndvi(red_edge, nir)
+
+
+def gndvi(green: np.ndarray, nir: np.ndarray) -> np.ndarray:
+    """(N - G) / (N + G). Gitelson et al. 1996."""
+    return ndvi(green, nir)
+
+
+def osavi(red: np.ndarray, nir: np.ndarray) -> np.ndarray:
+    """(N - R) / (N + R + 0.16), with reflectance as a fraction. Rondeaux et al. 1996."""
+    return (nir - red) / (nir + red + 0.16)
+
+
 class Index(NamedTuple):
     """`roles` gives the wavelength in nm of each argument of `formula`, in order.
 
@@ -61,6 +77,7 @@ class Index(NamedTuple):
     reach_nm: float = _REACH_NM
 
 
+# The paper's indices, whose bands the band search also chooses.
 INDICES = {
     "ndvi": Index("NDVI", ndvi, {"red": 670, "nir": 800}),
     "evi2": Index("EVI2", evi2, {"red": 670, "nir": 800}),
@@ -68,6 +85,12 @@ INDICES = {
     "ci_green": Index("Green chlorophyll index", ci_green, {"green": 550, "nir": 800}),
     "msr_rededge": Index("Red-edge modified simple ratio", msr_rededge, {"red_edge": 705, "nir": 750}, 15),
     "mtci": Index("MERIS terrestrial chlorophyll index", mtci, {"red": 681, "red_edge": 708, "nir": 753}, 15),
+}
+# Every index that a cube gives unasked.
+DEFAULT_INDICES = INDICES | {
+    "ndre": Index("NDRE", ndre, {"red_edge": 720, "nir": 790}),
+    "gndvi": Index("Green NDVI", gndvi, {"green": 550, "nir": 800}),
+    "osavi": Index("OSAVI", osavi, {"red": 670, "nir": 800}),
 }
 
 

@@ -2,31 +2,26 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from uavlai.errors import InputError
+from uavlai.readers.rasters import cameras
 
 # Centre and full width at half maximum of each band, in nm.
 Camera = Sequence[tuple[float, float]]
 
-_REDEDGE = ((475, 32), (560, 27), (668, 14), (717, 12), (842, 57))
-CAMERAS: dict[str, Camera] = {
-    "micasense-dual": sorted((*_REDEDGE, (444, 28), (531, 14), (650, 16), (705, 10), (740, 18))),
-    "micasense-rededge": _REDEDGE,
-    # DJI states half widths: 560 +- 16 nm.
-    "dji-mavic-3m": ((560, 32), (650, 32), (730, 32), (860, 52)),
-    "dji-p4-multispectral": ((450, 32), (560, 32), (650, 32), (730, 32), (840, 52)),
-    "parrot-sequoia": ((550, 40), (660, 40), (735, 10), (790, 40)),
-}
+# Those that are compared unless others are named.
+CAMERAS = ("micasense-dual", "micasense-rededge", "dji-mavic-3m", "dji-p4-multispectral", "parrot-sequoia")
 # Between bands farther apart than this, the spectrum is not known.
 WIDEST_GAP_NM = 20.0
 
 
 def camera_bands(camera: str | Camera) -> Camera:
     """The bands of a camera given by name, as text such as "560:27,668:14", or as (centre, width) pairs."""
-    if isinstance(camera, str) and camera.strip().lower() in CAMERAS:
-        return CAMERAS[camera.strip().lower()]
+    with suppress(InputError):
+        return cameras.CAMERAS[cameras.camera_name(camera)].filters
     try:
         pairs = [band.split(":") for band in camera.split(",")] if isinstance(camera, str) else camera
         bands = sorted((float(centre), float(width)) for centre, width in pairs)
@@ -35,7 +30,7 @@ def camera_bands(camera: str | Camera) -> Camera:
     if not bands or not all(0.01 <= width < centre < math.inf and centre >= 100 for centre, width in bands):
         raise InputError(
             f"Camera {camera!r} is not understood. Give centre:width in nm for each band, such as "
-            f"560:27,668:14,842:57, or one of {', '.join(CAMERAS)}."
+            f"560:27,668:14,842:57, or one of {', '.join(cameras.CAMERAS)}."
         )
     return bands
 

@@ -10,12 +10,17 @@ import numpy as np
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
+from uavlai.methods.vegetation.plausibility import MOST_ODD_SHARE, odd_pixels
+from uavlai.readers.rasters.band_files import Stack, sort_files
+from uavlai.readers.rasters.band_names import Label
+from uavlai.readers.rasters.bands import identify_bands
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.placement import Placement
 from uavlai.readers.rasters.preview import find_alpha, looks_like_alpha, sample_pixels
 from uavlai.readers.rasters.raster import Raster, just_inside, open_raster
-from uavlai.readers.rasters.reflectance import BRIGHTEST, with_scale
-from uavlai.readers.rasters.wavelengths import find_wavelengths, good_bands
+from uavlai.readers.rasters.reflectance import BRIGHTEST, on_one_scale, with_scale
+from uavlai.readers.rasters.thermal import in_celsius
+from uavlai.readers.rasters.wavelengths import given_wavelengths, good_bands
 from uavlai.settings import Settings
 
 # Two files of one camera may round its wavelengths differently.
@@ -28,52 +33,92 @@ def open_cube(
     """Check a flight's cubes and place the plots on them.
 
     Also returns the wavelengths in nm, ascending, of the bands that are usable in every file. Each
-    raster's `bands` are those, and its gain and offset give reflectance as a fraction.
+    raster's `bands` are those, and its gain and offset give reflectance as a fraction. One-band files on one
+    grid become one raster.
     """
+    given = None if settings.wavelengths is None else given_wavelengths(settings.wavelengths)
+    delivery = sort_files(
+        [open_raster(path, settings) for path in paths], given is not None and len(given) == 1
+    )
+    thermal, notes = _thermal_files(delivery.thermal, plots)
     opened = []
-    for path in paths:
-        raster = open_raster(path, settings)
+    for raster, labels in delivery.cubes:
         # A raw scan is neither georeferenced nor reflectance, and the second is the more useful error.
         placed = Placement(raster, plots) if raster.crs and not raster.transform.is_identity else None
-        raster, wavelengths = _prepare(raster, placed, settings)
+        raster, wavelengths = _prepare(raster, labels, placed, given, settings)
         raster.close()
+        if thermal:
+            files = [*raster.files, *(file for own in thermal for file in own.files)]
+            raster = replace(raster, thermal=thermal, files=files).noting(**thermal[0].findings)
         opened.append((placed.on(raster) if placed else Placement(raster, plots), wavelengths))
     leader, first = min(opened, key=lambda pair: (pair[0].raster.path.name, pair[0].raster.path))
-    usable = np.ones(len(first), bool)
+    order = np.argsort(first)[: np.isfinite(first).sum()]
+    usable = np.ones(len(order), bool)
     for placed, own in opened:
-        if len(own) != len(first) or np.abs(np.sort(own) - np.sort(first)).max() > _SAME_BAND_NM:
+        rising = np.sort(own[np.isfinite(own)])
+        if len(rising) != len(order) or np.abs(rising - first[order]).max() > _SAME_BAND_NM:
             raise InputError(
-                f"{placed.raster.path}: has other wavelengths than {leader.raster.path.name}. "
-                "Extract each camera's files in a run of their own."
+                f"{placed.raster.path}: has other wavelengths than {leader.raster.path.name}. Extract each "
+                "camera's files in a run of their own. If they are bands, give all those of every tile."
             )
-        usable &= np.isin(np.argsort(own), placed.raster.bands)
+        usable &= np.isin(np.argsort(own)[: len(order)], placed.raster.bands)
     if not usable.any():
         raise InputError(f"{leader.raster.path}: no band is usable in all the files. Extract them apart.")
-    wavelengths = np.sort(first)[usable]
+    wavelengths = first[order][usable]
     span = f"{wavelengths[0]:g} to {wavelengths[-1]:g} nm"
-    placements = [
-        placed.on(replace(placed.raster, bands=np.argsort(own)[usable]).noting(wavelengths=span))
-        for placed, own in opened
-    ]
+    placements = []
+    for raster, (placed, own) in zip(on_one_scale([p.raster for p, _ in opened]), opened, strict=True):
+        raster = replace(_with_limits(raster), bands=np.argsort(own)[: len(order)][usable])
+        placements.append(placed.on(raster.noting(*delivery.notes, *notes, wavelengths=span)))
     return Mosaic(placements, plots), wavelengths
 
 
-def _prepare(raster: Raster, placed: Placement | None, settings: Settings) -> tuple[Raster, np.ndarray]:
-    """The raster with its alpha, usable bands, scale and fill, and the wavelengths by stored band."""
+def _thermal_files(
+    rasters: Sequence[Raster], plots: gpd.GeoDataFrame
+) -> tuple[tuple[Raster, ...], list[str]]:
+    """Those that hold temperatures, and a note on each of the others."""
+    thermal, notes = [], []
+    for raster in rasters:
+        if converted := in_celsius(raster, 0, sample_pixels(raster, Placement(raster, plots))):
+            thermal.append(converted)
+        else:
+            notes.append(_no_temperatures(raster))
+        raster.close()
+    return tuple(thermal), notes
+
+
+def _no_temperatures(raster: Raster) -> str:
+    return f"{raster.path.name}: its thermal band is not in °C, kelvin or centikelvin, and was left out."
+
+
+def _prepare(
+    raster: Raster,
+    labels: list[Label],
+    placed: Placement | None,
+    given: np.ndarray | None,
+    settings: Settings,
+) -> tuple[Raster, np.ndarray]:
+    """The raster with its alpha, usable bands and scale; and by stored band its wavelength, or else NaN."""
+    by_file = isinstance(raster, Stack)
     sample = sample_pixels(raster, placed)
-    # GDAL tags the last of four 8-bit bands as alpha by default, although it may be the near infrared.
-    if raster.alpha is not None and len(sample) and not looks_like_alpha(sample):
-        raster = replace(raster, alpha=None, bands=np.arange(raster.count))
-    raster, sample = find_alpha(raster, sample)
+    if not by_file:
+        raster, sample = _with_alpha(raster, labels, sample)
     # A tile without plots may show only water or a road, which says nothing about its scale.
     if placed and not placed.touching.any():
         sample = sample[:0]
-    wavelengths, origin = find_wavelengths(raster, settings.wavelengths)
-    raster, good = raster.noting(wavelengths_from=origin), good_bands(raster)
-    if not good.any():
-        raise InputError(f"{raster.path}: its bad-band list (bbl) rules out every band. Mend the header.")
+    labels = labels[: len(raster.bands)]
+    wavelengths, thermal, origin = identify_bands(raster, labels, given, settings.camera, by_file=by_file)
+    if thermal is not None and (converted := in_celsius(raster, thermal, sample)):
+        raster = replace(raster, thermal=(converted,)).noting(**converted.findings)
+    elif thermal is not None and len(sample):
+        raster = raster.noting(_no_temperatures(raster))
+    raster = raster.noting(wavelengths_from=origin)
+    good = np.ones(len(labels), bool) if by_file else good_bands(raster)
     if not good.all():
         raster = raster.noting(bad_bands=int((~good).sum()))
+    good &= np.isfinite(wavelengths)
+    if not good.any():
+        raise InputError(f"{raster.path}: its bad-band list (bbl) rules out every band. Mend the header.")
 
     low, high = raster.fill.possible
     sound = ((sample >= low) & (sample <= high))[:, raster.bands]
@@ -86,8 +131,35 @@ def _prepare(raster: Raster, placed: Placement | None, settings: Settings) -> tu
         raster = raster.filled(fills=(0.0, raster.nodata or float(np.iinfo(raster.dtype).max)))
         sample = sample[(sample[:, raster.bands] != raster.fill.fills[1]).any(axis=1)]
 
-    raster = with_scale(raster, sample.astype(float), wavelengths[good], settings.reflectance_scale)
-    # A no-data value that no surface could reflect spoils the pixel even where it is in one band only.
+    of_camera = bool(settings.camera) or all(label.kind for label in labels)
+    raster = with_scale(
+        raster, sample.astype(float), wavelengths[good], settings.reflectance_scale, of_camera
+    )
+    odd = odd_pixels(raster.scaled(sample), wavelengths[good])
+    if len(odd) and odd.mean() > MOST_ODD_SHARE:
+        raster = raster.noting(
+            f"{raster.path.name}: {odd.mean():.0%} of its pixels have spectra that no crop or soil has. "
+            "Check the order of the bands, and their calibration.",
+            odd_spectra=round(float(odd.mean()), 2),
+        )
+    return raster, wavelengths
+
+
+def _with_alpha(raster: Raster, labels: list[Label], sample: np.ndarray) -> tuple[Raster, np.ndarray]:
+    """The raster with its last band as alpha if it is that, and the sample's opaque pixels."""
+    *others, last = labels
+    if others and last.kind == "alpha":
+        raster = replace(raster, alpha=len(others), bands=np.arange(len(others)))
+    # GDAL tags the last of four 8-bit bands as alpha by default, although it may be the near infrared.
+    elif others and raster.alpha is not None and len(sample) and not looks_like_alpha(sample):
+        raster = replace(raster, alpha=None, bands=np.arange(raster.count))
+    return find_alpha(raster, sample)
+
+
+def _with_limits(raster: Raster) -> Raster:
+    """A copy in which values that no surface could reflect are no data."""
+    low, high = raster.fill.possible
+    # Such a no-data value spoils the pixel even where it is in one band only.
     if raster.nodata and BRIGHTEST / raster.gain[raster.bands].min() < raster.nodata < high:
         raster = raster.filled(possible=(low, just_inside(raster.nodata, raster.dtype)))
-    return raster.expecting(-0.5, BRIGHTEST), wavelengths
+    return raster.expecting(-0.5, BRIGHTEST)

@@ -17,7 +17,7 @@ from uavlai.readers.rasters.file import RasterFile, open_file
 from uavlai.settings import Settings
 
 # -9999, -10000, -32767 and -3.4e38 are all in use as fill, often undeclared.
-_LOWEST, _HIGHEST = -9998.0, 1e30
+LOWEST, HIGHEST = -9998.0, 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +32,20 @@ class Raster(RasterFile):
         A pixel has no data where the band `alpha` or the file's own mask is 0, or by the `fill` rule.
     notes, findings
         What was assumed, as sentences for the user, and what was decided, as values for the run record.
+    thermal
+        For a cube, the rasters that give its temperature in °C: a band of the same file, or other files.
     """
 
     bands: np.ndarray
     fill: FillRule
     notes: tuple[str, ...] = ()
     findings: dict[str, Any] = field(default_factory=dict)
+    thermal: tuple[Raster, ...] = ()
+
+    def close(self) -> None:
+        super().close()
+        for other in self.thermal:
+            other.close()
 
     def noting(self, *notes: str, **findings: Any) -> Raster:
         """A copy with further notes and findings."""
@@ -125,8 +133,8 @@ def open_raster(path: PathLike, settings: Settings) -> Raster:
     file = open_file(path)
     nodata = file.nodata
     # A negative no-data value spoils a pixel even if only one band has it; 0 or 255 may be a reading.
-    lowest = just_inside(nodata, file.dtype) if nodata is not None and _LOWEST <= nodata < 0 else _LOWEST
-    fill = FillRule((0.0, nodata or 0.0), (lowest, _HIGHEST))
+    lowest = just_inside(nodata, file.dtype) if nodata is not None and LOWEST <= nodata < 0 else LOWEST
+    fill = FillRule((0.0, nodata or 0.0), (lowest, HIGHEST))
     raster = Raster(**vars(file), bands=np.arange(file.alpha or file.count), fill=fill)
     if raster.crs is None and settings.crs:
         crs = parse_crs(settings.crs)

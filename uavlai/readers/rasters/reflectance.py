@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from uavlai.errors import InputError
+from uavlai.methods.vegetation.plausibility import has_leaves, leaves_fit
 from uavlai.readers.rasters.raster import Raster
 
 # Glints and noise reach this far; no surface is typically brighter.
@@ -17,16 +18,26 @@ _CONVERT = "Convert it to reflectance against a reference panel first."
 # Cameras with fewer bands are multispectral, and their software seldom scales by 10,000.
 _FEW_BANDS = 20
 _GIVE_SCALE = "Give the stored value of 100 % reflectance with --reflectance-scale"
+# The stored value of 100 % reflectance in Metashape and MicaSense's own software.
+_METASHAPE = 32768
 
 
-def with_scale(raster: Raster, sample: np.ndarray, wavelengths: np.ndarray, given: float | None) -> Raster:
-    """A copy whose gain and offset give reflectance. `wavelengths` are of `bands`; `sample` is as stored."""
-    _check_header(raster)
+def with_scale(
+    raster: Raster, sample: np.ndarray, wavelengths: np.ndarray, given: float | None, of_camera: bool
+) -> Raster:
+    """A copy whose gain and offset give reflectance. `wavelengths` are of `bands`; `sample` is as stored.
+
+    `of_camera` says that the bands are known as a multispectral camera's, which Metashape may have scaled.
+    """
+    _check_header(raster, vouched=given is not None)
     gain, offset, origin = _stated(raster, sample, wavelengths, given)
     spectra = (sample * gain + offset)[:, raster.bands]
     _check_shape(raster, spectra, wavelengths, vouched=given is not None)
     if origin is None:
-        gain, origin = gain / _assumed(raster, spectra, wavelengths), "assumed"
+        assumed = _assumed(raster, spectra, wavelengths, of_camera)
+        gain, origin = gain / assumed, "assumed"
+        if len(sample) and _in_doubt(raster, assumed, spectra / assumed, wavelengths):
+            raster = raster.noting(scale_in_doubt=True)
     elif len(sample):
         level = np.percentile(_brightness(spectra, wavelengths), 75)
         if not 0.02 <= level <= BRIGHTEST:
@@ -35,13 +46,33 @@ def with_scale(raster: Raster, sample: np.ndarray, wavelengths: np.ndarray, give
                 f"{_GIVE_SCALE}."
             )
     scale = float(f"{1 / np.median(gain[raster.bands]):.7g}")
-    raster = replace(raster, gain=gain, offset=offset).noting(reflectance_scale=scale, scale_from=origin)
-    if origin == "assumed" and scale != 1:
-        return raster.noting(
-            f"{raster.path.name} states no scale. Its values fit reflectance x {scale:,.0f}, so that was "
-            "used. If it is wrong, give --reflectance-scale."
-        )
-    return raster
+    return replace(raster, gain=gain, offset=offset).noting(reflectance_scale=scale, scale_from=origin)
+
+
+def on_one_scale(rasters: Sequence[Raster]) -> list[Raster]:
+    """A flight's tiles, with a note on each scale that was assumed.
+
+    Dark soil x 32,768 looks like pale soil x 10,000, so where both were assumed the larger holds for all.
+    """
+    either = [raster for raster in rasters if _guessed_counts(raster)]
+    largest = max((raster.findings["reflectance_scale"] for raster in either), default=1)
+    settled = []
+    for raster in rasters:
+        scale = raster.findings["reflectance_scale"]
+        if _guessed_counts(raster) and scale != largest:
+            raster = replace(raster, gain=raster.gain * scale / largest).noting(reflectance_scale=largest)
+            scale = largest
+        if raster.findings["scale_from"] == "assumed" and scale != 1:
+            raster = raster.noting(
+                f"{raster.path.name} states no scale. Its values fit reflectance x {scale:,.0f}, so that was "
+                "used. If it is wrong, give --reflectance-scale."
+            )
+        settled.append(raster)
+    return settled
+
+
+def _guessed_counts(raster: Raster) -> bool:
+    return raster.findings["scale_from"] == "assumed" and raster.findings["reflectance_scale"] >= 10000
 
 
 def check_assumed_scale(rasters: Iterable[Raster], plant_nir: float) -> None:
@@ -50,17 +81,16 @@ def check_assumed_scale(rasters: Iterable[Raster], plant_nir: float) -> None:
     The first check can miss this: dark soil x 32,768 looks like pale soil x 10,000.
     """
     for raster in rasters:
-        scale = raster.findings["reflectance_scale"]
-        guessed = raster.findings["scale_from"] == "assumed" and scale == 10000
-        if guessed and plant_nir > _brightest_canopy(len(raster.bands)):
+        if _guessed_counts(raster) and plant_nir > _brightest_canopy(len(raster.bands)):
             raise InputError(
-                f"{raster.path}: states no scale, and as reflectance x 10,000 its plants would reflect "
-                f"{plant_nir:.0%} of the near infrared. {_GIVE_SCALE}; Metashape uses 32768."
+                f"{raster.path}: states no scale, and as reflectance x "
+                f"{raster.findings['reflectance_scale']:,.0f} its plants would reflect {plant_nir:.0%} of "
+                f"the near infrared. {_GIVE_SCALE}; Metashape uses {_METASHAPE}."
             )
 
 
 def _brightest_canopy(bands: int) -> float:
-    """The typical near-infrared reflectance beyond which x 10,000 is not believed."""
+    """The typical near-infrared reflectance beyond which a guessed scale is not believed."""
     return 0.75 if bands < _FEW_BANDS else 1
 
 
@@ -119,7 +149,7 @@ def _brightness(spectra: np.ndarray, wavelengths: np.ndarray) -> np.ndarray:
     return spectra[:, plateau].mean(axis=1) if plateau.any() else spectra[:, spectra.mean(axis=0).argmax()]
 
 
-def _assumed(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray) -> float:
+def _assumed(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, of_camera: bool) -> float:
     """The one usual scale at which the values are those of a field."""
     whole = raster.dtype.kind != "f"
     if not len(spectra):
@@ -129,22 +159,48 @@ def _assumed(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray) -> fl
     darkest = np.median(spectra[:, visible], axis=0).min() if visible.any() else 0
     if not whole and typical <= BRIGHTEST and bright >= 0.02:
         return 1
-    agisoft = "agisoft" in raster.metadata.get("tifftag software", "").lower()
-    for scale, most in (100, 1), (10000, _brightest_canopy(len(wavelengths))):
+    most = _brightest_canopy(len(wavelengths))
+    # Whole numbers under 100 could as well be dark counts or 8-bit brightness.
+    usual = [] if whole else [(100, 1.0)]
+    usual += [] if whole and _by_metashape(raster) else [(10000, most)]
+    usual += (
+        [(_METASHAPE, most)] if len(wavelengths) < _FEW_BANDS and (of_camera or _by_metashape(raster)) else []
+    )
+    for scale, most in usual:
         fits = bright >= 0.08 * scale and darkest <= 0.4 * scale
         fits &= typical <= most * scale and bright <= (most + 0.25) * scale
-        # Whole numbers under 100 could as well be dark counts or 8-bit brightness.
-        if fits and not (whole and (scale == 100 or agisoft)):
+        # Where Metashape's scale is on offer too, the leaves decide, even if they are few.
+        if scale == 10000 and usual[-1][0] == _METASHAPE:
+            fits &= not leaves_fit(spectra / _METASHAPE, wavelengths)
+        if fits:
             return scale
     raise InputError(
         f"{raster.path}: states no scale, and its values (typically {typical:.5g} where brightest) fit no "
-        f"usual one. {_GIVE_SCALE}; Metashape uses 32768. "
+        f"usual one. {_GIVE_SCALE}; Metashape uses {_METASHAPE}. "
         f"If these are radiance or raw counts: {_CONVERT.lower()}"
     )
 
 
-def _check_header(raster: Raster) -> None:
+def _by_metashape(raster: Raster) -> bool:
+    return bool(re.search("agisoft|metashape", raster.metadata.get("tifftag software", ""), re.IGNORECASE))
+
+
+def _in_doubt(raster: Raster, scale: float, reflectance: np.ndarray, wavelengths: np.ndarray) -> bool:
+    """Whether another usual scale could be the true one. Soils differ threefold, so only leaves can tell."""
+    if scale < 10000 or len(wavelengths) >= _FEW_BANDS:
+        return False
+    if has_leaves(reflectance, wavelengths):
+        return not leaves_fit(reflectance, wavelengths)
+    return not _by_metashape(raster)
+
+
+def _check_header(raster: Raster, vouched: bool) -> None:
     """Refuse radiance. A header that also names reflectance only describes how that was made."""
+    if "transparent_mosaic" in raster.path.name and not vouched:
+        raise InputError(
+            f"{raster.path}: is Pix4D's orthomosaic, which is balanced for the eye and is not reflectance. "
+            "Give the files in 4_index/reflectance."
+        )
     with raster.dataset() as dataset:
         unit = dataset.units[0] or ""
     words = " ".join(raster.metadata.get(key, "") for key in ("description", "data units", ";units", "units"))

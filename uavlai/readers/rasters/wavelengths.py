@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from uavlai.columns import band_name
 from uavlai.errors import InputError
 from uavlai.files import existing_file
 from uavlai.readers.rasters.envi import read_header
@@ -40,29 +39,12 @@ _BARE = re.compile(rf"(?:x|wl|wvl|wavelength)?[ _]*({_NUMBER})", re.IGNORECASE)
 _LONGEST_LIST_MB = 1
 
 
-def find_wavelengths(raster: Raster, given: str | Sequence[float] | None) -> tuple[np.ndarray, str]:
-    """Wavelengths in nm by stored band, without alpha, and their origin. Those that are given come first."""
-    count = len(raster.bands)
-    if given is not None:
-        wavelengths = _in_nm(*_listed(existing_file(given))) if isinstance(given, str) else _in_nm(given)
-        if wavelengths is None:
-            raise InputError(f"--wavelengths must be from {_RANGE_NM[0]:.0f} to {_RANGE_NM[1]:.0f} nm.")
-        if len(wavelengths) != count:
-            alpha = " and an alpha band" * (raster.alpha is not None)
-            raise InputError(
-                f"{raster.path}: has {count} bands{alpha}, but --wavelengths gives {len(wavelengths)}. "
-                "Give one for each band, in the file's order."
-            )
-        origin = "given"
-    else:
-        origin, wavelengths = _stated(raster)
-    names = [band_name(wavelength) for wavelength in wavelengths]
-    if len(set(names)) < count:
-        repeated = next(name for name in names if names.count(name) > 1)
-        raise InputError(
-            f"{raster.path}: two bands have the wavelength {repeated} nm. Mend that with --wavelengths."
-        )
-    return np.array(names, float), origin
+def given_wavelengths(given: str | Sequence[float]) -> np.ndarray:
+    """The user's list, or the file that holds it, in nm."""
+    wavelengths = _in_nm(*_listed(existing_file(given))) if isinstance(given, str) else _in_nm(given)
+    if wavelengths is None:
+        raise InputError(f"--wavelengths must be from {_RANGE_NM[0]:.0f} to {_RANGE_NM[1]:.0f} nm.")
+    return wavelengths
 
 
 def good_bands(raster: Raster) -> np.ndarray:
@@ -78,17 +60,36 @@ def good_bands(raster: Raster) -> np.ndarray:
     return good[:count]
 
 
-def _stated(raster: Raster) -> tuple[str, np.ndarray]:
+def stated_wavelengths(raster: Raster) -> tuple[str, np.ndarray] | None:
+    """Where the file states its wavelengths, and those in nm by stored band, without alpha."""
     count = len(raster.bands)
     for origin, items, unit in _candidates(raster):
         if len(items) in (count, raster.count) and (wavelengths := _in_nm(items[:count], unit)) is not None:
             return origin, wavelengths
-    listed = len(_items(raster.metadata.get("wavelength", "")))
-    cause = f"lists {listed} wavelengths that do not suit" if listed else "states no wavelengths for"
-    raise InputError(
-        f"{raster.path}: {cause} its {count} bands. Give them in nm, in the file's order, with "
-        "--wavelengths: a text file, or a list such as 475,560,668,717,842."
+    return None
+
+
+def no_wavelengths(raster: Raster) -> InputError:
+    """The error for a file whose bands nothing identifies."""
+    count, listed = len(raster.bands), len(_items(raster.metadata.get("wavelength", "")))
+    cause = f"lists {listed} wavelengths that do not suit" if listed else "states no wavelengths or names for"
+    remedy = (
+        "Give --wavelengths in nm, as a list or a text file, in the order of the file's own bands, which "
+        "differs between programs. If they are in rising order, --camera will do."
+        if count > 1
+        else "Give all the bands' files, with names that end in the band, such as _red and _nir; or give "
+        "--wavelengths. A map of an index or of temperature goes to --raster NAME=FILE."
     )
+    return InputError(f"{raster.path}: {cause} its {count} band{'s' * (count > 1)}. {remedy}")
+
+
+def band_descriptions(raster: Raster) -> list[str]:
+    """The name of each stored band, or an empty text."""
+    names = raster.metadata.get("band names", "").split(",")
+    if raster.driver == "ENVI" and len(names) == raster.count:
+        return [name.strip() for name in names]
+    with raster.dataset() as dataset:
+        return [(text or "").strip() for text in dataset.descriptions]
 
 
 def _candidates(raster: Raster) -> Iterator[tuple[str, list[str], str]]:
@@ -99,11 +100,7 @@ def _candidates(raster: Raster) -> Iterator[tuple[str, list[str], str]]:
     yield "header", _items(raster.metadata.get("wavelength", "")), unit
     tagged = _band_tags(raster, "wavelength", "centralwavelength", "centerwavelength")
     yield "band tags", tagged, _band_tags(raster, "wavelengthunits", "wavelengthunit")[0] or unit
-    if raster.driver == "ENVI" and "band names" in raster.metadata:
-        descriptions = [name.strip() for name in raster.metadata["band names"].split(",")]
-    else:
-        with raster.dataset() as dataset:
-            descriptions = [(text or "").strip() for text in dataset.descriptions]
+    descriptions = band_descriptions(raster)
     named = [_WITH_UNIT.search(text) for text in descriptions]
     values = [match[1].replace(",", ".") if match else "" for match in named]
     yield "band names", values, named[0][2] if named[0] else ""

@@ -5,6 +5,8 @@ import re
 from typing import Any
 
 from uavlai.errors import InputError
+from uavlai.readers.rasters.cameras import CAMERAS, camera_name
+from uavlai.sensors.extras.settings import EXTRAS
 from uavlai.settings import Setting, as_number
 
 
@@ -22,6 +24,13 @@ def _wavelengths(value: Any) -> tuple[float, ...] | str:
 
 PREFIX = "hsi"
 SETTINGS = {
+    "camera": Setting(
+        help=f"The multispectral camera, for its exact wavelengths: {', '.join(CAMERAS)}.",
+        parse=camera_name,
+        changes="values",
+        per_flight=True,
+        metavar="NAME",
+    ),
     "wavelengths": Setting(
         help="The cube's wavelengths in nm, if it states none.",
         parse=_wavelengths,
@@ -40,4 +49,5 @@ SETTINGS = {
     ),
     "nir_threshold": Setting(0.15, "The least reflectance of a plant pixel at 800 nm.", (0, 1)),
     "ndvi_threshold": Setting(None, "The least NDVI of a plant pixel. Default: from the preset.", (-1, 1)),
+    **EXTRAS,
 }

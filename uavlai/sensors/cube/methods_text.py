@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from uavlai.methods.vegetation.indices import INDICES
+from uavlai.methods.vegetation.indices import DEFAULT_INDICES
 from uavlai.results.words import counted, in_words, span
 from uavlai.settings import Settings
 
@@ -13,6 +13,10 @@ from uavlai.settings import Settings
 def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[str, Any]]) -> list[str]:
     ranges = dict.fromkeys(file["wavelengths"] for record in records for file in record["files"])
     sentences = [f"Reflectance was read from {' or '.join(ranges)}."]
+    if cameras := dict.fromkeys(record["camera"] for record in records if record.get("camera")):
+        sentences.append(f"The wavelengths are those of the camera ({in_words(list(cameras))}).")
+    if any(file["wavelengths_from"] == "nominal" for record in records for file in record["files"]):
+        sentences.append("Bands that were known only by name were given nominal wavelengths.")
     if rules := [record["mask"] for record in records if record["mask"]]:
         guard = "" if rules[0]["ndvi"] is None else f" and an NDVI of at least {rules[0]['ndvi']:g}"
         nm = span(rule["nir_nm"] for rule in rules)
@@ -31,7 +35,9 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
         used = [record["bands_nm"][name] for record in records if record["bands_nm"].get(name)]
         if used:
             bands = ", ".join(span((own[role] for own in used), ".0f") for role in used[0])
-            indices.append(f"{INDICES[name].label} ({bands} nm)")
+            indices.append(f"{DEFAULT_INDICES[name].label} ({bands} nm)")
     if indices:
         sentences.append(f"Each plot's mean {'plant ' * bool(rules)}spectrum gave {in_words(indices)}.")
+    if "hsi_temperature" in table:
+        sentences.append("Canopy temperature is the median of the thermal band over the plant pixels.")
     return sentences

@@ -19,7 +19,7 @@ from uavlai.methods.vegetation.cube_mask import (
     leaf_pixels,
     pooled,
 )
-from uavlai.methods.vegetation.indices import INDICES, choose_bands, index_values, ndvi
+from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
 from uavlai.methods.vegetation.spectra_sums import band_sums
 from uavlai.readers.rasters.cube import open_cube
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
@@ -27,8 +27,10 @@ from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.reflectance import check_assumed_scale
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.sensors.cube import PREFIX, SETTINGS
+from uavlai.sensors.cube.extras import EXTRA_COLUMNS, EXTRA_FLAGS, CubeExtras
 from uavlai.sensors.cube.mask import CubeMask, choose_mask, classify
 from uavlai.sensors.cube.methods_text import methods
+from uavlai.sensors.extras.sentences import with_extras
 from uavlai.sensors.pixels import source_infos
 from uavlai.sensors.previews import PixelPreview
 from uavlai.sensors.shift_channel import ShiftChannel
@@ -36,7 +38,6 @@ from uavlai.settings import Settings
 
 _MASK_FILE = "hsi_mask.tif"
 _BRIGHTEST_CANOPY = 1.1
-_SAME_BAND_NM = 10
 _FALSE_COLOUR_NM = (800, 670, 550)
 
 
@@ -61,18 +62,18 @@ class _Sums(NamedTuple):
 
 def inspect(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> list[SourceInfo]:
     first, *others = source_infos(cube.mosaic)
-    return [replace(first, warnings=[*first.warnings, *_band_notes(cube.wavelengths)]), *others]
+    return [replace(first, warnings=[*first.warnings, *CubeExtras(*cube, settings).notes]), *others]
 
 
 def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
     """Cover, indices and the plants' mean spectrum in every plot."""
     mosaic, wavelengths = cube
-    mask = choose_mask(wavelengths, settings)
+    mask, extras = choose_mask(wavelengths, settings), CubeExtras(mosaic, wavelengths, settings)
     area, red, nir, plant_area = np.zeros((4, len(plots)))
     moments, plant_count = np.zeros((2, len(plots), len(wavelengths))), np.zeros(len(plots), int)
     histograms: dict[int, Greenness] = {}
     with job.writer.mask(_MASK_FILE, mosaic) if job.writer and mask else nullcontext() as save:
-        sum_piece = partial(_sum_piece, mask, settings.recipe.unmix_cover, save)
+        sum_piece = partial(_sum_piece, mask, settings.recipe.unmix_cover, save, extras)
         for plot, sums in mosaic.map(sum_piece, workers=settings.workers, advance=job.advance):
             area[plot] += sums.area
             red[plot] += sums.red
@@ -95,20 +96,13 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
             cover[plot] *= leaf_pixels(histogram) / plant_count[plot]
     deviation = np.sqrt(np.maximum(mean_square - mean**2, 0))
 
-    table = pd.DataFrame(
-        {f"hsi_{name}": index_values(index, mean, wavelengths) for name, index in INDICES.items()}
-    )
-    used = _bands_used(wavelengths)
-    possible = [f"hsi_{name}" for name in INDICES if used[name]]
     raised = {
         "hsi_no_plants": (area > 0) & (plant_count == 0),
-        "hsi_missing_bands": np.full(len(plots), len(possible) < len(INDICES)),
-        "hsi_undefined_index": (plant_count > 0) & table[possible].isna().any(axis=1).to_numpy(),
         "hsi_not_masked": (area > 0) & (mask is None),
         "hsi_too_bright": nir > _BRIGHTEST_CANOPY,
     }
-    table["hsi_cover"] = cover if mask else np.nan
-    table["hsi_ndvi_plot"] = plot_ndvi if used["ndvi"] else np.nan
+    table = pd.DataFrame({"hsi_cover": cover if mask else np.nan}, index=range(len(plots)))
+    table["hsi_ndvi_plot"] = plot_ndvi if choose_bands(INDICES["ndvi"].roles, wavelengths) else np.nan
     table = table.join(mosaic.quality("hsi"))
     table["qc_hsi_plant_pixels"] = plant_count if mask else np.nan
     flags = [table.pop(FLAGS), *(np.where(rows, flag, "") for flag, rows in raised.items())]
@@ -120,12 +114,15 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
         "band_std": pd.DataFrame(deviation, columns=names),
     }
     rule = mask and {"nir_nm": float(wavelengths[mask.nir]), "nir": mask.least_nir, "ndvi": mask.least_ndvi}
-    record = {**mosaic.record, "mask": rule, "bands_nm": used}
-    return Measurement(table, layers, record, [*mosaic.notes, *_band_notes(wavelengths)])
+    return extras.added_to(Measurement(table, layers, {**mosaic.record, "mask": rule}, mosaic.notes))
 
 
 def _sum_piece(
-    mask: CubeMask | None, unmix: bool, save: Callable[[Piece, np.ndarray], None] | None, piece: Piece
+    mask: CubeMask | None,
+    unmix: bool,
+    save: Callable[[Piece, np.ndarray], None] | None,
+    extras: CubeExtras,
+    piece: Piece,
 ) -> _Sums:
     raster, histogram = piece.raster, None
     plant, red, nir = classify(mask, piece)
@@ -133,6 +130,7 @@ def _sum_piece(
         histogram = greenness(red, nir, plant[piece.inside])
     if save:
         save(piece, plant)
+    extras.see(piece, plant)
     count = int(np.count_nonzero(plant))
     total, squares = band_sums(piece.values, plant)[:, raster.bands]
     gain, offset = raster.gain[raster.bands], raster.offset[raster.bands]
@@ -164,34 +162,6 @@ def _shift_channels(cube: Cube, piece: Piece) -> np.ndarray:
     return np.stack([nir - red, red])
 
 
-def _bands_used(wavelengths: np.ndarray) -> dict[str, dict[str, float] | None]:
-    chosen = {name: choose_bands(index.roles, wavelengths, index.reach_nm) for name, index in INDICES.items()}
-    return {
-        name: None if bands is None else {role: float(wavelengths[band]) for role, band in bands.items()}
-        for name, bands in chosen.items()
-    }
-
-
-def _band_notes(wavelengths: np.ndarray) -> list[str]:
-    used = _bands_used(wavelengths)
-    swapped = {
-        f"{band:g} for {INDICES[name].roles[role]:g} nm": None
-        for name, bands in used.items()
-        for role, band in (bands or {}).items()
-        if abs(band - INDICES[name].roles[role]) > _SAME_BAND_NM
-    }
-    notes = [f"The cube's nearest bands stand in: {', '.join(swapped)}."] if swapped else []
-    if missing := [f"hsi_{name}" for name, bands in used.items() if not bands]:
-        notes.append(f"The cube has no suitable bands for {', '.join(missing)}.")
-    return notes
-
-
-def _index_column(name: str) -> Column:
-    index = INDICES[name]
-    bands = ", ".join(f"{role.replace('_', ' ')} {nm:g}" for role, nm in index.roles.items())
-    return Column(index.label, "", f"Of the mean plant spectrum, at the bands nearest to {bands} nm.")
-
-
 SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
@@ -205,9 +175,9 @@ SENSOR = Sensor(
         "counts mixed pixels in part, so it is less than the mask's area.",
     ),
     shift_channel=ShiftChannel.of_pixels(_shift_channels, own_position=True),
-    methods=methods,
+    methods=with_extras(methods),
     columns={
-        **{f"hsi_{name}": _index_column(name) for name in INDICES},
+        **EXTRA_COLUMNS,
         "hsi_cover": Column("Cube cover", "fraction", "Share of the ground under leaves."),
         "hsi_ndvi_plot": Column("NDVI with soil", "", "NDVI of the mean spectrum of all the plot's pixels."),
         **quality_columns("hsi"),
@@ -216,8 +186,7 @@ SENSOR = Sensor(
     flags={
         **quality_flags("hsi"),
         "hsi_no_plants": "No pixel passed the plant mask, so there are no indices or band means.",
-        "hsi_missing_bands": "The camera has no suitable bands for some indices.",
-        "hsi_undefined_index": "An index divides by zero on this plot's spectrum.",
+        **EXTRA_FLAGS,
         "hsi_not_masked": "Without red and near-infrared bands there is no cover, and means include soil.",
         "hsi_too_bright": "Mean near-infrared reflectance is above 1.1. Check the scale and calibration.",
     },

@@ -21,6 +21,8 @@ from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
 from uavlai.readers.rasters.orthomosaic import colours, open_orthomosaic
 from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.contract import Job, Measurement, Sensor
+from uavlai.sensors.extras.colour import COLOUR_FLAGS, ColourExtras
+from uavlai.sensors.extras.sentences import with_extras
 from uavlai.sensors.pixels import source_infos
 from uavlai.sensors.previews import PixelPreview
 from uavlai.sensors.rgb import PREFIX, SETTINGS
@@ -73,6 +75,12 @@ def measure(opened: Orthomosaic, plots: gpd.GeoDataFrame, settings: Settings, jo
     mosaic, record = opened.mosaic, {"method": "none"}
     sums, plants, pixels = np.zeros((len(plots), SUMS)), np.zeros(len(plots)), np.zeros(len(plots))
 
+    extras = ColourExtras(mosaic, settings)
+
+    def first_look(stored: Piece) -> Piece:
+        extras.see(stored)
+        return _in_colour(stored)
+
     def add_up(piece: Piece) -> _Sums:
         plant = _plants(piece, rules[piece.plot] if rules else None)
         if save:
@@ -83,10 +91,10 @@ def measure(opened: Orthomosaic, plots: gpd.GeoDataFrame, settings: Settings, jo
     with job.writer.mask(_MASK_FILE, mosaic) if job.writer else nullcontext() as save:
         if settings.rgb_mask == "none":
             answers = mosaic.map(
-                lambda p: add_up(_in_colour(p)), workers=settings.workers, advance=job.advance
+                lambda p: add_up(first_look(p)), workers=settings.workers, advance=job.advance
             )
         else:
-            histograms, kept, unkept = _survey(mosaic, len(plots), settings, job)
+            histograms, kept, unkept = _survey(mosaic, first_look, len(plots), settings, job)
             rules, record = _decide(histograms, len(plots), settings)
             answers = _revisit(mosaic, kept, unkept, add_up, settings, job)
         for plot, answer in answers:
@@ -94,9 +102,8 @@ def measure(opened: Orthomosaic, plots: gpd.GeoDataFrame, settings: Settings, jo
             plants[plot] += answer.plants
             pixels[plot] += answer.pixels
     table = _table(sums, plants, pixels, rules, mosaic.quality("rgb"))
-    return Measurement(
-        table, record={**mosaic.record, "mask": record}, notes=mosaic.notes + _notes(table, settings)
-    )
+    notes = mosaic.notes + _notes(table, settings)
+    return extras.added_to(Measurement(table, record={**mosaic.record, "mask": record}, notes=notes))
 
 
 def classifier(
@@ -131,14 +138,14 @@ def _plants(piece: Piece, rule: MaskRule | None) -> np.ndarray:
 
 
 def _survey(
-    mosaic: Mosaic, plots: int, settings: Settings, job: Job
+    mosaic: Mosaic, first_look: Callable[[Piece], Piece], plots: int, settings: Settings, job: Job
 ) -> tuple[np.ndarray, list[Piece], np.ndarray]:
     """The flight's histogram (or each plot's counts), the pieces kept, and the plots not kept."""
     by_plot = settings.recipe.rgb_threshold_by_plot
     smooth = settings.rgb_mask == "auto" and not by_plot
 
     def look(stored: Piece) -> tuple[Piece, np.ndarray]:
-        piece = _in_colour(stored)
+        piece = first_look(stored)
         return piece, histogram(piece.values, piece.valid, piece.inside, smooth=smooth)
 
     histograms = np.zeros((plots, len(LEVELS)), np.float32) if by_plot else np.zeros((2, len(LEVELS)))
@@ -237,8 +244,12 @@ SENSOR = Sensor(
     inspect=lambda opened, *_: source_infos(opened.mosaic),
     preview=PixelPreview(classifier, "RGB mosaic, without and with its plant mask.", REACH),
     shift_channel=ShiftChannel.of_pixels(_shift_channels),
-    methods=methods,
+    methods=with_extras(methods),
     columns={**COLUMNS, **quality_columns("rgb")},
-    flags={**quality_flags("rgb"), "rgb_no_plants": "No pixel is green, so the plot has no plant colours."},
+    flags={
+        **quality_flags("rgb"),
+        **COLOUR_FLAGS,
+        "rgb_no_plants": "No pixel is green, so the plot has no plant colours.",
+    },
     layer_files=(_MASK_FILE,),
 )

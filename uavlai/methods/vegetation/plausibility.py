@@ -1,0 +1,69 @@
+"""Whether spectra can be those of a field. Bands out of order, or on a wrong scale, give some that cannot.
+
+The limits follow from what leaves and soils have in common. Leaves absorb blue and red, and climb from red
+through the red edge to the near infrared. Soils rise all the way from blue to the near infrared.
+"""
+
+import numpy as np
+
+from uavlai.methods.vegetation.indices import choose_bands
+
+# A field has some odd pixels: panels, labels, puddles, and leaf edges where the bands are out of register.
+MOST_ODD_SHARE = 0.25
+
+_BANDS_NM = {"blue": 475, "green": 550, "red": 670, "red_edge": 720, "nir": 800}
+# One band is above another if it is this many times as bright. Calibration errs by about a tenth.
+_ABOVE = 1.15
+# Water falls towards the near infrared, as no soil does, and seldom reflects more than this.
+_BRIGHTEST_WATER = 0.2
+# A pixel is mostly leaf from this NDVI, and a sample shows leaves if this share of it is.
+_LEAF_NDVI, _LEAST_LEAF_SHARE = 0.6, 0.01
+# Sunlit green canopies: their near infrared, and their green at most. The usual wrong scales are 2 and 3.3
+# times the true one, which takes a typical canopy outside.
+_LEAF_NIR, _BRIGHTEST_LEAF_GREEN = (0.25, 0.7), 0.2
+
+
+def _bands(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> list[np.ndarray]:
+    """Blue, green, red, red edge and near infrared. One that is lacking is NaN, and fails every test."""
+    chosen = [choose_bands({role: nm}, wavelengths_nm) for role, nm in _BANDS_NM.items()]
+    return [spectra[:, min(band.values())] if band else np.full(len(spectra), np.nan) for band in chosen]
+
+
+def odd_pixels(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> np.ndarray:
+    """Which of (pixels, bands), as fractions, are neither plant nor soil, water or shadow."""
+    blue, green, red, edge, nir = _bands(spectra, wavelengths_nm)
+    visible = np.fmax(np.fmax(blue, green), red)
+    # Shadow is lit by the blue sky, so only the brighter pixels are held to the rise of a soil.
+    lit = blue >= np.percentile(blue, 75) / 2 if len(blue) else False
+    falling_soil = lit & (blue > _ABOVE * green) & (green > _ABOVE * red) & (nir > _ABOVE * blue)
+    bright = np.fmax(visible, edge)
+    return falling_soil | ((bright > _ABOVE**3 * nir) & (bright > _BRIGHTEST_WATER))
+
+
+def odd_plants(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> np.ndarray:
+    """Which mean spectra of plants, as (plots, bands), no plant has."""
+    blue, green, red, edge, nir = _bands(spectra, wavelengths_nm)
+    negative = np.fmin(np.fmin(green, red), edge) < 0
+    edge_out_of_place = (edge > _ABOVE * nir) | (_ABOVE * edge < np.fmax(green, red))
+    return negative | edge_out_of_place | (blue > _ABOVE**3 * green)
+
+
+def _leaves(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _, green, red, _, nir = _bands(spectra, wavelengths_nm)
+    leaf = nir - red > _LEAF_NDVI * (nir + red)
+    leaf &= leaf.sum() >= _LEAST_LEAF_SHARE * len(leaf)
+    return green[leaf], nir[leaf]
+
+
+def has_leaves(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
+    """Whether enough of (pixels, bands) are green leaves to judge a scale by."""
+    return bool(len(_leaves(spectra, wavelengths_nm)[1]))
+
+
+def leaves_fit(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
+    """Whether there are leaves among (pixels, bands), and the sunlit ones are as bright as leaves are."""
+    green, nir = _leaves(spectra, wavelengths_nm)
+    if not len(nir):
+        return False
+    too_green = np.median(green) > _BRIGHTEST_LEAF_GREEN
+    return bool(_LEAF_NIR[0] <= np.percentile(nir, 75) <= _LEAF_NIR[1] and not too_green)

@@ -1,0 +1,140 @@
+"""The indices that a user asks for: from the Awesome Spectral Indices (Montero et al. 2023), or as formulas.
+
+The catalogue is the copy that spyndex installs. It is imported only when an index is asked for.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from uavlai.errors import InputError
+from uavlai.methods.vegetation.band_letters import LETTERS, THERMAL, bands_of
+from uavlai.methods.vegetation.formula import Formula
+from uavlai.methods.vegetation.indices import DEFAULT_INDICES
+from uavlai.settings import as_number
+
+MOST_INDICES = 500
+_NAME = re.compile(r"[a-z]\w{0,39}", re.ASCII | re.IGNORECASE)
+# What else follows hsi_ or rgb_ in the sensors' own columns.
+_TAKEN = re.compile(r"[rgb](_norm)?|exg|gli|ngrdi|vari|cover|ndvi_plot|(share|texture|temperature)(_.*)?")
+_CATALOGUE_ENTRY = re.compile(r"(\w+)\s*(?:\((.*=.*)\))?")
+
+
+class Request(NamedTuple):
+    """`name` ends the column's name. `typed` is the formula as text; `constants` are those that it uses."""
+
+    name: str
+    label: str
+    typed: str
+    formula: Formula
+    constants: dict[str, float]
+    from_catalogue: bool
+
+    @property
+    def bands(self) -> list[str]:
+        """The band letters and wavelengths that it needs."""
+        variables = (name for name in self.formula.names if name not in self.constants)
+        return list(dict.fromkeys(band for name in variables for band in bands_of(name) if band != "L"))
+
+
+def requested_indices(texts: Sequence[str]) -> list[Request]:
+    """One for each of `NDVI`, `SAVI(L=0.5)`, `mine=SAVI(L=0.5)` or `mine=N/G`. Bad ones raise InputError."""
+    if len(texts) > MOST_INDICES:
+        raise InputError(f"{len(texts):,} indices are asked for, and the limit is {MOST_INDICES}.")
+    requests: dict[str, Request] = {}
+    for text in texts:
+        request = _request(text)
+        if (other := requests.setdefault(request.name, request))[3:] != request[3:]:
+            raise InputError(
+                f"--index {text}: would share the column {request.name} with {other.typed}. Give each a "
+                "name of its own, as in mine=MCARI or mine=N/G."
+            )
+    return list(requests.values())
+
+
+def _request(text: str) -> Request:
+    name, equals, definition = (part.strip() for part in text.partition("="))
+    if not equals or "(" in name:
+        return _from_catalogue(text, text)
+    if not _NAME.fullmatch(name):
+        raise InputError(f"--index {text}: name it with up to 40 letters, digits and _, a letter first.")
+    if name.lower() in DEFAULT_INDICES or _TAKEN.fullmatch(name.lower()):
+        raise InputError(
+            f"--index {text}: uavlai has a column of that name. Choose another, such as my_{name}."
+        )
+    if (entry := _CATALOGUE_ENTRY.fullmatch(definition)) and not bands_of(entry[1]):
+        return _from_catalogue(definition, text)._replace(name=name.lower(), label=name)
+    return _checked(name, name, definition, {}, text, from_catalogue=False)
+
+
+def _from_catalogue(entry: str, text: str) -> Request:
+    import spyndex
+
+    parts = _CATALOGUE_ENTRY.fullmatch(entry)
+    if parts is None:
+        raise InputError(
+            f"--index {text}: give one index for each --index, and a name for a formula: mine=N/G."
+        )
+    # NDRE is the name that the cameras' makers use. The catalogue calls it NDREI.
+    wanted = "NDREI" if parts[1].upper() == "NDRE" else parts[1]
+    names = (
+        [wanted] if wanted in spyndex.indices else [n for n in spyndex.indices if n.lower() == wanted.lower()]
+    )
+    if len(names) != 1:
+        by_case = {name.lower(): name for name in spyndex.indices}
+        close = names or [by_case[name] for name in get_close_matches(wanted.lower(), by_case)]
+        hint = f"Did you mean {' or '.join(close)}?" if close else "Give your own as NAME=FORMULA."
+        raise InputError(f"--index {text}: is not the name of one of the Awesome Spectral Indices. {hint}")
+    index = spyndex.indices[names[0]]
+    pairs = [item.partition("=") for item in parts[2].split(",")] if parts[2] else []
+    constants = {key.strip(): as_number(value) for key, _, value in pairs}
+    request = _checked(parts[1], index.long_name, index.formula, constants, text, from_catalogue=True)
+    if not (set(constants) <= set(request.constants) and all(map(math.isfinite, constants.values()))):
+        known = ", ".join(
+            f"{key}={value:g}" for key, value in request.constants.items() if key not in constants
+        )
+        raise InputError(
+            f"--index {text}: give numbers for its own constants only, as in SAVI(L=0.5). {known}".strip()
+        )
+    if constants and entry == text and request.name in DEFAULT_INDICES:
+        raise InputError(
+            f"--index {text}: uavlai has a column of that name. Name this one, as in mine={text}."
+        )
+    return request
+
+
+def _checked(
+    name: str, label: str, typed: str, given: dict[str, float], text: str, *, from_catalogue: bool
+) -> Request:
+    """The request with a value for each name that is not a band. A user's formula has no constants."""
+    formula, defaults = Formula.parse(typed), {}
+    constants: dict[str, float] = {}
+    if from_catalogue:
+        import spyndex
+
+        defaults = {key: own.default for key, own in spyndex.constants.items() if own.default is not None}
+        defaults |= {key: value for key, value in given.items() if key in spyndex.constants}
+    for variable in formula.names:
+        if bands_of(variable):
+            constants |= {"L": float(defaults.get("L", 1))} if "L" in bands_of(variable) else {}
+        elif variable in defaults:
+            constants[variable] = float(defaults[variable])
+        else:
+            remedy = (
+                f"Give its value, as in {name}({variable}=1)." if variable == "PAR" and from_catalogue else ""
+            )
+            raise InputError(
+                f"--index {text}: {variable} is not a band of a camera. "
+                + (
+                    remedy
+                    or f"Those are {', '.join([*LETTERS, THERMAL])}, and wavelengths in nm such as R705."
+                )
+            )
+    request = Request(name.lower(), label, typed, formula, constants, from_catalogue)
+    if not request.bands:
+        raise InputError(f"--index {text}: uses no band. Write it as in mine=N/G.")
+    return request

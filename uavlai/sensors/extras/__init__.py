@@ -1,0 +1,1 @@
+"""What the image sensors add on request: further indices, and texture."""
