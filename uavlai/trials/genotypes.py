@@ -20,6 +20,10 @@ from uavlai.trials.mixed_model import MixedModel, Response, Solution
 from uavlai.trials.splines import PLANE
 
 INTERCEPT, TREATMENT, INTERACTION = "intercept", "treatment", "genotype_by_treatment"
+_LARGE_TRIAL = 1000  # plots
+# Beyond this many standard errors, a genetic variance needs no further fit to be sure.
+_SURE = 5
+_GENOTYPES_AT_ONCE = 2000
 _NO_TREND = "To compare them all the same, without a trend, use --no-spatial."
 _CONFOUNDED = {
     REPLICATE: "some replicates share no genotype with the others. Leave out --replicate, or add the checks.",
@@ -98,7 +102,9 @@ def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray)
     """
     response = Response(model, values)
     random = reml.fit(model, response, signed=False)
-    fixed = reml.fit(model.with_fixed_groups(), response, signed=False)
+    # A small trial's likelihood may have two peaks, and neither fit should lead the other to one of them.
+    start = random.solution.ratios if model.plots >= _LARGE_TRIAL else None
+    fixed = reml.fit(model.with_fixed_groups(), response, start, signed=False)
     blue, blue_variance, _ = _estimates(fixed.solution)
     blup, blup_variance, error_variance = _estimates(random.solution)
     reliability = (1 - error_variance / (random.solution.ratios[-1] * random.solution.variance)).clip(0, 1)
@@ -114,7 +120,7 @@ def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray)
     return GenotypeValues(
         pd.DataFrame(table),
         min(float(reliability.sum()) / (len(reliability) - 1), 1),
-        _p_value(tested.solution),
+        _p_value(tested),
         random.solution,
         random.converged and fixed.converged,
     )
@@ -123,9 +129,9 @@ def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray)
 def _estimates(fit: Solution) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each genotype's value, its error variance, and that of its departure from the intercept."""
     totals, weights, covariance = fit.model.totals, fit.weights, fit.covariance
-    spread = totals @ covariance
-    effect = weights + weights**2 * np.einsum("gc,gc->g", spread, totals)
-    value = effect - 2 * weights * spread[:, 0] + covariance[0, 0]
+    parts = np.array_split(totals, -(-len(totals) // _GENOTYPES_AT_ONCE))
+    effect = weights + weights**2 * np.concatenate([np.vecdot(part @ covariance, part) for part in parts])
+    value = effect - 2 * weights * (totals @ covariance[0]) + covariance[0, 0]
     estimates = fit.response.mean + fit.coefficients[0] + fit.effects
     return (
         estimates.mean(axis=1),
@@ -134,9 +140,19 @@ def _estimates(fit: Solution) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     )
 
 
-def _p_value(fit: Solution) -> float:
-    """The likelihood-ratio test of no genetic variance: half a chi-squared tail, as zero is its bound."""
+def _p_value(tested: reml.Fit) -> float:
+    """The likelihood-ratio test of no genetic variance: half a chi-squared tail, as zero is its bound.
+
+    Where the Wald test leaves no doubt, its p-value is given instead.
+    """
+    fit = tested.solution
     if fit.ratios[-1] <= reml.ZERO:
         return 1.0
-    without = reml.fit(fit.model, fit.response, fit.ratios, without_groups=True, signed=False).solution
-    return float(ndtr(-np.sqrt(max(without.deviance - fit.deviance, 0))))
+    # The information on the genetic ratio, less what the other ratios take of it.
+    own, shared, others = tested.curvature[-1, -1], tested.curvature[-1, :-1], tested.curvature[:-1, :-1]
+    information = (own - shared @ np.linalg.pinv(others, hermitian=True) @ shared) / 2
+    errors = fit.ratios[-1] * np.sqrt(max(information, 0))
+    if errors < _SURE:
+        without = reml.fit(fit.model, fit.response, fit.ratios, without_groups=True, signed=False).solution
+        errors = np.sqrt(max(without.deviance - fit.deviance, 0))
+    return float(ndtr(-errors))

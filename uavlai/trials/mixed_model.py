@@ -142,7 +142,7 @@ class Solution:
     @cached_property
     def covariance(self) -> np.ndarray:
         """The inverse of the system."""
-        lower = lapack.dpotri(self._factor, lower=True)[0]
+        lower, self._factor = lapack.dpotri(self._factor, lower=True, overwrite_c=True)[0], None
         whole = np.add(lower, lower.T, order="C")
         np.fill_diagonal(whole, lower.diagonal())
         return whole

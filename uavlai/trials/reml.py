@@ -24,10 +24,11 @@ _NEAR = 2.0
 
 
 class Fit(NamedTuple):
-    """The solution at the estimated ratios."""
+    """The solution at the estimated ratios, and the deviance's curvature there."""
 
     solution: Solution
     converged: bool
+    curvature: np.ndarray
 
 
 class _Slopes(NamedTuple):
@@ -63,7 +64,7 @@ def fit(
     first = np.where(np.arange(count) < terms, _FIRST_RATIO, _FIRST_GROUP_RATIO)
     solution = Solution(model, response, (first if start is None else start[:count]).clip(lowest, highest))
     if not count:
-        return Fit(solution, True)
+        return Fit(solution, True, np.empty((0, 0)))
     tolerance = _FINE_TOLERANCE if count <= _FEW_RATIOS else _TOLERANCE
     if start is None:
         for _ in range(_RESCALINGS):
@@ -72,12 +73,13 @@ def fit(
             scaled = solution.ratios * slopes.observed / slopes.expected.clip(ZERO)
             solution = _lower(solution, scaled.clip(ZERO, highest) - solution.ratios) or solution
     for _ in range(steps):
-        step, gain = _newton_step(_slopes(solution), lowest - solution.ratios, highest - solution.ratios)
+        slopes = _slopes(solution)
+        step, gain = _newton_step(slopes, lowest - solution.ratios, highest - solution.ratios)
         better = _lower(solution, step, 1 if gain < tolerance else _MOST_HALVINGS)
         if better is None or gain < tolerance:
-            return Fit(better or solution, bool(gain < _TOLERANCE))
+            return Fit(better or solution, bool(gain < _TOLERANCE), slopes.average)
         solution = better
-    return Fit(solution, False)
+    return Fit(solution, False, slopes.average)
 
 
 def _lower(solution: Solution, step: np.ndarray, tries: int = _MOST_HALVINGS) -> Solution | None:

@@ -121,7 +121,7 @@ class Factorial:
         """The means and tests of `values`: plots x imputations."""
         model, response = self.model, Response(self.model, values)
         signed = model.members[:, model.matrix.signed].sum() <= _MOST_SIGNED_LEVELS
-        solution, converged = reml.fit(model, response, signed=False)
+        solution, converged, _ = reml.fit(model, response, signed=False)
         if signed and (solution.ratios[model.matrix.signed] == reml.ZERO).any():
             # Held at zero, a whole plots' variance would be too large on average, and so would the errors.
             freed = reml.fit(model, response, solution.ratios)
