@@ -15,12 +15,17 @@ from scipy.special import ndtr
 from uavlai.errors import InputError
 from uavlai.trials import reml
 from uavlai.trials.design import REPLICATE, Design, check_size
+from uavlai.trials.kenward_roger import Adjustment
 from uavlai.trials.matrix import FIXED, ModelMatrix, Term, contrasts, independent, is_nested, level_count
 from uavlai.trials.mixed_model import MixedModel, Response, Solution
 from uavlai.trials.splines import PLANE
 
 INTERCEPT, TREATMENT, INTERACTION = "intercept", "treatment", "genotype_by_treatment"
-_LARGE_TRIAL = 1000  # plots
+# From this many plots on, the variances are known well enough to be taken as they were estimated.
+_LARGE_TRIAL = 1000
+# In a smaller trial their uncertainty adds at most this share to an error variance, or 6 % to the error.
+# The correction is of first order, and runs wild where a variance is barely determined.
+_MOST_ADDED = 0.125
 # Beyond this many standard errors, a genetic variance needs no further fit to be sure.
 _SURE = 5
 _GENOTYPES_AT_ONCE = 2000
@@ -108,6 +113,11 @@ def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray)
     blue, blue_variance, _ = _estimates(fixed.solution)
     blup, blup_variance, error_variance = _estimates(random.solution)
     reliability = (1 - error_variance / (random.solution.ratios[-1] * random.solution.variance)).clip(0, 1)
+    if model.plots < _LARGE_TRIAL and PLANE in model.matrix.terms:
+        # The genetic variance is unsure too, and sets how far a BLUP is shrunk (Prasad and Rao 1990).
+        shrinking = 2 * error_variance * reliability / max(_standard_errors(random), 1) ** 2
+        blue_variance += _unsure_trend(fixed.solution).clip(max=_MOST_ADDED * blue_variance)
+        blup_variance += (_unsure_trend(random.solution) + shrinking).clip(max=_MOST_ADDED * blup_variance)
     table = {
         "blue": blue,
         "blue_se": np.sqrt(blue_variance),
@@ -140,6 +150,20 @@ def _estimates(fit: Solution) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     )
 
 
+def _unsure_trend(fit: Solution) -> np.ndarray:
+    """What estimating the variances of the trend, rows and columns adds to that of each genotype's value."""
+    adjustment = Adjustment(fit)
+    loadings = adjustment.loadings(fit.covariance[:, :1] - fit.covariance @ fit.model.totals.T * fit.weights)
+    return fit.variance * np.vecdot(loadings, adjustment.weights @ loadings, axis=0)
+
+
+def _standard_errors(fit: reml.Fit) -> float:
+    """How many standard errors the genetic variance lies above zero."""
+    own, shared, others = fit.curvature[-1, -1], fit.curvature[-1, :-1], fit.curvature[:-1, :-1]
+    information = (own - shared @ np.linalg.pinv(others, hermitian=True) @ shared) / 2
+    return float(fit.solution.ratios[-1] * np.sqrt(max(information, 0)))
+
+
 def _p_value(tested: reml.Fit) -> float:
     """The likelihood-ratio test of no genetic variance: half a chi-squared tail, as zero is its bound.
 
@@ -148,10 +172,7 @@ def _p_value(tested: reml.Fit) -> float:
     fit = tested.solution
     if fit.ratios[-1] <= reml.ZERO:
         return 1.0
-    # The information on the genetic ratio, less what the other ratios take of it.
-    own, shared, others = tested.curvature[-1, -1], tested.curvature[-1, :-1], tested.curvature[:-1, :-1]
-    information = (own - shared @ np.linalg.pinv(others, hermitian=True) @ shared) / 2
-    errors = fit.ratios[-1] * np.sqrt(max(information, 0))
+    errors = _standard_errors(tested)
     if errors < _SURE:
         without = reml.fit(fit.model, fit.response, fit.ratios, without_groups=True, signed=False).solution
         errors = np.sqrt(max(without.deviance - fit.deviance, 0))

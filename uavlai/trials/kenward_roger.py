@@ -21,28 +21,45 @@ class Test(NamedTuple):
     p: float
 
 
-class FixedEffects:
-    """Linear combinations of the fixed coefficients `columns` of a model without groups."""
+class Adjustment:
+    """How unsure a fit's variance ratios are, and what that adds to the errors of its estimates.
 
-    def __init__(self, fit: Solution, columns: np.ndarray) -> None:
+    `members` marks the coefficients of each random term, and `uncertainty` is the covariance of the terms'
+    ratios and, last, of the logarithm of the residual variance.
+    """
+
+    def __init__(self, fit: Solution) -> None:
         # A variance at zero has left the model.
-        members = fit.model.members[:, fit.ratios != ZERO]
-        random = members.any(axis=1)
-        members, products = members[random], fit.projected_terms()[np.ix_(random, random)]
-        # The expected information on the ratios and on the logarithm of the residual variance.
+        members = fit.model.members[:, fit.ratios[: fit.model.members.shape[1]] != ZERO]
+        self._fit, self._random = fit, members.any(axis=1)
+        self.members = members = members[self._random]
+        products = fit.projected_terms()[np.ix_(self._random, self._random)]
         traces = (products.diagonal() @ members)[None]
         information = np.block(
             [[members.T @ products**2 @ members, traces.T], [traces, fit.model.residual_df]]
         )
         size = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
-        self._uncertainty = 2 * np.linalg.pinv(information / size, 1e-8, hermitian=True) / size
+        self.uncertainty = 2 * np.linalg.pinv(information / size, 1e-8, hermitian=True) / size
+        self.weights = 2 * products * (members @ self.uncertainty[:-1, :-1] @ members.T)
 
-        # The derivative of the covariance by a ratio is the cross-product of its term's rows of this.
-        self._loadings = fit.precision[random, None] * fit.covariance[np.ix_(random, columns)]
-        self._members, self._variance = members.astype(bool), fit.variance
+    def loadings(self, covariances: np.ndarray) -> np.ndarray:
+        """B, from the covariances of all coefficients with some estimates.
+
+        B' `weights` B adds to the estimates' covariance. The cross-product of a term's rows of B is that
+        covariance's derivative by the term's ratio.
+        """
+        return self._fit.precision[self._random, None] * covariances[self._random]
+
+
+class FixedEffects:
+    """Linear combinations of the fixed coefficients `columns` of a model without groups."""
+
+    def __init__(self, fit: Solution, columns: np.ndarray) -> None:
+        adjustment = Adjustment(fit)
+        self._members, self._uncertainty = adjustment.members, adjustment.uncertainty
+        self._loadings = adjustment.loadings(fit.covariance[:, columns])
         self._plain = fit.covariance[np.ix_(columns, columns)]
-        weighted = products * (members @ self._uncertainty[:-1, :-1] @ members.T)
-        self._adjusted = fit.variance * (self._plain + 2 * self._loadings.T @ weighted @ self._loadings)
+        self._adjusted = fit.variance * (self._plain + self._loadings.T @ adjustment.weights @ self._loadings)
         imputations = fit.coefficients[columns]
         self._coefficients, count = imputations.mean(axis=1), imputations.shape[1]
         if count > 1:
