@@ -28,8 +28,12 @@ def test_the_demo_leaves_its_results_and_every_printed_command_repeats(run, tmp_
     assert (predicted.lai_pred - truth.lai_true).abs().mean() < 0.2
     assert uavlai.load_model(folder / "lai.uavlai").scores["r2"] > 0.9
 
+    tests = uavlai.load(folder / "trial.gpkg").tests
+    assert tests.query("term == 'nitrogen'")["p"].max() < 0.05
+    assert (folder / "figures" / "curves-lai_pred.png").exists()
+
     lines = [line for line in done.stdout.splitlines() if line.startswith("uavlai ")]
-    assert [line.split()[1] for line in lines] == ["season", "train", "predict", "report"]
+    assert [line.split()[1] for line in lines] == ["season", "train", "predict", "report", "trial"]
     environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
     (folder / "report.html").unlink()
     for line in lines:
@@ -42,7 +46,15 @@ def test_the_demo_leaves_its_results_and_every_printed_command_repeats(run, tmp_
 
 @pytest.mark.parametrize(
     "name",
-    ["season.toml", "season.gpkg", "lai.uavlai", "predictions.gpkg", "report.html", "simulated/lai.csv"],
+    [
+        "season.toml",
+        "season.gpkg",
+        "lai.uavlai",
+        "predictions.gpkg",
+        "report.html",
+        "trial.gpkg",
+        "simulated/lai.csv",
+    ],
 )
 def test_the_users_files_are_never_replaced(run, tmp_path, name):
     mine = tmp_path / "uavlai-demo" / name

@@ -91,6 +91,10 @@ seen["extract"], seen["progress"] = describe(features), steps
 
 run("train", "lai.uavlai", TABLE=features, TRUTH=str(data / "lai.csv"), TARGET="lai", MODEL=4)
 seen["predict"] = describe(run("predict", "lai.gpkg", MODEL="lai.uavlai", TABLE=features))
+trial = run(
+    "trial", "trial.gpkg", TABLE="lai.gpkg", GENOTYPE="cultivar", TREATMENT="nitrogen", TRAITS="lai_pred"
+)
+seen["trial"] = describe(trial) | {"colours": render([trial], "trial")}
 opened = core.QgsVectorLayer("lai.gpkg|layername=features", "lai")
 seen["opened"] = describe(opened) | {"colours": render([opened], "lai")}
 count, ids, names, *_ = opened.listStylesInDatabase()

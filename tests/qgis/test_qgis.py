@@ -40,6 +40,11 @@ def test_results_load_graduated(seen):
     assert {YELLOW, PURPLE} <= set(seen["opened"]["colours"])
 
 
+def test_a_trial_loads_with_its_corrected_values(seen):
+    assert (seen["trial"]["rows"], seen["trial"]["attribute"]) == (32, "lai_pred_corrected")
+    assert {YELLOW, PURPLE} <= set(seen["trial"]["colours"])
+
+
 def test_named_styles_draw(seen):
     assert set(seen["styles"]) == {"default", "height", "cover", "uncertainty", "flags"}
     assert "#d9d9d9" in seen["styles"].pop("flags")

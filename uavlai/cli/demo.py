@@ -8,6 +8,16 @@ import click
 from uavlai.cli.progress import progress_bar
 
 _TITLE = "Demo: all data and accuracy figures are simulated"
+_DESIGN = [
+    "--genotype",
+    "cultivar",
+    "--treatment",
+    "nitrogen",
+    "--replicate",
+    "block",
+    "--traits",
+    "lai_pred",
+]
 
 
 @click.command("demo")
@@ -15,12 +25,12 @@ _TITLE = "Demo: all data and accuracy figures are simulated"
 @click.option("--overwrite", is_flag=True, help="Replace an earlier demo in this folder.")
 @click.pass_context
 def command(context: click.Context, folder: str, overwrite: bool) -> None:
-    """Go from simulated flights to an LAI map and a report.
+    """Go from simulated flights to an LAI map, a report and treatment effects.
 
     Five flights over 32 plots (about 260 MB) are written to DIR, by default uavlai-demo. Each later step
     is an ordinary command, printed so that you can repeat it.
     """
-    from uavlai.cli import predict, report, season, train
+    from uavlai.cli import predict, report, season, train, trial
     from uavlai.workflows.demo import RESULTS, TRUTH, demo
 
     click.secho("# Simulate five flights over 32 potato plots: RGB, hyperspectral and LiDAR", dim=True)
@@ -28,7 +38,7 @@ def command(context: click.Context, folder: str, overwrite: bool) -> None:
         file = demo(folder, overwrite=overwrite, progress=progress)
     # A name that starts with a dash would be read as an option.
     start = os.curdir + os.sep if str(file).startswith("-") else ""
-    plan, truth, features, model, predictions, page = (
+    plan, truth, features, model, predictions, page, effects, figures = (
         f"{start}{file.parent / name}" for name in (file.name, TRUTH, *RESULTS)
     )
     click.echo(f"Wrote {plan} and the files that it lists")
@@ -38,6 +48,11 @@ def command(context: click.Context, folder: str, overwrite: bool) -> None:
         ("Learn LAI from the readings", train, [features, "--truth", truth, "--target", "lai", "-o", model]),
         ("Map LAI", predict, [model, features, "-o", predictions]),
         ("Put it all on one page", report, [predictions, model, "--title", _TITLE, "-o", page]),
+        (
+            "Compare cultivars and nitrogen",
+            trial,
+            [predictions, *_DESIGN, "--figures", figures, "-o", effects],
+        ),
     ):
         # The folder was checked above, so the option only lets the printed line run a second time.
         words = words if step is season else [*words, "--overwrite"]
@@ -46,7 +61,7 @@ def command(context: click.Context, folder: str, overwrite: bool) -> None:
         with step.command.make_context(step.command.name, words, context.parent) as inner:
             step.command.invoke(inner)
 
-    click.echo(f"\nOpen {page} in a browser, and {predictions} in QGIS.")
+    click.echo(f"\nOpen {page} in a browser, {predictions} in QGIS, and the pictures in {figures}.")
     click.echo("This accuracy is on simulated data. Expect larger errors on a real crop.")
 
 

@@ -10,7 +10,7 @@ from uavlai.simulation.season import DATES
 
 SEASON_FILE, FLIGHTS, TRUTH = "season.toml", "simulated", "simulated/lai.csv"
 # What the demo command goes on to write beside them.
-RESULTS = ("season.gpkg", "lai.uavlai", "predictions.gpkg", "report.html")
+RESULTS = ("season.gpkg", "lai.uavlai", "predictions.gpkg", "report.html", "trial.gpkg", "figures")
 
 _HEADING = "# The uavlai demo. These flights and LAI readings are simulated."
 _SEASON = f"""{_HEADING}

@@ -112,6 +112,27 @@ COMMANDS = (
             Input("table", "Features", "table", required=True),
         ),
     ),
+    Command(
+        "trial",
+        "Analyse a trial",
+        "Genotype values, heritability and treatment effects, corrected for trends in the field. The map "
+        "shows corrected plots; the ranks are in the layer genotypes. Give a genotype or a treatment.",
+        (
+            Input("table", "Features, season, predictions or any table", "table", required=True),
+            Input("--genotype", "Column of genotypes"),
+            Input("--treatment", "Columns of treatments, with commas"),
+            Input("--replicate", "Column of replicates"),
+            Input("--block", "Column of blocks"),
+            Input("--traits", "Traits, as patterns (all if empty)"),
+            Input("--truth", "More traits, or the field book", "file"),
+            Input("--figures", "Folder for figures", "folder"),
+            Input("--row", "Column of the plots' rows", advanced=True),
+            Input("--column", "Column of the plots' columns", advanced=True),
+            Input("--whole-plot", "Treatments on whole plots", advanced=True),
+            Input("--no-spatial", "Ignore the positions", "flag", advanced=True),
+        ),
+        output="GeoPackage (*.gpkg);;Excel (*.xlsx);;CSV (*.csv)",
+    ),
 )
 
 _FLIGHT = next(command.inputs for command in COMMANDS if command.name == "extract")
