@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 import uavlai
 from uavlai import InputError
+from uavlai.models.validation.feature_sets import compare_sets, search_bands
 from uavlai.models.validation.hold_outs import date_baseline
 from uavlai.workflows.modelling.training_data import training_data
 
@@ -82,3 +84,19 @@ def test_the_command_tries_the_papers_models_and_copes_with_gaps(run, tmp_path):
 def test_a_column_with_one_value_cannot_be_held_out():
     with pytest.raises(InputError, match="same 'year'"):
         uavlai.compare(trial_table().assign(year=2024), target="lai", hold_out=["year"])
+
+
+def test_the_published_preset_uses_the_studys_features_and_band_ranges():
+    table = trial_table(plots=5, nm=NM[NM >= 650]).assign(
+        rgb_exg=lambda t: t["soil"], hsi_cover=lambda t: t["soil"]
+    )
+    table = table.assign(hsi_ndvi=table["soil"], lidar_plant_points=table["soil"]).drop(
+        columns=["plot_id", "date"]
+    )
+    table["lai"] = 3 + (table["750"] - table["670"]) / (table["750"] + table["670"])
+    data = training_data(table, "lai", preset="published")
+    assert [name for name in data.X if "_" in name] == ["rgb_r", "lidar_h95", "lidar_cover", "hsi_ndvi"]
+    assert min(row["searched_nm"]["nir"] for row in search_bands(data).table_) >= 760
+    once = replace(data, procedure=data.procedure._replace(repeats=1))
+    scores = {row["features"]: row["rmse"] for row in compare_sets(once, {"ridge": "ridge"}, None)}
+    assert scores["hsi"] == scores["indices, searched bands"]

@@ -151,7 +151,7 @@ def test_errors_shared_within_a_few_groups_count_as_few_and_widen_the_interval()
     assert independent_errors(shared, groups) == pytest.approx(3, abs=0.01)
     assert independent_errors(noise, groups) > 100
     plain, grouped = (Interval.fit(shared, usual, usual, units) for units in (None, groups))
-    assert grouped.base / plain.base == pytest.approx(1.5, abs=0.01)
+    assert grouped.base / plain.base == pytest.approx(1 + 0.926 / 3, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,9 @@ def test_any_estimator_is_fitted_in_each_fold_and_given_the_groups():
     table = trial_table(nm=NM[::9])
     model = uavlai.train(table, target="lai", model=Mean(), group="Date")
     assert sorted(seen) == [(45, 3)] * 4 + [(60, 4)]
-    assert model.predict(table)["lai_pred"].to_numpy() == pytest.approx(table["lai"].mean())
+    assert model.predict(trial_table(seed=1, nm=NM[::9]))["lai_pred"].to_numpy() == pytest.approx(
+        table["lai"].mean()
+    )
 
 
 def test_a_group_with_one_value_falls_back_to_plots_and_doubles_the_intervals():
@@ -97,7 +99,9 @@ def test_a_group_with_one_value_falls_back_to_plots_and_doubles_the_intervals():
         uavlai.train(table, target="lai", model="ridge", group=group) for group in (None, "year")
     )
     assert warned.scores == plain.scores and "same 'year'" in warned.summary["notes"][0]
-    narrow, wide = (model.predict(table).eval("lai_high - lai_pred") for model in (plain, warned))
+    new = trial_table(seed=1, nm=NM[::9])
+    new = new[~plain.predict(new)["outside_training"]]
+    narrow, wide = (model.predict(new).eval("lai_high - lai_pred") for model in (plain, warned))
     assert wide.to_numpy() == pytest.approx(2 * narrow)
 
 
@@ -183,7 +187,7 @@ def test_small_awkward_tables_give_a_model_or_a_message(tmp_path_factory, seed, 
     try:
         model = uavlai.train(table, target="lai", model=name, group="site")
     except InputError as error:
-        assert any(cause in str(error) for cause in ("too few", "constant"))
+        assert any(cause in str(error) for cause in ("too few", "constant", "searches bands"))
         return
     result = uavlai.predict(model.save(tmp_path_factory.mktemp("model") / "m.uavlai"), table)
     known = result[~result["qc_flags"].str.contains("no_features")]

@@ -4,12 +4,13 @@ from typing import Any
 import click
 
 from uavlai.cli.progress import progress_bar
-from uavlai.cli.training_options import check_outputs, model_option, training_options
+from uavlai.cli.training_options import check_outputs, model_option, training_options, until_option
 
 
 @click.command("compare")
 @training_options
 @model_option
+@until_option
 @click.option(
     "--hold-out", metavar="COLUMN", multiple=True, help="Also test by this column. May be repeated."
 )

@@ -1,9 +1,18 @@
+from typing import Any
+
 import click
+
+from uavlai.cli.training_options import id_option, tolerance_option
 
 
 @click.command("predict")
 @click.argument("model_path", metavar="MODEL")
 @click.argument("table")
+@click.option(
+    "--truth", metavar="FILE", help="A few ground readings from TABLE's flights, to recalibrate with."
+)
+@id_option
+@tolerance_option
 @click.option(
     "-o",
     "--output",
@@ -13,15 +22,15 @@ import click
     help=".gpkg, .csv or .parquet.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace earlier output.")
-def command(model_path: str, table: str, output: str, overwrite: bool) -> None:
+def command(model_path: str, table: str, output: str, overwrite: bool, **options: Any) -> None:
     """Predict a trait, with a 90 % interval, for every row of TABLE."""
     from uavlai.workflows.features import Features, check_result_output
     from uavlai.workflows.modelling.model import load_model
     from uavlai.workflows.modelling.prediction import PREDICTION_FLAGS, as_features
 
-    check_result_output(output, overwrite, [model_path, table])
+    check_result_output(output, overwrite, [model_path, table, options["truth"]])
     model = load_model(model_path)
-    result = model.predict(table)
+    result = model.predict(table, **options)
     if not isinstance(result, Features):
         result = (
             as_features(result, model.trained, model.inputs)
@@ -34,6 +43,8 @@ def command(model_path: str, table: str, output: str, overwrite: bool) -> None:
     click.echo(f"Wrote {output}: {model.target} for {len(values):,} of {len(result.table):,} rows")
     if len(values):
         click.echo(f"  median {values.median():.3g}, range {values.min():.3g} to {values.max():.3g}")
+    if count := result.table["in_training"].sum():
+        click.echo(f"  {count:,} rows were measured for the model, and are marked in_training")
     for flag, count in result.flag_counts().items():
         if flag in PREDICTION_FLAGS:
             click.echo(

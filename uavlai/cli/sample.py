@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from uavlai.cli.training_options import features_option
+from uavlai.cli.training_options import features_option, id_option
 
 
 @click.command("sample")
@@ -13,7 +13,8 @@ from uavlai.cli.training_options import features_option
 @features_option
 @click.option("--date", metavar="YYYY-MM-DD", help="Judge by this flight alone. Default: all of them.")
 @click.option("--measured", metavar="FILE", help="A table of the plots that are already measured.")
-@click.option("--id", metavar="COLUMN", help="The column that names the plots.")
+@click.option("--model", metavar="FILE", help="Pick the readings that best recalibrate this model.")
+@id_option
 @click.option("-o", "--output", metavar="FILE", help="Also write the list as .gpkg, .csv or .parquet.")
 @click.option("--overwrite", is_flag=True, help="Replace earlier output.")
 def command(output: str | None, overwrite: bool, **options: Any) -> None:
@@ -22,7 +23,7 @@ def command(output: str | None, overwrite: bool, **options: Any) -> None:
     from uavlai.workflows.fieldwork.sample import sample
 
     if output:
-        check_result_output(output, overwrite, [options["table"], options["measured"]])
+        check_result_output(output, overwrite, [options["table"], options["measured"], options["model"]])
     picked = Features(sample(**options))
     if output:
         picked.save(output, overwrite)

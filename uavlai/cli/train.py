@@ -3,12 +3,13 @@ from typing import Any
 import click
 
 from uavlai.cli.progress import progress_bar
-from uavlai.cli.training_options import check_outputs, model_option, training_options
+from uavlai.cli.training_options import check_outputs, model_option, training_options, until_option
 
 
 @click.command("train")
 @training_options
 @model_option
+@until_option
 @click.option("--limits", nargs=2, type=float, metavar="LOW HIGH", help="The trait's possible range.")
 @click.option(
     "-o", "--output", metavar="FILE", default="model.uavlai", show_default=True, help="The model file."
@@ -32,5 +33,6 @@ def command(output: str, json_path: str | None, figure: str | None, overwrite: b
     click.echo(f"Wrote {output}: {model!r}")
     click.echo("\n  ".join(model.score_lines()))
     features = model.importance.query("kind == 'feature' and rmse_increase > 0")["name"]
-    if len(model.predictors) > 1 and len(features):
-        click.echo(f"Most important: {', '.join(features.head(5))}")
+    names = [entry["name"] for entry in model.summary["forest_importance"]] or list(features)
+    if len(model.predictors) > 1 and names:
+        click.echo(f"Most important: {', '.join(names[:5])}")

@@ -16,8 +16,17 @@ model_option = click.option(
     "--model",
     default="auto",
     show_default=True,
-    type=click.Choice(["auto", "svr", "rfr", "hgbr", "plsr", "gpr", "ridge"], case_sensitive=False),
-    help="auto blends Gaussian processes, ridge and trees.",
+    type=click.Choice(["auto", "svr", "rfr", "hgbr", "plsr", "gpr", "ridge", "fusion"], case_sensitive=False),
+    help="auto blends Gaussian processes, ridge and trees. fusion is the potato study's best model.",
+)
+until_option = click.option("--until", metavar="YYYY-MM-DD", help="Use only the flights up to this date.")
+id_option = click.option("--id", metavar="COLUMN", help="The column that names the plots.")
+tolerance_option = click.option(
+    "--tolerance",
+    "tolerance_days",
+    type=float,
+    metavar="DAYS",
+    help="How far a measurement may be from its flight.  [default: 3]",
 )
 _OPTIONS = [
     click.argument("table"),
@@ -26,17 +35,11 @@ _OPTIONS = [
     click.option(
         "--group",
         metavar="COLUMN",
-        help="Hold out whole values of this, such as date or year. Default: plots.",
+        help="Hold out whole values of this, such as date or year. Default: plots, or genotypes.",
     ),
     features_option,
-    click.option("--id", metavar="COLUMN", help="The column that names the plots."),
-    click.option(
-        "--tolerance",
-        "tolerance_days",
-        type=float,
-        metavar="DAYS",
-        help="How far a measurement may be from its flight.  [default: 3]",
-    ),
+    id_option,
+    tolerance_option,
     click.option(
         "--preset",
         type=click.Choice(["default", "published"], case_sensitive=False),

@@ -1,30 +1,23 @@
 """A trained model: everything that the model file holds."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from uavlai.models.data.dataset import TWINS
 from uavlai.models.data.layout import Layout
-from uavlai.models.estimators.functions import Pipeline
+from uavlai.models.data.season_table import Schedule
+from uavlai.models.estimators.functions import IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.intervals import LEVEL, Interval
+from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
+from uavlai.models.validation.recognition import Signatures
+from uavlai.models.validation.scores import scores_by_date
 
 _CHUNK_ROWS = 500
-_REPORTED = (
-    "target",
-    "unit",
-    "validation",
-    "group",
-    "notes",
-    "truth",
-    "settings",
-    "version",
-    "predictors",
-    "importance",
-)
+_MOST_DATES_NAMED = 6
 
 
 class Estimates(NamedTuple):
@@ -34,6 +27,7 @@ class Estimates(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     outside: np.ndarray
+    in_training: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -41,7 +35,8 @@ class Trained:
     """`settings` are the extraction settings by sensor prefix; `least` and `most` the trait's limits.
 
     `plots` and `dates` name the training rows. `probe` holds a few of them and `probe_answers` their
-    predictions, which are made again and compared on loading.
+    predictions, which are made again and compared on loading. Format 1 had no `signatures`. The rest is as
+    in `Dataset`.
     """
 
     name: str
@@ -66,6 +61,14 @@ class Trained:
     version: str
     probe: np.ndarray
     probe_answers: np.ndarray
+    conditions: dict[str, dict[str, Any]]
+    plot_size_m: list[float] | None
+    schedule: Schedule | None
+    signatures: Signatures | None
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.least, self.most
 
     def __str__(self) -> str:
         count = len(self.predictors)
@@ -77,35 +80,89 @@ class Trained:
     def summary(self) -> dict[str, Any]:
         """What `train --json` writes."""
         members = getattr(self.pipeline.regression, "members", [])
+        plain = "target unit validation group notes truth settings conditions plot_size_m version predictors"
         return {
             "kind": "train",
             "model": self.name,
             **self.scores,
-            **{name: getattr(self, name) for name in _REPORTED},
+            **{name: getattr(self, name) for name in plain.split()},
             "interval_level": LEVEL,
             "n_rows": len(self.plots),
             "members": [{"name": m.name, "weight": m.weight, "settings": m.tuned} for m in members],
             "wavelengths_nm": Layout.of(self.predictors).wavelengths,
-            "held_out": named_rows(self.held_out, self.plots, self.dates).to_dict("list"),
+            "importance": self.importance,
+            "forest_importance": [
+                entry
+                for m in members
+                if isinstance(m.function, IndexForest)
+                for entry in m.function.ranking()
+            ],
+            "season": self.schedule and asdict(self.schedule),
+            "applies_to": applies_to(self),
+            **held_out_summary(self.held_out, self.plots, self.dates),
         }
 
-    def estimate(self, X: np.ndarray) -> Estimates:
-        """`X` has the columns `predictors`, with NaN where one is missing."""
+    def estimate(self, X: np.ndarray, named: np.ndarray | None = None, on_new_date: Any = False) -> Estimates:
+        """`X` has the columns `predictors`, with NaN for gaps. `named` is as in `Signatures.find`.
 
-        def assess(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        A training row gets the values that it had while held out.
+        """
+
+        def assess(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             filled = self.pipeline.filler.fill(rows)
-            return self.pipeline.predict(filled), self.domain.novelty(rows, filled)
+            return self.pipeline.predict(filled), self.domain.novelty(rows, filled), filled
 
-        predicted, novelty = np.hstack(run_all(assess, np.array_split(X, max(1, len(X) // _CHUNK_ROWS))))
+        chunks = run_all(assess, np.array_split(X, max(1, len(X) // _CHUNK_ROWS)))
+        predicted, novelty, filled = map(np.concatenate, zip(*chunks, strict=True))
         empty = np.isnan(X).all(axis=1)
         predicted[empty] = np.nan
-        low, high = self.interval.ends(predicted, novelty, (self.least, self.most))
-        return Estimates(predicted, low, high, empty | ~(novelty <= 1))
+        ends = interval_ends(
+            predicted, self.interval.half_width(predicted, novelty, on_new_date), self.limits
+        )
+        values, outside = np.vstack([predicted, ends]), empty | ~(novelty <= 1)
+        if self.signatures is None:
+            return Estimates(
+                predicted, ends[0], ends[1], outside, ~outside & (named is not None and named >= 0)
+            )
+        held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
+        found = self.signatures.find(X, filled, named)
+        known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
+        values[:, known] = held_out.loc[found[known]].to_numpy().T
+        return Estimates(values[0], values[1], values[2], outside, known)
 
 
-def named_rows(held_out: pd.DataFrame, plots: list[str | None], dates: list[str | None]) -> pd.DataFrame:
-    """Held-out rows as users see them: with plot and date, and a flag in place of the novelty."""
+def held_out_summary(
+    held_out: pd.DataFrame, plots: list[str | None], dates: list[str | None]
+) -> dict[str, Any]:
+    """The scores by date, and the held-out rows with their plot and date and a flag for their novelty."""
     keys = pd.DataFrame({"plot_id": plots, "date": dates}).iloc[held_out["row"]].reset_index(drop=True)
-    return keys.join(held_out.drop(columns=["row", "novelty"])).assign(
-        outside_training=held_out["novelty"] > 1
+    rows = keys.join(held_out.drop(columns="novelty")).assign(outside_training=held_out["novelty"] > 1)
+    return {"by_date": scores_by_date(rows), "held_out": rows.drop(columns="row").to_dict("list")}
+
+
+def applies_to(model: Trained) -> str:
+    """The hold-out, dates, range and conditions for which the scores hold, in a sentence."""
+    dates = model.schedule.dates if model.schedule else sorted(set(filter(None, model.dates)))
+    flights = ", ".join(dates) if len(dates) <= _MOST_DATES_NAMED else f"{dates[0]} to {dates[-1]}"
+    observed, held_out = model.held_out["observed"], "plot" if model.group in (None, TWINS) else model.group
+    made = [
+        f"{prefix} {' and '.join(words)}"
+        for prefix, own in model.conditions.items()
+        if (words := [condition_text(name, value) for name, value in own.items() if name != "method"])
+    ]
+    return (
+        f"These scores apply to a new {held_out}, were found on "
+        + (f"the flights of {flights}" if dates else "undated rows")
+        + f", and cover {model.target} from {observed.min():.3g} to {observed.max():.3g}"
+        + (f" ({'; '.join(made)})." if made else ".")
     )
+
+
+def condition_text(name: str, values: list[Any]) -> str:
+    """The values that one of a sensor's conditions took, in words."""
+    if name == "dtm":
+        return " or ".join("with" if value else "without" for value in values) + " a terrain model (--dtm)"
+    if name == "pixel_m":
+        return f"at {' to '.join(f'{100 * float(value):.2g}' for value in values)} cm pixels"
+    named = " or ".join(map(str, values))
+    return f"by version {named} of its method" if name == "method" else f"by the {name} {named}"

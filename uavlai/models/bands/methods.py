@@ -6,6 +6,7 @@ import numpy as np
 
 from uavlai.errors import InputError
 from uavlai.models.data.arrays import standardise
+from uavlai.models.data.procedure import NIR_FROM_NM
 from uavlai.models.estimators.base import Regressor, TrainingSet
 from uavlai.models.estimators.functions import IndexLine, Linear, OnColumns
 from uavlai.models.estimators.pls import PLS
@@ -23,9 +24,13 @@ _INDEX_REACH = 0.5
 class IndexRegressor(Regressor):
     """PLS on the searched indices. A band's importance is the best |r| of an index that uses it."""
 
+    def __init__(self, random_state: int = 0, nir_from_nm: float = NIR_FROM_NM) -> None:
+        self.random_state = random_state
+        self.nir_from_nm = nir_from_nm
+
     def _fit(self, training: TrainingSet) -> OnColumns:
         nm = training.layout.wavelengths
-        search = BandSearch(nm).fit(training.X, training.y)
+        search = BandSearch(nm, self.nir_from_nm).fit(training.X, training.y)
         if not search.bands_:
             raise InputError(
                 f"No vegetation index can be formed from bands at {nm[0]:g} to {nm[-1]:g} nm: the search "

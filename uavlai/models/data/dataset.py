@@ -14,8 +14,14 @@ from uavlai.models.data.folds import FEWEST_TO_FIT, Fold, make_folds
 from uavlai.models.data.layout import PREFIXES, Layout
 from uavlai.models.data.limits import UNBOUNDED
 from uavlai.models.data.procedure import Procedure
+from uavlai.models.data.season_table import Schedule
 
 log = logging.getLogger(__name__)
+
+# The name of the grouping that keeps identical rows together.
+TWINS = "identical features"
+# More than a genotype usually has replicates.
+_PLOTS_PER_ENVIRONMENT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +32,7 @@ class Dataset:
     must not split, taken from the column `group`. `single_group` says that the column asked for has one
     value, so that transfer to another cannot be tested. `settings` are the extraction settings by sensor
     prefix, `unit` and `limits` are the trait's, `truth` the account of the join and `inputs` the files read.
+    `conditions` say how each sensor's features were made. With a `schedule`, a row is a plot's whole season.
     """
 
     X: pd.DataFrame
@@ -43,6 +50,9 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     limits: tuple[float, float] = (-UNBOUNDED, UNBOUNDED)
     procedure: Procedure = field(default_factory=Procedure)
+    conditions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    plot_size_m: list[float] | None = None
+    schedule: Schedule | None = None
 
     @cached_property
     def layout(self) -> Layout:
@@ -62,6 +72,14 @@ class Dataset:
         """A number for each row's plot, if any plot has several rows."""
         codes = group_codes(self.rows["plot_id"]) if "plot_id" in self.rows else None
         return codes if codes is not None and 0 < codes.max() < len(codes) - 1 else None
+
+    @property
+    def holds_out_environments(self) -> bool:
+        """Whether the groups are dates, sites or blocks, each of many plots, and not plots or genotypes."""
+        if self.groups is None:
+            return False
+        plots = np.arange(len(self.y)) if self.plots is None else self.plots
+        return bool(pd.Series(plots).groupby(self.groups).nunique().mean() >= _PLOTS_PER_ENVIRONMENT)
 
     def labels(self, column: str) -> list[str | None]:
         """A column of `rows` as text, None where it is missing. Days lose their time of midnight."""

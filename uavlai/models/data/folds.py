@@ -70,3 +70,10 @@ def independent_errors(errors: np.ndarray, groups: np.ndarray) -> float:
     sums = np.array([np.bincount(groups, row) for row in errors])
     effect = np.median(np.vecdot(sums, sums) / np.maximum(np.vecdot(errors, errors), 1e-300))
     return float(np.clip(len(groups) / max(effect, 1), len(np.unique(groups)), len(groups)))
+
+
+def error_weights(errors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each candidate's share of the normal likelihood: sharp for many errors, nearly flat for three dates."""
+    losses = np.log(np.vecdot(errors, errors) + 1e-300) * independent_errors(errors, groups) / 2
+    weights = np.exp(losses.min() - losses)
+    return weights / weights.sum()

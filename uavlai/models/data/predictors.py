@@ -43,7 +43,7 @@ def choose_predictors(
     spectral = {prefix: band_columns(names, prefix) for prefix in ("", STD_PREFIX)}
     made = {
         f"{name[:-5]}{ending}" for name in names if name.endswith("_pred") for ending in PREDICTION_ENDINGS
-    } | {"outside_training"}
+    } | {"outside_training", "in_training"}
     numeric = {name for name, dtype in table.dtypes.items() if dtype.kind in "fiub"}
     ours = tuple(f"{prefix}_" for prefix in prefixes)
     usual = {name for name in names if name.lower().startswith(ours) and _has_numbers(table[name])}

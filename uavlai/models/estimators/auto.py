@@ -11,6 +11,7 @@ from uavlai.models.data.folds import FEW_GROUPS, held_out_errors, independent_er
 from uavlai.models.estimators.base import Regressor, TrainingSet
 from uavlai.models.estimators.functions import Blend, Member, constant_member, member_limits
 from uavlai.models.estimators.gaussian_process import fit_gaussian_process, smooth_curve
+from uavlai.models.estimators.sparse import fit_sparse_members
 from uavlai.models.estimators.transforms import Transform, Transforms, side_by_side, transformed
 from uavlai.models.solvers.trees import Forest, boost_trees, grow_forest
 
@@ -40,6 +41,9 @@ class AutoRegressor(Regressor):
     new_group : bool, default False
         Whether all rows are of one date, year or trial while the model is meant for another. The weights
         then stay close to where they start.
+    sparse : bool, default False
+        Whether to add a LASSO, and a Gaussian process on the features that it selects. This suits tables in
+        which few predictors matter, such as every feature of every flight.
 
     Attributes
     ----------
@@ -55,14 +59,16 @@ class AutoRegressor(Regressor):
     array([3.])
     """
 
-    def __init__(self, random_state: Any = 0, new_group: bool = False) -> None:
+    def __init__(self, random_state: Any = 0, new_group: bool = False, sparse: bool = False) -> None:
         self.random_state = random_state
         self.new_group = new_group
+        self.sparse = sparse
 
     def _fit(self, training: TrainingSet) -> Blend:
         groups, tuning = training.groups, training.tuning
         new_group = self.new_group or (groups is not None and len(set(groups)) == 1)
-        members, errors = zip(*_fit_members(training, training.few_groups or new_group), strict=True)
+        fits = _fit_members(training, training.few_groups or new_group)
+        members, errors = zip(*fits, *(fit_sparse_members(training) if self.sparse else ()), strict=True)
         stacked = np.array(errors)
         independent = independent_errors(stacked, tuning.group)
         # A few dates show little of how the next will differ, so the simplest member starts with half.

@@ -87,6 +87,29 @@ def index_values(indices: list[str], bands: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class IndexForest:
+    """A forest on some `columns`, then on `indices` of `bands`, which are `usual` where undefined."""
+
+    columns: np.ndarray
+    indices: list[str]
+    bands: np.ndarray
+    usual: np.ndarray
+    forest: Forest
+    names: list[str]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        values = index_values(self.indices, X[:, self.bands])
+        return self.forest.predict(
+            np.hstack([X[:, self.columns], np.where(np.isnan(values), self.usual, values)])
+        )
+
+    def ranking(self) -> list[dict[str, Any]]:
+        """Each input's share of the squared error that the forest's splits removed, largest first."""
+        shares = self.forest.importance
+        return [{"name": self.names[at], "share": shares[at]} for at in np.argsort(-shares)]
+
+
+@dataclass(frozen=True)
 class OnColumns:
     """A function of some of the predictors."""
 
@@ -102,7 +125,7 @@ class Member:
     """One regression on its own transforms of the predictors. `tuned` holds the settings that were chosen."""
 
     name: str
-    function: Linear | Kernels | Forest | IndexLine
+    function: Linear | Kernels | Forest | IndexLine | IndexForest
     transforms: list[Transform]
     tuned: dict[str, float] = field(default_factory=dict)
     weight: float = 1.0

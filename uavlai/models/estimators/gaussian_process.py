@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from uavlai.models.data.arrays import squared_distances
-from uavlai.models.data.folds import FEW_GROUPS, Fold, independent_errors, subsample
+from uavlai.models.data.folds import FEW_GROUPS, Fold, error_weights, subsample
 from uavlai.models.estimators.base import TrainingSet
 from uavlai.models.estimators.functions import Kernels, Linear, Member, member_limits, similarity
 from uavlai.models.estimators.transforms import Transform, transformed
@@ -43,9 +43,7 @@ def fit_gaussian_process(
     kernels = (_covariance(rows, rows, length) + offset * same_group for length, offset in kinds)
     held_out = np.vstack([_held_out(K, tuning.y, tuning.folds) for K in kernels])
     errors = np.clip(held_out, *member_limits(tuning.y)) - tuning.y
-    # A normal likelihood of the errors: sharp when there are many, nearly flat for three dates.
-    losses = np.log(np.vecdot(errors, errors) + 1e-300) * independent_errors(errors, tuning.group) / 2
-    weights = np.exp(losses.min() - losses).reshape(len(kinds), -1)
+    weights = error_weights(errors, tuning.group).reshape(len(kinds), -1)
     by_kind = weights.sum(axis=1)
     weights[by_kind < 0.1 * by_kind.max()] = 0
     weights /= weights.sum()

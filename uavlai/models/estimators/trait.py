@@ -12,9 +12,10 @@ from uavlai.models.data.layout import Layout
 from uavlai.models.estimators.adapter import Adapter
 from uavlai.models.estimators.auto import AutoRegressor
 from uavlai.models.estimators.functions import Blend, Pipeline, constant_member
+from uavlai.models.estimators.fusion import FusionForest
 from uavlai.models.estimators.named import NAMED
 
-MODELS: dict[str, Any] = {"auto": AutoRegressor, **NAMED}
+MODELS: dict[str, Any] = {"auto": AutoRegressor, **NAMED, "fusion": FusionForest}
 
 
 class TraitRegressor(RegressorMixin, BaseEstimator):
@@ -29,8 +30,11 @@ class TraitRegressor(RegressorMixin, BaseEstimator):
         """From one of our model names, or from a scikit-learn regressor."""
         if isinstance(model, str):
             model = MODELS[model_name(model)](random_state=data.procedure.seed)
-        if isinstance(model, AutoRegressor) and data.single_group:
-            model = clone(model).set_params(new_group=True)
+        if isinstance(model, AutoRegressor):
+            new_group, sparse = model.new_group or data.single_group, model.sparse or bool(data.schedule)
+            model = clone(model).set_params(new_group=new_group, sparse=sparse)
+        elif isinstance(model, FusionForest):
+            model = clone(model).set_params(nir_from_nm=data.procedure.nir_from_nm)
         return cls(model, data.limits)
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, layout: Layout) -> Self:

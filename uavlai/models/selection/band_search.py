@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from uavlai.methods.vegetation.indices import INDICES, Index, choose_bands
+from uavlai.models.data.procedure import NIR_FROM_NM
 from uavlai.models.estimators.functions import index_values
 
 # Wider than the ranges for fixed bands, so as to hold every band that the potato study's search found.
@@ -15,7 +16,7 @@ SEARCH_RANGES_NM = {
     "green": (500.0, 600.0),
     "red": (600.0, 710.0),
     "red_edge": (690.0, 760.0),
-    "nir": (745.0, 1000.0),
+    "nir": (NIR_FROM_NM, 1000.0),
 }
 _MOST_MISSING = 0.1
 _BLOCK_VALUES = 50_000
@@ -32,6 +33,8 @@ class BandSearch(TransformerMixin, BaseEstimator):
     ----------
     wavelengths : array
         In nm, one for each column of X.
+    nir_from_nm : float, default 745
+        Where the near infrared starts. The study starts it at 760, above the fixed bands of MSR and MTCI.
 
     Attributes
     ----------
@@ -49,8 +52,9 @@ class BandSearch(TransformerMixin, BaseEstimator):
     {'red': 650.0, 'nir': 850.0}
     """
 
-    def __init__(self, wavelengths: Any) -> None:
+    def __init__(self, wavelengths: Any, nir_from_nm: float = NIR_FROM_NM) -> None:
         self.wavelengths = wavelengths
+        self.nir_from_nm = nir_from_nm
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search the bands.
@@ -81,10 +85,11 @@ class BandSearch(TransformerMixin, BaseEstimator):
         if complete.sum() < 3:
             return self
         spectra, trait = np.ascontiguousarray(X[complete].T), y[complete] - y[complete].mean()
+        ranges = SEARCH_RANGES_NM | {"nir": (self.nir_from_nm, SEARCH_RANGES_NM["nir"][1])}
         with np.errstate(all="ignore"):
             trait = trait / np.linalg.norm(trait)
             for name, index in INDICES.items():
-                best = _search(index, spectra, nm, trait)
+                best = _search(index, [ranges[role] for role in index.roles], spectra, nm, trait)
                 if best is None:
                     continue
                 self.bands_[name] = best
@@ -126,9 +131,10 @@ class BandSearch(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _search(index: Index, spectra: np.ndarray, nm: np.ndarray, trait: np.ndarray) -> tuple[int, ...] | None:
+def _search(
+    index: Index, ranges: list[tuple[float, float]], spectra: np.ndarray, nm: np.ndarray, trait: np.ndarray
+) -> tuple[int, ...] | None:
     """The best bands for one index. `spectra` is bands by rows; `trait` is centred and of length 1."""
-    ranges = [SEARCH_RANGES_NM[role] for role in index.roles]
     *leading, last = (np.flatnonzero((nm >= low) & (nm <= high)) for low, high in ranges)
     starts = np.stack(np.meshgrid(*leading, indexing="ij"), axis=-1).reshape(-1, len(leading))
     starts = starts[(np.diff(nm[starts], axis=1) > 0).all(axis=1)]

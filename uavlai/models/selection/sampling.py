@@ -4,6 +4,8 @@ Each pick is the plot that most lowers a Gaussian process's variance summed over
 That covers the range of the trial without spending the budget on lone outliers.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from uavlai.models.data.arrays import squared_distances
@@ -35,25 +37,36 @@ def plot_coordinates(X: np.ndarray, layout: Layout, plot: np.ndarray, date: np.n
     return places / (np.sqrt(places.var(axis=0).sum()) or 1)
 
 
-def most_informative(places: np.ndarray, count: int, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best `count` rows in order, given those `known`, and the share of variance left after each."""
+def plot_covariance(places: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How alike the trait is expected to be on these plots and on every plot."""
+    return similarity(squared_distances(places[rows], places), _LENGTH, "matern")
 
-    def kernel(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-        return similarity(squared_distances(A, B), _LENGTH, "matern")
 
-    judges = subsample(len(places), _MOST_JUDGES)
-    covariance, variance = kernel(places[judges], places), np.ones(len(places))
-    steps = np.zeros((len(known) + count, len(places)))
+def most_informative(
+    covariance: Callable[[np.ndarray], np.ndarray],
+    total: int,
+    count: int,
+    known: np.ndarray,
+    noise: float = _NOISE,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best `count` of `total` rows in order, given those `known`, and the variance left after each.
+
+    `covariance` gives that of some rows with every row. Every row has the same variance to begin with.
+    """
+    judges = subsample(total, _MOST_JUDGES)
+    remaining = covariance(judges)
+    variance = np.full(total, start := remaining[0, judges[0]])
+    steps = np.zeros((len(known) + count, total))
     picks: list[int] = []
     left = []
     for step in range(len(steps)):
-        gains = np.einsum("ij,ij->j", covariance, covariance) / (variance + _NOISE)
+        gains = np.einsum("ij,ij->j", remaining, remaining) / (variance + noise)
         gains[picks] = -1
         pick = int(known[step] if step < len(known) else gains.argmax())
-        column = kernel(places[[pick]], places)[0] - steps[:step, pick] @ steps[:step]
-        steps[step] = column / np.sqrt(variance[pick] + _NOISE)
-        covariance -= np.outer(steps[step, judges], steps[step])
+        column = covariance(np.array([pick]))[0] - steps[:step, pick] @ steps[:step]
+        steps[step] = column / np.sqrt(variance[pick] + noise)
+        remaining -= np.outer(steps[step, judges], steps[step])
         variance -= steps[step] ** 2
         picks.append(pick)
-        left.append(variance.mean())
+        left.append(variance.mean() / start)
     return np.array(picks[len(known) :]), np.array(left[len(known) :])

@@ -1,6 +1,7 @@
 """The LASSO, solved until its optimality conditions hold, and the choice of its penalty."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,10 @@ class Lasso:
         self._dense = bool(np.count_nonzero(coef) > len(coef) / 4)
         return path
 
+    def predict(self, train: np.ndarray, test: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+        """For each alpha, the predictions for the rows `test` from a fit on the rows `train`."""
+        return self.path(train, alphas) @ (self.X[test] - self.X[train].mean(axis=0)).T + self.y[train].mean()
+
 
 class TunedLasso(NamedTuple):
     alpha: float
@@ -58,10 +63,6 @@ def tuned_lasso(X: np.ndarray, y: np.ndarray, splits: list[Fold]) -> TunedLasso:
     """The LASSO on standardised data, at the alpha with the least cross-validated error."""
     alphas = max(np.abs(y @ X).max() / len(y), 1e-3) * _ALPHA_SHARES
     lasso = Lasso(X, y)
-
-    def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        return lasso.path(train, alphas) @ (X[test] - X[train].mean(axis=0)).T + y[train].mean()
-
-    best, r2 = best_candidate(predict, y, splits)
+    best, r2 = best_candidate(partial(lasso.predict, alphas=alphas), y, splits)
     coef = lasso.path(np.arange(len(y)), alphas[: best + 1])[-1]
     return TunedLasso(float(alphas[best]), coef, r2)

@@ -12,7 +12,8 @@ import numpy as np
 from uavlai.errors import InputError, OutputError
 from uavlai.files import PathLike, existing_file, staged
 from uavlai.models.data.arrays import MOST_COLUMNS
-from uavlai.models.estimators.functions import Blend
+from uavlai.models.data.season_table import MOST_DAYS
+from uavlai.models.estimators.functions import Blend, IndexForest
 from uavlai.models.solvers.trees import Forest
 from uavlai.models.storage.records import Decoder, build, encode
 from uavlai.models.storage.schema import FORMAT_VERSION, MIGRATIONS, SCHEMAS
@@ -88,9 +89,23 @@ def _check(model: Trained) -> None:
     _require(0 <= rows.min() <= rows.max() < len(model.plots) == len(model.dates), "held-out rows")
     _require(set(model.scores) >= _SCORES, "scores")
     for member, inputs in zip(members, widths, strict=False):
-        _require(not isinstance(member.function, Forest) or _walkable(member.function, inputs), "trees")
+        function = member.function
+        if isinstance(function, IndexForest):
+            inputs = len(function.columns) + len(function.indices)
+            _require(inputs == len(function.names) == len(function.forest.importance), "trees")
+            function = function.forest
+        _require(not isinstance(function, Forest) or _walkable(function, inputs), "trees")
+    _require(not model.signatures or len(model.signatures.rows) == len(model.plots), "training rows")
+    _require(len(model.plot_size_m or [0, 0]) == 2, "plot sizes")
+    if schedule := model.schedule:
+        steps = np.diff(schedule.days, prepend=-MOST_DAYS)
+        _require(
+            len(schedule.dates) == len(steps) and steps.min() > 0 and steps.sum() < 2 * MOST_DAYS, "flights"
+        )
     with np.errstate(all="ignore"):
-        predicted = model.estimate(np.vstack([model.probe, np.full(width, np.nan)])).predicted[:-1]
+        predicted = pipeline.predict(model.probe)
+        model.estimate(np.vstack([model.probe, np.full(width, np.nan)]))
+        model.summary()
     error = np.abs(predicted - model.probe_answers)
     _require(error.max() <= 1e-5 * (pipeline.most - pipeline.least), "test predictions")
 

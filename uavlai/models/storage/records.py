@@ -7,28 +7,27 @@ import numpy as np
 import pandas as pd
 
 from uavlai.models.data.gaps import GapFiller
-from uavlai.models.estimators.functions import Blend, IndexLine, Kernels, Linear, Member, Pipeline
+from uavlai.models.data.season_table import Schedule
+from uavlai.models.estimators.functions import (
+    Blend,
+    IndexForest,
+    IndexLine,
+    Kernels,
+    Linear,
+    Member,
+    Pipeline,
+)
 from uavlai.models.estimators.transforms import Transform
 from uavlai.models.solvers.trees import Forest
 from uavlai.models.storage.schema import FORMAT_VERSION, LONGEST, SCHEMAS, Array, Record
 from uavlai.models.trained import Trained
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.intervals import Interval
+from uavlai.models.validation.recognition import Signatures
 
-_SAME_NAME = (
-    Trained,
-    Pipeline,
-    GapFiller,
-    Blend,
-    Member,
-    Linear,
-    Kernels,
-    Forest,
-    IndexLine,
-    Domain,
-    Interval,
-)
-_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in _SAME_NAME}
+_MODEL_PARTS = (Trained, Pipeline, GapFiller, Blend, Member, Domain, Interval, Schedule, Signatures)
+_FUNCTIONS = (Linear, Kernels, Forest, IndexLine, IndexForest)
+_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*_MODEL_PARTS, *_FUNCTIONS)}
 _CLASSES |= {"Block": Transform, "HeldOut": pd.DataFrame, "Importance": dict}
 # Fields whose attribute has another name.
 _ATTRIBUTES = {"blocks": "transforms"}
@@ -57,7 +56,7 @@ def build(value: Any, kind: Any) -> Any:
     """A part of a model from its checked record, in the present format."""
     if isinstance(kind, list):
         return [build(item, kind[0]) for item in value]
-    if not isinstance(_options(kind)[0], str):
+    if value is None or not isinstance(_options(kind)[0], str):
         return value
     fields, made = SCHEMAS[FORMAT_VERSION][value["type"]].items(), _CLASSES[value["type"]]
     parts = {_ATTRIBUTES.get(name, name): build(value[name], part) for name, part in fields}

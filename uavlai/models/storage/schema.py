@@ -2,7 +2,7 @@
 
 A schema lists each kind of record and its fields, in the order in which their arrays are stored. A field is:
 
-- `float`, `int`, `str`, `None` or `Any`: that JSON value. A set: one of its texts
+- `float`, `int`, `str`, `bool`, `None` or `Any`: that JSON value. A set: one of its texts
 - a text: a record of that name. A tuple: any one of its entries
 - `[kind]` and `{str: kind}`: a list or a mapping of that kind
 - `Array`: named lengths, which must agree within a record, and its type
@@ -76,7 +76,23 @@ _FORMAT_1: dict[str, Record] = {
 }
 _FORMAT_2 = _FORMAT_1 | {
     "Trained": {name: kind for name, kind in _FORMAT_1["Trained"].items() if name != "fit"}
-    | {"pipeline": "Pipeline", "domain": "Domain"},
+    | {"pipeline": "Pipeline", "domain": "Domain", "signatures": ("Signatures", None)}
+    | {
+        "conditions": {str: {str: [(bool, int, float, str)]}},
+        "plot_size_m": ([float], None),
+        "schedule": ("Schedule", None),
+    },
+    "Signatures": {"projection": Array("columns factors"), "rows": Array("rows factors"), "spacing": float}
+    | {"fitted": Array("fitted", "<i4")},
+    "Schedule": {"dates": [str], "days": [int], "sown": bool, "dated": bool, "features": [str]},
+    "Interval": _fields("base slope least novel new_date", float),
+    "Member": _FORMAT_1["Member"] | {"function": ("Linear", "Kernels", "Forest", "IndexLine", "IndexForest")},
+    "IndexForest": {
+        "columns": Array("columns", "<i4"),
+        "indices": [set(INDICES)],
+        "bands": Array("inputs", "<i4"),
+    }
+    | {"usual": Array("outputs"), "forest": "Forest", "names": [str]},
     "Pipeline": {"filler": "GapFiller", "regression": "Blend", "least": float, "most": float},
     "Domain": _FORMAT_1["Novelty"] | {"needed": Array("columns")},
 }
@@ -87,7 +103,13 @@ def _from_format_1(model: Record) -> Record:
     for member in fit["regression"]["members"]:
         member["name"] = member["name"].replace("process on", "Gaussian process on")
     domain = fit["novelty"] | {"type": "Domain", "needed": fit["needed"]}
-    return model | {"pipeline": fit | {"type": "Pipeline"}, "domain": domain}
+    return model | {
+        "pipeline": fit | {"type": "Pipeline"},
+        "domain": domain,
+        "interval": model["interval"] | {"novel": 2.0, "new_date": 1.0},
+        "conditions": {prefix: {"method": [1]} for prefix in model["settings"]},
+        **dict.fromkeys(["signatures", "plot_size_m", "schedule"]),
+    }
 
 
 SCHEMAS = {1: _FORMAT_1, 2: _FORMAT_2}

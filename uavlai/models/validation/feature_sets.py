@@ -23,16 +23,20 @@ from uavlai.models.validation.cross_validation import cross_validate
 from uavlai.models.validation.scores import fold_scores
 
 _MOST_TO_COMBINE = 4
+_SEARCHED = "indices, searched bands"
+_FIXED = {f"{SPECTRAL}_{name}" for name in INDICES}
 
 
-def sensor_sets(layout: Layout) -> dict[str, list[str]]:
-    """The columns of each sensor and combination. For the cube: its indices or, with none, its bands."""
-    sensors = layout.by_sensor(layout.others)
+def sensor_sets(layout: Layout, indices: list[str]) -> dict[str, list[str]]:
+    """The columns of each sensor and combination. For the cube: `indices`, else its own, else its bands."""
+    own = layout.by_sensor(layout.others)
     if len(spectral := np.concatenate([layout.bands, layout.deviations])):
-        sensors.setdefault(SPECTRAL, spectral)
+        own.setdefault(SPECTRAL, spectral)
+    sensors = {name: [layout.names[column] for column in columns] for name, columns in own.items()}
+    sensors |= {SPECTRAL: indices} if indices else {}
     sizes = range(1, len(sensors) + 1) if len(sensors) <= _MOST_TO_COMBINE else (1, len(sensors))
     return {
-        " + ".join(chosen): [layout.names[c] for c in np.sort(np.concatenate([sensors[s] for s in chosen]))]
+        " + ".join(chosen): [column for sensor in chosen for column in sensors[sensor]]
         for size in sizes
         for chosen in combinations(sensors, size)
     }
@@ -40,7 +44,7 @@ def sensor_sets(layout: Layout) -> dict[str, list[str]]:
 
 def search_bands(data: Dataset) -> BandSearch:
     """The index search, fitted on these rows."""
-    return BandSearch(data.layout.wavelengths).fit(data.spectra, data.y)
+    return BandSearch(data.layout.wavelengths, data.procedure.nir_from_nm).fit(data.spectra, data.y)
 
 
 def _band_sets(data: Dataset, train: np.ndarray) -> tuple[dict[str, list[str]], pd.DataFrame]:
@@ -60,7 +64,7 @@ def _band_sets(data: Dataset, train: np.ndarray) -> tuple[dict[str, list[str]], 
     own = data.only(data.X.columns.drop(others)).take(train)
     sets = {
         "indices, fixed bands": [*fixed],
-        "indices, searched bands": names,
+        _SEARCHED: names,
         "all band statistics": [*own.X],
     }
     X = own.X.to_numpy(float)
@@ -72,7 +76,9 @@ def _band_sets(data: Dataset, train: np.ndarray) -> tuple[dict[str, list[str]], 
         sets[f"RFECV, {label}"] = list(own.X.columns[selector.support_])
     if others:
         sets |= {
-            "sensors + searched + RFECV": others + names + sets["RFECV, forest"],
+            "sensors + searched + RFECV": [name for name in others if name not in _FIXED]
+            + names
+            + sets["RFECV, forest"],
             "all features": [*data.X],
         }
     return sets, pd.DataFrame(fixed | searched, data.X.index)
@@ -80,9 +86,10 @@ def _band_sets(data: Dataset, train: np.ndarray) -> tuple[dict[str, list[str]], 
 
 def compare_sets(data: Dataset, models: Mapping[str, Any], progress: Progress | None) -> list[dict[str, Any]]:
     """Scores for each set of features and model, all on the same rows and folds."""
-    folds, sensors = data.folds(), sensor_sets(data.layout)
+    folds = data.folds()
     chosen = run_all(lambda fold: _band_sets(data, fold[0]), folds, None, progress, "Choosing bands")
-    by_fold = [sensors | sets for sets, _ in chosen]
+    searched = data.procedure.searched_indices
+    by_fold = [sensor_sets(data.layout, sets.get(_SEARCHED, []) * searched) | sets for sets, _ in chosen]
     columns = {name: tuple(tuple(sets[name]) for sets in by_fold) for name in by_fold[0]}
     columns = {name: each for name, each in columns.items() if all(each)}
 
@@ -98,7 +105,7 @@ def compare_sets(data: Dataset, models: Mapping[str, Any], progress: Progress | 
     cases = list(dict.fromkeys(product(columns.values(), models)))
     scored = dict(zip(cases, run_all(score, cases, None, progress, "Comparing models"), strict=True))
     return [
-        {"kind": "sensors" if name in sensors else "bands", "features": name}
+        {"kind": "bands" if name in chosen[0][0] else "sensors", "features": name}
         | {"n_features": round(float(np.median(list(map(len, each))))), "model": model, **scored[each, model]}
         for name, each in columns.items()
         for model in models

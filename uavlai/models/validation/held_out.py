@@ -1,6 +1,7 @@
 """What the held-out rows tell of a model: scores, intervals and importance."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from uavlai.models.data.dataset import Dataset
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.cross_validation import FoldFit
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.intervals import Interval
+from uavlai.models.validation.intervals import WIDENING, Interval, interval_ends
 from uavlai.models.validation.scores import fold_scores
 
 
@@ -35,8 +36,9 @@ def held_out_rows(data: Dataset, fits: Sequence[FoldFit]) -> pd.DataFrame:
     rows = rows.assign(low=np.nan, high=np.nan, novelty=np.concatenate(run_all(novelty, fits)))
     for _, own in rows.groupby(fold if len(fits) > 1 else rows.index % 5):
         interval = calibrated(data, rows[~rows["row"].isin(own["row"])])
-        ends = interval.ends(own["predicted"].to_numpy(), own["novelty"].to_numpy(), data.limits)
-        rows.loc[own.index, ["low", "high"]] = ends.T
+        values = own["predicted"].to_numpy()
+        half = interval.half_width(values, own["novelty"].to_numpy())
+        rows.loc[own.index, ["low", "high"]] = interval_ends(values, half, data.limits).T
     return rows
 
 
@@ -44,7 +46,21 @@ def calibrated(data: Dataset, rows: pd.DataFrame) -> Interval:
     """The interval that these held-out rows call for."""
     groups = None if data.groups is None else data.groups[rows["row"]]
     observed, predicted, novelty = rows[["observed", "predicted", "novelty"]].to_numpy().T
-    return Interval.fit(observed, predicted, novelty, groups)
+    return Interval.fit(observed, predicted, novelty, groups, data.holds_out_environments)
+
+
+def final_interval(data: Dataset, rows: pd.DataFrame) -> Interval:
+    """The same, widened for the steps that the folds did not test: to another group, or to another date."""
+    interval = calibrated(data, rows)
+    if data.single_group:
+        return replace(interval.times(WIDENING), novel=1.0)
+    if data.groups is not None and data.holds_out_environments:
+        # Blocks, unlike dates, years or sites, are all seen on every date.
+        groups_per_date = pd.Series(data.groups).groupby(pd.Series(data.labels("date"))).nunique()
+        is_crossed = groups_per_date.median() == len(set(data.groups))
+        if not is_crossed:
+            return interval
+    return replace(interval, new_date=WIDENING)
 
 
 def held_out_scores(data: Dataset, rows: pd.DataFrame) -> dict[str, float]:

@@ -85,3 +85,18 @@ def compare_hold_outs(
         if name == main:
             importance, held_out = permutation_importance(data, fits), rows
     return table, importance, held_out
+
+
+def compare_flights(data: Dataset, model: Any, progress: Progress | None) -> list[dict[str, Any]]:
+    """How early an end-of-season trait can be predicted: the scores from the flights up to each date."""
+    if not (schedule := data.schedule):
+        return []
+    table = []
+    for count, date in enumerate(schedule.dates, 1):
+        early = replace(data, X=schedule.first(count).with_traits(data.X))
+        if early.X.shape[1]:
+            fits = cross_validate(TraitRegressor.of(model, early), early, early.folds(), progress=progress)
+            day = schedule.days[count - 1] if schedule.sown else None
+            found = fold_scores(early, [(fit.test, fit.predicted) for fit in fits])
+            table.append({"until": date, "days_after_sowing": day, "flights": count, **found})
+    return table

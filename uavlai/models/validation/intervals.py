@@ -1,7 +1,7 @@
 """90 % prediction intervals from held-out errors (cross-conformal prediction, Vovk 2015)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,52 +9,67 @@ import numpy as np
 from uavlai.models.data.folds import independent_errors
 
 LEVEL = 0.9
+# The half width that holds `LEVEL` of normal errors, in standard deviations.
+NORMAL_QUANTILE = 1.645
+# Student's t with n degrees of freedom is wider than that by about this share over n.
+_STUDENT = (NORMAL_QUANTILE**2 + 1) / 4
 # Errors are never expected to fall below this share of their mean, however the line runs.
 _FLOOR = 0.4
-_MOST_WIDENING = 2.0
+# On public tables, errors on a new date, year or site are about twice those within one.
+WIDENING = 2.0
 
 
 @dataclass(frozen=True)
 class Interval:
-    """Half width: max(`base` + `slope` prediction, `least`), more for rows outside the training data."""
+    """The half width is max(`base` + `slope` prediction, `least`), in the trait's unit.
+
+    It is up to `novel` times wider outside the training data, and `new_date` times on an untested date.
+    """
 
     base: float
     slope: float
     least: float
+    novel: float = WIDENING
+    new_date: float = 1.0
 
     @classmethod
     def fit(
-        cls, observed: np.ndarray, predicted: np.ndarray, novelty: np.ndarray, groups: Any = None
+        cls,
+        observed: np.ndarray,
+        predicted: np.ndarray,
+        novelty: np.ndarray,
+        groups: Any = None,
+        transfer: bool = False,
     ) -> Self:
         """Errors usually grow with the trait, so a line gives their size and a quantile scales it.
 
         The line's slope is shrunk by its own standard error, and vanishes where it could be chance.
-        Errors from a few `groups` tell little of the next, which widens the interval as Student's t would.
+        With `transfer`, whole dates or sites were held out. Their errors already include the cost of being
+        novel, and their tail is that of the worst of a few groups, so a normal quantile is used instead.
         """
-        sizes = np.abs(observed - predicted) / _widening(novelty)
+        errors, novel = observed - predicted, 1.0 if transfer else WIDENING
+        sizes = np.abs(errors) / np.clip(novelty, 1, novel)
         count, typical, centred = len(sizes), float(sizes.mean()), predicted - predicted.mean()
         if not typical:
-            return cls(0.0, 0.0, 0.0)
+            return cls(0.0, 0.0, 0.0, novel)
+        independent = count if groups is None else independent_errors(errors, groups)
         slope, squares = 0.0, float(centred @ centred)
         if squares > 1e-18 * float(predicted @ predicted) and (raw := float(centred @ sizes) / squares):
-            slope = raw * max(0.0, 1 - float(sizes.var()) / squares / raw**2)
-        shape = cls(typical - slope * float(predicted.mean()), slope, _FLOOR * typical)
-        ratios = np.sort(sizes / shape.half_width(predicted, np.zeros(count)))
-        independent = count if groups is None else independent_errors(observed - predicted, groups)
-        factor = float(ratios[min(math.ceil(LEVEL * (count + 1)), count) - 1])
-        return shape.times(factor * (1 + 1.5 * (1 / independent - 1 / count)))
+            slope = raw * max(0.0, 1 - float(sizes.var()) / squares * count / independent / raw**2)
+        shape = cls(typical - slope * float(predicted.mean()), slope, _FLOOR * typical, novel)
+        ratios = np.sort(sizes / shape.half_width(predicted))
+        quantile = ratios[min(math.ceil(LEVEL * (count + 1)), count) - 1]
+        factor = NORMAL_QUANTILE * np.sqrt(np.mean(ratios**2)) if transfer else quantile
+        return shape.times(float(factor) * (1 + _STUDENT * (1 / independent - 1 / count)))
 
     def times(self, factor: float) -> Self:
-        return type(self)(factor * self.base, factor * self.slope, factor * self.least)
+        return replace(self, base=factor * self.base, slope=factor * self.slope, least=factor * self.least)
 
-    def half_width(self, predicted: np.ndarray, novelty: np.ndarray) -> np.ndarray:
-        return np.maximum(self.base + self.slope * predicted, self.least) * _widening(novelty)
-
-    def ends(self, predicted: np.ndarray, novelty: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
-        """The lower ends and the upper ends, within the trait's limits."""
-        half = self.half_width(predicted, novelty)
-        return np.clip([predicted - half, predicted + half], *limits)
+    def half_width(self, predicted: np.ndarray, novelty: Any = 0, on_new_date: Any = False) -> np.ndarray:
+        widening = np.maximum(np.clip(novelty, 1, self.novel), self.new_date * np.asarray(on_new_date))
+        return np.maximum(self.base + self.slope * predicted, self.least) * widening
 
 
-def _widening(novelty: np.ndarray) -> np.ndarray:
-    return np.clip(novelty, 1, _MOST_WIDENING)
+def interval_ends(predicted: np.ndarray, half_width: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+    """The lower ends and the upper ends, within the trait's limits."""
+    return np.clip([predicted - half_width, predicted + half_width], *limits)

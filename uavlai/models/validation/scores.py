@@ -1,7 +1,7 @@
 """How close predictions are to measurements."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,37 @@ def scores(observed: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     }
 
 
-def fold_scores(data: Dataset, folds: Iterable[tuple[Any, Any]]) -> dict[str, float]:
+def r2_within_dates(observed: np.ndarray, predicted: np.ndarray, dates: np.ndarray) -> float:
+    """1 - SSE / SST, with SST about each date's own mean. NaN without several dates.
+
+    Growth between dates is easy to predict, and inflates the pooled R2. This one leaves it out.
+    """
+    by_date = pd.Series(observed).groupby(dates, dropna=False)
+    total = float(((observed - by_date.transform("mean")) ** 2).sum())
+    return (
+        1 - float(np.sum((predicted - observed) ** 2)) / total if by_date.ngroups > 1 and total else math.nan
+    )
+
+
+def scores_by_date(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """The scores of named held-out rows within each date, and the range that was measured on it."""
+    return [
+        {"date": date, **scores(own["observed"], own["predicted"]), "n": own["row"].nunique()}
+        | {"interval_coverage": own["observed"].between(own["low"], own["high"]).mean()}
+        | {"observed_min": own["observed"].min(), "observed_max": own["observed"].max()}
+        for date, own in rows.groupby("date")
+    ]
+
+
+def fold_scores(data: Dataset, folds: Sequence[tuple[Any, Any]]) -> dict[str, float]:
     """Scores of (held-out rows, predictions) pairs: pooled, or the mean over random folds if so chosen."""
     pairs = [(data.y[rows], predicted) for rows, predicted in folds]
+    dates = np.array(data.labels("date"))[np.concatenate([rows for rows, _ in folds])]
+    observed, predicted = np.hstack(pairs)
+    within = {"r2_within_dates": r2_within_dates(observed, predicted, dates)}
     if data.procedure.average_folds and data.groups is None:
-        return {**pd.DataFrame(scores(*pair) for pair in pairs).mean().to_dict(), "n": len(data.y)}
-    return scores(*np.hstack(pairs))
+        return {**pd.DataFrame(scores(*pair) for pair in pairs).mean().to_dict(), "n": len(data.y), **within}
+    return scores(observed, predicted) | within
 
 
 def three_figures(value: float) -> str:

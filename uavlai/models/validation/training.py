@@ -16,12 +16,11 @@ from uavlai.models.parallel import Progress
 from uavlai.models.trained import Trained
 from uavlai.models.validation.cross_validation import FoldFit, cross_validate
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.held_out import calibrated, held_out_rows, held_out_scores
+from uavlai.models.validation.held_out import final_interval, held_out_rows, held_out_scores
 from uavlai.models.validation.importance import permutation_importance
+from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import LITTLE_SKILL_R2
 
-# Errors on a new date, year or trial are typically about twice those within one.
-UNTESTED_WIDENING = 2.0
 _TEST_ROWS = 8
 
 
@@ -30,14 +29,16 @@ def train_model(data: Dataset, model: Any = "auto", progress: Progress | None = 
     # The final fit runs beside the folds, as one that trains on every row.
     folds = [(np.arange(len(data.y)), np.arange(1)), *data.folds()]
     final, *fits = cross_validate(TraitRegressor.of(model, data), data, folds, progress=progress)
-    trained = assemble(data, model_name(model), final.estimator.function_, fits, data.describe_folds())
+    trained = assemble(
+        data, model_name(model), final.estimator.function_, fits, data.describe_folds(), final.train
+    )
     return replace(trained, importance=permutation_importance(data, fits))
 
 
 def assemble(
-    data: Dataset, name: str, pipeline: Pipeline, fits: Sequence[FoldFit], validation: str
+    data: Dataset, name: str, pipeline: Pipeline, fits: Sequence[FoldFit], validation: str, fitted: np.ndarray
 ) -> Trained:
-    """A model of `pipeline`, with scores and intervals from `fits`, the same procedure on each fold."""
+    """A model of `pipeline`, which saw the rows `fitted`. `fits` are the same procedure on each fold."""
     X = data.X.to_numpy(float)
     filled, held_out = pipeline.filler.fill(X), held_out_rows(data, fits)
     if isinstance(pipeline.regression, Adapter):
@@ -58,7 +59,7 @@ def assemble(
         },
         pipeline=pipeline,
         domain=Domain.fit(X, filled, data.layout, data.plots),
-        interval=calibrated(data, held_out).times(UNTESTED_WIDENING if data.single_group else 1),
+        interval=final_interval(data, held_out),
         least=data.limits[0],
         most=data.limits[1],
         validation=validation,
@@ -71,6 +72,10 @@ def assemble(
         truth=data.truth,
         notes=data.notes,
         version=__version__,
+        conditions={prefix: own for prefix, own in data.conditions.items() if prefix in data.layout.sensors},
+        plot_size_m=data.plot_size_m,
+        schedule=data.schedule,
+        signatures=Signatures.fit(filled, fitted),
         probe=probe,
         probe_answers=pipeline.predict(probe),
     )

@@ -88,12 +88,27 @@ def hold_out_figure(summary: Summary) -> Figure:
     return figure
 
 
+def by_flight_figure(summary: Summary) -> Figure:
+    """How early an end-of-season trait can be predicted, from a comparison."""
+    rows = pd.DataFrame(summary["by_flight"])
+    figure, axes = new_figure(size=(6.5, 1.4 + 0.45 * len(rows)))
+    bars = axes.barh(range(len(rows)), rows["r2"].astype(float), 0.6, color=COLOURS[0])
+    axes.bar_label(bars, [f"RMSE {rmse:.3g}" for rmse in rows["rmse"]], padding=3, fontsize=8)
+    days = [f" (day {day:.0f})" if pd.notna(day) else "" for day in rows["days_after_sowing"]]
+    axes.set_yticks(range(len(rows)), map(literal, rows["until"] + days))
+    axes.set(xlabel=literal(f"Held-out R² for {summary['target']}"), ylabel="Flights up to")
+    axes.set_xlim(min(0, rows["r2"].min()) - 0.2 * (rows["r2"].min() < 0), 1.15)
+    axes.invert_yaxis()
+    return figure
+
+
 def comparison_figures(summary: Summary) -> dict[str, Figure]:
     """All the figures of a comparison, by name."""
     kinds = dict.fromkeys(row["kind"] for row in summary["scores"])
     return {
         **{kind: scores_figure(summary, kind) for kind in kinds},
         "hold_outs": hold_out_figure(summary),
+        **({"by_flight": by_flight_figure(summary)} if summary.get("by_flight") else {}),
         "importance": importance_figure(summary),
         "held_out": held_out_figure(summary),
     }
@@ -119,12 +134,14 @@ def _draw_held_out(axes: Axes, summary: Summary) -> None:
             zorder=0,
             label="90 % interval",
         )
+    r2 = {row["date"]: row["r2"] for row in summary.get("by_date", [])}
     by_date = 1 < rows["date"].nunique() <= _MOST_DATES
     for number, (date, part) in enumerate(
         rows.groupby(rows["date"].fillna("no date")) if by_date else [("", rows)]
     ):
+        label = f"{date}, R² {r2[date]:.2f}" if r2.get(date) is not None else date
         axes.scatter(
-            part["observed"], part["predicted"], size, COLOURS[number], linewidths=0, label=literal(date)
+            part["observed"], part["predicted"], size, COLOURS[number], linewidths=0, label=literal(label)
         )
     if len(flagged := rows[rows["outside_training"]]):
         ring = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.6, "label": "outside training"}
@@ -132,6 +149,8 @@ def _draw_held_out(axes: Axes, summary: Summary) -> None:
     title = f"{summary['model']}, {summary['validation']}"
     if summary.get("r2") is not None:
         title += f"\nR² {summary['r2']:.3f}, RMSE {summary['rmse']:.3g}"
+    if summary.get("r2_within_dates") is not None:
+        title += f"; R² within dates {summary['r2_within_dates']:.3f}"
     axes.set_title(literal(title), fontsize="medium")
     axes.set(xlim=span, ylim=span, aspect="equal")
     axes.set_xlabel(_with_unit(f"Measured {summary['target']}", summary))

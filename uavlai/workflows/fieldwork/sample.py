@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,18 @@ import pandas as pd
 
 from uavlai.columns import FLAGS
 from uavlai.errors import InputError
+from uavlai.files import PathLike
 from uavlai.models.data.dataset import group_codes
 from uavlai.models.data.layout import Layout
-from uavlai.models.selection.sampling import most_informative, plot_coordinates
-from uavlai.readers.tables.dates import date_column, parse_date, parse_dates
+from uavlai.models.selection.sampling import most_informative, plot_coordinates, plot_covariance
+from uavlai.models.validation.recalibration import READING_NOISE
+from uavlai.readers.tables.dates import parse_date, parse_dates
 from uavlai.readers.tables.ids import as_ids, id_column, match_ids
 from uavlai.readers.tables.names import find_column, listed, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
-from uavlai.workflows.modelling.training_data import Source, as_list
+from uavlai.workflows.modelling.model import Model, as_model
+from uavlai.workflows.modelling.model_rows import ModelRows
+from uavlai.workflows.modelling.source import Source, as_list
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +35,7 @@ def sample(
     features: str | Sequence[str] | None = None,
     date: Any = None,
     measured: TableLike | None = None,
+    model: Model | PathLike | None = None,
     id: str | None = None,
 ) -> pd.DataFrame:
     """Pick the plots most worth measuring on the ground, best first, so that the list can be cut short.
@@ -49,6 +55,9 @@ def sample(
         Judge by this flight alone. By default a plot is judged by all its dates.
     measured : DataFrame or path, optional
         A table of the plots that need no visit.
+    model : Model or path, optional
+        Pick the readings that best recalibrate this model, for `predict(truth=...)`. Among several flights,
+        each pick then has a `date`.
     id : str, optional
         The column that names the plots. By default it is found by its name.
 
@@ -66,18 +75,23 @@ def sample(
     [1, 2, 3]
     """
     source = Source.read(table, as_list(id))
-    frame, where = source.table, source.where
-    if not len(frame):
-        raise InputError(f"{where}: has no rows. Give a table of plots and their features.")
-    X = source.predictors(features)
-    column = find_column(frame.columns, id, where) if id else id_column(frame.columns)
+    if not len(source.table):
+        raise InputError(f"{source.where}: has no rows. Give a table of plots and their features.")
+    if model is not None and features:
+        raise InputError("A model brings its own features. Drop --features or --model.")
+    source = source.take(_on_date(source.dates, date, source.where))
+    if model is None:
+        X = source.predictors(features)
+    else:
+        seen = ModelRows.of(as_model(model).trained, source, id)
+        source, X = seen.source, pd.DataFrame(seen.X, columns=seen.trained.predictors)
+    frame, where, column, dates = source.table, source.where, source.plot_column(id), source.dates
     ids = as_ids(frame[column] if column else pd.Series(np.arange(1, len(frame) + 1)))
     if not column:
         log.warning(
             "%s: has no column of plot names, so plots are numbered by row. Name one with --id.", where
         )
-    dates = frame[name] if (name := date_column(frame)) else pd.Series(None, frame.index, object)
-    rows = np.flatnonzero(X.notna().any(axis=1) & ids.notna() & _on_date(dates, date, where))
+    rows = np.flatnonzero(X.notna().any(axis=1) & ids.notna())
     plot, names = pd.factorize(ids.iloc[rows])
     day, known = group_codes(dates.iloc[rows]), _known(measured, list(names), id)
     if not (isinstance(n, int | np.integer) and 1 <= n <= len(names) - len(known)):
@@ -96,10 +110,15 @@ def sample(
             f"{where}: the limits are {MOST_PICKS:,} picked or measured plots among {MOST_PLOTS:,}, and "
             f"{MOST_PLOT_DATES:,} plots times dates. Pick within each trial, or on one --date."
         )
-    places = plot_coordinates(X.to_numpy()[rows], Layout.of(X.columns, source.prefixes()), plot, day)
-    picks, left = most_informative(places, n, known)
+    if model is None:
+        places = plot_coordinates(X.to_numpy()[rows], Layout.of(X.columns, source.prefixes()), plot, day)
+        picks, left = most_informative(partial(plot_covariance, places), len(places), n, known)
+        first = rows[np.unique(plot, return_index=True)[1][picks]]
+    else:
+        new, done = seen.for_recalibration(rows), np.flatnonzero(np.isin(plot, known))[:MOST_PICKS]
+        picks, left = most_informative(new.covariance, len(rows), n, done, READING_NOISE)
+        first = rows[picks]
 
-    first = rows[np.unique(plot, return_index=True)[1][picks]]
     if source.result:
         own = source.result.table
         details = own[[name for name in (*source.run.get("attributes", ()), "geometry") if name in own]]
@@ -109,7 +128,11 @@ def sample(
             columns=[*X.columns, column, FLAGS], errors="ignore"
         )
         details = details.loc[:, details.groupby(ids).nunique().max().to_numpy() <= 1]
-    front = pd.DataFrame({"rank": np.arange(1, n + 1), "plot_id": names[picks], "variance_left": left})
+    front = pd.DataFrame(
+        {"rank": np.arange(1, n + 1), "plot_id": ids.iloc[first].to_numpy(), "variance_left": left}
+    )
+    if model is not None and dates.nunique() > 1:
+        front.insert(2, "date", dates.iloc[first].to_numpy())
     details = details.drop(columns=front.columns, errors="ignore").iloc[first].reset_index(drop=True)
     return details.assign(**front)[[*front.columns, *details.columns]]
 

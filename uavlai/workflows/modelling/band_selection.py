@@ -90,7 +90,7 @@ class BandSelection:
         # Validating the equation afresh would leave the choice of its bands outside the folds.
         validation = f"{len(resamples)} resamples, each choosing its own bands"
         pipeline = Pipeline.bounded(filler, blend, data.y, data.limits)
-        return Model(assemble(data, method, pipeline, resamples, validation), data.inputs)
+        return Model(assemble(data, method, pipeline, resamples, validation, first.train), data.inputs)
 
     def _result(self, target: str | None) -> TraitResult:
         if target is None and len(self.targets) > 1:

@@ -17,7 +17,8 @@ from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.readers.tables.table import TableLike
 from uavlai.workflows.modelling.band_selection import BandSelection, TraitResult
-from uavlai.workflows.modelling.training_data import Source, as_list, training_data
+from uavlai.workflows.modelling.source import Source, as_list
+from uavlai.workflows.modelling.training_data import training_data
 
 _ALL = ("pls", "vip", "bolasso", "ensemble")
 MOST_SELECTED = 30
@@ -107,7 +108,9 @@ def bands(
     # Every target is read before any is worked on, so that a mistake shows at once.
     datasets = {}
     for name in as_list(target):
-        data = training_data(table, name, truth, group, features, tolerance_days, id, preset, seed)
+        data = training_data(
+            table, name, truth, group, features, tolerance_days, id, preset, seed, whole_season=False
+        )
         if data.target in datasets:
             raise InputError(f"The target '{data.target}' is named twice. Name each once.")
         datasets[data.target] = usable_spectra(data, deviations, where)

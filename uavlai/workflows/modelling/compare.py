@@ -13,21 +13,21 @@ from uavlai.errors import InputError
 from uavlai.models.estimators.trait import model_name
 from uavlai.models.estimators.transforms import FEWEST_BANDS
 from uavlai.models.parallel import Progress
-from uavlai.models.trained import named_rows
+from uavlai.models.trained import held_out_summary
 from uavlai.models.validation.feature_sets import compare_sets, search_bands
-from uavlai.models.validation.hold_outs import compare_hold_outs
-from uavlai.models.validation.scores import three_figures
-from uavlai.outputs.band_tables import index_cells, number_text
+from uavlai.models.validation.hold_outs import compare_flights, compare_hold_outs
+from uavlai.outputs.model_tables import comparison_tables
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.names import find_column
 from uavlai.readers.tables.table import TableLike, source_name
-from uavlai.workflows.modelling.training_data import as_list, training_data
+from uavlai.workflows.modelling.source import as_list
+from uavlai.workflows.modelling.training_data import training_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PUBLISHED_MODELS = ("svr", "rfr", "hgbr", "plsr")
-FIGURES = ("sensors", "bands", "hold_outs", "importance", "held_out")
+FIGURES = ("sensors", "bands", "hold_outs", "by_flight", "importance", "held_out")
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +47,11 @@ class Comparison:
         return pd.DataFrame(self.summary["hold_outs"])
 
     @property
+    def by_flight(self) -> pd.DataFrame:
+        """For an end-of-season trait, the main model's scores from the flights up to each date."""
+        return pd.DataFrame(self.summary["by_flight"])
+
+    @property
     def importance(self) -> pd.DataFrame:
         """The rise in held-out RMSE when a feature, or a whole sensor, takes other rows' values."""
         return pd.DataFrame(self.summary["importance"])
@@ -57,47 +62,14 @@ class Comparison:
         return pd.DataFrame(self.summary["indices"])
 
     def figures(self) -> dict[str, Figure]:
-        """By the names in `FIGURES`; `bands` only if the table has any."""
+        """By the names in `FIGURES`; `bands` and `by_flight` only where they apply."""
         from uavlai.outputs.figures.models import comparison_figures
 
         return comparison_figures(self.summary)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The results as text tables, by title."""
-        summary, tables = self.summary, {}
-        for kind, title in (("sensors", "Sensors and models"), ("bands", "Band choices and models")):
-            rows: dict[str, dict[str, Any]] = {}
-            for row in summary["scores"]:
-                if row["kind"] == kind:
-                    cells = rows.setdefault(
-                        row["features"], {"features": row["features"], "n": row["n_features"]}
-                    )
-                    cells[row["model"]] = f"{number_text(row['r2'], '.3f')} ({three_figures(row['rmse'])})"
-            tables[f"{title}: R2 (RMSE), {summary['validation']}"] = pd.DataFrame(list(rows.values()))
-        tables["Index bands in nm, with r on all rows"] = pd.DataFrame(
-            index_cells(summary["indices"], ".0f"),
-            columns=["index", "searched", "searched r", "fixed", "fixed r"],
-        )
-        tables[f"Kinds of hold-out, {summary['model']} on all features"] = pd.DataFrame(
-            {
-                "held out": row["hold_out"],
-                "R2": number_text(row["r2"], ".3f"),
-                "RMSE": three_figures(row["rmse"]),
-                "in interval": f"{row['interval_coverage']:.0%}",
-                "flagged": f"{row['flagged']:.0%}",
-                f"{summary['baseline']}: R2": number_text(row["baseline_r2"], ".3f"),
-                f"{summary['baseline']}: RMSE": three_figures(row["baseline_rmse"]),
-            }
-            for row in summary["hold_outs"]
-        )
-        sensors, features = (
-            [r for r in summary["importance"] if r["kind"] == k] for k in ("sensor", "feature")
-        )
-        tables["Importance: rise in held-out RMSE"] = pd.DataFrame(
-            {"kind": row["kind"], "name": row["name"], "rise": three_figures(row["rmse_increase"])}
-            for row in (sensors if len(sensors) > 1 else []) + features[:8]
-        )
-        return {title: table for title, table in tables.items() if len(table)}
+        return comparison_tables(self.summary)
 
     def __repr__(self) -> str:
         return "\n\n".join(
@@ -121,6 +93,7 @@ def compare(
     model: Any = "auto",
     models: Sequence[Any] | Mapping[str, Any] = PUBLISHED_MODELS,
     hold_out: str | Sequence[str] = (),
+    until: Any = None,
     preset: str | None = None,
     tolerance_days: float | None = None,
     id: str | None = None,
@@ -134,11 +107,13 @@ def compare(
     table : Features, DataFrame or path
         Per-plot features: a result of `extract` or `season`, its GeoPackage, or any table.
     target : str
-        The trait: a column of `table` or of `truth`.
+        The trait: a column of `table` or of `truth`. One without a date, or with the same value on all of a
+        plot's flights, is an end-of-season trait, and is learnt from one row per plot.
     truth : DataFrame or path, optional
         Ground measurements, joined by plot and date. Not needed if `table` has the target.
     group : str, optional
-        The column whose values are held out whole, such as `date` or `year`. By default, the plot.
+        The column whose values are held out whole, such as `date` or `year`. By default, the plot or,
+        with one row per plot, the genotype.
     features : str or list of str, optional
         The predictors: names, wildcards (`lidar_*`), `bands`, or wavelengths in nm (`400-900`). By default,
         every sensor's columns and the bands.
@@ -148,6 +123,8 @@ def compare(
         The other models. A dict gives names to scikit-learn regressors.
     hold_out : str or list of str, optional
         Columns to hold out, besides random folds, plots and dates.
+    until : str or date, optional
+        Use only the flights up to this date.
     preset : {"default", "published"}, optional
         `published` validates as the paper did.
     tolerance_days : float, default 3
@@ -180,7 +157,7 @@ def compare(
     named = dict(choices) if isinstance(choices, Mapping) else dict(zip(names, choices, strict=True))
     if len(named) < len(choices):
         raise InputError("Two of the models have the same name. Give them as a dict, with a name for each.")
-    data = training_data(table, target, truth, group, features, tolerance_days, id, preset, seed)
+    data = training_data(table, target, truth, group, features, tolerance_days, id, preset, seed, until)
     columns = [find_column(data.rows.columns, column, source_name(table)) for column in as_list(hold_out)]
     hold_outs, importance, held_out = compare_hold_outs(data, model, columns, progress)
     summary = {
@@ -198,6 +175,7 @@ def compare(
         "indices": search_bands(data).table_ if len(data.layout.bands) >= FEWEST_BANDS else [],
         "hold_outs": hold_outs,
         "importance": importance,
-        "held_out": named_rows(held_out, data.labels("plot_id"), data.labels("date")).to_dict("list"),
+        "by_flight": compare_flights(data, model, progress),
+        **held_out_summary(held_out, data.labels("plot_id"), data.labels("date")),
     }
     return Comparison(json_values(summary))

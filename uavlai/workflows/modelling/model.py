@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
@@ -9,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from uavlai.errors import InputError
 from uavlai.files import PathLike, check_output
 from uavlai.models.storage.model_file import read_model, write_model
-from uavlai.models.trained import Trained, named_rows
+from uavlai.models.trained import Trained
 from uavlai.models.validation.intervals import LEVEL
+from uavlai.outputs.model_tables import date_lines
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
 from uavlai.workflows.features import Features
 from uavlai.workflows.modelling.prediction import with_predictions
-from uavlai.workflows.modelling.training_data import paths_of
+from uavlai.workflows.modelling.source import paths_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +71,18 @@ class Model:
     @property
     def held_out(self) -> pd.DataFrame:
         """Each training row as it was predicted while held out."""
-        return named_rows(self.trained.held_out, self.trained.plots, self.trained.dates)
+        return pd.DataFrame(self.trained.summary()["held_out"])
+
+    @property
+    def by_date(self) -> pd.DataFrame:
+        """The held-out scores within each date, and the range of the trait that was measured on it."""
+        return pd.DataFrame(self.trained.summary()["by_date"])
+
+    @property
+    def plot_size(self) -> tuple[float, float] | None:
+        """The median width and length of the training plots as drawn, in metres. None without polygons."""
+        size = self.trained.plot_size_m
+        return (size[0], size[1]) if size else None
 
     @property
     def importance(self) -> pd.DataFrame:
@@ -81,20 +95,33 @@ class Model:
         """All of the above as JSON values; what `train --json` writes."""
         return json_values(self.trained.summary())
 
-    def predict(self, table: TableLike) -> Features | pd.DataFrame:
+    def predict(
+        self,
+        table: TableLike,
+        *,
+        truth: TableLike | None = None,
+        tolerance_days: float | None = None,
+        id: str | None = None,
+    ) -> Features | pd.DataFrame:
         """Predict the trait for every row. See `uavlai.predict`.
 
         Parameters
         ----------
         table : Features, DataFrame or path
             Per-plot features, which must include the model's `predictors`.
+        truth : DataFrame or path, optional
+            A few ground readings from this flight or site, which recalibrate the predictions and intervals.
+        tolerance_days : float, default 3
+            How far a reading may be from its flight.
+        id : str, optional
+            The column that names the plots. By default it is found by its name.
 
         Returns
         -------
         Features or DataFrame
             The table with predictions, intervals and flags.
         """
-        return with_predictions(self.trained, self.inputs, table)
+        return with_predictions(self.trained, self.inputs, table, truth, tolerance_days, id)
 
     def save(self, path: PathLike, overwrite: bool = False) -> Path:
         """Write the model file.
@@ -140,6 +167,8 @@ class Model:
             ),
             f"{known['interval_coverage']:.0%} of rows inside their {LEVEL:.0%} interval, "
             f"{known['flagged']:.0%} flagged outside_training",
+            *date_lines(self.summary),
+            self.summary["applies_to"],
         ]
 
     def __repr__(self) -> str:
@@ -173,3 +202,10 @@ def load_model(path: PathLike) -> Model:
     True
     """
     return Model(read_model(path), paths_of(path))
+
+
+def as_model(model: Model | PathLike) -> Model:
+    """A model, or the one in a file."""
+    if not isinstance(model, Model | str | os.PathLike):
+        raise InputError(f"A {type(model).__name__} is not a model. Give the model first, then the table.")
+    return model if isinstance(model, Model) else load_model(model)

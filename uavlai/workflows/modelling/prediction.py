@@ -5,50 +5,120 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from uavlai.columns import FLAGS, Column, free_names, join_flags, split_flags
 from uavlai.errors import InputError
-from uavlai.models.data.predictors import PREDICTION_ENDINGS, find_predictors
-from uavlai.models.trained import Trained
-from uavlai.models.validation.intervals import LEVEL
+from uavlai.models.data.arrays import plausible
+from uavlai.models.data.predictors import PREDICTION_ENDINGS
+from uavlai.models.trained import Estimates, Trained
+from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, interval_ends
+from uavlai.models.validation.scores import scores, three_figures
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
-from uavlai.readers.tables.truth import keyed
+from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, join_truth, keyed
 from uavlai.results.result import Result
 from uavlai.results.run import Input
 from uavlai.workflows.features import Features
-from uavlai.workflows.modelling.training_data import Source, paths_of
+from uavlai.workflows.modelling.model_rows import ModelRows
+from uavlai.workflows.modelling.source import Source, as_list, paths_of
 
 log = logging.getLogger(__name__)
 
-OUTSIDE, MISSING, EMPTY = "outside_training", "missing_features", "no_features"
+OUTSIDE, IN_TRAINING = "outside_training", "in_training"
 PREDICTION_FLAGS = {
     OUTSIDE: "The features are unlike the model's training data, so prediction and interval may be wrong.",
-    MISSING: "Some of the model's features are missing, and were estimated from the others.",
-    EMPTY: "All of the model's features are missing, so there is no prediction.",
+    "missing_features": "Some of the model's features are missing, and were estimated from the others.",
+    "no_features": "All of the model's features are missing, so there is no prediction.",
+    "other_conditions": "The features were made otherwise than the model's, so they may mean something else.",
+    "in_sample_fit": "The model was trained on this row, and its file is too old to give the held-out "
+    "prediction. The fit is better than on new plots: train again before publishing it.",
 }
+MOST_READINGS = 1000
+# A reading this many standard deviations from what the other readings predict is probably a slip.
+_SUSPECT = 4.0
 
 
-def with_predictions(trained: Trained, inputs: list[str], table: TableLike) -> Features | pd.DataFrame:
+def with_predictions(
+    trained: Trained,
+    inputs: list[str],
+    table: TableLike,
+    truth: TableLike | None,
+    tolerance_days: float | None,
+    id: str | None,
+) -> Features | pd.DataFrame:
     """`inputs` are the files that the model came from."""
-    source = Source.read(table)
-    if not len(source.table):
-        raise InputError(f"{source.where}: has no rows. Give a table of plots and their features.")
-    X, notes = find_predictors(source.table, trained.predictors, source.where)
-    notes += _compare_settings(trained, source)
-    for note in notes:
-        log.info(note)
-    own = source.result.table if source.result else table if isinstance(table, pd.DataFrame) else source.table
-    predicted = _predicted_table(own, trained, X)
+    rows = ModelRows.of(trained, Source.read(table, as_list(id)), id)
+    estimates, source, recalibration = rows.estimates, rows.source, None
+    if truth is not None:
+        days = DEFAULT_TOLERANCE_DAYS if tolerance_days is None else tolerance_days
+        estimates, recalibration = _recalibrated(rows, truth, days, id)
+    elif trained.interval.new_date > 1 and (count := (rows.on_new_date & ~estimates.in_training).sum()):
+        rows.notes.append(
+            f"{count:,} rows are of dates on which the model was not tested, so their intervals are doubled. "
+            "A few readings from those flights, given as --truth, correct that."
+        )
+    for level, notes in ((logging.INFO, rows.notes), (logging.WARNING, rows.warnings)):
+        for note in notes:
+            log.log(level, note)
+    own = table if isinstance(table, pd.DataFrame) and not trained.schedule else source.table
+    predicted = _predicted_table(source.result.table if source.result else own, rows, estimates)
     if source.result is None:
         return predicted
 
-    result = _described(replace(source.result, table=predicted), trained, inputs, notes)
-    result.run["inputs"] += [{"sensor": "features", "path": path, "date": None} for path in paths_of(table)]
+    result = _described(replace(source.result, table=predicted), trained, inputs, rows.notes + rows.warnings)
+    result.run["predictions"][trained.target]["recalibration"] = json_values(recalibration)
+    for role, file in (("features", table), ("truth", truth)):
+        result.run["inputs"] += [Input(sensor=role, path=path, date=None) for path in paths_of(file)]
     return result
+
+
+def _recalibrated(
+    rows: ModelRows, truth: TableLike, days: float, id: str | None
+) -> tuple[Estimates, dict[str, Any]]:
+    """The estimates corrected by the readings in `truth`, and the record of that."""
+    trained, source, before = rows.trained, rows.source, rows.estimates
+    joined = join_truth(source.table, truth, [trained.target], tolerance_days=days, id=id, where=source.where)
+    known = np.flatnonzero(~np.isnan(before.predicted))
+    y = plausible(joined.table[joined.targets[0]].to_numpy(float))[known]
+    read = np.flatnonzero(~np.isnan(y))
+    if not 0 < len(read) <= MOST_READINGS:
+        raise InputError(
+            f"{len(read):,} readings belong to rows with a prediction, and recalibration takes from 1 to "
+            f"{MOST_READINGS:,}. Check their plots or, with so many, train a model on them."
+        )
+    if not trained.least <= y[read].min() <= y[read].max() <= trained.most:
+        raise InputError(
+            f"The readings run from {y[read].min():g} to {y[read].max():g}, which {trained.target} could not "
+            f"in training. Give them in the model's unit, and leave missing ones empty."
+        )
+    new = rows.for_recalibration(known)
+    predicted, spread = new.recalibrated(read, y[read])
+    predicted = np.clip(predicted, *trained.limits)
+    values, used = np.full((3, len(rows.X)), np.nan), before.in_training.copy()
+    values[:, known] = predicted, *interval_ends(predicted, NORMAL_QUANTILE * spread, trained.limits)
+    used[known[read]] = True
+
+    old, now = (scores(y[read], each[read]) for each in (new.predicted, predicted))
+    rows.notes.append(
+        f"Recalibrated with {len(read)} readings. On them the model's bias was {old['bias']:+.3g} and its "
+        f"RMSE {three_figures(old['rmse'])}; that is now {three_figures(now['rmse'])}, each left out in turn."
+    )
+    if len(read) > 2 and (misfit := np.abs(y - predicted)[read] / spread[read]).max() > _SUSPECT:
+        plot = joined.table["plot_id"].iloc[known[read[misfit.argmax()]]]
+        rows.warnings.append(f"The reading of plot {plot} disagrees with the others. Check it for a slip.")
+    record = {
+        "readings": len(read),
+        "bias_before": old["bias"],
+        "rmse_before": old["rmse"],
+        "rmse": now["rmse"],
+    }
+    return Estimates(values[0], values[1], values[2], before.outside, used), record | {
+        "truth": joined.summary
+    }
 
 
 def as_features(predicted: pd.DataFrame, trained: Trained, inputs: list[str]) -> Features:
@@ -63,32 +133,10 @@ def as_features(predicted: pd.DataFrame, trained: Trained, inputs: list[str]) ->
     return _described(Result(predicted), trained, inputs, [])
 
 
-def _compare_settings(trained: Trained, source: Source) -> list[str]:
-    theirs = source.settings()
-    if trained.settings and not theirs:
-        return ["The table records no extraction settings, so they were not compared with the model's."]
-    differences = {
-        name: f"{name} is {_shown(theirs[prefix][name])} here but was {_shown(value)} in training"
-        for prefix, settings in trained.settings.items()
-        for name, value in settings.items()
-        if theirs.get(prefix, {}).get(name, value) != value
-    }
-    if differences:
-        raise InputError(
-            f"{source.where}: was extracted with settings that change what the model's features mean: "
-            f"{'; '.join(differences.values())}. Extract again with the model's settings, or train anew."
-        )
-    return []
-
-
-def _shown(value: object) -> str:
-    return "automatic" if value is None else repr(value)
-
-
-def _predicted_table(table: pd.DataFrame, trained: Trained, X: np.ndarray) -> pd.DataFrame:
-    *values, outside = trained.estimate(X)
+def _predicted_table(table: pd.DataFrame, rows: ModelRows, estimates: Estimates) -> pd.DataFrame:
+    trained, (*values, outside, in_training) = rows.trained, estimates
     names = [trained.target + ending for ending in PREDICTION_ENDINGS]
-    gaps = np.isnan(X)
+    gaps = np.isnan(rows.X)
     empty = gaps.all(axis=1)
     # The flags are shared by all the table's predictions, so earlier ones stay while another's are there.
     shared = any(str(name).endswith("_pred") and name != names[0] for name in table.columns)
@@ -99,11 +147,17 @@ def _predicted_table(table: pd.DataFrame, trained: Trained, X: np.ndarray) -> pd
         return join_flags([*kept, *compress(PREDICTION_FLAGS, raised)])
 
     earlier = table[FLAGS].tolist() if FLAGS in table else [""] * len(table)
-    flags = list(
-        map(flags_of, earlier, outside.tolist(), (gaps.any(axis=1) & ~empty).tolist(), empty.tolist())
-    )
+    in_sample = rows.estimates.in_training & (trained.signatures is None)
+    raised = outside | rows.differs, gaps.any(axis=1) & ~empty, empty, rows.differs, in_sample
+    flags = list(map(flags_of, earlier, *(each.tolist() for each in raised)))
+    if shared and IN_TRAINING in table:
+        in_training = in_training | table[IN_TRAINING].eq(True).to_numpy(bool, na_value=False)
     columns = dict(zip(names, values, strict=True))
-    columns |= {OUTSIDE: np.array([OUTSIDE in cell for cell in flags]), FLAGS: np.array(flags)}
+    columns |= {
+        OUTSIDE: np.array([OUTSIDE in cell for cell in flags]),
+        IN_TRAINING: in_training,
+        FLAGS: np.array(flags),
+    }
     replaced = [name for name in table.columns if str(name).lower() in map(str.lower, columns)]
     return pd.concat([table.drop(columns=replaced), pd.DataFrame(columns, table.index)], axis=1)
 
@@ -118,6 +172,11 @@ def _described(result: Result, trained: Trained, inputs: list[str], notes: list[
         f"{target}_low": Column(f"Predicted {label}, low", trained.unit, f"Lower {interval}"),
         f"{target}_high": Column(f"Predicted {label}, high", trained.unit, f"Upper {interval}"),
         OUTSIDE: Column("Outside the training data", "", PREDICTION_FLAGS[OUTSIDE]),
+        IN_TRAINING: Column(
+            "In the training data",
+            "",
+            "The row was measured for the model, so it is predicted without its own reading.",
+        ),
     }
     files = [path for path in inputs if path.lower().endswith(".uavlai")]
     run.setdefault("predictions", {})[target] = json_values(

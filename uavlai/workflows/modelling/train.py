@@ -23,6 +23,7 @@ def train(
     group: str | None = None,
     features: str | Sequence[str] | None = None,
     model: Any = "auto",
+    until: Any = None,
     preset: str | None = None,
     limits: tuple[float, float] | None = None,
     tolerance_days: float | None = None,
@@ -40,18 +41,22 @@ def train(
     table : Features, DataFrame or path
         Per-plot features: a result of `extract` or `season`, its GeoPackage, or any table.
     target : str
-        The trait: a column of `table` or of `truth`.
+        The trait: a column of `table` or of `truth`. One without a date, or with the same value on all of a
+        plot's flights, is an end-of-season trait, and is learnt from one row per plot.
     truth : DataFrame or path, optional
         Ground measurements, joined by plot and date. Not needed if `table` has the target.
     group : str, optional
-        The column whose values are held out whole, such as `date` or `year`. By default, the plot.
+        The column whose values are held out whole, such as `date` or `year`. By default, the plot or,
+        with one row per plot, the genotype.
     features : str or list of str, optional
         The predictors: names, wildcards (`lidar_*`), `bands`, or wavelengths in nm (`400-900`). By default,
         every sensor's columns and the bands.
     model : str or scikit-learn regressor, default "auto"
-        auto, svr, rfr, hgbr, plsr, gpr or ridge, or any regressor or pipeline.
+        auto, svr, rfr, hgbr, plsr, gpr, ridge or fusion, or any regressor or pipeline.
     limits : (float, float), optional
         The trait's least and greatest possible values, in its own unit.
+    until : str or date, optional
+        Use only the flights up to this date.
     preset : {"default", "published"}, optional
         `published` validates as the paper did.
     tolerance_days : float, default 3
@@ -76,7 +81,7 @@ def train(
     (32, True)
     """
     model_name(model)
-    data = training_data(table, target, truth, group, features, tolerance_days, id, preset, seed)
+    data = training_data(table, target, truth, group, features, tolerance_days, id, preset, seed, until)
     data = replace(data, limits=_checked(limits, data)) if limits else data
     return Model(train_model(data, model, progress), data.inputs)
 

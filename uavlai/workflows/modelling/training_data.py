@@ -1,9 +1,8 @@
 """From a user's table and ground truth to the rows that a model learns from."""
 
 import logging
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,89 +11,42 @@ import pandas as pd
 
 from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
-from uavlai.files import existing_file
-from uavlai.installed import settings_by_prefix
-from uavlai.models.data.arrays import MOST_COLUMNS, mean_and_spread, plausible
-from uavlai.models.data.dataset import Dataset, group_codes
-from uavlai.models.data.layout import PREFIXES
+from uavlai.models.data.arrays import mean_and_spread, plausible
+from uavlai.models.data.dataset import TWINS, Dataset, group_codes
 from uavlai.models.data.limits import physical_range
-from uavlai.models.data.predictors import choose_predictors, predictor_table
 from uavlai.models.data.procedure import Procedure
-from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.readers.tables.cells import numbers
-from uavlai.readers.tables.dates import date_column
+from uavlai.readers.tables.dates import date_column, parse_date, parse_dates
 from uavlai.readers.tables.ids import as_ids, id_column
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
-from uavlai.readers.tables.table import TableLike, read_table, source_name
-from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, join_truth
-from uavlai.results.result import Result
-from uavlai.results.run import Run
-from uavlai.settings import Settings
+from uavlai.readers.tables.table import TableLike, read_table
+from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, Joined, join_truth
+from uavlai.workflows.modelling.conditions import conditions_of, plot_size_m
+from uavlai.workflows.modelling.source import Source, as_list, paths_of
+from uavlai.workflows.modelling.whole_season import (
+    is_constant_by_plot,
+    one_row_per_plot,
+    plot_numbers,
+    varying_columns,
+)
 
 log = logging.getLogger(__name__)
 
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 10, 20_000, 30_000_000
 _FEWEST_VALUES = 3
-
-
-@dataclass(frozen=True)
-class Source:
-    """A flat `table`, the `result` that it came from if it is one of ours, and its name for messages."""
-
-    table: pd.DataFrame
-    result: Result | None
-    where: str
-
-    @classmethod
-    def read(cls, source: TableLike, text: Sequence[str] = ()) -> "Source":
-        where = source_name(source)
-        if paths_of(source) and existing_file(where).suffix.lower() == ".gpkg" and is_result(where):
-            source = read_result(where)
-        return cls(read_table(source, text=text), source if isinstance(source, Result) else None, where)
-
-    @property
-    def run(self) -> Run:
-        return self.result.run if self.result else {}
-
-    def prefixes(self) -> tuple[str, ...]:
-        """Of our sensors, of installed ones and of those that made this result."""
-        installed = settings_by_prefix(with_plugins=True)
-        return tuple(dict.fromkeys([*PREFIXES, *installed, *self.run.get("sensors", ())]))
-
-    def settings(self) -> dict[str, dict[str, Any]]:
-        """The extraction settings that define each sensor's features. Unknown for a plain table."""
-        if "settings" not in self.run:
-            return {}
-        settings = Settings.recorded(self.run["settings"])
-        return {prefix: settings.affecting(prefix, meaning_only=True) for prefix in self.prefixes()}
-
-    def predictors(
-        self, features: str | Sequence[str] | None, never: Sequence[str] = (), extra: Sequence[str] = ()
-    ) -> pd.DataFrame:
-        """The chosen predictors as numbers. `extra` are columns that came with the ground truth."""
-        patterns = [part.strip() for text in as_list(features) for part in self._split(text) if part.strip()]
-        users = [*self.run.get("attributes", ()), *extra]
-        names = choose_predictors(self.table, patterns, self.prefixes(), never, users, self.where)
-        if len(names) > MOST_COLUMNS:
-            raise InputError(
-                f"{self.where}: has {len(names):,} predictors, and the limit is {MOST_COLUMNS:,}. "
-                "Choose some with --features."
-            )
-        return predictor_table(self.table, names, self.where)
-
-    def _split(self, text: str) -> list[str]:
-        return [text] if text in self.table else text.split(",")
-
-
-def as_list(names: str | Sequence[str] | None) -> list[str]:
-    """One name or several."""
-    return [names] if isinstance(names, str) else [] if names is None else [str(name) for name in names]
-
-
-def paths_of(*sources: object) -> list[str]:
-    """The absolute paths of those sources that are files."""
-    return [str(Path(s).expanduser().absolute()) for s in sources if isinstance(s, str | os.PathLike)]
+_GENOTYPE_NAMES = (
+    "genotype",
+    "geno",
+    "gen",
+    "entry",
+    "variety",
+    "cultivar",
+    "line",
+    "accession",
+    "hybrid",
+    "name",
+)
 
 
 def training_data(
@@ -107,50 +59,99 @@ def training_data(
     id: str | None = None,
     preset: str | None = None,
     seed: int = 0,
+    until: Any = None,
+    whole_season: bool = True,
 ) -> Dataset:
-    """The rows that have both a value of `target` and predictors, grouped by `group` or by repeated plots."""
+    """The rows that have both a value of `target` and predictors, in the groups that folds keep whole.
+
+    With `whole_season`, a trait that has one value for all of a plot's flights gets one row per plot.
+    """
     procedure = Procedure.of(preset, seed)
     if group and not procedure.keep_groups:
         raise InputError(f"--preset {preset} uses random folds, and --group asks for grouped ones. Drop one.")
     source, inputs = Source.read(table, as_list(id)), paths_of(table, truth)
-    frame, where = source.table, source.where
-    if truth is None and source.result and not match_column(frame.columns, target):
+    if truth is None and source.result and not match_column(source.table.columns, target):
         truth = source.result.layers.get("truth")
-    notes, extra, account = [], [], None
+    notes, extra, account, where = [], [], None, source.where
     if truth is None:
-        column = _own_target(frame, target, where)
-        plot_column = find_column(frame.columns, id, where) if id else id_column(frame.columns)
+        column, plot_column = _own_target(source.table, target, where), source.plot_column(id)
     else:
-        days = DEFAULT_TOLERANCE_DAYS if tolerance_days is None else tolerance_days
-        joined = join_truth(frame, truth, [target], tolerance_days=days, id=id, where=where)
-        frame, (column,), extra, account = joined.table, joined.targets, joined.extra, joined.summary
+        joined = _joined(source, truth, target, tolerance_days, id, whole_season)
+        (column,), extra, account = joined.targets, joined.extra, joined.summary
+        account["file"] = Path(inputs[-1]).name if paths_of(truth) else None
         # The join may be by sample number, while the folds must still keep plots whole.
         notes, plot_column = list(joined.notes), (not id and id_column(source.table.columns)) or "plot_id"
-    if group:
-        group = find_column(frame.columns, group, where)
+        source = replace(source, table=joined.table)
+    group = find_column(source.table.columns, group, where) if group else None
     if group == column:
         raise InputError(f"{where}: '{target}' cannot be both the target and the group. Name another group.")
+    y = plausible(numbers(source.table, column, where))
+    end_of_season = is_constant_by_plot(source, plot_column, y)
+    if until is not None:
+        early = _until(source, until)
+        source, y = source.take(early), y[early]
 
-    y = plausible(numbers(frame, column, where))
-    X = replace(source, table=frame).predictors(features, [column, *as_list(group)], extra)
+    frame, X = source.table, source.predictors(features, [column, *as_list(group)], extra)
+    X = X if features else X[procedure.default_predictors(list(X))]
     spectra = [*band_columns(frame.columns), *band_columns(frame.columns, STD_PREFIX)]
     rows = frame.drop(columns=[name for name in (*X.columns, *spectra) if name != group], errors="ignore")
     rows = rows.copy()  # Merges pandas' blocks, of which a wide table has hundreds.
     if plot_column:
         rows = rows.assign(plot_id=as_ids(frame[plot_column]))
-    if "date" not in rows and (dates := date_column(rows)):
-        rows = rows.assign(date=rows[dates])
+    if date_column(frame):
+        rows = rows.assign(date=source.dates)
     known = source.result.columns if source.result else {}
     unit = known[column].unit if column in known else "m²/m²" if loose(target) in ("lai", "pai") else ""
     data = Dataset(X, y, target.strip(), rows, prefixes=source.prefixes(), settings=source.settings())
     data = replace(data, unit=unit, truth=account, inputs=inputs, notes=notes, procedure=procedure)
-    data = _grouped(_usable(data.take(~np.isnan(y)), where), group, plot_column)
+    if end_of_season and whole_season:
+        if group and group in varying_columns(rows[[group]], plot_numbers(source, plot_column)):
+            raise InputError(
+                f"{where}: '{target}' has one value for each plot's whole season, so '{group}', which "
+                f"changes within a plot, cannot be held out. Group by genotype, site or year, or use --until."
+            )
+        data = one_row_per_plot(data, source, plot_column, thin_bands=not features)
+    else:
+        if end_of_season:
+            data.warn(
+                f"'{target}' has one value for each plot, which is used on every date. Keep one flight."
+            )
+        source = source.take(~np.isnan(y))
+    data = _grouped(_usable(data.take(~np.isnan(data.y)), where), group, plot_column)
     if data.groups is not None and not procedure.keep_groups:
         data.warn(
             f"The {procedure.preset} folds ignore that {data.group} repeats, so the scores may flatter."
         )
         data = data.grouped_by(None)
-    return replace(data, limits=physical_range(data.target, data.y))
+    limits = physical_range(data.target, data.y)
+    return replace(data, limits=limits, conditions=conditions_of(source), plot_size_m=plot_size_m(source))
+
+
+def _joined(
+    source: Source, truth: TableLike, target: str, days: float | None, id: str | None, whole_season: bool
+) -> Joined:
+    """The table with its ground truth. A value without a date goes to each of its plot's flights."""
+    frame, ground = source.table, read_table(truth, text=as_list(id))
+    days = DEFAULT_TOLERANCE_DAYS if days is None else days
+    options: dict[str, Any] = {"tolerance_days": days, "id": id, "where": source.where}
+    plot_column = match_column(frame.columns, id) if id else None
+    plot = plot_numbers(source, plot_column or id_column(frame.columns))
+    is_dated = (name := date_column(ground)) and ground[name].notna().any()
+    if is_dated or not whole_season or source.dates.groupby(plot).nunique().max() < 2:
+        return join_truth(frame, truth, [target], **options)
+    varying = varying_columns(frame, plot)
+    first = frame.drop(columns=varying).iloc[np.unique(plot, return_index=True)[1]].reset_index(drop=True)
+    joined = join_truth(first, truth, [target], **options)
+    copies = joined.table.iloc[plot].set_axis(frame.index)
+    return replace(joined, table=copies.join(frame[[name for name in varying if name not in copies]]))
+
+
+def _until(source: Source, until: Any) -> np.ndarray:
+    last, dates = parse_date(until, "--until"), parse_dates(source.dates, source.where)
+    if not (early := (dates <= last).to_numpy()).any():
+        flown = listed(sorted(set(source.dates.dropna()))) or "none"
+        raise InputError(f"{source.where}: has no flight on or before {until}. Its dates: {flown}.")
+    return early
 
 
 def _own_target(frame: pd.DataFrame, target: str, where: str) -> str:
@@ -199,7 +200,7 @@ def _usable(data: Dataset, where: str) -> Dataset:
 
 
 def _grouped(data: Dataset, group: str | None, plot_column: str | None) -> Dataset:
-    """By the column asked for, else by plot, else such that identical rows stay together."""
+    """By the column asked for, else by plot, else by genotype, else keeping identical rows together."""
     if group and group_codes(data.rows[group]).any():
         if blank := int(data.rows[group].isna().sum()):
             data.warn(f"{blank} rows have no '{group}', and are held out together.")
@@ -212,7 +213,15 @@ def _grouped(data: Dataset, group: str | None, plot_column: str | None) -> Datas
         data = replace(data, single_group=True)
     if data.plots is not None:
         return replace(data, groups=data.plots, group="plot" if plot_column == "plot_id" else plot_column)
+    named = {loose(name): name for name in data.rows if name != plot_column}
+    for genotype in (named[name] for name in _GENOTYPE_NAMES if name in named):
+        # A few cultivars are a treatment, and holding them out would test something else.
+        if FEWEST_ROWS <= data.rows[genotype].nunique() < data.rows[genotype].count():
+            codes = pd.factorize(data.rows[genotype])[0]
+            return replace(
+                data, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes), group=genotype
+            )
     twins = group_codes(pd.util.hash_pandas_object(data.X, index=False))
     if FEWEST_ROWS <= twins.max() < len(twins) - 1:
-        return replace(data, groups=twins, group="identical features")
+        return replace(data, groups=twins, group=TWINS)
     return data

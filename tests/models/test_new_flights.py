@@ -1,0 +1,172 @@
+"""Training rows, new dates, other conditions, and recalibration from a few readings."""
+
+from copy import deepcopy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from models_files import DATES, NM, trial_features, trial_table
+
+import uavlai
+from uavlai import InputError
+from uavlai.models.validation import recalibration
+from uavlai.models.validation.intervals import Interval
+from uavlai.models.validation.scores import r2_within_dates
+
+VALUES = ["lai_pred", "lai_low", "lai_high"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t: t,
+        lambda t: t.round(dict.fromkeys(t.select_dtypes("float"), 4)),
+        lambda t: t.assign(plot_id=t["plot_id"].astype(int), date=t["date"].dt.strftime("%d.%m.%Y")),
+        lambda t: t.drop(columns=["plot_id", "date"]),
+        lambda t: t.assign(plot_id="renamed " + t["plot_id"]),
+        lambda t: t.assign(lidar_h95=t["lidar_h95"] + 0.004),
+    ],
+    ids=["same", "rounded", "respelt", "no names", "other names", "measured again"],
+)
+def test_a_training_row_gets_its_held_out_prediction(model, change):
+    table = trial_table()
+    keys = table[["plot_id"]].assign(date=table["date"].dt.strftime("%Y-%m-%d"))
+    expected = keys.merge(model.held_out)[["predicted", "low", "high"]]
+    result = model.predict(change(table))
+    assert result["in_training"].all()
+    np.testing.assert_allclose(result[VALUES], expected)
+
+
+@settings(max_examples=10)
+@given(st.integers(1, 10**6))
+def test_another_trial_with_the_same_names_and_dates_is_not_in_training(model, seed):
+    table = trial_table(seed=seed)
+    assert not model.predict(table)["in_training"].any()
+    assert not model.predict(table.drop(columns="plot_id"))["in_training"].any()
+
+
+def test_only_the_measured_rows_of_a_flight_are_marked(run):
+    features, truth = trial_features(trial_table(nm=NM[::9]))
+    features.save("all.gpkg"), features.save("all.csv"), truth.iloc[::2].to_csv("lai.csv")
+    run("train", "all.gpkg", "--truth", "lai.csv", "--target", "lai", "--model", "rfr")
+    for table in ("all.gpkg", "all.csv"):
+        assert "30 rows were measured" in run("predict", "model.uavlai", table, "-o", f"p.{table}.csv").stdout
+        assert pd.read_csv(f"p.{table}.csv")["in_training"].tolist() == [True, False] * 30
+
+
+def test_a_format_1_model_flags_its_in_sample_fit():
+    folder = Path(__file__).parents[1] / "stored" / "format-1"
+    table = uavlai.predict(folder / "lai.uavlai", folder / "season.gpkg").table
+    marked = table["qc_flags"].str.contains("in_sample_fit")
+    assert marked.equals(table["in_training"]) and marked.equals(table["date"] == "2021-07-20")
+
+
+def test_scores_within_dates_leave_out_the_growth_between_them(model):
+    observed, dates = np.array([1.0, 3, 11, 13]), np.array(["a", "a", "b", "b"])
+    assert r2_within_dates(observed, np.array([2.0, 2, 12, 12]), dates) == 0
+    assert r2_within_dates(observed, observed + 0.5, dates) == 0.75
+    first = model.held_out.query("date == '2024-06-10'")
+    squares = (first["observed"] - first["predicted"]) ** 2
+    assert model.by_date["r2"][0] == pytest.approx(1 - squares.mean() / first["observed"].var(ddof=0))
+    assert model.scores["r2_within_dates"] < model.scores["r2"]
+    assert "2024-06-10, 2024-06-24" in model.summary["applies_to"]
+
+
+@pytest.mark.parametrize(("group", "factor"), [(None, 2), ("block", 2), ("date", 1)])
+def test_intervals_double_on_a_new_date_unless_dates_were_held_out(group, factor):
+    model = uavlai.train(trial_table(nm=NM[::9]), target="lai", model="ridge", group=group)
+    new = trial_table(seed=1, nm=NM[::9])
+    same, later = model.predict(new), model.predict(new.assign(date=new["date"] + pd.Timedelta(days=365)))
+    ratio = (later.eval("lai_high - lai_pred") / same.eval("lai_high - lai_pred"))[~same["outside_training"]]
+    assert ratio.to_numpy() == pytest.approx(factor)
+
+
+def test_errors_on_held_out_sites_are_not_discounted_for_their_novelty():
+    errors, groups = np.random.default_rng(0).normal(size=3000), np.arange(3000) % 3
+    interval = Interval.fit(errors, np.zeros(3000), np.full(3000, 2.0), groups, transfer=True)
+    assert interval.half_width(np.zeros(2), np.array([0.5, 3])) == pytest.approx(1.645, abs=0.06)
+
+
+def flight(seed, dtm=False, camera="one", version=1, pixels=10_000):
+    features, truth = trial_features(trial_table(seed=seed, nm=NM[::9]))
+    features.table = features.table.assign(qc_rgb_pixels=pixels, qc_rgb_coverage=1.0)
+    features.run = deepcopy(features.run) | {"methods": {"lidar": version}}
+    features.run["inputs"] = [{"sensor": "dtm", "path": "soil.tif", "date": None}] * dtm
+    features.run["sensors"]["hsi"]["camera"] = camera
+    return features, truth
+
+
+def test_a_model_knows_how_its_features_were_made(tmp_path, caplog):
+    features, truth = flight(0)
+    model = uavlai.load_model(
+        uavlai.train(features, truth=truth, target="lai", model="ridge").save(tmp_path / "m.uavlai")
+    )
+    assert model.plot_size == pytest.approx((2, 5), rel=0.01)
+    assert model.summary["conditions"]["rgb"]["pixel_m"] == [0.032]
+    assert "other_conditions" not in model.predict(flight(1, pixels=20_000)[0]).flag_counts()
+    for change, words in (
+        ({"dtm": True}, "with a terrain model"),
+        ({"camera": "two"}, "by the camera two"),
+        ({"version": 2}, "by version 2"),
+        ({"pixels": 1000}, "at 10 cm pixels"),
+    ):
+        counts = model.predict(flight(1, **change)[0]).flag_counts()
+        assert counts["other_conditions"] == counts["outside_training"] == 60 and words in caplog.text
+    colour = uavlai.train(features, truth=truth, target="lai", model="ridge", features="rgb_*")
+    assert "other_conditions" not in colour.predict(flight(1, dtm=True, camera="two")[0]).flag_counts()
+
+
+@pytest.fixture(scope="module")
+def site():
+    """One flight of 200 plots, whose LAI is higher than the model's trials had for the same features."""
+    table = trial_table(plots=200, seed=2).query("date == @DATES[2]").reset_index(drop=True)
+    return table.assign(lai=0.8 + 1.2 * table["lai"], date=DATES[2] + pd.Timedelta(days=365))
+
+
+def test_five_readings_mend_a_biased_site(model, site, run):
+    site.drop(columns="lai").to_csv("site.csv", index=False), model.save("m.uavlai")
+    run("sample", "site.csv", "-n", 5, "--model", "m.uavlai", "-o", "visit.csv")
+    read = site["plot_id"].isin(pd.read_csv("visit.csv", dtype=str)["plot_id"])
+    site.loc[read, ["plot_id", "lai"]].to_csv("few.csv", index=False)
+    assert run("predict", "m.uavlai", "site.csv", "--truth", "few.csv", "-o", "p.csv").exit_code == 0
+    before, after = model.predict(site), pd.read_csv("p.csv").assign(lai=site["lai"])
+    assert after["in_training"].equals(read) and read.sum() == 5
+    errors = [table.eval("(lai - lai_pred) ** 2").mean() ** 0.5 for table in (before, after)]
+    assert errors[0] > 1.3 and errors[1] < 0.35
+    assert after.eval("lai_low <= lai <= lai_high").mean() > 0.85
+
+
+def test_readings_that_agree_change_little_and_absurd_ones_are_named(model, site, caplog):
+    before = model.predict(site)
+    agreeing = before.iloc[:6].eval("lai = lai_pred")[["plot_id", "lai"]]
+    np.testing.assert_allclose(model.predict(site, truth=agreeing)["lai_pred"], before["lai_pred"])
+    model.predict(site, truth=agreeing.assign(lai=agreeing["lai"] * [1, 1, 10, 1, 1, 1]))
+    assert "plot 002 disagrees" in caplog.text
+    with pytest.raises(InputError, match="model's unit"):
+        model.predict(site, truth=agreeing.assign(lai=-9))
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.integers(2, 6))
+def test_a_read_row_is_predicted_as_if_its_reading_were_left_out(seed, count):
+    random = np.random.default_rng(seed)
+    places = random.normal(size=(12, 3)), *random.integers(2, size=(2, 12))
+    rows = recalibration.NewRows(random.normal(size=12), random.uniform(0.5, 2, 12), *places)
+    read, readings = np.arange(count), random.normal(1, 2, count)
+    with_it, without = rows.recalibrated(read, readings), rows.recalibrated(read[1:], readings[1:])
+    assert np.array(with_it)[:, 0] == pytest.approx(np.array(without)[:, 0])
+
+
+def test_the_potato_studys_model_is_saved_and_ranked(tmp_path):
+    table = trial_table(nm=NM[::3])
+    model = uavlai.train(table, target="lai", model="fusion")
+    loaded, new = uavlai.load_model(model.save(tmp_path / "m.uavlai")), trial_table(seed=1, nm=NM[::3])
+    pd.testing.assert_frame_equal(loaded.predict(new), model.predict(new))
+    shares = {entry["name"]: entry["share"] for entry in loaded.summary["forest_importance"]}
+    assert sum(shares.values()) == pytest.approx(1) and shares["rgb_r"] < 0.02
+    assert any(name.startswith("ndvi (") for name in shares) and model.scores["r2"] > 0.9
+    with pytest.raises(InputError, match="searches bands"):
+        uavlai.train(table, target="lai", model="fusion", features="lidar_*")

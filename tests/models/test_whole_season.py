@@ -1,0 +1,109 @@
+"""End-of-season traits, on simulated growth curves from which the yield follows."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+import uavlai
+from uavlai import InputError
+from uavlai.models.data.season_table import Schedule
+
+
+def season(seed=0, sown="2024-05-01", days=(30, 50, 70, 90), plots=40):
+    """Cover rises with a plot's vigour and falls with its earliness. Yield depends on the latter alone."""
+    random = np.random.default_rng(seed)
+    vigour, lateness = random.uniform(0.8, 1.2, plots), random.uniform(0, 1, plots // 2).repeat(2)
+    day = np.array(days)[:, None]
+    cover = np.clip(day * vigour / 70, 0, 1) - np.maximum(day - 70, 0) / 25 * (1 - lateness)
+    table = pd.DataFrame({"plot_id": np.tile([f"P{plot}" for plot in range(plots)], len(days))})
+    table["date"] = (pd.Timestamp(sown) + pd.to_timedelta(days, "D")).repeat(plots)
+    table["Variety"] = np.tile(np.arange(plots) // 2, len(days))
+    table["rgb_cover"] = cover.ravel() + random.normal(0, 0.01, cover.size)
+    table["qc_flags"] = np.where(table.index == 1, "partial", "")
+    boxes = [shapely.box(3 * plot, 0, 3 * plot + 2, 5) for plot in range(plots)] * len(days)
+    run = {"attributes": ["Variety"], "season": {"sown": sown, "flights": {}}}
+    truth = pd.DataFrame({"plot_id": table["plot_id"][:plots], "yield": 30 + 20 * lateness})
+    return uavlai.Features(gpd.GeoDataFrame(table, geometry=boxes, crs=32616), {}, {}, run), truth
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    features, truth = season()
+    trained = uavlai.train(features, truth=truth, target="yield")
+    return uavlai.load_model(trained.save(tmp_path_factory.mktemp("model") / "yield.uavlai"))
+
+
+def test_an_undated_trait_is_learnt_from_one_row_per_plot_with_replicates_together(model):
+    assert model.scores["n"] == 40 and model.scores["r2"] > 0.95 and model.summary["group"] == "Variety"
+    assert {"rgb_cover@day30", "rgb_cover@day90", "rgb_cover_auc"} <= set(model.predictors)
+    folds = model.held_out.groupby(model.held_out["plot_id"].str[1:].astype(int) // 2)["fold"]
+    assert folds.nunique().max() == 1
+
+
+def test_a_trait_repeated_on_every_date_of_a_csv_gives_the_same_model(model, tmp_path):
+    features, truth = season()
+    features.flat().merge(truth).assign(sown="2024-05-01").to_csv(tmp_path / "t.csv", index=False)
+    assert uavlai.train(tmp_path / "t.csv", target="yield").scores == pytest.approx(model.scores)
+    predicted = model.predict(tmp_path / "t.csv")
+    assert len(predicted) == 40 and predicted["in_training"].all() and "Variety" in predicted
+
+
+def test_another_year_is_matched_by_days_after_sowing_and_keeps_its_polygons(model, tmp_path):
+    features, truth = season(1, "2025-04-11", (20, 33, 48, 70, 86, 94))
+    result = uavlai.load(model.predict(features).save(tmp_path / "p.gpkg")).table
+    assert result.geom_equals(features.table.geometry[:40]).all() and not result["in_training"].any()
+    assert np.abs(result["yield_pred"] - truth["yield"]).mean() < 1
+    assert "partial" in result["qc_flags"][1]
+    recalibrated = model.predict(features, truth=truth.assign(**{"yield": truth["yield"] + 8})[:5])
+    assert (recalibrated.table["yield_pred"] - truth["yield"]).mean() == pytest.approx(8, abs=1)
+
+
+def test_flights_that_do_not_match_are_refused_or_flagged(model):
+    with pytest.raises(InputError, match="needs day 90"):
+        model.predict(season(1, "2025-04-11", (30, 50, 70))[0])
+    with pytest.raises(InputError, match="days after sowing"):
+        model.predict(season(1, "2025-04-11")[0].flat())
+    assert model.predict(season(1, "2025-04-11", (30, 60, 90))[0]).flag_counts()["other_conditions"] == 40
+
+
+def test_compare_shows_how_early_as_until_does():
+    features, truth = season()
+    options = {"truth": truth, "target": "yield", "model": "ridge"}
+    comparison = uavlai.compare(features, **options, models=[])
+    r2 = comparison.by_flight.set_index("until")["r2"]
+    assert r2["2024-07-10"] < 0.2 and r2["2024-07-30"] > 0.95 and "by_flight" in comparison.figures()
+    assert uavlai.train(features, **options, until="2024-07-15").scores["r2"] == pytest.approx(
+        r2["2024-07-10"]
+    )
+    with pytest.raises(InputError, match="no flight on or before"):
+        uavlai.train(features, **options, until="2024-01-01")
+    with pytest.raises(InputError, match="changes within a plot"):
+        uavlai.train(features, **options, group="date")
+
+
+def test_two_years_in_one_table_need_their_sowing_dates():
+    years = [
+        (season(seed, sown, days), sown)
+        for seed, sown, days in ((0, "2024-05-01", (30, 70, 90)), (1, "2025-04-11", (32, 69, 91)))
+    ]
+    table = pd.concat(f.flat().merge(truth).assign(sown=sown, year=sown[:4]) for (f, truth), sown in years)
+    model = uavlai.train(table, target="yield", group="year", model="ridge")
+    assert model.scores["n"] == 80 and model.scores["r2"] > 0.8
+    with pytest.raises(InputError, match="column named sown"):
+        uavlai.train(table.drop(columns="sown"), target="yield")
+
+
+@given(st.sets(st.integers(0, 120), min_size=1, max_size=6), st.integers(0, 120))
+def test_flights_are_interpolated_in_a_line_and_never_far_beyond(flown, wanted):
+    day = np.array(list(flown), float)
+    schedule = Schedule(["a"], [wanted], True, True, ["x"])
+    table, away = schedule.by_plot(2 * day[:, None], np.zeros(len(day), int), day)
+    expected = (
+        2 * np.clip(wanted, day.min(), day.max()) if day.min() - 7 <= wanted <= day.max() + 7 else np.nan
+    )
+    assert table["x@day" + str(wanted)].item() == pytest.approx(expected, nan_ok=True)
+    assert away.item() == np.abs(day - wanted).min()

@@ -1,0 +1,71 @@
+"""Correct a model's predictions for a new flight or site from a few ground readings.
+
+The model's errors there, in units of its usual error, are taken as a Gaussian process (Kennedy and O'Hagan
+2001): an offset for the site and for each flight, a smooth curve in the prediction, a smooth surface in the
+features, and noise. How large the process and the noise are is not known, so a grid of both is averaged by
+how well each explains the readings. Readings that agree with the model so change little.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from uavlai.models.data.arrays import squared_distances
+from uavlai.models.estimators.functions import similarity
+
+# Relative variances, and lengths in standard deviations over the new table. They were chosen on eight public
+# tables, where halving or doubling any one changes the error by under 1 %.
+_SITE, _FLIGHT, _CURVE, _SURFACE = 0.5, 1.5, 0.7, 0.8
+_CURVE_LENGTH, _SURFACE_LENGTH = 1.5, 1.0
+# The grid: a factor on the offsets alone, for a site that is far off; one on the whole process; the noise.
+_OFFSETS, _SIZES, _NOISES = (1.0, 10.0), (0.07, 0.2, 0.6, 1.8), (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+# The noise that is assumed in choosing which plots to read.
+READING_NOISE = 1.0
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Each row's prediction, usual `error` (a standard deviation), features, and site and flight numbers."""
+
+    predicted: np.ndarray
+    error: np.ndarray
+    features: np.ndarray
+    site: np.ndarray
+    flight: np.ndarray
+
+    def covariance(self, rows: np.ndarray, offsets: float = 1.0) -> np.ndarray:
+        """Between these rows and every row."""
+        curve = self.predicted[:, None] / (self.predicted.std() or 1)
+        places = self.features / (np.sqrt(self.features.var(axis=0).sum()) or 1)
+        same_site, same_flight = (numbers[rows, None] == numbers for numbers in (self.site, self.flight))
+        return (
+            offsets * same_site * (_SITE + _FLIGHT * same_flight)
+            + _CURVE * similarity(squared_distances(curve[rows], curve), _CURVE_LENGTH, "gaussian")
+            + _SURFACE * similarity(squared_distances(places[rows], places), _SURFACE_LENGTH, "matern")
+        )
+
+    def recalibrated(self, read: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """New predictions and their standard deviations. A row in `read` does not see its own reading."""
+        z = (readings - self.predicted[read]) / self.error[read]
+        candidates = []
+        for offsets in _OFFSETS:
+            K = self.covariance(read, offsets)
+            values, vectors = np.linalg.eigh(K[:, read])
+            rotated, along = vectors.T @ K, z @ vectors
+            squares = rotated**2
+            for size, noise in product(_SIZES, _NOISES):
+                shrink = 1 / (size * values + noise)
+                mean = size * (shrink * along) @ rotated
+                variance = noise + size * K[0, read[0]] - size**2 * shrink @ squares
+                likelihood = np.full(len(mean), (np.log(shrink).sum() - shrink @ along**2) / 2)
+                # Leave-one-out values in closed form (Rasmussen and Williams 2006, section 5.4.2).
+                variance[read] = 1 / (vectors**2 @ shrink)
+                mean[read] = z - variance[read] * (vectors @ (shrink * along))
+                likelihood[read] += ((z - mean[read]) ** 2 / variance[read] + np.log(variance[read])) / 2
+                candidates.append((mean, variance, likelihood))
+        means, variances, likelihoods = np.swapaxes(candidates, 0, 1)
+        weights = np.exp(likelihoods - np.max(likelihoods, axis=0))
+        mean = np.average(means, axis=0, weights=weights)
+        variance = np.average(variances + (means - mean) ** 2, axis=0, weights=weights)
+        return self.predicted + self.error * mean, self.error * np.sqrt(variance)

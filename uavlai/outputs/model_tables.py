@@ -1,0 +1,80 @@
+"""The tables of trained and compared models as text, from the JSON of train and compare."""
+
+from typing import Any
+
+import pandas as pd
+
+from uavlai.models.validation.scores import three_figures
+from uavlai.outputs.band_tables import index_cells, number_text
+
+_WITHIN = "r2_within_dates"
+_MOST_DATES_PRINTED = 20
+
+
+def _date_cells(by_date: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [
+        {
+            "date": row["date"],
+            "n": row["n"],
+            "R2": number_text(row["r2"], ".3f"),
+            "RMSE": three_figures(row["rmse"]),
+            "bias": f"{row['bias']:+.2g}",
+            "measured": f"{row['observed_min']:.3g} to {row['observed_max']:.3g}",
+        }
+        for row in by_date
+    ]
+
+
+def date_lines(summary: dict[str, Any]) -> list[str]:
+    """The scores within dates, if there are several."""
+    if summary.get(_WITHIN) is None:
+        return []
+    lines = [f"R2 within dates {summary[_WITHIN]:.3f}: the skill in telling apart the plots of one flight"]
+    if len(summary["by_date"]) <= _MOST_DATES_PRINTED:
+        lines += pd.DataFrame(_date_cells(summary["by_date"])).to_string(index=False).splitlines()
+    return lines
+
+
+def comparison_tables(summary: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    """By title."""
+    tables = {}
+    for kind, title in (("sensors", "Sensors and models"), ("bands", "Band choices and models")):
+        rows: dict[str, dict[str, Any]] = {}
+        for row in summary["scores"]:
+            if row["kind"] == kind:
+                cells = rows.setdefault(
+                    row["features"], {"features": row["features"], "n": row["n_features"]}
+                )
+                cells[row["model"]] = f"{number_text(row['r2'], '.3f')} ({three_figures(row['rmse'])})"
+        tables[f"{title}: R2 (RMSE), {summary['validation']}"] = pd.DataFrame(list(rows.values()))
+    tables["Index bands in nm, with r on all rows"] = pd.DataFrame(
+        index_cells(summary["indices"], ".0f"),
+        columns=["index", "searched", "searched r", "fixed", "fixed r"],
+    )
+    tables[f"Kinds of hold-out, {summary['model']} on all features"] = pd.DataFrame(
+        {
+            "held out": row["hold_out"],
+            "R2": number_text(row["r2"], ".3f"),
+            **({} if row.get(_WITHIN) is None else {"R2 within dates": f"{row[_WITHIN]:.3f}"}),
+            "RMSE": three_figures(row["rmse"]),
+            "in interval": f"{row['interval_coverage']:.0%}",
+            "flagged": f"{row['flagged']:.0%}",
+            f"{summary['baseline']}: R2": number_text(row["baseline_r2"], ".3f"),
+            f"{summary['baseline']}: RMSE": three_figures(row["baseline_rmse"]),
+        }
+        for row in summary["hold_outs"]
+    )
+    by_date = summary.get("by_date", [])
+    tables[f"Within each date, {summary['model']}"] = pd.DataFrame(
+        _date_cells(by_date) if len(by_date) > 1 else []
+    )
+    tables[f"How early, {summary['model']} on the flights so far"] = pd.DataFrame(
+        {"until": row["until"], "R2": number_text(row["r2"], ".3f"), "RMSE": three_figures(row["rmse"])}
+        for row in summary.get("by_flight", [])
+    )
+    sensors, features = ([r for r in summary["importance"] if r["kind"] == k] for k in ("sensor", "feature"))
+    tables["Importance: rise in held-out RMSE"] = pd.DataFrame(
+        {"kind": row["kind"], "name": row["name"], "rise": three_figures(row["rmse_increase"])}
+        for row in (sensors if len(sensors) > 1 else []) + features[:8]
+    )
+    return {title: table for title, table in tables.items() if len(table)}

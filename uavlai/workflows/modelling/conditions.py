@@ -1,0 +1,114 @@
+"""How a table's features were made, and whether they mean what they meant when a model was trained."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavlai.errors import InputError
+from uavlai.models.trained import Trained, condition_text
+from uavlai.readers.crs import in_metres
+from uavlai.results.run import flight_records
+from uavlai.workflows.modelling.source import Source
+
+# Pixels this many times finer or coarser mix leaf and soil differently, which changes cover and colour.
+_PIXEL_RATIO = 2.0
+_HEIGHT_SENSORS = ("lidar", "dsm")
+
+
+def _outlines(source: Source) -> Any:
+    """The polygons in metres, or None for a table without any."""
+    shapes: Any = getattr(source.result.table, "geometry", None) if source.result else None
+    return in_metres(shapes) if getattr(shapes, "crs", None) and len(shapes) else None
+
+
+def plot_size_m(source: Source) -> list[float] | None:
+    """The median width and length of the plots as drawn: the sides of their smallest rectangles."""
+    if (outlines := _outlines(source)) is None:
+        return None
+    rectangles = outlines.minimum_rotated_rectangle()
+    half_sum = rectangles.length / 4
+    half_difference = np.sqrt(np.maximum(half_sum**2 - rectangles.area, 0))
+    sides = [round(float((half_sum + sign * half_difference).median()), 3) for sign in (-1, 1)]
+    return sides if np.isfinite(sides).all() else None
+
+
+def _by_row(source: Source) -> dict[str, pd.DataFrame]:
+    """For each sensor, the conditions of each row: `method`, `dtm`, `camera` and `pixel_m`, where known."""
+    run, table, dates, outlines = source.run, source.table, source.dates, _outlines(source)
+    if outlines is not None and (buffer := run.get("settings", {}).get("buffer")):
+        outlines = outlines.buffer(buffer, join_style="mitre")
+    found = {}
+    for prefix in run.get("sensors", {}) if "inputs" in run else ():
+        records = flight_records(run, prefix)
+        flight = dates if "season" in run else pd.Series(next(iter(records), ""), dates.index)
+        own = pd.DataFrame({"method": run.get("methods", {}).get(prefix, 1)}, dates.index)
+        own["camera"] = flight.map({date: record.get("camera") for date, record in records.items()})
+        if prefix in _HEIGHT_SENSORS:
+            own["dtm"] = any(entry["sensor"] == "dtm" for entry in run["inputs"])
+        if outlines is not None and {f"qc_{prefix}_pixels", f"qc_{prefix}_coverage"} <= set(table):
+            pixels = table[f"qc_{prefix}_pixels"].astype(float)
+            areas = outlines.area.to_numpy() * table[f"qc_{prefix}_coverage"] / pixels.where(pixels > 0)
+            own["pixel_m"] = areas.groupby(flight).transform("median") ** 0.5
+        found[prefix] = own
+    return found
+
+
+def conditions_of(source: Source) -> dict[str, dict[str, Any]]:
+    """For each sensor, the values that each condition took. Of pixel sizes, the finest and the coarsest."""
+    found = {
+        prefix: {
+            name: sorted(set(values.dropna().tolist()))
+            for name, values in own.items()
+            if values.notna().any()
+        }
+        for prefix, own in _by_row(source).items()
+    }
+    for own in found.values():
+        if sizes := own.get("pixel_m"):
+            own["pixel_m"] = sorted({float(f"{size:.2g}") for size in (sizes[0], sizes[-1])})
+    return found
+
+
+def other_conditions(trained: Trained, source: Source) -> tuple[np.ndarray, list[str]]:
+    """The rows whose features were made otherwise than the model's, and a sentence on each difference."""
+    differs, sentences, theirs = np.zeros(len(source.table), bool), [], _by_row(source)
+    for prefix in trained.conditions.keys() & theirs.keys():
+        for name in sorted(trained.conditions[prefix].keys() & set(theirs[prefix])):
+            known, values = trained.conditions[prefix][name], theirs[prefix][name]
+            if name == "pixel_m":
+                alike = values.between(min(known) / _PIXEL_RATIO, max(known) * _PIXEL_RATIO)
+            else:
+                alike = values.isin(known)
+            if len(other := values[~alike].dropna()):
+                differs[other.index] = True
+                sentences.append(
+                    f"The {prefix} features were made {condition_text(name, [other.iloc[0]])}, but the "
+                    f"model's {condition_text(name, known)}. Make them alike, train anew, or recalibrate."
+                )
+    return differs, sorted(sentences)
+
+
+def check_settings(trained: Trained, source: Source) -> list[str]:
+    """Refuse extraction settings that redefine the model's features. A plain table gets a note instead."""
+    theirs = source.settings()
+    if trained.settings and not theirs:
+        return [
+            "The table does not record how its features were made, so that was not compared with the model."
+        ]
+    differences = {
+        name: f"{name} is {_shown(theirs[prefix][name])} here but was {_shown(value)} in training"
+        for prefix, settings in trained.settings.items()
+        for name, value in settings.items()
+        if theirs.get(prefix, {}).get(name, value) != value
+    }
+    if differences:
+        raise InputError(
+            f"{source.where}: was extracted with settings that change what the model's features mean: "
+            f"{'; '.join(differences.values())}. Extract again with the model's settings, or train anew."
+        )
+    return []
+
+
+def _shown(value: object) -> str:
+    return "automatic" if value is None else repr(value)

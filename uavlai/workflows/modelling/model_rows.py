@@ -1,0 +1,114 @@
+"""A table as a model sees it: its predictors, and what the model can tell about each row."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from uavlai.columns import FLAGS, join_flags
+from uavlai.errors import InputError
+from uavlai.models.data.dataset import group_codes
+from uavlai.models.data.predictors import find_predictors
+from uavlai.models.data.season_table import REACH_DAYS
+from uavlai.models.estimators.transforms import transformed
+from uavlai.models.trained import Estimates, Trained
+from uavlai.models.validation.intervals import NORMAL_QUANTILE
+from uavlai.models.validation.recalibration import NewRows
+from uavlai.readers.tables.dates import date_column
+from uavlai.readers.tables.ids import as_ids, match_ids
+from uavlai.readers.tables.names import loose
+from uavlai.readers.tables.truth import PLACES
+from uavlai.workflows.modelling.conditions import check_settings, other_conditions
+from uavlai.workflows.modelling.source import Source
+from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, varying_columns
+
+
+@dataclass(frozen=True)
+class ModelRows:
+    """`source` has a row for each of `X`: for an end-of-season model, one per plot.
+
+    `differs` marks the rows that were made under other conditions, which `warnings` describe.
+    """
+
+    trained: Trained
+    source: Source
+    X: np.ndarray
+    estimates: Estimates
+    differs: np.ndarray
+    on_new_date: np.ndarray
+    notes: list[str]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, trained: Trained, source: Source, id: str | None) -> Self:
+        if not len(source.table):
+            raise InputError(f"{source.where}: has no rows. Give a table of plots and their features.")
+        schedule, dates, plot_column = trained.schedule, source.dates, source.plot_column(id)
+        X, notes = find_predictors(
+            source.table, schedule.features if schedule else trained.predictors, source.where
+        )
+        notes += check_settings(trained, source)
+        differs, warnings = other_conditions(trained, source)
+        seen = set(schedule.dates if schedule else filter(None, trained.dates))
+        on_new_date = (dates.notna() & ~dates.isin(seen) & bool(seen)).to_numpy()
+        if schedule:
+            plot = plot_numbers(source, plot_column)
+            table, near, used = on_schedule(schedule, X, source, plot)
+            table = schedule.with_traits(table.loc[:, table.columns.isin(trained.predictors)])
+            X = table.reindex(columns=trained.predictors).to_numpy()
+            differs, on_new_date = (
+                ~near | (np.bincount(plot, differs & used) > 0),
+                np.bincount(plot, ~on_new_date) == 0,
+            )
+            if not near.all():
+                warnings.append(
+                    f"{(~near).sum()} plots lack a flight within {REACH_DAYS} days of one of the model's."
+                )
+            source = _by_plot(source, plot, used)
+        named = _namesakes(trained, source, plot_column)
+        return cls(
+            trained, source, X, trained.estimate(X, named, on_new_date), differs, on_new_date, notes, warnings
+        )
+
+    def for_recalibration(self, rows: np.ndarray) -> NewRows:
+        """These rows, which must have a prediction."""
+        trained, table = self.trained, self.source.table
+        predicted = self.estimates.predicted[rows]
+        error = np.maximum(trained.interval.half_width(predicted) / NORMAL_QUANTILE, 1e-12)
+        features = transformed(trained.domain.transforms, trained.pipeline.filler.fill(self.X[rows]))
+        places = [name for name in table if loose(name) in (*PLACES, "year")]
+        site = table.groupby(places, dropna=False).ngroup().to_numpy() if places else np.zeros(len(table))
+        return NewRows(predicted, error, features, site[rows], group_codes(self.source.dates)[rows])
+
+
+def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
+    """A row for each plot, with what holds for it on every date and the flags of the flights `used`."""
+    table, result = source.table, source.result
+    dropped = [*varying_columns(table, plot), date_column(table)]
+    first = source.take(np.unique(plot, return_index=True)[1])
+    flags = {FLAGS: table[FLAGS].where(used).groupby(plot).agg(join_flags)} if FLAGS in table else {}
+    if result and first.result:
+        kept = first.result.table.filter(["plot_id", "date", *result.run.get("attributes", ()), "geometry"])
+        result = replace(result, table=kept.assign(date=kept["date"].shift(len(kept)), **flags), layers={})
+    return Source(first.table.drop(columns=dropped, errors="ignore").assign(**flags), result, source.where)
+
+
+def _namesakes(trained: Trained, source: Source, plot_column: str | None) -> np.ndarray | None:
+    """For each row, the training row with the same plot and date, or -1. None if either side has no names."""
+    if not (plot_column and any(trained.plots)):
+        return None
+    ids = as_ids(source.table[plot_column])
+    spelling = match_ids(ids, trained.plots)
+    # A flight may have been extracted once with its date and once without.
+    dated = any(trained.dates) and source.dates.notna().any()
+    rows: dict[tuple, int] = {
+        (plot, dated and date): row
+        for row, (plot, date) in enumerate(zip(trained.plots, trained.dates, strict=True))
+        if plot
+    }
+    return np.array(
+        [
+            rows.get((spelling.get(plot), dated and date), -1)
+            for plot, date in zip(ids, source.dates, strict=True)
+        ]
+    )

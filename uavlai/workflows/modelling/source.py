@@ -1,0 +1,110 @@
+"""A user's table of features, with what is known of how it was made."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavlai.errors import InputError
+from uavlai.files import existing_file
+from uavlai.installed import settings_by_prefix
+from uavlai.models.data.arrays import MOST_COLUMNS
+from uavlai.models.data.layout import PREFIXES
+from uavlai.models.data.predictors import choose_predictors, predictor_table
+from uavlai.readers.result import is_result, read_result
+from uavlai.readers.tables.dates import date_column, parse_dates
+from uavlai.readers.tables.ids import as_ids, id_column
+from uavlai.readers.tables.names import find_column
+from uavlai.readers.tables.table import TableLike, read_table, source_name
+from uavlai.results.result import Result
+from uavlai.results.run import Run
+from uavlai.settings import Settings
+
+
+@dataclass(frozen=True)
+class Source:
+    """A flat `table`, the `result` that it came from if it is one of ours, and its name for messages."""
+
+    table: pd.DataFrame
+    result: Result | None
+    where: str
+
+    @classmethod
+    def read(cls, source: TableLike, text: Sequence[str] = ()) -> "Source":
+        where = source_name(source)
+        if paths_of(source) and existing_file(where).suffix.lower() == ".gpkg" and is_result(where):
+            source = read_result(where)
+        return cls(read_table(source, text=text), source if isinstance(source, Result) else None, where)
+
+    @property
+    def run(self) -> Run:
+        return self.result.run if self.result else {}
+
+    @cached_property
+    def dates(self) -> pd.Series:
+        """Each row's date as 2025-06-30, or its label, such as T1. None where it is unknown."""
+        values = (
+            self.table[name]
+            if (name := date_column(self.table))
+            else pd.Series(None, self.table.index, object)
+        )
+        try:
+            return as_ids(parse_dates(values, self.where).dt.strftime("%Y-%m-%d"))
+        except InputError:
+            return as_ids(values)
+
+    def plot_column(self, id: str | None) -> str | None:
+        return find_column(self.table.columns, id, self.where) if id else id_column(self.table.columns)
+
+    def take(self, rows: np.ndarray) -> "Source":
+        """Some rows, by position or mask."""
+        table, result = self.table.iloc[rows].reset_index(drop=True), self.result
+        return Source(
+            table,
+            result and replace(result, table=result.table.iloc[rows].reset_index(drop=True)),
+            self.where,
+        )
+
+    def prefixes(self) -> tuple[str, ...]:
+        """Of our sensors, of installed ones and of those that made this result."""
+        installed = settings_by_prefix(with_plugins=True)
+        return tuple(dict.fromkeys([*PREFIXES, *installed, *self.run.get("sensors", ())]))
+
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """The extraction settings that define each sensor's features. Unknown for a plain table."""
+        if "settings" not in self.run:
+            return {}
+        settings = Settings.recorded(self.run["settings"])
+        return {prefix: settings.affecting(prefix, meaning_only=True) for prefix in self.prefixes()}
+
+    def predictors(
+        self, features: str | Sequence[str] | None, never: Sequence[str] = (), extra: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """The chosen predictors as numbers. `extra` are columns that came with the ground truth."""
+        patterns = [part.strip() for text in as_list(features) for part in self._split(text) if part.strip()]
+        users = [*self.run.get("attributes", ()), *extra]
+        names = choose_predictors(self.table, patterns, self.prefixes(), never, users, self.where)
+        if len(names) > MOST_COLUMNS:
+            raise InputError(
+                f"{self.where}: has {len(names):,} predictors, and the limit is {MOST_COLUMNS:,}. "
+                "Choose some with --features."
+            )
+        return predictor_table(self.table, names, self.where)
+
+    def _split(self, text: str) -> list[str]:
+        return [text] if text in self.table else text.split(",")
+
+
+def as_list(names: str | Sequence[str] | None) -> list[str]:
+    """One name or several."""
+    return [names] if isinstance(names, str) else [] if names is None else [str(name) for name in names]
+
+
+def paths_of(*sources: object) -> list[str]:
+    """The absolute paths of those sources that are files."""
+    return [str(Path(s).expanduser().absolute()) for s in sources if isinstance(s, str | os.PathLike)]
