@@ -115,6 +115,12 @@ def test_a_model_knows_how_its_features_were_made(tmp_path, caplog):
     ):
         counts = model.predict(flight(1, **change)[0]).flag_counts()
         assert counts["other_conditions"] == counts["outside_training"] == 60 and words in caplog.text
+    indices, broad = (flight(seed)[0] for seed in (0, 1))
+    for each in (indices, broad):
+        each.table["hsi_ndvi"] = each.table["lidar_cover"]
+    broad.layers["band_mean"] = broad.layers["band_mean"].rename(columns={"720": "735"})
+    of_index = uavlai.train(indices, truth=truth, target="lai", model="ridge", features="hsi_*")
+    assert of_index.predict(broad).flag_counts()["other_conditions"] == 60
     colour = uavlai.train(features, truth=truth, target="lai", model="ridge", features="rgb_*")
     assert "other_conditions" not in colour.predict(flight(1, dtm=True, camera="two")[0]).flag_counts()
 

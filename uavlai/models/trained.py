@@ -165,4 +165,6 @@ def condition_text(name: str, values: list[Any]) -> str:
     if name == "pixel_m":
         return f"at {' to '.join(f'{100 * float(value):.2g}' for value in values)} cm pixels"
     named = " or ".join(map(str, values))
+    if name == "bands":
+        return "from narrow bands" if named == "narrow" else f"from bands at {named} nm"
     return f"by version {named} of its method" if name == "method" else f"by the {name} {named}"

@@ -15,6 +15,7 @@ _MODELS = {
     "plsr": "partial least squares regression",
     "gpr": "Gaussian process regression",
     "ridge": "ridge regression",
+    "fusion": "a random forest on all sensors, searched indices and the bands kept by RFECV",
 }
 
 
@@ -35,14 +36,27 @@ def training_methods(model: Summary) -> str:
         sentences.append(
             f"Ground readings were taken at most {counted(round(gap), 'day')} from their flight."
         )
+    if season := model.get("season"):
+        sentences.append(
+            f"Each plot was one row, with its features on {counted(len(season['dates']), 'flight')} and the "
+            "traits of its growth curves."
+        )
+    within = model.get("r2_within_dates")
     r2 = "undefined" if model["r2"] is None else f"{model['r2']:.3f}"
     rmse = f"{model['rmse']:.3g} {model['unit']}".strip()
     sentences += [
-        f"On held-out rows ({model['validation']}), R² was {r2} and RMSE {rmse}.",
+        f"On held-out rows ({model['validation']}), R² was {r2} and RMSE {rmse}."
+        + ("" if within is None else f" Within dates, R² was {within:.3f}."),
         f"The {model['interval_level']:.0%} prediction intervals come from held-out errors (Vovk 2015), "
         "and held "
         f"{model['interval_coverage']:.0%} of the held-out measurements.",
     ]
+    if done := model.get("recalibration"):
+        sentences.append(
+            f"Predictions and intervals were then recalibrated with "
+            f"{counted(done['readings'], 'ground reading')}, by a Gaussian process on the model's errors "
+            f"(Kennedy and O'Hagan 2001)."
+        )
     return " ".join(sentences)
 
 

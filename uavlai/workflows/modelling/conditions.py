@@ -6,13 +6,17 @@ import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
+from uavlai.models.data.layout import SPECTRAL
 from uavlai.models.trained import Trained, condition_text
 from uavlai.readers.crs import in_metres
+from uavlai.readers.tables.band_columns import band_columns
 from uavlai.results.run import flight_records
 from uavlai.workflows.modelling.source import Source
 
 # Pixels this many times finer or coarser mix leaf and soil differently, which changes cover and colour.
 _PIXEL_RATIO = 2.0
+# A cube with more bands is hyperspectral. Filters of one make differ by a few nm.
+_MOST_BROAD_BANDS, _SAME_BAND_NM = 12, 5
 _HEIGHT_SENSORS = ("lidar", "dsm")
 
 
@@ -34,7 +38,7 @@ def plot_size_m(source: Source) -> list[float] | None:
 
 
 def _by_row(source: Source) -> dict[str, pd.DataFrame]:
-    """For each sensor, the conditions of each row: `method`, `dtm`, `camera` and `pixel_m`, where known."""
+    """For each sensor, the conditions of each row: `method`, `dtm`, `camera`, `bands` and `pixel_m`."""
     run, table, dates, outlines = source.run, source.table, source.dates, _outlines(source)
     if outlines is not None and (buffer := run.get("settings", {}).get("buffer")):
         outlines = outlines.buffer(buffer, join_style="mitre")
@@ -44,6 +48,8 @@ def _by_row(source: Source) -> dict[str, pd.DataFrame]:
         flight = dates if "season" in run else pd.Series(next(iter(records), ""), dates.index)
         own = pd.DataFrame({"method": run.get("methods", {}).get(prefix, 1)}, dates.index)
         own["camera"] = flight.map({date: record.get("camera") for date, record in records.items()})
+        if prefix == SPECTRAL:
+            own["bands"] = _kind_of_bands(table)
         if prefix in _HEIGHT_SENSORS:
             own["dtm"] = any(entry["sensor"] == "dtm" for entry in run["inputs"])
         if outlines is not None and {f"qc_{prefix}_pixels", f"qc_{prefix}_coverage"} <= set(table):
@@ -52,6 +58,18 @@ def _by_row(source: Source) -> dict[str, pd.DataFrame]:
             own["pixel_m"] = areas.groupby(flight).transform("median") ** 0.5
         found[prefix] = own
     return found
+
+
+def _kind_of_bands(table: pd.DataFrame) -> str | None:
+    """A multispectral camera's wavelengths, which tell it from another even where neither is named."""
+    nm = band_columns(table.columns).values()
+    return "narrow" if len(nm) > _MOST_BROAD_BANDS else " ".join(f"{band:.0f}" for band in nm) or None
+
+
+def _same_bands(one: str, other: str) -> bool:
+    if "narrow" in (one, other) or len(one.split()) != len(other.split()):
+        return one == other
+    return np.allclose(np.array(one.split(), float), np.array(other.split(), float), 0, _SAME_BAND_NM)
 
 
 def conditions_of(source: Source) -> dict[str, dict[str, Any]]:
@@ -78,6 +96,10 @@ def other_conditions(trained: Trained, source: Source) -> tuple[np.ndarray, list
             known, values = trained.conditions[prefix][name], theirs[prefix][name]
             if name == "pixel_m":
                 alike = values.between(min(known) / _PIXEL_RATIO, max(known) * _PIXEL_RATIO)
+            elif name == "bands":
+                alike = values.isin(
+                    [own for own in values.dropna().unique() for k in known if _same_bands(own, k)]
+                )
             else:
                 alike = values.isin(known)
             if len(other := values[~alike].dropna()):
@@ -100,7 +122,7 @@ def check_settings(trained: Trained, source: Source) -> list[str]:
         name: f"{name} is {_shown(theirs[prefix][name])} here but was {_shown(value)} in training"
         for prefix, settings in trained.settings.items()
         for name, value in settings.items()
-        if theirs.get(prefix, {}).get(name, value) != value
+        if not _covers(theirs.get(prefix, {}).get(name, value), value)
     }
     if differences:
         raise InputError(
@@ -108,6 +130,13 @@ def check_settings(trained: Trained, source: Source) -> list[str]:
             f"{'; '.join(differences.values())}. Extract again with the model's settings, or train anew."
         )
     return []
+
+
+def _covers(given: Any, trained: Any) -> bool:
+    """A list, such as of extra indices, may hold more than the model needs."""
+    if isinstance(given, list | tuple) and isinstance(trained, list | tuple):
+        return all(item in given for item in trained)
+    return given == trained
 
 
 def _shown(value: object) -> str:
