@@ -26,17 +26,13 @@ def command(model_path: str, table: str, output: str, overwrite: bool, **options
     """Predict a trait, with a 90 % interval, for every row of TABLE."""
     from uavlai.workflows.features import Features, check_result_output
     from uavlai.workflows.modelling.model import load_model
-    from uavlai.workflows.modelling.prediction import PREDICTION_FLAGS, as_features
+    from uavlai.workflows.modelling.prediction import PREDICTION_FLAGS, with_predictions
 
     check_result_output(output, overwrite, [model_path, table, options["truth"]])
     model = load_model(model_path)
-    result = model.predict(table, **options)
-    if not isinstance(result, Features):
-        result = (
-            as_features(result, model.trained, model.inputs)
-            if output.lower().endswith(".gpkg")
-            else Features(result)
-        )
+    as_result = output.lower().endswith(".gpkg")
+    predicted = with_predictions(model.trained, model.inputs, table, **options, as_result=as_result)
+    result = predicted if isinstance(predicted, Features) else Features(predicted)
     result.save(output, overwrite)
 
     values = result.table[f"{model.target}_pred"].dropna()

@@ -49,8 +49,9 @@ def with_predictions(
     truth: TableLike | None,
     tolerance_days: float | None,
     id: str | None,
+    as_result: bool = False,
 ) -> Features | pd.DataFrame:
-    """`inputs` are the files that the model came from."""
+    """`inputs` are the files that the model came from. With `as_result`, a plain table gives one too."""
     rows = ModelRows.of(trained, Source.read(table, as_list(id)), id)
     estimates, source, recalibration = rows.estimates, rows.source, None
     if truth is not None:
@@ -66,11 +67,13 @@ def with_predictions(
             log.log(level, note)
     own = table if isinstance(table, pd.DataFrame) and not trained.schedule else source.table
     predicted = _predicted_table(source.result.table if source.result else own, rows, estimates)
-    if source.result is None:
+    if source.result is None and not as_result:
         return predicted
 
-    result = _described(replace(source.result, table=predicted), trained, inputs, rows.notes + rows.warnings)
-    result.run["predictions"][trained.target]["recalibration"] = json_values(recalibration)
+    result = replace(source.result, table=predicted) if source.result else Result(_with_keys(predicted))
+    result = _described(result, trained, inputs, rows.notes + rows.warnings)
+    if recalibration:
+        result.run["predictions"][trained.target]["recalibration"] = json_values(recalibration)
     for role, file in (("features", table), ("truth", truth)):
         result.run["inputs"] += [Input(sensor=role, path=path, date=None) for path in paths_of(file)]
     return result
@@ -121,8 +124,8 @@ def _recalibrated(
     }
 
 
-def as_features(predicted: pd.DataFrame, trained: Trained, inputs: list[str]) -> Features:
-    """The predictions for a plain table as a result, to be saved as a GeoPackage."""
+def _with_keys(predicted: pd.DataFrame) -> pd.DataFrame:
+    """A plain table with the keys of a result."""
     try:
         predicted = keyed(predicted, "The table")
     except InputError as error:
@@ -130,7 +133,7 @@ def as_features(predicted: pd.DataFrame, trained: Trained, inputs: list[str]) ->
     if "date" in predicted and predicted["date"].dtype.kind != "M":
         # In a result, `date` always holds dates.
         predicted = predicted.rename(columns={"date": free_names(predicted.columns, ["date"])["date"]})
-    return _described(Result(predicted), trained, inputs, [])
+    return predicted
 
 
 def _predicted_table(table: pd.DataFrame, rows: ModelRows, estimates: Estimates) -> pd.DataFrame:
