@@ -16,6 +16,8 @@ _BANDS_NM = {"blue": 475, "green": 550, "red": 670, "red_edge": 720, "nir": 800}
 _ABOVE = 1.15
 # Water falls towards the near infrared, as no soil does, and seldom reflects more than this.
 _BRIGHTEST_WATER = 0.2
+# Even hairy leaves and flowers absorb blue or red. Brighter in every visible band are raw counts and paint.
+_PALEST_PLANT = 0.25
 # A pixel is mostly leaf from this NDVI, and a sample shows leaves if this share of it is.
 _LEAF_NDVI, _LEAST_LEAF_SHARE = 0.6, 0.01
 # Sunlit green canopies: their near infrared, and their green at most. The usual wrong scales are 2 and 3.3
@@ -45,7 +47,8 @@ def odd_plants(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> np.ndarray:
     blue, green, red, edge, nir = _bands(spectra, wavelengths_nm)
     negative = np.fmin(np.fmin(green, red), edge) < 0
     edge_out_of_place = (edge > _ABOVE * nir) | (_ABOVE * edge < np.fmax(green, red))
-    return negative | edge_out_of_place | (blue > _ABOVE**3 * green)
+    pale = np.minimum(np.fmin(blue, green), red) > _PALEST_PLANT
+    return negative | edge_out_of_place | pale | (blue > _ABOVE**3 * green)
 
 
 def _leaves(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,8 +16,6 @@ MEASURES = ("contrast", "homogeneity", "entropy", "correlation")
 LEVELS = 32
 # A cell on the edge of a level, or wholly covered, must stay so however its sum rounds.
 _ROUNDING = 1e-9
-# Down and across to the neighbour at 0, 45, 90 and 135 degrees.
-_STEPS = ((0, 1), (1, 1), (1, 0), (1, -1))
 
 
 def cell_sums(
@@ -35,54 +33,83 @@ def cell_sums(
     the first cell, and (2, rows, cols): the sums of grey and of area, in units of a whole cell. Those of an
     image's parts add up to those of the whole.
     """
-    first = [max(math.floor(at / size), 0) for at, size in zip(start, cell, strict=True)]
-    ends = [math.ceil((at + n) / size) for at, n, size in zip(start, inside.shape, cell, strict=True)]
-    sums = np.zeros((2, max(ends[0] - first[0], 0), max(ends[1] - first[1], 0)))
     flat, row_step, col_step, band_step = flat_view(values)
-    corner = first[0] * cell[0] - start[0], first[1] * cell[1] - start[1]
-    _add_cells(flat, row_step, col_step, bands * band_step, weights, inside, corner, cell, sums)
-    return first[0], first[1], sums
+    return _cell_sums(flat, row_step, col_step, bands * band_step, weights, inside, start, cell)
 
 
 @kernel
-def _add_cells(
+def _cell_sums(
     flat: np.ndarray,
     row_step: int,
     col_step: int,
     offsets: np.ndarray,
     weights: np.ndarray,
     inside: np.ndarray,
-    corner: tuple[float, float],
+    start: tuple[int, int],
     cell: tuple[float, float],
-    sums: np.ndarray,
-) -> None:
+) -> tuple[int, int, np.ndarray]:
     rows, cols = inside.shape
-    grey, area = np.empty(cols), np.empty(cols)
-    weight_a, weight_b, weight_c = weights[0], weights[1], weights[2]
-    for down in range(sums.shape[1]):
-        top = corner[0] + down * cell[0]
+    first_row, tops = _edges(start[0], rows, cell[0])
+    first_col, lefts = _edges(start[1], cols, cell[1])
+    sums = np.empty((2, len(tops) - 1, len(lefts) - 1))
+    grey, area = np.zeros(cols + 1), np.zeros(cols + 1)
+    # Cells as wide as pixels need no gathering, so the sums go straight to their place.
+    narrow = cell[1] == 1 and len(lefts) == cols + 1
+    for down in range(len(tops) - 1):
+        if narrow:
+            grey, area = sums[0, down], sums[1, down]
         grey[:], area[:] = 0, 0
-        for row in range(max(math.floor(top), 0), min(math.ceil(top + cell[0]), rows)):
-            share = (min(top + cell[0], row + 1) - max(top, row)) / (cell[0] * cell[1])
-            a, b, c = (
-                flat[row * row_step + offsets[0] :],
-                flat[row * row_step + offsets[1] :],
-                flat[row * row_step + offsets[2] :],
-            )
-            counted = inside[row]
-            for col in range(cols):
-                if counted[col]:
-                    at = np.uint64(col * col_step)
-                    grey[col] += share * (weight_a * a[at] + weight_b * b[at] + weight_c * c[at])
-                    area[col] += share
-        for across in range(sums.shape[2]):
-            left = corner[1] + across * cell[1]
-            cell_grey = cell_area = 0.0
-            for col in range(max(math.floor(left), 0), min(math.ceil(left + cell[1]), cols)):
-                share = min(left + cell[1], col + 1) - max(left, col)
-                cell_grey += share * grey[np.uint64(col)]
-                cell_area += share * area[np.uint64(col)]
-            sums[0, down, across], sums[1, down, across] = cell_grey, cell_area
+        for row in range(int(tops[down]), math.ceil(tops[down + 1])):
+            share = (min(tops[down + 1], row + 1) - max(tops[down], row)) / (cell[0] * cell[1])
+            _add_row(flat[row * row_step :], col_step, offsets, weights, inside[row], share, grey, area)
+        if not narrow:
+            _gather(grey, lefts, sums[0, down])
+            _gather(area, lefts, sums[1, down])
+    return first_row, first_col, sums
+
+
+@kernel
+def _edges(start: int, count: int, size: float) -> tuple[int, np.ndarray]:
+    """Along one axis: the first cell that a window touches, and the cells' edges within that window."""
+    first = max(math.floor(start / size), 0)
+    edges = np.empty(max(math.ceil((start + count) / size) - first, 0) + 1)
+    for rank in range(len(edges)):
+        edges[rank] = min(max((first + rank) * size - start, 0), count)
+    return first, edges
+
+
+@kernel(inline="always")
+def _add_row(
+    row: np.ndarray,
+    col_step: int,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    inside: np.ndarray,
+    share: float,
+    grey: np.ndarray,
+    area: np.ndarray,
+) -> None:
+    a, b, c = np.uint64(offsets[0]), np.uint64(offsets[1]), np.uint64(offsets[2])
+    weight_a, weight_b, weight_c = share * weights[0], share * weights[1], share * weights[2]
+    for col in range(len(inside)):
+        if inside[col]:
+            at = np.uint64(col * col_step)
+            grey[col] += weight_a * row[at + a] + weight_b * row[at + b] + weight_c * row[at + c]
+            area[col] += share
+
+
+@kernel(inline="always")
+def _gather(columns: np.ndarray, edges: np.ndarray, cells: np.ndarray) -> None:
+    """Each cell takes the columns between its edges, and its share of those that they cut."""
+    col = np.uint64(edges[0])
+    before = columns[col] * (edges[0] - col)
+    for cell in range(len(cells)):
+        total, end = -before, np.uint64(edges[cell + 1])
+        while col < end:
+            total += columns[col]
+            col += np.uint64(1)
+        before = columns[end] * (edges[cell + 1] - end)
+        cells[cell] = total + before
 
 
 @kernel
@@ -95,30 +122,34 @@ def texture(sums: np.ndarray) -> np.ndarray:
     # Cells that are not whole, and a margin, get a level of their own that is then ignored.
     levels = np.full((rows + 1, cols + 2), LEVELS, np.uint8)
     for row in range(rows):
+        grey, area, own = sums[0, row], sums[1, row], levels[row, 1:]
         for col in range(cols):
-            if abs(sums[1, row, col] - 1) < 1e3 * _ROUNDING:
-                levels[row, col + 1] = min(max(sums[0, row, col] * LEVELS + _ROUNDING, 0), LEVELS - 1)
-    measures = np.zeros(len(MEASURES))
-    for down, across in _STEPS:
-        pairs = np.zeros((LEVELS + 1, LEVELS + 1), np.int64)
-        for row in range(rows):
-            these, those = levels[row, 1:], levels[row + down, 1 + across :]
-            for col in range(cols):
-                pairs[these[col], those[col]] += 1
-        measures += _measures(pairs[:LEVELS, :LEVELS]) / len(_STEPS)
-    return measures
+            level = np.int32(min(max(grey[col] * LEVELS + _ROUNDING, 0.0), LEVELS - 1.0))
+            own[col] = level if abs(area[col] - 1) < 1e3 * _ROUNDING else LEVELS
+    pairs = np.zeros((4, LEVELS + 1, LEVELS + 1), np.uint32)
+    for row in range(rows):
+        this, right = levels[row, 1:], levels[row, 2:]
+        below_left, below, below_right = levels[row + 1], levels[row + 1, 1:], levels[row + 1, 2:]
+        for col in range(cols):
+            here = this[col]
+            if here < LEVELS:
+                pairs[0, here, right[col]] += 1
+                pairs[1, here, below_left[col]] += 1
+                pairs[2, here, below[col]] += 1
+                pairs[3, here, below_right[col]] += 1
+    return (_measures(pairs[0]) + _measures(pairs[1]) + _measures(pairs[2]) + _measures(pairs[3])) / 4
 
 
 @kernel
 def _measures(pairs: np.ndarray) -> np.ndarray:
-    total = 2 * pairs.sum()
+    total = 2.0 * (pairs.sum() - pairs[:, LEVELS].sum())
     if not total:
         return np.full(len(MEASURES), np.nan)
     contrast = homogeneity = entropy = mean = square = 0.0
     for i in range(LEVELS):
         for j in range(i + 1):
-            share = (pairs[i, j] + pairs[j, i]) / total
-            if share > 0:
+            if pairs[i, j] or pairs[j, i]:
+                share = (pairs[i, j] + pairs[j, i]) / total
                 # Off the diagonal, the entry stands for its mirror image too.
                 both = share * (1 + (i != j))
                 contrast += both * (i - j) ** 2

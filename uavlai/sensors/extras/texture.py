@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,10 @@ _MEANINGS = {
 
 
 class _Grid(NamedTuple):
-    """One file's cells: their height and width in pixels, each plot's first row and column, and its grey."""
+    """One file's cells: their height and width in pixels, each plot's first row and column, and its grey.
+
+    Files with the same `layout` have pixels of one size and direction.
+    """
 
     cell: tuple[float, float]
     corners: np.ndarray
@@ -40,11 +43,11 @@ class _Grid(NamedTuple):
     weights: np.ndarray
     offset: float
     coarse: bool
+    layout: tuple[float, ...]
 
 
 class _Cells(NamedTuple):
     grid: _Grid
-    layout: tuple[Any, ...]
     row: int
     col: int
     sums: np.ndarray
@@ -62,14 +65,13 @@ class Texture:
 
     def see(self, piece: Piece) -> None:
         """Take a piece as it is stored."""
-        raster, window, grid = piece.raster, piece.window, self._grids[piece.raster.path]
+        window, grid = piece.window, self._grids[piece.raster.path]
         top, left = grid.corners[piece.plot].tolist()
         start = window.row_off - top, window.col_off - left
         row, col, sums = cell_sums(piece.values, piece.inside, grid.bands, grid.weights, start, grid.cell)
         if grid.offset:
             sums[0] += grid.offset * sums[1]
-        a, b, _, d, e, _ = raster.transform[:6]
-        self._plots.add(piece, _Cells(grid, (a, b, d, e), row, col, sums))
+        self._plots.add(piece, _Cells(grid, row, col, sums))
 
     def measurement(self) -> Measurement:
         """The columns, once every piece has been seen."""
@@ -114,15 +116,16 @@ def _grid(placed: Placement, distance_m: float, grey: Mapping[int, float]) -> _G
     bands, weights = raster.bands[list(grey)], np.array(list(grey.values()))
     spare = (0, 3 - len(bands))
     stored = np.pad(bands, spare, "edge"), np.pad(weights * raster.gain[bands], spare)
-    return _Grid(cell, corners, *stored, float(weights @ raster.offset[bands]), min(sizes) < 1)
+    a, b, _, d, e, _ = raster.transform[:6]
+    return _Grid(cell, corners, *stored, float(weights @ raster.offset[bands]), min(sizes) < 1, (a, b, d, e))
 
 
 def _finish(parts: list[_Cells]) -> list[float]:
-    if len(parts) > 1:
+    layouts = dict.fromkeys(part.grid.layout for part in parts)
+    if len(layouts) > 1:
         # Cells of files with other pixels do not line up, so the layout with most of the plot stands for it.
-        layouts = dict.fromkeys(part.layout for part in parts)
-        best = max(layouts, key=lambda layout: sum(p.sums[1].sum() for p in parts if p.layout == layout))
-        parts = [part for part in parts if part.layout == best]
+        best = max(layouts, key=lambda layout: sum(p.sums[1].sum() for p in parts if p.grid.layout == layout))
+        parts = [part for part in parts if part.grid.layout == best]
     return [*texture(_pasted(parts) if len(parts) > 1 else parts[0].sums), parts[0].grid.coarse]
 
 
