@@ -89,6 +89,9 @@ Path("layers").mkdir()
 features = run("extract", "features.gpkg", feedback, **flight, BUFFER=-0.1, RGB_MASK=0, SAVE_LAYERS="layers")
 seen["extract"], seen["progress"] = describe(features), steps
 
+extras = {"INDEX": "MCARI\nmine=N/G\n", "TEXTURE": 0.16, "RASTER": ["layers/chm.tif"]}
+seen["extras"] = describe(run("extract", "extras.gpkg", PLOTS=plots, CUBE=flight["CUBE"], **extras))
+
 run("train", "lai.uavlai", TABLE=features, TRUTH=str(data / "lai.csv"), TARGET="lai", MODEL=4)
 seen["predict"] = describe(run("predict", "lai.gpkg", MODEL="lai.uavlai", TABLE=features))
 trial = run(
@@ -131,6 +134,7 @@ grid = run("grid", "grid.gpkg", CORNERS=corners, ROWS=6, RANGES=2, SERPENTINE=Tr
 seen["grid"] = [row.geometry().area() for row in grid.getFeatures()]
 
 seen["off_the_field"] = refusal("extract", "none.gpkg", **flight | {"PLOTS": grid})
+seen["camera"] = refusal("extract", "none.gpkg", **flight, CAMERA="Mavic 3M")
 seen["existing"] = refusal("extract", "features.gpkg", **flight)
 cancelling = core.QgsProcessingFeedback()
 cancelling.progressChanged.connect(lambda percent: cancelling.cancel())

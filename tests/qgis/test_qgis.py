@@ -45,6 +45,11 @@ def test_a_trial_loads_with_its_corrected_values(seen):
     assert {YELLOW, PURPLE} <= set(seen["trial"]["colours"])
 
 
+def test_the_options_for_cameras(seen):
+    assert {"hsi_mcari", "hsi_mine", "hsi_texture_contrast", "chm_p95"} <= set(seen["extras"]["aliases"])
+    assert "those of dji-mavic-3m" in seen["camera"]
+
+
 def test_named_styles_draw(seen):
     assert set(seen["styles"]) == {"default", "height", "cover", "uncertainty", "flags"}
     assert "#d9d9d9" in seen["styles"].pop("flags")

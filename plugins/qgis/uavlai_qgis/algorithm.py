@@ -1,5 +1,6 @@
 """Turn a command's form into a Processing algorithm."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,6 +15,7 @@ _Types = core.QgsProcessing.SourceType
 _Number, _File = core.QgsProcessingParameterNumber, core.QgsProcessingParameterFile
 KINDS = {
     "text": core.QgsProcessingParameterString,
+    "lines": partial(core.QgsProcessingParameterString, multiLine=True),
     "number": partial(_Number, type=_Number.Type.Double),
     "count": partial(_Number, type=_Number.Type.Integer),
     "flag": partial(core.QgsProcessingParameterBoolean, defaultValue=False),
@@ -23,11 +25,18 @@ KINDS = {
     "folder": partial(_File, behavior=_File.Behavior.Folder),
     "files": partial(core.QgsProcessingParameterMultipleLayers, layerType=_Types.TypeFile),
     "rasters": partial(core.QgsProcessingParameterMultipleLayers, layerType=_Types.TypeRaster),
+    "maps": partial(core.QgsProcessingParameterMultipleLayers, layerType=_Types.TypeRaster),
     "vector": core.QgsProcessingParameterFeatureSource,
     "polygons": partial(core.QgsProcessingParameterFeatureSource, types=[_Types.TypeVectorPolygon]),
     "table": partial(core.QgsProcessingParameterVectorLayer, types=[_Types.TypeVector]),
 }
 _OVERWRITE = Input("--overwrite", "Replace an existing output", "flag")
+
+
+def _column_name(layer_name: str) -> str:
+    """A layer's name as the start of its columns: letters, digits and _, with a letter first."""
+    name = re.sub(r"[^a-z0-9]+", "_", layer_name.lower()).strip("_")
+    return (name if name[:1].isalpha() else f"map_{name}")[:40]
 
 
 class _StoredStyle(core.QgsProcessingLayerPostProcessorInterface):
@@ -103,6 +112,10 @@ class Algorithm(core.QgsProcessingAlgorithm):
             return [row.kind[self.parameterAsEnum(*given)]]
         if row.kind == "rasters":
             return [layer.source() for layer in self.parameterAsLayerList(*given)]
+        if row.kind == "maps":
+            return [f"{_column_name(layer.name())}={layer.source()}" for layer in self.parameterAsLayerList(*given)]
+        if row.kind == "lines":
+            return [line for line in self.parameterAsString(*given).splitlines() if line.strip()]
         if row.kind == "files":
             return self.parameterAsFileList(*given)
         if row.kind == "crs":
