@@ -113,7 +113,10 @@ class Algorithm(core.QgsProcessingAlgorithm):
         if row.kind == "rasters":
             return [layer.source() for layer in self.parameterAsLayerList(*given)]
         if row.kind == "maps":
-            return [f"{_column_name(layer.name())}={layer.source()}" for layer in self.parameterAsLayerList(*given)]
+            return [
+                f"{_column_name(layer.name())}={layer.source()}"
+                for layer in self.parameterAsLayerList(*given)
+            ]
         if row.kind == "lines":
             return [line for line in self.parameterAsString(*given).splitlines() if line.strip()]
         if row.kind == "files":

@@ -63,7 +63,9 @@ COMMANDS = (
             Input("--plots", "Plots", "polygons", required=True),
             Input("--id", "Column of plot IDs", "field"),
             Input("--rgb", "RGB orthomosaics", "rasters"),
-            Input("--cube", "Hyperspectral or multispectral reflectance (one file, or each band's)", "rasters"),
+            Input(
+                "--cube", "Hyperspectral or multispectral reflectance (one file, or each band's)", "rasters"
+            ),
             Input("--camera", "Multispectral camera, such as RedEdge-MX, Altum or Mavic 3M"),
             Input("--las", "Point clouds (LAS, LAZ)", "files"),
             Input("--dsm", "Surface models", "rasters"),

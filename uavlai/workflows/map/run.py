@@ -14,6 +14,7 @@ import shapely
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
+from uavlai.installed import map_sensors
 from uavlai.methods.geometry.lattice import Lattice
 from uavlai.outputs.field_map import check_map_output, write_map
 from uavlai.readers.config import read_settings
@@ -40,6 +41,7 @@ def map(
     las: Files = None,
     dsm: Files = None,
     dtm: PathLike | None = None,
+    raster: Mapping[str, Files] | None = None,
     sensors: Mapping[str, Files] | None = None,
     boundary: PathLike | gpd.GeoDataFrame | None = None,
     cell: float = 1.0,
@@ -63,6 +65,8 @@ def map(
         Each sensor's files, as for `extract`.
     dtm : path, optional
         The terrain from a bare-soil flight.
+    raster : dict, optional
+        One-band maps by name, as for `extract`.
     sensors : dict, optional
         The files of sensors from other packages, by the sensor's name.
     boundary : path or GeoDataFrame, optional
@@ -101,7 +105,8 @@ def map(
     >>> field["rgb_cover"].dims, bool(0 < field["rgb_cover"].mean() < 1)
     (('y', 'x'), True)
     """
-    files = sensor_files({"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **(sensors or {})})
+    given = {"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **map_sensors(raster), **(sensors or {})}
+    files = sensor_files(given)
     job = flight_job(files, dtm, date)
     cell_m = _CELL.checked("cell", cell)
     trained = _model(model)
