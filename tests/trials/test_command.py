@@ -130,7 +130,7 @@ def test_the_command_writes_the_flat_table_and_json_past_bad_traits(run):
     value, *bad = json.loads(Path("out.json").read_text(encoding="utf-8"))["traits"]
     assert (value["trait"], value["date"], value["converged"]) == ("value", None, True)
     assert value["variances"]["residual"] == pytest.approx(0.25, 0.4)
-    for trait, cause in zip(bad, ["value 3", "12,3x", "Only 3 plots", "same in all plots"], strict=True):
+    for trait, cause in zip(bad, ["value 3", "12,3x", "Only 3 plots", "never differs"], strict=True):
         assert cause in trait["message"] and cause in answer.stderr
         assert trait["heritability"] is None
 
@@ -217,3 +217,13 @@ def test_bad_input_is_refused(run, change, words, message):
     answer = run("trial", "plots.csv", *words)
     assert (answer.exit_code, message in answer.output) == (2, True), answer.output
     assert not Path("trial.gpkg").exists()
+
+
+def test_measuring_that_took_two_days_is_one_date():
+    table = varieties()
+    days = pd.Timestamp("2025-07-01") + pd.to_timedelta(table.index // 40, "D")
+    rounds = [
+        table.assign(date=days + pd.Timedelta(days=later), value=table["value"] + later) for later in (0, 2)
+    ]
+    traits = uavlai.trial(pd.concat(rounds), genotype="entry_name", traits="value").traits
+    assert list(zip(traits["date"].dt.day, traits["plots"], strict=True)) == [(1, 72), (3, 72)]

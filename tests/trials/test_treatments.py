@@ -128,3 +128,10 @@ def test_genotypes_are_averaged_over_the_treatments():
     np.testing.assert_allclose(result.genotypes["blue"], table.groupby("cultivar")["value"].mean())
     np.testing.assert_allclose(result.genotypes["blue_se"], np.sqrt(error / 12), 1e-4)
     assert list(result.tests["term"]) == ["cultivar", "rate", "cultivar:rate"]
+
+
+def test_whole_plots_that_were_not_repeated_leave_the_other_factor_its_test():
+    table = split_plot().query("rep == 1")
+    squares = mean_squares(table, "C(rate) + cultivar")
+    tests = uavlai.trial(table, treatment="rate,cultivar", whole_plot="rate", traits="value").tests
+    np.testing.assert_allclose(tests["f"], [np.nan, squares["cultivar"] / squares["Residual"]])

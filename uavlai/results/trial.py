@@ -6,6 +6,13 @@ from uavlai.results.headlines import MOST_TELLING
 from uavlai.results.result import Result
 
 SUMMARY, GENOTYPES, MEANS, TESTS = "trait_summary", "genotypes", "means", "tests"
+# The endings of the columns that follow each trait in the table of plots.
+PARTS = {
+    "trend": "What the plot's position adds: the smooth trend, replicate, block, row and column",
+    "corrected": "The value less the trend",
+    "residual": "What the model leaves unexplained",
+    "outlier": "Whether the residual is too large for chance",
+}
 
 
 def rows_of(layer: pd.DataFrame, trait: str, date: pd.Timestamp) -> pd.DataFrame:

@@ -32,6 +32,8 @@ TRIAL_FLAGS = {
 }
 _OF_DESIGN = (EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS)
 _FEWEST_VALUES = 4
+# Anything larger is a marker for no data, such as the largest 32-bit number.
+_LARGEST = 1e30
 # Shares of a trait's plots: those with one same value, and those that are censored.
 _MOST_TIED, _MOST_CENSORED = 0.75, 0.75
 _NOT_POSITION = (genotypes.TREATMENT, genotypes.INTERACTION, treatments.CELLS)
@@ -108,6 +110,10 @@ class Analysis:
         seen = values[~censored]
         if len(seen) < max(_FEWEST_VALUES, (1 - _MOST_CENSORED) * len(values)):
             raise InputError(f"The flights saw only {len(seen)} of {len(values)} plots reach this stage.")
+        if np.abs(seen).max() > _LARGEST:
+            raise InputError(
+                f"It has a value of size {np.abs(seen).max():g}. Empty the cells that hold no data."
+            )
         if np.ptp(seen) <= 1e-12 * np.abs(seen).max():
             raise InputError(f"Every plot has the value {seen[0]:g}, so there is no signal.")
         cells = self.design.codes(*self.design.compared)
@@ -115,7 +121,7 @@ class Analysis:
             cells.max() + 1 < len(cells)
             and (values == values[np.unique(cells, return_index=True)[1]][cells]).all()
         ):
-            raise InputError(f"It is the same in all plots of a {' and '.join(self.design.compared)}.")
+            raise InputError(f"It never differs between plots of one {' and '.join(self.design.compared)}.")
         return [TIED] * bool(np.unique(seen, return_counts=True)[1].max() > _MOST_TIED * len(seen))
 
     def _add_genotypes(

@@ -70,9 +70,8 @@ class Design:
     def field_terms(self, fixed: Sequence[Term], for_tests: bool = False) -> list[Term]:
         """The terms for where a plot lies: replicate, trend, whole plots, block, row and column.
 
-        Fixed columns that `fixed` or earlier ones explain are left out, as is a random factor that repeats
-        an earlier one. `for_tests` keeps the variances few: with all seven, an F test on 32 plots rejects a
-        true null hypothesis twice as often as it should.
+        What `fixed` or earlier terms explain is left out. `for_tests` keeps the variances few: with all
+        seven, an F test on 32 plots rejects a true null hypothesis twice as often as it should.
         """
         replicates = self.fixed_replicates
         terms = [Term(REPLICATE, contrasts(replicates), random=False)]
@@ -92,7 +91,7 @@ class Design:
         for name, codes in (strata | lines).items():
             repeated = any(is_nested(codes, other) and is_nested(other, codes) for other in seen)
             # A factor with mostly one plot to a level cannot be told from the residual.
-            if not (repeated or is_nested(replicates, codes) or level_count(codes) > 0.75 * len(self)):
+            if not (repeated or level_count(codes) > 0.75 * len(self)):
                 terms.append(Term(name, indicators(codes), signed=name in strata))
                 seen.append(codes)
         check_size(sum(term.columns.shape[1] for term in (*fixed, *terms)))
@@ -119,9 +118,17 @@ def check_size(effects: int) -> None:
 
 
 def _without_aliases(fixed: Sequence[Term], terms: list[Term]) -> list[Term]:
-    own = [term for term in terms if not term.random]
-    columns = sparse.hstack([sparse.csc_array(term.columns) for term in (*fixed, *own)])
-    ends = np.cumsum([term.columns.shape[1] for term in (*fixed, *own)])
+    """Without the fixed columns, and the random terms, that the fixed columns before them explain."""
+    own, random = [term for term in terms if not term.random], [term for term in terms if term.random]
+    # Arbitrary effects stand for each random term.
+    effects = np.random.default_rng(0)
+    probes = [term.columns @ effects.normal(size=(term.columns.shape[1], 1)) for term in random]
+    parts = [term.columns for term in (*fixed, *own)] + probes
+    columns = sparse.hstack(list(map(sparse.csc_array, parts)))
+    ends = np.cumsum([part.shape[1] for part in parts])
     kept = np.split(independent((columns.T @ columns).toarray()), ends[:-1])[len(fixed) :]
-    own = [term._replace(columns=term.columns[:, keep]) for term, keep in zip(own, kept, strict=True)]
-    return own + [term for term in terms if term.random]
+    return [
+        term if term.random else term._replace(columns=term.columns[:, keep])
+        for term, keep in zip(own + random, kept, strict=True)
+        if keep.any()
+    ]

@@ -116,8 +116,8 @@ def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray)
     if model.plots < _LARGE_TRIAL and PLANE in model.matrix.terms:
         # The genetic variance is unsure too, and sets how far a BLUP is shrunk (Prasad and Rao 1990).
         shrinking = 2 * error_variance * reliability / max(_standard_errors(random), 1) ** 2
-        blue_variance += _unsure_trend(fixed.solution).clip(max=_MOST_ADDED * blue_variance)
-        blup_variance += (_unsure_trend(random.solution) + shrinking).clip(max=_MOST_ADDED * blup_variance)
+        blue_variance += _unsure_trend(fixed.solution).clip(0, _MOST_ADDED * blue_variance)
+        blup_variance += (_unsure_trend(random.solution) + shrinking).clip(0, _MOST_ADDED * blup_variance)
     table = {
         "blue": blue,
         "blue_se": np.sqrt(blue_variance),
@@ -154,7 +154,7 @@ def _unsure_trend(fit: Solution) -> np.ndarray:
     """What estimating the variances of the trend, rows and columns adds to that of each genotype's value."""
     adjustment = Adjustment(fit)
     loadings = adjustment.loadings(fit.covariance[:, :1] - fit.covariance @ fit.model.totals.T * fit.weights)
-    return fit.variance * np.vecdot(loadings, adjustment.weights @ loadings, axis=0)
+    return fit.variance * (loadings * (adjustment.weights @ loadings)).sum(axis=0)
 
 
 def _standard_errors(fit: reml.Fit) -> float:

@@ -29,8 +29,9 @@ class Adjustment:
     """
 
     def __init__(self, fit: Solution) -> None:
-        # A variance at zero has left the model.
-        members = fit.model.members[:, fit.ratios[: fit.model.members.shape[1]] != ZERO]
+        # A trend with no variance has left the model. Blocks and whole plots are there by design.
+        signed = fit.model.matrix.signed
+        members = fit.model.members[:, signed | (fit.ratios[: len(signed)] != ZERO)]
         self._fit, self._random = fit, members.any(axis=1)
         self.members = members = members[self._random]
         products = fit.projected_terms()[np.ix_(self._random, self._random)]
@@ -71,7 +72,7 @@ class FixedEffects:
         slopes = np.column_stack([(combinations @ self._loadings.T) ** 2 @ self._members, plain])
         df = 2 * plain**2 / ((slopes @ self._uncertainty) * slopes).sum(axis=1)
         variance = ((combinations @ self._adjusted) * combinations).sum(axis=1)
-        return combinations @ self._coefficients, np.sqrt(variance), df
+        return combinations @ self._coefficients, np.sqrt(variance), df.clip(1)
 
     def test(self, hypothesis: np.ndarray) -> Test:
         """Whether all these independent combinations are zero."""
@@ -94,7 +95,7 @@ def _matched_f(df: int, a1: float, a2: float) -> tuple[float, float]:
     """The scale of the Wald statistic, and the error degrees of freedom, in the paper's symbols."""
     # The formulas give this when one error stratum holds the whole test. They divide by zero on the way if
     # it has 2 or 4 degrees of freedom, and lose their meaning where the F distribution has no variance.
-    one_stratum = 1.0, 2 * df / a2
+    one_stratum = 1.0, max(2 * df / a2, 1)
     if a1 > df * a2 * (1 - 1e-9) or one_stratum[1] <= 4:
         return one_stratum
     b = (a1 + 6 * a2) / (2 * df)

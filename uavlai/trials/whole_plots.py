@@ -78,9 +78,13 @@ def _lie_together(groups: np.ndarray, pairs: list[np.ndarray]) -> bool:
 
 
 def _tiles(levels: np.ndarray, lines: np.ndarray, pairs: list[np.ndarray]) -> np.ndarray:
-    """The pieces left when the whole field is cut wherever the level changes between two rows or columns."""
+    """The pieces left when the whole field is cut wherever the level changes between two rows or columns.
+
+    If a piece holds several levels, there are no whole plots, and each plot is a piece.
+    """
     pieces = []
     for line, (first, second) in zip(lines.T, pairs, strict=True):
         changes = (levels[first] != levels[second]) & (line[second] == line[first] + 1)
         pieces.append(np.searchsorted(np.unique(line[second[changes]]), line, "right"))
-    return renumbered(*pieces, levels)
+    tiles = renumbered(*pieces)
+    return tiles if is_nested(tiles, levels) else np.arange(len(levels))

@@ -80,7 +80,7 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
         )
     for name, blank in lacking.items():
         if blank.any():
-            plots.notes.append(f"Left out for having no {name}: {listed(plots.table['plot_id'][blank])}.")
+            plots.notes.append(f"Left out for having no {name}: {listed(plots.ids[blank])}.")
     factors = pd.DataFrame({name: _factor(plots, labels[name][used]) for name in labels})
     design = Design(
         factors,
@@ -138,7 +138,7 @@ def _positions(plots: Plots, roles: Roles) -> tuple[str | None, np.ndarray | Non
     shared = pd.DataFrame(positions).dropna().duplicated(keep=False)
     if all(names) and shared.any():
         raise InputError(
-            f"{plots.where}: the plots {listed(table['plot_id'][shared.index[shared]])} share their "
+            f"{plots.where}: the plots {listed(plots.ids[shared.index[shared]])} share their "
             f"{source} with others. Number rows and columns over the whole field, give one trial at a time, "
             "and name each plot in a column plot_id if it has several readings."
         )

@@ -38,8 +38,9 @@ class Measurements(NamedTuple):
 
 @dataclass
 class Plots:
-    """`table` has a row per plot: `plot_id` and the columns that `found` gives for the names asked for."""
+    """`table` has a row per plot, with the columns that `found` gives for the names asked for."""
 
+    ids: np.ndarray
     table: pd.DataFrame
     found: dict[str, str]
     geometry: Any
@@ -71,9 +72,9 @@ def read_trial_plots(source: TableLike, truth: TableLike | None, names: Sequence
     plot = _plot_numbers(rows, dates, ids, list(dict.fromkeys(found.values())), where)
     first = np.unique(plot, return_index=True)[1]
     table = rows.iloc[first][list(dict.fromkeys(found.values()))].reset_index(drop=True)
-    table["plot_id"] = (as_ids(rows[ids].iloc[first]) if ids else pd.Series(first + 1).astype(str)).to_numpy()
+    labels = (as_ids(rows[ids].iloc[first]) if ids else pd.Series(first + 1).astype(str)).to_numpy()
     attributes = result.run.get("attributes", []) if result else []
-    plots = Plots(table, found, None if geometry is None else geometry.iloc[first], [], where)
+    plots = Plots(labels, table, found, None if geometry is None else geometry.iloc[first], [], where)
     plots.measurements.append(Measurements(rows, plot, dates, where, attributes))
     if result:
         plots.columns, plots.flags = result.columns, result.run.get("flags", {})
@@ -121,9 +122,9 @@ def _plot_numbers(
     rows: pd.DataFrame, dates: pd.Series, ids: str | None, design: list[str], where: str
 ) -> np.ndarray:
     """Rows are of one plot if they agree in their ID and design. Without IDs, no row repeats a plot."""
-    keys = rows[design].assign(plot_id=as_ids(rows[ids]) if ids else None)
+    keys = rows[design].assign(_id=as_ids(rows[ids]) if ids else None)
     occurrence = keys.groupby([*(keys[name] for name in keys), dates], dropna=False).cumcount()
-    keys["_occurrence"] = occurrence.where(keys["plot_id"].isna(), 0)
+    keys["_occurrence"] = occurrence.where(keys["_id"].isna(), 0)
     plot = keys.groupby(list(keys), dropna=False, sort=False).ngroup().to_numpy()
     _check_one_trial(rows.drop(columns=design), plot, dates, where)
     return plot
@@ -186,7 +187,7 @@ def _add_design(plots: Plots, names: list[str], own_columns: Iterable[str]) -> N
         by_plot = ground.table[column].groupby(ground.plot)
         if len(torn := by_plot.nunique().loc[lambda count: count > 1].index):
             raise InputError(
-                f"{ground.where}: gives the plots {listed(plots.table['plot_id'][torn])} more than one "
+                f"{ground.where}: gives the plots {listed(plots.ids[torn])} more than one "
                 f"'{column}'. Correct them."
             )
         plots.table[column] = by_plot.first()

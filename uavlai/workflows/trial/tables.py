@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import FLAGS, KEYS, Column, free_names
-from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, TESTS
+from uavlai.results.trial import GENOTYPES, MEANS, PARTS, SUMMARY, TESTS
 from uavlai.trials.analysis import OUTLIER, TraitResult
 from uavlai.trials.design import Design
 from uavlai.workflows.trial.layout import Layout
@@ -26,12 +26,6 @@ _TRAITS = {
     "censored": "Int64",
 }
 _MEANS = ["trait", "date", "term", "plots", "mean", "adjusted", "se", "df", "low", "high", FLAGS]
-_PARTS = {
-    "trend": ("trend", "What the plot's position adds: the smooth trend, replicate, block, row and column"),
-    "corrected": ("corrected", "The value less the trend"),
-    "residual": ("residual", "What the model leaves unexplained"),
-    "outlier": ("outlier", "Whether the residual is too large for chance"),
-}
 
 
 def result_layers(design: Design, analysed: Analysed) -> dict[str, pd.DataFrame]:
@@ -75,20 +69,19 @@ def plot_table(plots: Plots, layout: Layout, analysed: Analysed) -> pd.DataFrame
     """A row per plot and date, with each trait's value and parts. Traits without a date have rows without."""
     design = layout.design
     by_date: dict[pd.Timestamp, list[pd.DataFrame]] = {}
-    fixed = design.factors.astype(object).reset_index(drop=True)
+    fixed = design.factors.astype(object).reset_index(drop=True).drop(columns=KEYS, errors="ignore")
     if design.positions is not None:
         fixed[["trial_row", "trial_column"]] = design.positions
     for trait, result in analysed:
         if len(result.plots):
-            parts = result.plots.set_axis([trait.name, *(f"{trait.name}_{part}" for part in _PARTS)], axis=1)
+            parts = result.plots.set_axis([trait.name, *(f"{trait.name}_{part}" for part in PARTS)], axis=1)
             by_date.setdefault(trait.date, []).append(parts)
     tables = []
     for date in pd.Series(list(by_date)).sort_values():
-        keys = pd.DataFrame({"plot_id": plots.table["plot_id"][layout.used].to_numpy(), "date": date})
+        keys = pd.DataFrame({"plot_id": plots.ids[layout.used], "date": date})
         marks = [parts.iloc[:, -1].fillna(False) for parts in by_date[date]]
         flags = pd.Series(np.where(np.any(marks, axis=0), OUTLIER, ""), name=FLAGS)
-        table = pd.concat([keys, fixed.drop(columns=KEYS, errors="ignore"), flags, *by_date[date]], axis=1)
-        tables.append(table.loc[:, ~table.columns.duplicated()])
+        tables.append(pd.concat([keys, fixed, flags, *by_date[date]], axis=1))
     table = pd.concat(tables, ignore_index=True).astype({"date": "datetime64[ns]"})
     if plots.geometry is None:
         return table
@@ -104,7 +97,7 @@ def plot_columns(plots: Plots, analysed: Analysed) -> dict[str, Column]:
     for trait, _ in analysed:
         own = plots.columns.get(trait.name, Column(trait.name))
         own = columns[trait.name] = own._replace(unit="day of the year") if trait.is_date else own
-        for part, (label, description) in _PARTS.items():
+        for part, description in PARTS.items():
             unit = "" if part == "outlier" else own.unit
-            columns[f"{trait.name}_{part}"] = Column(f"{own.label}, {label}", unit, description)
+            columns[f"{trait.name}_{part}"] = Column(f"{own.label}, {part}", unit, description)
     return columns

@@ -14,7 +14,8 @@ from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.dates import date_column, parse_dates
 from uavlai.readers.tables.ids import ID_NAMES
 from uavlai.readers.tables.names import listed, loose, match_column
-from uavlai.readers.tables.truth import PLACES, TIMES
+from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, PLACES, TIMES
+from uavlai.results.trial import PARTS
 from uavlai.workflows.trial.plots import Measurements, Plots
 
 # The endings of the columns that hold the least (0) or the most (1) that a season trait can be.
@@ -26,6 +27,8 @@ _BOOKKEEPING = {
 }
 # A column of text is a trait with a typing error if more than this share of it is numbers.
 _MOSTLY = 0.5
+_AVERAGED = "Repeated readings of a plot on one date were averaged"
+_ONE_ROUND = "Plots that were measured on days close together were analysed under the first"
 
 
 class Trait(NamedTuple):
@@ -40,7 +43,7 @@ class Trait(NamedTuple):
     limits: np.ndarray = np.empty(0)
     flags: np.ndarray = np.empty(0)
     is_date: bool = False
-    averaged: bool = False
+    remarks: tuple[str, ...] = ()
     problem: str = ""
 
 
@@ -69,16 +72,24 @@ def chosen_traits(plots: Plots, patterns: Sequence[str]) -> list[Trait]:
             else "no column looks like a trait"
         )
         raise InputError(f"{plots.where}: {cause}. Name some with --traits, among {listed(columns, 30)}.")
-    traits = [trait for name, source in chosen.items() for trait in _by_date(source, name, len(plots.table))]
-    if averaged := dict.fromkeys(trait.name for trait in traits if trait.averaged):
-        plots.notes.append(f"Repeated readings of a plot on one date were averaged for {listed(averaged)}.")
+    traits = []
+    for name, source in chosen.items():
+        stem, _, part = name.rpartition("_")
+        if stem in chosen and part in PARTS:
+            traits.append(Trait(name, pd.NaT, problem=f"The results of {stem} need that name. Rename it."))
+        else:
+            traits += _by_date(source, name, len(plots.table))
+    for remark in (_AVERAGED, _ONE_ROUND):
+        if concerned := dict.fromkeys(trait.name for trait in traits if remark in trait.remarks):
+            plots.notes.append(f"{remark} for {listed(concerned)}.")
     return traits
 
 
 def _possible(table: pd.DataFrame) -> list[str]:
-    """The columns that a wildcard may take: not IDs, quality columns, or the limits of other columns."""
+    """The columns that a wildcard may take: not IDs, quality columns, or those that go with another."""
     companions = {limit for name in table for limit in _limit_columns(table, name)}
     companions |= {name[:-4] + end for name in table if name.endswith("_pred") for end in ("low", "high")}
+    companions |= {name.removesuffix("das") + "date" for name in table if name.endswith("_das")}
     return [
         name
         for name, values in table.items()
@@ -94,10 +105,10 @@ def _limit_columns(table: pd.DataFrame, name: str) -> list[str]:
 
 
 def _usual(possible: list[str], by_name_only: Sequence[str]) -> list[str]:
-    """Without the bands, and without a date that is there in days after sowing too."""
+    """Without the bands."""
     bands = [*band_columns(possible), *band_columns(possible, STD_PREFIX)]
-    dates = [name.removesuffix("das") + "date" for name in possible if name.endswith("_das")]
-    return [name for name in possible if name not in {*bands, *dates, *by_name_only}]
+    unasked = {*bands, *by_name_only}
+    return [name for name in possible if name not in unasked]
 
 
 def _is_date(values: pd.Series) -> bool:
@@ -119,7 +130,8 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
         return
     known, is_date = ~np.isnan(values), _is_date(source.table[name])
     flags = _flags(source.table, name)
-    codes, dates = pd.factorize(source.date.where(known), sort=True, use_na_sentinel=False)
+    rounds = _rounds(source.date.where(known), source.plot)
+    codes, dates = pd.factorize(rounds, sort=True, use_na_sentinel=False)
     # An attribute of the plots is written beside every date, but is one measurement.
     by_plot = pd.Series(values).groupby(source.plot)
     constant = len(dates.dropna()) > 1 and by_plot.count().max() > 1 and by_plot.nunique().max() == 1
@@ -136,7 +148,23 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
         plot_flags[plot] = flags[rows]
         # A label such as T1 is no date, so it becomes part of the name.
         key = (f"{name}_{date}", pd.NaT) if isinstance(date, str) else (name, pd.Timestamp(date))
-        yield Trait(*key, means[:, 0], means[:, 1:], plot_flags, is_date, counts.max() > 1 and not constant)
+        remarks = {_AVERAGED: counts.max() > 1, _ONE_ROUND: source.date[rows].nunique() > 1}
+        made = tuple(remark for remark, true in remarks.items() if true and not constant)
+        yield Trait(*key, means[:, 0], means[:, 1:], plot_flags, is_date, made)
+
+
+def _rounds(dates: pd.Series, plot: np.ndarray) -> pd.Series:
+    """Each row's date, but that of the first day where measuring went on over other plots for some days."""
+    if dates.dtype.kind != "M":
+        return dates
+    firsts: dict[pd.Timestamp, pd.Timestamp] = {}
+    measured: set[int] = set()
+    last = pd.NaT
+    for date, plots in pd.Series(plot, dates.index).groupby(dates):
+        goes_on = date - last <= pd.Timedelta(days=DEFAULT_TOLERANCE_DAYS) and measured.isdisjoint(plots)
+        firsts[date], measured = (firsts[last], measured | set(plots)) if goes_on else (date, set(plots))
+        last = date
+    return dates.replace(firsts)
 
 
 def _read(source: Measurements, name: str) -> tuple[np.ndarray, np.ndarray]:
