@@ -1,5 +1,4 @@
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -75,13 +74,22 @@ def test_a_saved_layer_never_replaces_an_input(run, sample_data):
     assert answer.exit_code == 2 and "is an input" in answer.stderr
 
 
+# Windows cannot send Ctrl-C to one child alone, so the program raises the signal itself once work has begun.
+INTERRUPTED = """
+import signal, sys, uavlai.__main__
+write = sys.stderr.write
+sys.stderr.write = lambda text: signal.raise_signal(signal.SIGINT) if text[:8] == "progress" else write(text)
+uavlai.__main__.run()
+"""
+
+
 def test_ctrl_c_leaves_earlier_output(tmp_path, words, monkeypatch):
     monkeypatch.setenv("UAVLAI_PROGRESS", "lines")
     (tmp_path / "features.csv").write_text("earlier")
     command = [
         sys.executable,
-        "-m",
-        "uavlai",
+        "-c",
+        INTERRUPTED,
         *words,
         "-o",
         "features.csv",
@@ -89,10 +97,8 @@ def test_ctrl_c_leaves_earlier_output(tmp_path, words, monkeypatch):
         "--save-layers",
         ".",
     ]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        process.stderr.readline()
-        process.send_signal(signal.SIGINT)
-        said = process.stderr.read()
+    process = subprocess.run(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    said = process.stderr
     assert process.returncode == 130 and "Interrupted" in said and "Traceback" not in said
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
