@@ -37,7 +37,7 @@ def test_a_slanting_ray_meets_the_higher_of_two_leaves_on_its_way():
     # From (0, 0, 10) to (4, 0, 0), the ray passes x = 3.6 at z = 1 and x = 3.2 at z = 2.
     leaves = np.array([[x, 0, z, 0, 0, 1, 40, 0] for x, z in [(3.6, 1), (3.2, 2), (4, 3)]], np.float32)
     x, y, top = (np.array([[value]], np.float32) for value in (4, 0, 0))
-    cast_fan(leaves, 0.0, 10.0, (3.5, -0.5, 1.0, 1), np.array([0, 1]), x, y, top)
+    cast_fan(leaves, 0.0, 10.0, (3.5, -0.5, 1.0, 1), np.array([0, 1]), x, y, 0.0, top)
     assert top[0, 0] == pytest.approx(2)
 
 

@@ -26,7 +26,25 @@ _PRODUCTS: dict[str, tuple[str, Callable[[Field, Flight, Path], None]]] = {
 
 
 def write_plots(field: Field, path: PathLike) -> None:
-    """The plots' outlines, in the format that the name's ending says."""
+    """Write the plots' outlines, in the format that the name's ending says.
+
+    Parameters
+    ----------
+    field : Field
+        The trial.
+    path : path
+        The file to write. One of the same name is replaced.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> from uavlai.simulation import Field, write_plots
+    >>> field = Field(plots=1, columns=1, rows=2, plot_length=2, margin=1, lai=2, height=0.5)
+    >>> write_plots(field, "plots.gpkg")
+    """
     with staged(path) as draft:
         field.outlines().to_file(draft)
 
@@ -45,7 +63,31 @@ def write_products(field: Field, flight: Flight, folder: PathLike, sensors: Sequ
 def write_flight(
     field: Field, flight: Flight, folder: PathLike, sensors: Sequence[str] = ("rgb", "cube", "las")
 ) -> dict[str, Path]:
-    """The plots and the sensors' files, under the names that `uavlai.extract` gives its arguments."""
+    """Write the plots and the sensors' files of one flight.
+
+    Parameters
+    ----------
+    field : Field
+        The trial.
+    flight : Flight
+        How it is recorded.
+    folder : path
+        Where to write. Files of the same names are replaced.
+    sensors : sequence of str
+        Any of "rgb", "cube", "las", "dsm" and "dtm".
+
+    Returns
+    -------
+    dict
+        The paths, under the names that `uavlai.extract` gives its arguments.
+
+    Examples
+    --------
+    >>> from uavlai.simulation import Field, Flight, write_flight
+    >>> field = Field(plots=1, columns=1, rows=2, plot_length=2, margin=1, lai=2, height=0.5)
+    >>> list(write_flight(field, Flight(), "flight", ["las"]))
+    ['plots', 'las']
+    """
     plots = Path(folder, "plots.geojson")
     write_plots(field, plots)
     return {"plots": plots, **write_products(field, flight, folder, sensors)}

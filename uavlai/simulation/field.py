@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from uavlai.simulation.landforms import Landform
+
 CRS = "EPSG:32616"
 # The middle of the trial. Work is done relative to it, where single precision resolves a fraction of a mm.
 EAST, NORTH, ELEVATION = 297_000.0, 4_888_000.0, 330.0
@@ -19,13 +21,43 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A row-crop trial on one day. Lengths are in metres.
+    """A row-crop trial on one day.
 
-    Plots of `rows` crop rows stand in `columns`, with `gap_rows` unplanted rows between columns, an `alley`
-    between their ends and a bare `margin` around them all. The rows point `angle` degrees west of north and
-    wander by about `crooked`. `soil` is the soil's reflectance at 800 nm, and `residue` the share of it under
-    straw. `lai`, `height` and `chlorophyll` (ug/cm2) are each a number, a (low, high) tuple to be spread
-    over the plots, or a list with a value per plot. Fields with one `seed` and layout have the same soil.
+    Parameters
+    ----------
+    plots, columns : int
+        The number of plots, and of columns that they stand in.
+    rows, gap_rows : int
+        The crop rows in a plot, and the unplanted rows between columns.
+    row_spacing, plot_length : float
+        In m.
+    alley, margin : float
+        The bare ground between the plots' ends, and around them all, in m.
+    angle : float
+        The direction of the rows in degrees west of north.
+    ridge : float
+        The height of the ridges under the rows, in m.
+    crooked : float
+        About how far the rows wander, in m.
+    slope : float
+        The land's rise in m per m.
+    soil : float
+        The soil's reflectance at 800 nm.
+    residue : float
+        The share of the soil under straw.
+    lai, height, chlorophyll : float, tuple or list
+        In m²/m², m and µg/cm². Each is a number, a (low, high) tuple to be spread over the plots, or a
+        list with a value per plot.
+    seed : int
+        Fields with one seed and layout have the same soil.
+    landforms : tuple of Landform
+        Terraces, beds, ditches and wheel tracks.
+
+    Examples
+    --------
+    >>> from uavlai.simulation import Field
+    >>> Field(plots=3, columns=3, lai=[1, 2, 4]).traits.lai.tolist()
+    [1.0, 2.0, 4.0]
     """
 
     plots: int = 32
@@ -46,6 +78,7 @@ class Field:
     height: Trait = (0.3, 0.8)
     chlorophyll: Trait = (30, 55)
     seed: int = 0
+    landforms: tuple[Landform, ...] = ()
 
     @cached_property
     def traits(self) -> pd.DataFrame:
@@ -146,6 +179,8 @@ class Field:
             )
             uneven = 1 + 0.1 * np.sin(0.8 * along + 1.3 * across + phase[7])
             z += self.ridge * tilled * uneven * np.sin(np.pi * row) ** 2
+        for landform in self.landforms:
+            z += landform.relief(across, along)
         return z
 
     def terrain(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -160,11 +195,43 @@ def _turn(x: np.ndarray, y: np.ndarray, degrees: float) -> tuple[np.ndarray, np.
 
 @dataclass(frozen=True)
 class Flight:
-    """How a field is recorded. Lengths are in metres.
+    """How a field is recorded.
 
-    `density` is in pulses per m2, `noise` is the standard deviation of a range, and `strays` the share of
-    points that land below the soil. `shift` (east, north) and `z_offset` are errors of georeferencing,
-    added to every product of the flight.
+    Parameters
+    ----------
+    density : float
+        Laser pulses per m².
+    noise : float
+        The standard deviation of a range, in m. A surface model has a quarter of it.
+    strays : float
+        The share of points that land below the soil.
+    rgb_pixel, cube_pixel, surface_pixel : float
+        Pixel sizes in m.
+    bands : int
+        The number of the cube's bands.
+    shift : tuple of float
+        An error of georeferencing east and north, in m, in every product of the flight.
+    z_offset : float
+        The same upward.
+    seed : int
+        The same seed gives the same noise.
+    beam : float
+        The width of the laser's beam at the crop, in m.
+    dead_zone : float
+        Echoes closer together than this many m merge into one return.
+    leading_edge : bool
+        Whether a merged return lies at the first thing that the beam touched, and not the middle one. With a
+        wide beam, a dense row then gives no return from the soil.
+    strip_offset : float
+        How much higher every second flight line is recorded, in m.
+    smear : float
+        The standard deviation, in m, of the blur with which photogrammetry rounds off a surface model.
+
+    Examples
+    --------
+    >>> from uavlai.simulation import Flight
+    >>> Flight(density=150, beam=0.06, leading_edge=True).noise
+    0.02
     """
 
     density: float = 400
@@ -177,3 +244,8 @@ class Flight:
     shift: tuple[float, float] = (0.0, 0.0)
     z_offset: float = 0.0
     seed: int = 0
+    beam: float = 0.024
+    dead_zone: float = 0.5
+    leading_edge: bool = False
+    strip_offset: float = 0.0
+    smear: float = 0.0

@@ -11,7 +11,7 @@ from rasterio.windows import Window
 from uavlai.files import PathLike
 from uavlai.simulation import optics
 from uavlai.simulation.field import CRS, EAST, ELEVATION, NORTH, Field, Flight
-from uavlai.simulation.scene import Patch, appearance, surface
+from uavlai.simulation.scene import Patch, appearance, photographed
 from uavlai.threads import thread_map
 
 _TILE = 256
@@ -21,7 +21,29 @@ _NO_HEIGHT = -9999.0
 
 
 def write_rgb(field: Field, flight: Flight, path: PathLike, **options: Any) -> None:
-    """An 8-bit mosaic with alpha, tiled and deflated unless GDAL's creation `options` say otherwise."""
+    """Write an 8-bit mosaic with alpha, by default tiled and deflated.
+
+    Parameters
+    ----------
+    field : Field
+        The trial.
+    flight : Flight
+        How it is recorded.
+    path : path
+        The file to write. One of the same name is replaced.
+    **options
+        GDAL's creation options.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> from uavlai.simulation import Field, Flight, write_rgb
+    >>> field = Field(plots=1, columns=1, rows=2, plot_length=2, margin=1, lai=2, height=0.5)
+    >>> write_rgb(field, Flight(rgb_pixel=0.04), "rgb.tif")
+    """
     nm = np.arange(400.0, 700, 5)
     response = optics.camera_response(nm)
     colours, tints = optics.materials(nm, field.soil) @ response, optics.lights(nm) @ response
@@ -46,10 +68,32 @@ def write_rgb(field: Field, flight: Flight, path: PathLike, **options: Any) -> N
 
 
 def write_surface(field: Field, flight: Flight, path: PathLike, **options: Any) -> None:
-    """Elevations as photogrammetry gives them: smoothed over a pixel, and noisy. Bare, it is the terrain."""
+    """Write elevations in m as photogrammetry gives them: smoothed and noisy. Bare, they are the terrain.
+
+    Parameters
+    ----------
+    field : Field
+        The trial.
+    flight : Flight
+        How it is recorded.
+    path : path
+        The file to write. One of the same name is replaced.
+    **options
+        GDAL's creation options.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> from uavlai.simulation import Field, Flight, write_surface
+    >>> field = Field(plots=1, columns=1, rows=2, plot_length=2, margin=1, lai=2, height=0.5)
+    >>> write_surface(field, Flight(smear=0.05), "dsm.tif")
+    """
 
     def heights(patch: Patch, random: np.random.Generator) -> np.ndarray:
-        top = _by_pixel(surface(field, _finer(patch, 2))[0][None], 2).mean(axis=-1)[..., 0]
+        top = photographed(field, patch, flight.smear)
         top += ELEVATION + flight.z_offset + 0.25 * flight.noise * random.standard_normal(top.shape)
         return np.where(field.surveyed(*patch.centres()), top, _NO_HEIGHT)
 
@@ -60,9 +104,30 @@ def write_surface(field: Field, flight: Flight, path: PathLike, **options: Any) 
 
 
 def write_cube(field: Field, flight: Flight, path: PathLike, dtype: str = "uint16", **options: Any) -> None:
-    """Reflectance from 400 to 1000 nm, times 10,000 if integer, and 0 outside the survey.
+    """Write reflectance from 400 to 1000 nm, by default as a striped GeoTIFF. A pixel mixes nine rays.
 
-    A pixel mixes nine rays. The file is a striped GeoTIFF unless GDAL's `options` say otherwise.
+    Parameters
+    ----------
+    field : Field
+        The trial.
+    flight : Flight
+        How it is recorded.
+    path : path
+        The file to write. One of the same name is replaced.
+    dtype : str
+        "uint16" holds reflectance times 10,000, and "float32" reflectance itself.
+    **options
+        GDAL's creation options.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> from uavlai.simulation import Field, Flight, write_cube
+    >>> field = Field(plots=1, columns=1, rows=2, plot_length=2, margin=1, lai=2, height=0.5)
+    >>> write_cube(field, Flight(cube_pixel=0.1, bands=20), "hsi.tif")
     """
     nm = np.linspace(400, 1000, flight.bands).round(2)
     scale = 10_000 if dtype == "uint16" else 1

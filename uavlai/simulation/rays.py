@@ -52,6 +52,7 @@ def cast_fan(
     starts: np.ndarray,
     x: np.ndarray,
     y: np.ndarray,
+    beam: float,
     top: np.ndarray,
 ) -> None:
     """Rays from a scanner flying north along x = `track`, aimed at (x, y) at height 0. Raises `top`.
@@ -61,7 +62,7 @@ def cast_fan(
     """
     west, south, cell, columns = grid
     rows = (len(starts) - 1) // columns
-    reach = (1.5 * LEAF_RADIUS + 0.02) / cell  # allows for slant and for the width of the beam
+    reach = (1.5 * LEAF_RADIUS + beam / 2 + 0.008) / cell  # allows for slant and for the width of the beam
     for leaf in range(len(leaves)):
         z, nx, ny, nz = leaves[leaf, Z], leaves[leaf, NX], leaves[leaf, NY], leaves[leaf, NZ]
         column = (track + (leaves[leaf, X] - track) * altitude / (altitude - z) - west) / cell

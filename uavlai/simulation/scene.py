@@ -49,6 +49,17 @@ def surface(field: Field, patch: Patch) -> tuple[np.ndarray, np.ndarray]:
     return top, hit >= 0
 
 
+def photographed(field: Field, patch: Patch, smear: float) -> np.ndarray:
+    """The height of each pixel as the mean of four rays, blurred by a bell of deviation `smear` in m."""
+    from scipy.ndimage import gaussian_filter
+
+    rim, pixel = int(np.ceil(3 * smear / patch.pixel)), patch.pixel
+    rows, columns = patch.rows + 2 * rim, patch.columns + 2 * rim
+    rays = Patch(patch.west - rim * pixel, patch.north + rim * pixel, pixel / 2, 2 * rows, 2 * columns)
+    top = surface(field, rays)[0].reshape(rows, 2, columns, 2).mean(axis=(1, 3))
+    return gaussian_filter(top, smear / pixel)[rim : rows - rim, rim : columns - rim]
+
+
 def appearance(field: Field, patch: Patch) -> tuple[np.ndarray, np.ndarray]:
     """For each ray, its shares of `optics.materials` and its strengths of `optics.lights`, bands first."""
     x, y = patch.centres()

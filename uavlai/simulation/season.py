@@ -25,9 +25,22 @@ _CULTIVARS = pd.DataFrame(
 
 @dataclass(frozen=True)
 class Season:
-    """The field on each ISO date, the `design` (cultivar, nitrogen, block), and the `truth` by plot and date.
+    """A simulated trial through a season.
 
-    In the truth, `lai` is a field reading with its error, and `lai_true` the leaf area that was simulated.
+    Parameters
+    ----------
+    fields : dict of Field
+        The field on each ISO date.
+    design : DataFrame
+        Each plot's cultivar, nitrogen in kg/ha, and block.
+    truth : DataFrame
+        By plot and date. `lai` is a field reading with its error, and `lai_true` the simulated leaf area.
+
+    Examples
+    --------
+    >>> from uavlai.simulation import simulate_season
+    >>> list(simulate_season(8, ["2024-07-10"]).fields)
+    ['2024-07-10']
     """
 
     fields: dict[str, Field]
@@ -36,7 +49,30 @@ class Season:
 
 
 def simulate_season(plots: int = 32, dates: Sequence[str] = DATES, seed: int = 0, **layout: Any) -> Season:
-    """Grow a trial in randomised blocks of eight plots, sown in early May. `layout` is as for Field."""
+    """Grow a trial in randomised blocks of eight plots, sown in early May.
+
+    Parameters
+    ----------
+    plots : int
+        The number of plots.
+    dates : sequence of str
+        The days of the flights, as 2024-07-10.
+    seed : int
+        The same seed gives the same season.
+    **layout
+        Any other arguments of Field.
+
+    Returns
+    -------
+    Season
+        The fields, the design and the truth.
+
+    Examples
+    --------
+    >>> from uavlai.simulation import simulate_season
+    >>> len(simulate_season(8, ["2024-06-24", "2024-07-10"]).truth)
+    16
+    """
     random = np.random.default_rng([seed, 7])
     field = Field(plots=plots, seed=seed, **{**_SMALL_PLOTS, **layout})
     block = np.arange(plots) // 8
@@ -76,9 +112,30 @@ def write_season(
     flight: Flight = _QUICK_FLIGHT,
     progress: Callable[[str, float], None] | None = None,
 ) -> dict[str, dict[str, Path]]:
-    """Write plots.geojson, lai.csv and a folder for each date, and return the flights' files by date.
+    """Write plots.geojson, lai.csv, and a folder with a mosaic, a cube and a cloud for each date.
 
-    Each flight sits a few cm higher or lower than `flight` says. Files of the same names are replaced.
+    Parameters
+    ----------
+    folder : path
+        Where to write. Files of the same names are replaced.
+    season : Season, optional
+        By default that of `simulate_season()`.
+    flight : Flight
+        How each date is recorded. Each sits a few cm higher or lower than this says.
+    progress : callable, optional
+        Called with a label and the share that is done.
+
+    Returns
+    -------
+    dict
+        By date, the paths of its files by sensor.
+
+    Examples
+    --------
+    >>> from uavlai.simulation import Flight, simulate_season, write_season
+    >>> season = simulate_season(1, ["2024-06-24"], columns=1, margin=0.5)
+    >>> list(write_season("season", season, Flight(rgb_pixel=0.05, cube_pixel=0.2, bands=10)))
+    ['2024-06-24']
     """
     season = season or simulate_season()
     with staged(Path(folder, "plots.geojson")) as draft:
