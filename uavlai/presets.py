@@ -16,6 +16,8 @@ class Recipe(NamedTuple):
     cloth_by_plot: bool = False
     # Birds and low outliers are left out of a cloud.
     drop_strays: bool = True
+    # Vertical offsets between a cloud's strips are removed.
+    level_strips: bool = True
     # Maximum height is the range of the surface, and volume the sum of the points' heights.
     heights_from_raw_points: bool = False
 
@@ -28,6 +30,7 @@ RECIPES = {
         unmix_cover=False,
         cloth_by_plot=True,
         drop_strays=False,
+        level_strips=False,
         heights_from_raw_points=True,
     ),
 }

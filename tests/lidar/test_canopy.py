@@ -5,28 +5,39 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uavlai.methods.canopy.pulses import pulse_shares
-from uavlai.methods.canopy.sums import PERCENTILES, Canopy
+from uavlai.methods.canopy.sums import PERCENTILES, Canopies
 from uavlai.methods.geometry.tiles import plan_tiles, within
 from uavlai.methods.terrain.cell_model import median_terrain
 from uavlai.methods.terrain.flight_offset import fit_offset
 
 
-def canopy_of(millimetres):
-    height = np.array(millimetres) / 1000
-    return Canopy.of(height, height > 0.03, np.ones(len(height)))
+def canopies_of(*parts, plots=None):
+    height = np.concatenate(parts) / 1000
+    starts, ones = np.cumsum([0, *map(len, parts)]), np.ones(len(height))
+    plots = np.zeros(len(parts), int) if plots is None else np.array(plots)
+    return Canopies.joined(
+        [Canopies.of(plots, starts, height, height - 0.03, 0 * ones, ones, (plots, plots), {})]
+    )
 
 
-@given(st.lists(st.integers(31, 3000), min_size=1), st.lists(st.integers(-50, 3000), min_size=1))
-def test_parts_add_up_to_numpys_percentiles(first, second):
-    heights = np.array(first + second) / 1000
-    found = (canopy_of(first) + canopy_of(second)).percentiles()
-    np.testing.assert_allclose(found, np.percentile(heights[heights > 0.03], PERCENTILES), atol=1e-5)
+HEIGHTS = st.lists(st.integers(-50, 3000), min_size=1)
 
 
-def test_density_follows_beer_lambert():
-    # Half of the light is stopped at 0.25 m, and half of the rest at 0.05 m.
-    density = canopy_of([250, 250, 50, 0]).area_density(0.9, 0.5, 0.1)
-    np.testing.assert_allclose(density, 0.9 / 0.5 * np.log([2, 1, 2]) / 0.1)
+@given(HEIGHTS, HEIGHTS, HEIGHTS)
+def test_parts_add_up_to_numpys_percentiles(first, other, second):
+    found = canopies_of(first, other, second, plots=[7, 2, 7]).percentiles()
+    for row, millimetres in zip(found, (other, first + second), strict=True):
+        plants = [height / 1000 for height in millimetres if height > 30]
+        np.testing.assert_allclose(row, np.percentile(plants or [0], PERCENTILES), atol=1e-5)
+
+
+def test_depths_follow_beer_lambert():
+    # Half of the light is stopped at 0.25 m, and half of the rest at 0.05 m. The middle plot has no ground.
+    part, layer, depth = canopies_of([250, 250, 50, 0], [400], [150, 0, 0], plots=[0, 1, 2]).optical_depths(
+        0.1
+    )
+    assert (part.tolist(), layer.tolist()) == ([0, 0, 0, 2, 2], [0, 1, 2, 0, 1])
+    np.testing.assert_allclose(depth, np.log([2, 1, 2, 1, 1.5]))
 
 
 def shares(time, number, count, intensity, x=None, source=None):

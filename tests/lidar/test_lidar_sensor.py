@@ -133,7 +133,7 @@ def test_bare_half_covered_and_missing_plots(measure):
 def test_a_field_cut_into_tiles_gives_the_same(points, measure, monkeypatch):
     field = gpd.GeoDataFrame(geometry=[FOG.plots().union_all().convex_hull], crs=32616)
     whole = measure(points, field)
-    monkeypatch.setattr(tiles, "_MOST_POINTS", 25_000)
+    monkeypatch.setattr(tiles, "MOST_POINTS", 25_000)
     tiled = measure(points, field)
     np.testing.assert_allclose(traits(tiled), traits(whole), rtol=0.03)
     assert tiled.qc_lidar_density.iloc[0] == pytest.approx(whole.qc_lidar_density.iloc[0], rel=0.001)

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import geopandas as gpd
 
 from uavlai.files import PathLike, staged
 from uavlai.simulation.field import Field, Flight
@@ -45,8 +48,16 @@ def write_plots(field: Field, path: PathLike) -> None:
     >>> field = Field(plots=1, columns=1, rows=2, plot_length=2, margin=1, lai=2, height=0.5)
     >>> write_plots(field, "plots.gpkg")
     """
-    with staged(path) as draft:
-        field.outlines().to_file(draft)
+    write_outlines(field.outlines(), path)
+
+
+def write_outlines(outlines: gpd.GeoDataFrame, path: PathLike) -> None:
+    """GDAL misreads some marks in a path, so it writes in a temporary folder."""
+    with TemporaryDirectory() as folder:
+        outlines.to_file(Path(folder, f"plots{Path(path).suffix}"))
+        for file in Path(folder).iterdir():
+            with staged(Path(path).with_suffix(file.suffix)) as draft:
+                draft.write_bytes(file.read_bytes())
 
 
 def write_products(field: Field, flight: Flight, folder: PathLike, sensors: Sequence[str]) -> dict[str, Path]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from uavlai.files import PathLike, staged
-from uavlai.simulation.delivery import write_products
+from uavlai.simulation.delivery import write_outlines, write_products
 from uavlai.simulation.field import Field, Flight
 
 DATES = ("2024-06-10", "2024-06-24", "2024-07-10", "2024-07-29", "2024-08-19")
@@ -138,8 +138,9 @@ def write_season(
     ['2024-06-24']
     """
     season = season or simulate_season()
-    with staged(Path(folder, "plots.geojson")) as draft:
-        next(iter(season.fields.values())).outlines().merge(season.design).to_file(draft)
+    write_outlines(
+        next(iter(season.fields.values())).outlines().merge(season.design), Path(folder, "plots.geojson")
+    )
     with staged(Path(folder, "lai.csv")) as draft:
         season.truth[["plot_id", "date", "lai"]].to_csv(draft, index=False)
     flights = {}

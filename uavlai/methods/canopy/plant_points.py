@@ -6,6 +6,7 @@ import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.rules import RULES
 
 # The ASPRS classes.
 UNCLASSIFIED, GROUND, PLANT, LOW_STRAY, HIGH_STRAY = 1, 2, 3, 7, 18
@@ -40,33 +41,29 @@ def _count_layers(cells: np.ndarray, height: np.ndarray, layer_m: float, counts:
         counts[cells[point], int(min(layer, _LAYERS - 1.0)) if layer > 0 else 0] += 1
 
 
-def noise_below(height: np.ndarray) -> float:
-    """The deviation of the soil's points, from those below the terrain, where there are no leaves."""
-    depths = -height[(height < 0) & (height > -0.25)]
-    return float(np.median(depths)) / 0.6745 if len(depths) else 0.0
+def plant_thresholds(height: np.ndarray, starts: np.ndarray, noise: float) -> np.ndarray:
+    """For each plot, the height in m at which as much soil is taken for leaves as leaves for soil.
 
-
-def plant_threshold(height: np.ndarray, noise: float) -> float:
-    """The height at which as much soil is taken for leaves as leaves for soil, so that cover is unbiased.
-
-    The soil's scatter is normal, and it is counted by its lower half. Leaves reach down into it at the
-    density seen just above. On bare soil this gives 3.5 deviations, and under dense low leaves about 1.3.
+    Plot n has the heights from `starts[n]` up to `starts[n + 1]`. The soil's scatter is normal, and it is
+    counted by its lower half. Leaves reach down into it at the density seen just above. On bare soil this
+    gives 3.5 deviations, and under dense low leaves about 1.3.
     """
-    noise = max(noise, 0.005)
-    below, near, far = _count_bands(height, noise)
+    noise = max(noise, RULES.least_noise_m)
+    below, near, far = bands = np.zeros((3, len(starts) - 1))
+    _count_bands(height, starts, noise, bands)
     # Per deviation of height. The nearer band says more, but 4.4 % as much soil as is below strays into it.
-    leaves = 0.8 * max(min((near - 0.0443 * below) / 1.25, far / 2.75), 0)
-    excess = 2 * below * _TAIL - leaves * _STEPS
-    return max(float(_STEPS[np.count_nonzero(excess[:-1] > 0)]) * noise, LEAST_THRESHOLD_M)
+    leaves = 0.8 * np.minimum((near - 0.0443 * below) / 1.25, far / 2.75).clip(0)
+    excess = 2 * below[:, None] * _TAIL - leaves[:, None] * _STEPS
+    return np.maximum(_STEPS[np.count_nonzero(excess[:, :-1] > 0, axis=1)] * noise, LEAST_THRESHOLD_M)
 
 
 @kernel
-def _count_bands(height: np.ndarray, noise: float) -> tuple[int, int, int]:
+def _count_bands(height: np.ndarray, starts: np.ndarray, noise: float, bands: np.ndarray) -> None:
     """The points below the terrain, 2 to 3.25 deviations above it, and the excess from there up to 6."""
-    below, near, far = 0, 0, 0
-    for point in range(len(height)):
-        scaled = height[point] / noise
-        below += scaled < 0
-        near += (scaled > 2) & (scaled <= 3.25)
-        far += int((scaled > 3.25) & (scaled < 6)) - int((scaled < -3.25) & (scaled > -6))
-    return below, near, far
+    for plot in range(len(starts) - 1):
+        below, near, far = 0, 0, 0
+        for scaled in height[starts[plot] : starts[plot + 1]] * (1 / noise):
+            below += scaled < 0
+            near += (scaled > 2) & (scaled <= 3.25)
+            far += int((scaled > 3.25) & (scaled < 6)) - int((scaled < -3.25) & (scaled > -6))
+        bands[0, plot], bands[1, plot], bands[2, plot] = below, near, far

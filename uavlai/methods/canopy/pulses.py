@@ -7,6 +7,7 @@ from uavlai.compiled import kernel
 # Beyond this share of returns in impossible pulses, the clock is too coarse to trust the rest.
 _MOST_INVALID = 0.2
 _MOST_UNNUMBERED_RETURNS = 5
+_LEAST_SINGLE_RETURNS = 30
 
 
 def pulse_shares(
@@ -56,3 +57,14 @@ def _first_of_pulse(source: np.ndarray, time: np.ndarray, table: np.ndarray, fir
         if table[slot] < 0:
             table[slot] = point
         first[point] = table[slot]
+
+
+def soil_reflectance(intensity: np.ndarray, on_soil: np.ndarray) -> float:
+    """How bright the soil is beside the leaves, from the intensities of single returns; 1 if unknown.
+
+    A return's share of the intensity is its share of the beam only if both reflect alike.
+    """
+    soil, leaves = intensity[on_soil], intensity[~on_soil]
+    if min(len(soil), len(leaves)) < _LEAST_SINGLE_RETURNS or not (soil.any() and leaves.any()):
+        return 1.0
+    return float(soil.mean() / leaves.mean())

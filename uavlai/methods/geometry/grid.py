@@ -12,6 +12,8 @@ from uavlai.compiled import kernel
 
 Bounds = tuple[float, float, float, float]
 
+_BLOCKS_PER_DEVIATION = 1.7
+
 
 def whole_metres(west: float, south: float, east: float, north: float) -> Bounds:
     """A box grown to whole metres, so that grids stay in place when its corners move a little."""
@@ -45,12 +47,33 @@ class Grid:
         origin = (bounds[0] + u0 * cos - v0 * sin, bounds[1] + u0 * sin + v0 * cos)
         return cls(origin, (along, across), (max(rows, 2), max(columns, 2)), angle)
 
+    @classmethod
+    def around(cls, x: np.ndarray, y: np.ndarray, along: float, across: float, angle: float) -> Grid:
+        """The smallest grid at an angle that holds the points."""
+        cos, sin = math.cos(angle), math.sin(angle)
+        u0, u1, v0, v1 = _turned_extent(x, y, cos, sin)
+        shape = max(math.ceil((u1 - u0) / along), 3), max(math.ceil((v1 - v0) / across), 3)
+        u0, v0 = u0 + along / 2 - 1.37e-5, v0 + across / 2 - 1.37e-5
+        return cls((u0 * cos - v0 * sin, u0 * sin + v0 * cos), (along, across), shape, angle)
+
     @cached_property
     def frame(self) -> np.ndarray:
         """The origin, and the matrix that takes map offsets to node positions."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         along, across = self.steps
         return np.array([*self.origin, cos / along, sin / along, -sin / across, cos / across])
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def cell_area(self) -> float:
+        return self.steps[0] * self.steps[1]
+
+    def reach(self, metres: float) -> tuple[int, int]:
+        """The steps along and across that make a distance, and at least one."""
+        return max(round(metres / self.steps[0]), 1), max(round(metres / self.steps[1]), 1)
 
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
         """The map coordinates of all nodes, flattened."""
@@ -67,7 +90,7 @@ class Grid:
 
     def total(self, cells: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """The sum of the values in each cell, or the number of points."""
-        return np.bincount(cells, values, math.prod(self.shape)).astype(float, copy=False).reshape(self.shape)
+        return np.bincount(cells, values, self.size).astype(float, copy=False).reshape(self.shape)
 
     def read(self, values: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Interpolate between the nodes' values, and continue their slope to the edge of the outer cells."""
@@ -77,11 +100,19 @@ class Grid:
 
     def blur(self, values: np.ndarray, along: float, across: float | None = None) -> np.ndarray:
         """Weighted sums around each node, with a bell of these deviations in metres and a peak of 1."""
-        sums = np.array(values.T, float, order="C")
-        _blur(sums, (across or along) / self.steps[1])
+        deviations = along / self.steps[0], (across or along) / self.steps[1]
+        # A wide bell is drawn as well on blocks of nodes, which is several times faster.
+        down, over = (max(int(deviation / _BLOCKS_PER_DEVIATION), 1) for deviation in deviations)
+        sums = np.zeros((-(-self.shape[1] // over), -(-self.shape[0] // down)))
+        _add_blocks(np.ascontiguousarray(values, float), down, over, sums)
+        _blur(sums, deviations[1] / over)
         sums = np.ascontiguousarray(sums.T)
-        _blur(sums, along / self.steps[0])
-        return sums
+        _blur(sums, deviations[0] / down)
+        if down == over == 1:
+            return sums
+        found = np.empty(self.shape)
+        _enlarge(sums, down, over, found)
+        return found
 
     def mean(self, sums: np.ndarray, counts: np.ndarray, along: float, across: float) -> np.ndarray:
         """The mean around each node, from the cells' sums and counts. It is 0 far from any data."""
@@ -96,15 +127,31 @@ class Grid:
             bottom += self.blur(weights, reach * 3**level) / 300**level
         return top / bottom
 
+    def through(self, values: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
+        """As `spread`, with a second pass that restores the slope at the edge of the data."""
+        first = self.spread(values, weights, reach)
+        return first + self.spread(values - first, weights, reach)
+
     def plane(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The least-squares plane through weighted values, level in any direction that they do not span."""
-        i, j = np.indices(self.shape)
-        total = weights.sum()
-        i, j = i - (i * weights).sum() / total, j - (j * weights).sum() / total
-        mean = (values * weights).sum() / total
-        moments = np.array([[(a * b * weights).sum() for b in (i, j, values - mean)] for a in (i, j)])
-        slope = np.linalg.solve(moments[:, :2] + 1e-3 * total * np.eye(2), moments[:, 2])
-        return mean + slope[0] * i + slope[1] * j
+        by_row, by_column, sums = weights.sum(axis=1), weights.sum(axis=0), values * weights
+        total = by_row.sum()
+        i, j = np.arange(self.shape[0], dtype=float), np.arange(self.shape[1], dtype=float)
+        i, j = i - i @ by_row / total, j - j @ by_column / total
+        ii, jj, ij = i**2 @ by_row + 1e-3 * total, j**2 @ by_column + 1e-3 * total, i @ weights @ j
+        mean = sums.sum() / total
+        iz, jz = i @ (sums.sum(axis=1) - mean * by_row), j @ (sums.sum(axis=0) - mean * by_column)
+        determinant = ii * jj - ij**2
+        return (mean + (jj * iz - ij * jz) / determinant * i)[:, None] + (ii * jz - ij * iz) / determinant * j
+
+
+@kernel
+def _turned_extent(x: np.ndarray, y: np.ndarray, cos: float, sin: float) -> tuple[float, float, float, float]:
+    u0, u1, v0, v1 = np.inf, -np.inf, np.inf, -np.inf
+    for point in range(len(x)):
+        u, v = x[point] * cos + y[point] * sin, y[point] * cos - x[point] * sin
+        u0, u1, v0, v1 = min(u0, u), max(u1, u), min(v0, v), max(v1, v)
+    return u0, u1, v0, v1
 
 
 @kernel
@@ -155,3 +202,34 @@ def _blur(values: np.ndarray, deviation: float) -> None:
             after = decay * plain[j]
             plain[j] = after + values[row, j]
             values[row, j] = before[row, j] + after + rate * ramp[j]
+
+
+@kernel
+def _add_blocks(values: np.ndarray, down: int, over: int, sums: np.ndarray) -> None:
+    """Sum blocks of nodes into the transposed array."""
+    rows, columns = values.shape
+    for i in range(rows):
+        row = np.uint32(i // down)
+        for block in range(sums.shape[0]):
+            total = 0.0
+            for j in range(block * over, min(block * over + over, columns)):
+                total += values[i, np.uint32(j)]
+            sums[block, row] += total
+
+
+@kernel
+def _enlarge(blocks: np.ndarray, down: int, over: int, out: np.ndarray) -> None:
+    """Interpolate from the middles of the blocks to every node."""
+    rows, columns = out.shape
+    wide = np.empty((blocks.shape[0], columns))
+    for j in range(columns):
+        place = min(max((j + 0.5) / over - 0.5, 0.0), blocks.shape[1] - 1.0)
+        left, right = np.uint32(place), np.uint32(min(place + 1, blocks.shape[1] - 1.0))
+        for i in range(blocks.shape[0]):
+            wide[i, j] = blocks[i, left] + (place - left) * (blocks[i, right] - blocks[i, left])
+    for i in range(rows):
+        place = min(max((i + 0.5) / down - 0.5, 0.0), blocks.shape[0] - 1.0)
+        near, far = np.uint32(place), np.uint32(min(place + 1, blocks.shape[0] - 1.0))
+        part = place - near
+        for j in range(columns):
+            out[i, j] = wide[near, j] + part * (wide[far, j] - wide[near, j])

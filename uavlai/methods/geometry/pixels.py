@@ -4,20 +4,16 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import shapely
 from numpy.lib.stride_tricks import as_strided
 
 from uavlai.compiled import kernel
+from uavlai.methods.geometry.polygon import all_edges
 
 
 def polygon_edges(polygons: np.ndarray) -> list[np.ndarray]:
     """For each polygon, its edges as rows of x0, y0, x1, y1, with holes running against their shells."""
-    parts, owner = shapely.get_parts(shapely.orient_polygons(polygons), return_index=True)
-    rings, part = shapely.get_rings(parts, return_index=True)
-    points, ring = shapely.get_coordinates(rings, return_index=True)
-    joined = ring[:-1] == ring[1:]
-    edges = np.hstack([points[:-1], points[1:]])[joined]
-    return np.split(edges, np.searchsorted(owner[part[ring[:-1][joined]]], np.arange(1, len(polygons))))
+    edges, firsts = all_edges(polygons)
+    return np.split(edges, firsts[1:-1])
 
 
 @kernel

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.geometry.grid import Bounds, Grid
+from uavlai.methods.geometry.grid import Grid
 
 
 @dataclass(frozen=True)
@@ -15,15 +15,6 @@ class PointIndex:
 
     grid: Grid
     starts: np.ndarray
-
-    def near(self, bounds: Bounds) -> np.ndarray:
-        """The positions of the points in every cell that a box touches."""
-        columns = self.grid.shape[1]
-        first, last = self.grid.cells(np.array(bounds[::2]), np.array(bounds[1::2])).tolist()
-        rows = np.arange(first // columns, last // columns + 1) * columns
-        begin, end = self.starts[rows + first % columns], self.starts[rows + last % columns + 1]
-        sizes = end - begin
-        return np.repeat(end - sizes.cumsum(), sizes) + np.arange(sizes.sum())
 
     def keeping(self, kept: np.ndarray) -> "PointIndex":
         """The index of those points alone that are at these ascending positions."""
@@ -87,3 +78,21 @@ def _mark_repeats(
                 repeated[other if earlier else point] = True
                 break
             other -= 1
+
+
+def thinned(x: np.ndarray, y: np.ndarray, stride: int) -> np.ndarray:
+    """The positions of about one point in `stride`, picked by a hash of its place and not by its turn."""
+    kept = np.empty(len(x), np.int64)
+    return kept[: _pick(x, y, stride, kept)]
+
+
+@kernel
+def _pick(x: np.ndarray, y: np.ndarray, stride: int, kept: np.ndarray) -> int:
+    count, limit = 0, np.uint64(2**32 // stride)
+    for point in range(len(x)):
+        place = np.uint64(np.int64(x[point] * 1000 + 0.37) * 1_000_003 + np.int64(y[point] * 1000 + 0.37))
+        mixed = place * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        kept[count] = point
+        count += int(mixed >> np.uint64(32) < limit)
+    return count

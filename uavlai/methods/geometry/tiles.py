@@ -9,7 +9,7 @@ import shapely
 
 from uavlai.methods.geometry.grid import Bounds, whole_metres
 
-_MOST_POINTS = 450_000
+MOST_POINTS = 450_000
 _LEAST_SIDE_M = 4
 
 
@@ -32,17 +32,27 @@ def within(box: Bounds, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return (x >= west) & (x < east) & (y >= south) & (y < north)
 
 
-def plan_tiles(outlines: np.ndarray, count_in: Callable[[Bounds], float], margin_m: float) -> list[Tile]:
-    """Tiles that hold all plots with points near them, whatever the order of the plots."""
+def plan_tiles(
+    outlines: np.ndarray, count_in: Callable[[Bounds], float], margin_m: float, most: int | None = None
+) -> list[Tile]:
+    """Tiles that hold all plots with points near them, whatever the order of the plots.
+
+    Each has about `most` points with its surroundings.
+    """
     plots = np.flatnonzero(~shapely.is_empty(outlines))
     if not len(plots):
         return []
     box = whole_metres(*shapely.total_bounds(outlines[plots]))
-    return list(_split(outlines[plots], plots, box, count_in, margin_m))
+    return list(_split(outlines[plots], plots, box, count_in, margin_m, most or MOST_POINTS))
 
 
 def _split(
-    outlines: np.ndarray, plots: np.ndarray, box: Bounds, count_in: Callable[[Bounds], float], margin_m: float
+    outlines: np.ndarray,
+    plots: np.ndarray,
+    box: Bounds,
+    count_in: Callable[[Bounds], float],
+    margin_m: float,
+    most: int,
 ) -> Iterator[Tile]:
     extents = shapely.bounds(outlines)
     cut = ~(within(box, extents[:, 0], extents[:, 1]) & within(box, extents[:, 2], extents[:, 3]))
@@ -58,20 +68,20 @@ def _split(
     if not count:
         return
     small = max(box[2] - box[0], box[3] - box[1]) <= _LEAST_SIDE_M
-    if count > _MOST_POINTS and not small:
-        parts = math.ceil(1.45 * count / _MOST_POINTS)
+    if count > most and not small:
+        parts = math.ceil(1.45 * count / most)
     else:
         density = _peak_density(box, count, count_in)
         rim = math.ceil(max(margin_m, 10 / math.sqrt(density)))
         window = (box[0] - rim, box[1] - rim, box[2] + rim, box[3] + rim)
         # Grids cost memory by area, also where far-apart plots leave it empty.
         room = (window[2] - window[0]) * (window[3] - window[1]) * max(density / 3, min(density, 40) * 4)
-        if small or max(count_in(window), room) <= 1.2 * _MOST_POINTS:
+        if small or max(count_in(window), room) <= 1.2 * most:
             yield Tile(box, window, plots, density)
             return
         parts = 2
     for half in _halves(box, parts // 2 / parts):
-        yield from _split(outlines, plots, half, count_in, margin_m)
+        yield from _split(outlines, plots, half, count_in, margin_m, most)
 
 
 def _halves(box: Bounds, share: float = 0.5) -> tuple[Bounds, Bounds]:

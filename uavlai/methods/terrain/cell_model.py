@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from uavlai.methods.geometry.grid import Bounds, Grid
-from uavlai.methods.terrain.ground import Ground, cloth_cell
+from uavlai.methods.terrain.ground import cloth_cell
+from uavlai.methods.terrain.returns import HALF_MEDIAN
+from uavlai.methods.terrain.spans import span
+from uavlai.methods.terrain.terrain import Ground
 
 
 def raster_cell(wanted_m: float, density: float) -> float:
@@ -23,7 +26,8 @@ def median_terrain(
     heights.ravel()[cells] = medians
     seen = grid.blur(np.isfinite(heights), 0.5 * cloth_cell(density)) > 0.5
     heights = _fill(heights)
-    return Ground(grid, heights, seen, 1.4826 * float(np.median(abs(z - grid.read(heights, x, y)))))
+    noise = float(np.median(abs(z - grid.read(heights, x, y)))) / HALF_MEDIAN
+    return Ground(grid, heights, span(grid, heights, seen)[1], seen, noise)
 
 
 def cell_medians(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

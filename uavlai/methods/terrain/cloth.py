@@ -29,15 +29,34 @@ def cloth_filter(
     threshold: float = 0.5,
     slope_smoothing: bool = False,
 ) -> np.ndarray:
-    """Which points are ground: True for those within `threshold` of the settled cloth.
+    """Find the ground in a point cloud with the cloth simulation filter.
 
-    `xyz` has one row per point, in metres; rows with NaN are never ground. `resolution` is the spacing of
-    the cloth's particles. `rigidness` is 1 for steep terrain, 2 for rolling and 3 for flat.
-    `slope_smoothing` lays the cloth onto steep slopes that it would otherwise span.
+    A cloth of linked particles settles against the underside of the cloud (Zhang et al. 2016, Remote
+    Sensing 8, 501), and a point is ground if |z - cloth(x, y)| < threshold. The defaults suit buildings
+    and trees; for crops, `uavlai.extract` goes on to find ridges and a threshold of a few centimetres.
 
-    The result does not depend on the order of the points. The defaults suit buildings and trees;
-    for crops, `uavlai.extract` goes on to find ridges and a threshold of a few centimetres.
+    Parameters
+    ----------
+    xyz : array_like
+        One row of x, y and z for each point, in m, in any order. Rows with NaN are never ground.
+    resolution : float
+        The spacing of the cloth's particles, in m.
+    rigidness : {1, 2, 3}
+        1 for steep terrain, 2 for rolling and 3 for flat.
+    threshold : float
+        How far from the cloth a ground point may lie, in m.
+    slope_smoothing : bool
+        Whether to lay the cloth onto steep slopes that it would otherwise span.
 
+    Returns
+    -------
+    ndarray
+        True for each ground point.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from uavlai import cloth_filter
     >>> x, y = np.mgrid[0:20:0.5, 0:20:0.5].reshape(2, -1)
     >>> shed = (abs(x - 10) < 2) & (abs(y - 10) < 2)
     >>> bool((cloth_filter(np.c_[x, y, 3.0 * shed]) == ~shed).all())

@@ -1,4 +1,4 @@
-"""How far one flight lies above another, measured on ground that is bare in both."""
+"""How far one flight lies above another, measured on soil that both saw."""
 
 import math
 from dataclasses import dataclass
@@ -6,18 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid, whole_metres
+from uavlai.methods.terrain.rules import RULES
+from uavlai.methods.terrain.spans import span
 
-_LEAST_SAMPLES, _MOST_SAMPLES = 8, 500_000
-_TOLERANCE_M = 0.04
-_REACH_CELLS = 2.0
+_MOST_CELLS, _ROUNDS = 10_000, 3
 
 
 @dataclass(frozen=True)
 class Offset:
-    """A smooth surface, since flights also tilt and bulge. `bare` marks the samples that it rests on."""
+    """A smooth surface in m, since flights also tilt and bulge, with its standard error.
+
+    `bare` marks the samples that it rests on, and `median` is theirs.
+    """
 
     grid: Grid
     values: np.ndarray
+    error: np.ndarray
     bare: np.ndarray
     median: float
 
@@ -33,59 +37,53 @@ def fit_offset(
     Unless they are `all_soil`, samples may also lie on plants. Bare ground is then the lowest level that
     many share, and is followed from there across the field.
     """
-    if len(x) < _LEAST_SAMPLES:
-        return None
     ranked = np.sort(difference)
-    company = ranked.searchsorted(ranked + _TOLERANCE_M) - np.arange(len(ranked))
-    if company.max() < _LEAST_SAMPLES:
+    company = ranked.searchsorted(ranked + RULES.level_m) - np.arange(len(ranked))
+    if company.max(initial=0) < RULES.least_samples:
         return None
-    level = ranked[np.argmax(company >= max(_LEAST_SAMPLES, 0.1 * company.max()))] + _TOLERANCE_M / 2
+    enough = max(RULES.least_samples, RULES.level_share * company.max())
+    level = ranked[np.argmax(company >= enough)] + RULES.level_m / 2
 
     bounds = whole_metres(x.min(), y.min(), x.max(), y.max())
     area = (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
-    grid = Grid.over(bounds, max(2.0, math.sqrt(area / 10_000)))
+    grid = Grid.over(bounds, max(RULES.offset_cell_m, math.sqrt(area / _MOST_CELLS)))
     cells, left = grid.cells(x, y), difference - level
     if all_soil:
         bare = np.ones(len(x), bool)
         values = _through(grid, cells, left)
     else:
-        bare = abs(left) < _TOLERANCE_M
-        values = _follow(grid, cells, left) + _TOLERANCE_M / 2
-    for _ in range(3):
-        near = abs(left - grid.read(values, x, y)) < _TOLERANCE_M
+        bare = abs(left) < RULES.level_m
+        values = _follow(grid, cells, left) + RULES.level_m / 2
+    for _ in range(_ROUNDS):
+        near = abs(left - grid.read(values, x, y)) < RULES.level_m
         bare = near if near.any() else bare
         values = _through(grid, cells[bare], left[bare])
-    return Offset(grid, level + values, bare, float(np.median(difference[bare])))
-
-
-def thinned(samples: np.ndarray, tiles: int) -> np.ndarray:
-    """One tile's samples (columns), evenly thinned so that a field of any size gives a bounded number."""
-    return samples[:, :: samples.shape[1] * tiles // _MOST_SAMPLES + 1].copy()
+    counts = grid.total(cells[bare])
+    means = grid.total(cells[bare], left[bare]) / np.maximum(counts, 1)
+    misfit = np.sqrt(np.average((means - values) ** 2, weights=counts))
+    # Far from soil the offset can stray, but hardly by more than it varies where it is known.
+    far = np.minimum(span(grid, values, counts > 0)[1], values[counts > 0].std())
+    error = np.sqrt(far**2 + misfit**2 + RULES.least_error_m**2)
+    return Offset(grid, level + values, error, bare, float(np.median(difference[bare])))
 
 
 def _through(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:
     counts = grid.total(cells)
-    return _smooth(grid, grid.total(cells, difference) / np.maximum(counts, 1), counts, _REACH_CELLS)
+    return grid.through(grid.total(cells, difference) / np.maximum(counts, 1), counts, 2 * grid.steps[0])
 
 
 def _follow(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:
     """The underside of the bare ground, grown outward from level 0. A canopy's edge is too high a step."""
     lows = np.full(grid.shape, np.inf)
-    plausible = difference > -3 * _TOLERANCE_M
+    plausible = difference > -3 * RULES.level_m
     np.minimum.at(lows.ravel(), cells[plausible], difference[plausible])
     known = np.isfinite(lows)
     lows[~known] = 0
     values, bare = np.zeros(grid.shape), np.zeros(grid.shape, bool)
     for _ in range(sum(grid.shape)):
-        joining = known & ~bare & (lows - values < _TOLERANCE_M)
+        joining = known & ~bare & (lows - values < RULES.level_m)
         if not joining.any():
             break
         bare |= joining
-        values = _smooth(grid, lows, bare * 1.0, 1)
+        values = grid.through(lows, bare * 1.0, grid.steps[0])
     return values
-
-
-def _smooth(grid: Grid, values: np.ndarray, weights: np.ndarray, reach_cells: float) -> np.ndarray:
-    """The second pass restores the slope that the first flattens at the edge of the data."""
-    first = grid.spread(values, weights, reach_cells * grid.steps[0])
-    return first + grid.spread(values - first, weights, reach_cells * grid.steps[0])

@@ -99,7 +99,7 @@ def _plain_points(file: CloudFile, chunk: Columns) -> tuple[Points, np.ndarray]:
     points = Points(
         column("x", np.float64) * file.xy_scale,
         column("y", np.float64) * file.xy_scale,
-        column("z", np.float64) * file.z_unit_m,
+        column("z", np.float64) * file.z_unit.metres,
         gps_time=column("gps_time", np.float64),
         scan_angle=np.zeros(count, np.float32),
         source=np.zeros(count, np.uint32),
@@ -122,7 +122,7 @@ def _las_points(file: CloudFile, chunk: laspy.ScaleAwarePointRecord) -> tuple[Po
         values += chunk.offsets[axis] * unit
         return values
 
-    x, y, z = metres("X", 0, file.xy_scale), metres("Y", 1, file.xy_scale), metres("Z", 2, file.z_unit_m)
+    x, y, z = metres("X", 0, file.xy_scale), metres("Y", 1, file.xy_scale), metres("Z", 2, file.z_unit.metres)
     source = column("point_source_id", np.uint32)
     if chunk.point_format.id < 6:
         degrees = column("scan_angle_rank", np.float32)

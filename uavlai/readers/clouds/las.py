@@ -1,8 +1,8 @@
 """Open point clouds and check their headers against the plots."""
 
 import struct
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,9 +16,10 @@ import shapely
 
 from uavlai.errors import InputError
 from uavlai.files import existing_file
-from uavlai.readers.clouds.las_crs import Stated, stated_crs, vertical_unit_m
+from uavlai.readers.clouds.las_crs import Stated, stated_crs
 from uavlai.readers.clouds.plain import Columns, plain_format, read_plain
 from uavlai.readers.crs import crs_beside, crs_name, datum_notes, no_overlap, parse_crs, reproject
+from uavlai.readers.height_units import HeightUnit, vertical_unit_m
 from uavlai.readers.patterns import beside
 from uavlai.readers.plots import check_plot_area
 from uavlai.settings import Settings
@@ -42,7 +43,7 @@ class CloudFile:
     crs: pyproj.CRS
     crs_is_guess: bool
     xy_scale: float
-    z_unit_m: float
+    z_unit: HeightUnit
     bounds: tuple[float, ...]
     point_count: int
     plots_covered: int
@@ -89,13 +90,19 @@ def misses_plots(file: CloudFile, plots: gpd.GeoDataFrame) -> InputError:
     return error
 
 
-def read_chunks(path: Path, chunk_points: int) -> Iterator[laspy.ScaleAwarePointRecord | Columns]:
+def read_chunks(path: Path, chunk_points: int) -> Generator[laspy.ScaleAwarePointRecord | Columns]:
     """All the file's points, a chunk at a time."""
     if plain_format(path):
         yield from read_plain(path, chunk_points)
         return
     with _open(path) as reader:
         yield from reader.chunk_iterator(chunk_points)
+
+
+def typical_height(path: Path) -> float:
+    """The median height of the first points, in the file's own unit."""
+    with closing(read_chunks(path, _SAMPLE_POINTS)) as chunks:
+        return float(np.median(np.asarray(next(chunks)["z"])))
 
 
 @contextmanager
@@ -174,7 +181,8 @@ def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFi
     crs_unit = 1.0 if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
     xy_scale = xy_scale_of(crs, stated)
     xy_unit = crs_unit * xy_scale
-    z_unit = stated.z_unit_m or vertical_unit_m(crs) or xy_unit
+    z_unit = HeightUnit.of(settings.height_unit, stated.z_unit_m or vertical_unit_m(crs), xy_unit)
+    notes += z_unit.notes(path.name)
     if (step_m := header.step * (METRES_PER_DEGREE if crs.is_geographic else xy_unit)) > _COARSEST_M:
         raise InputError(
             f"{path}: stores its positions as 32-bit numbers, which round them to {step_m:.2f} m. "
@@ -188,7 +196,7 @@ def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFi
         "format": header.format,
         "CRS": crs_name(crs) + " (assumed)" * (stated.crs is None),
         "points": f"{header.point_count:,}",
-        "height unit": "metre" if z_unit == 1 else f"{z_unit:.4f} m",
+        "height unit": "metre" if z_unit.metres == 1 else z_unit.name,
     }
     if area := _area_m2(extent[0], crs, crs_unit):
         facts["density"] = f"{header.point_count / area:.3g} points/m2 over its extent"

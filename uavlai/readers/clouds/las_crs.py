@@ -6,9 +6,11 @@ import laspy
 import pyproj
 from laspy.vlrs.known import GeoKeyDirectoryVlr, WktCoordinateSystemVlr
 
+from uavlai.readers.height_units import FOOT, US_FOOT, vertical_unit_m
+
 # GeoTIFF keys, and the EPSG codes of the metre, the foot and the US survey foot.
 _MODEL, _GEOGRAPHIC, _PROJECTED, _XY_UNIT, _VERTICAL, _Z_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
-_METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
+_METRES = {9001: 1.0, 9002: FOOT, 9003: US_FOOT}
 
 
 class Stated(NamedTuple):
@@ -42,13 +44,6 @@ def stated_crs(header: laspy.LasHeader) -> Stated:
             if isinstance(record, WktCoordinateSystemVlr) and (crs := _crs(record.string)):
                 return Stated(crs, None, vertical_unit_m(crs) or z_unit)
     return Stated(keyed, _METRES.get(keys.get(_XY_UNIT, 0)), z_unit)
-
-
-def vertical_unit_m(crs: pyproj.CRS | None) -> float | None:
-    """Metres in one unit of the CRS's height axis, if it has one."""
-    return (
-        next((a.unit_conversion_factor for a in crs.axis_info if a.direction == "up"), None) if crs else None
-    )
 
 
 def _crs(code: str | int | None) -> pyproj.CRS | None:

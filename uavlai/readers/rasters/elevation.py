@@ -11,6 +11,7 @@ import numpy as np
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
+from uavlai.readers.height_units import METRES, HeightUnit, vertical_unit_m
 from uavlai.readers.rasters.lookup import move_points, windows_around
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece, read_piece
@@ -19,14 +20,8 @@ from uavlai.readers.rasters.preview import find_alpha, sample_pixels
 from uavlai.readers.rasters.raster import Raster, open_raster
 from uavlai.settings import Settings
 
-_US_FOOT = 1200 / 3937
-_METRES = {
-    **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0),
-    **dict.fromkeys(("cm", "centimetre", "centimetres", "centimeter", "centimeters"), 0.01),
-    **dict.fromkeys(("mm", "millimetre", "millimetres", "millimeter", "millimeters"), 0.001),
-    **dict.fromkeys(("ft", "foot", "feet", "international foot"), 0.3048),
-    **dict.fromkeys(("us survey foot", "us survey feet", "us-ft", "ftus", "foot_us"), _US_FOOT),
-}
+# Tags in which programs state the unit of height.
+_UNIT_TAGS = ("units", "unit", "unittype", "z_units", "zunits", "vertical_units")
 # Zero is a height, and not fill, on a surface that comes this close to it.
 _NEAR_ZERO_M = 3.0
 _ON_EARTH_M = (-500.0, 9000.0)
@@ -45,7 +40,9 @@ def open_elevation(paths: Sequence[PathLike], plots: gpd.GeoDataFrame, settings:
                 f"{raster.path}: holds {len(raster.bands)} of {raster.dtype} bands, which is a picture and "
                 "not heights. Export the elevation model as one band of floating-point numbers."
             )
-        metres, notes = _metres_per_unit(raster)
+        unit = _height_unit(raster, settings.height_unit)
+        typical = float(np.median(sample[:, 0]) * raster.gain[0] + raster.offset[0]) if len(sample) else None
+        metres = unit.metres
         raster = replace(raster, gain=raster.gain * metres, offset=raster.offset * metres)
         if not len(sample) or np.abs(sample[:, 0] * raster.gain[0]).min() < _NEAR_ZERO_M:
             raster = raster.filled(fills=(np.nan if raster.nodata is None else raster.nodata,) * 2)
@@ -53,7 +50,12 @@ def open_elevation(paths: Sequence[PathLike], plots: gpd.GeoDataFrame, settings:
         packed = raster.dtype.kind != "f" and raster.gain[0] != 1
         raster = raster.filled(possible=(-32766, np.inf)) if packed else raster.expecting(*_ON_EARTH_M)
         raster.close()
-        placements.append(placed.on(raster.noting(*notes, metres_per_height_unit=metres)))
+        found = {
+            "metres_per_height_unit": metres,
+            "height_unit_origin": unit.origin,
+            "typical_height": typical,
+        }
+        placements.append(placed.on(raster.noting(*unit.notes(raster.path.name), **found)))
     return Mosaic(placements, plots)
 
 
@@ -91,19 +93,16 @@ def _bilinear(grid: np.ndarray, cols: np.ndarray, rows: np.ndarray) -> np.ndarra
     return total / np.where(np.isnan(grid[rows.astype(int), cols.astype(int)]), np.nan, weight)
 
 
-def _metres_per_unit(raster: Raster) -> tuple[float, list[str]]:
-    """From the band's unit, else the vertical axis of the CRS, else its horizontal unit, with any note."""
+def _height_unit(raster: Raster, given: str | None) -> HeightUnit:
+    """From the user, else the band's unit or tags, else the vertical axis of the CRS, else its map unit."""
     assert raster.crs is not None
     with raster.dataset() as dataset:
         unit = (dataset.units[0] or "").strip().lower()
-    if unit in _METRES:
-        return _METRES[unit], []
-    axes = raster.crs.axis_info
-    if len(axes) > 2:
-        return axes[2].unit_conversion_factor, []
-    if unit not in ("", "unknown", "unspecified"):
-        raise InputError(f"{raster.path}: its heights are in '{unit}'. Export them in metres or feet.")
-    if raster.crs.is_geographic or axes[0].unit_conversion_factor == 1:
-        return 1.0, []
-    note = f"{raster.path.name} states no unit of height, so that of its CRS was used: {axes[0].unit_name}."
-    return axes[0].unit_conversion_factor, [note]
+        tags = [
+            value.strip().lower() for name, value in dataset.tags(1).items() if name.lower() in _UNIT_TAGS
+        ]
+    stated = next((METRES[name] for name in (unit, *tags) if name in METRES), vertical_unit_m(raster.crs))
+    if not (given or stated) and unit not in ("", "unknown", "unspecified"):
+        raise InputError(f"{raster.path}: its heights are in '{unit}'. Name a known unit with --height-unit.")
+    map_unit = 1.0 if raster.crs.is_geographic else raster.crs.axis_info[0].unit_conversion_factor
+    return HeightUnit.of(given, stated, map_unit)

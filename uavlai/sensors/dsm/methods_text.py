@@ -6,15 +6,14 @@ from typing import Any
 import pandas as pd
 
 from uavlai.results.words import span
-from uavlai.sensors.heights.methods_text import bare_soil_sentence, cloth_words
+from uavlai.sensors.heights.methods_text import surface_words, terrain_sentences
 from uavlai.settings import Settings
 
 
 def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[str, Any]]) -> list[str]:
-    own = f"The ground was found in the furrows and alleys by {cloth_words(settings)}."
     return [
         "Canopy height came from photogrammetric surface models.",
-        bare_soil_sentence(records) or own,
+        terrain_sentences(surface_words(settings), records),
         f"Pixels more than {span(record['plant_threshold_m'] for record in records)} m above the ground "
         "counted as plant, and heights are their percentiles.",
     ]

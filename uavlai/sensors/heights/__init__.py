@@ -3,6 +3,14 @@
 from uavlai.settings import Setting
 
 HEIGHT_SETTINGS = {
+    "height_unit": Setting(
+        None,
+        "The unit of the heights in --las and --dsm. Default: as the files state.",
+        choices=("m", "ft", "us-ft", "cm", "mm"),
+        changes="values",
+        per_flight=True,
+        metavar="UNIT",
+    ),
     "cloth_resolution": Setting(
         None, "Metres between the cloth's nodes. Default: from the data.", (0.02, 10)
     ),

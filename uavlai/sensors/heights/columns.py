@@ -1,26 +1,94 @@
 """The columns and flags that LiDAR and surface models share."""
 
-from uavlai.columns import Column
-from uavlai.methods.canopy.sums import PERCENTILES, Canopy
+from collections.abc import Mapping
 
-LEAST_SEEN_SHARE = 0.5
+import numpy as np
+import pandas as pd
+import shapely
+
+from uavlai.columns import FLAGS, Column
+from uavlai.methods.canopy.sums import PERCENTILES, Canopies
+from uavlai.sensors.heights.terrain import Terrain
+from uavlai.settings import Settings
+
+# The stated error is this many standard errors, which holds nine times in ten.
+STANDARD_ERRORS = 1.645
+# Of the points that lie within the error of the threshold, at most half can cross it, and fewer do, since the
+# error changes sign within a plot (simulated).
+CROSSING_SHARE = 0.33
+# An error matters from this many m or this share of H95, or from this much cover.
+_MATTERS_M, _MATTERS_SHARE, _MATTERS_COVER = 0.02, 0.05, 0.05
+_LEAST_SEEN_SHARE = 0.5
+# A plot is flagged if more than this share of it has no terrain.
+MOST_UNPLACED = 0.05
 # On bare soil a few points in a thousand lie just above any threshold.
 _NOISE_COVER = 0.005
+# No crop's top stands above this multiple of its H95 or of its median, plus so many m. Nor does its H95 stand
+# so far above that of the trial's taller plots. Simulated maize reaches half of each allowance.
+_OVER_H95, _OVER_MEDIAN, _OVER_TRIAL = (1.25, 0.25), (2.5, 1.0), (2.5, 1.0)
+# Photogrammetry rounds off the foot of a plant, and two flights differ by a few centimetres on bare soil.
+_SURFACE_THRESHOLD_M, _SURFACE_DEVIATIONS = (0.05, 0.15), 2.5
 
 
-def height_values(
-    prefix: str, canopy: Canopy, top: float, threshold: float
-) -> tuple[dict[str, float], list[str]]:
-    """A plot's height columns and its flag for bare soil. `top` is that of the filtered height model."""
-    heights = canopy.percentiles()
-    cover = canopy.plant_points / canopy.points
-    bare = cover < _NOISE_COVER and heights[-1] <= 2 * threshold
-    values = dict(zip((f"{prefix}_h{percent}" for percent in PERCENTILES), heights, strict=True))
+def surface_threshold(noise: float, settings: Settings) -> float:
+    """The height in m from which a surface made from photographs is plant."""
+    from_noise = round(float(np.clip(_SURFACE_DEVIATIONS * noise, *_SURFACE_THRESHOLD_M)), 3)
+    return from_noise if settings.plant_threshold is None else settings.plant_threshold
+
+
+def height_table(prefix: str, canopies: Canopies, threshold: np.ndarray | float) -> pd.DataFrame:
+    """The shared columns of whole plots, by position, with a column of true or false for each flag."""
+    totals, heights = canopies.totals, canopies.percentiles()
+    median, h95, points = heights[:, 0], heights[:, -1], totals["points"]
+    cover = totals["plant_points"] / points
+    bare = (cover < _NOISE_COVER) & (h95 <= 2 * threshold)
     # The filter erases plants smaller than a few cells, which the percentiles still see.
-    values[f"{prefix}_height_max"] = max(top, heights[-1])
-    if bare:
-        values = dict.fromkeys(values, 0.0)
-    return values | {f"{prefix}_cover": cover}, [f"{prefix}_no_plants"] if bare else []
+    top = np.maximum(canopies.top, h95)
+    under_tops = totals["top_error"] / np.maximum(totals["top_weight"], 1e-12)
+    error = np.where(bare | (cover == 0), totals["error"] / points, under_tops)
+    unsure = error > np.maximum(_MATTERS_M, _MATTERS_SHARE * h95)
+    unsure |= CROSSING_SHARE * totals["near_threshold"] > _MATTERS_COVER * points
+    columns = {f"{prefix}_h{percent}": heights[:, rank] * ~bare for rank, percent in enumerate(PERCENTILES)}
+    columns |= {
+        f"{prefix}_height_max": top * ~bare,
+        f"{prefix}_cover": cover,
+        f"qc_{prefix}_threshold": threshold,
+        f"qc_{prefix}_ground_seen": totals["seen"] / points,
+        f"qc_{prefix}_height_error": error,
+        f"{prefix}_no_plants": bare,
+        f"{prefix}_terrain_unsure": unsure,
+        f"{prefix}_little_ground": unsure & (totals["seen"] < _LEAST_SEEN_SHARE * points),
+        f"{prefix}_tall_object": (top > np.polyval(_OVER_H95, h95))
+        | (top > np.polyval(_OVER_MEDIAN, median)),
+    }
+    return pd.DataFrame(columns, canopies.plots)
+
+
+def finished(
+    prefix: str,
+    table: pd.DataFrame,
+    outlines: np.ndarray,
+    terrain: Terrain,
+    columns: Mapping[str, Column],
+    flags: Mapping[str, str],
+) -> pd.DataFrame:
+    """A row for every plot with the `columns` in order, and with the `flags` that are true joined in one."""
+    table = table.reindex(range(len(outlines)))
+    h95, offset = table[f"{prefix}_h95"], f"qc_{prefix}_dtm_offset"
+    raised = table.reindex(columns=list(flags)).eq(True)
+    if (h95 > 0).any():
+        raised[f"{prefix}_tall_object"] |= h95 > np.polyval(_OVER_TRIAL, h95[h95 > 0].quantile(0.75, "lower"))
+    raised[f"{prefix}_offset_unknown"] = h95.notna() & (not terrain.sure)
+    if terrain.base:
+        middles, plots = shapely.get_coordinates(shapely.centroid(outlines), return_index=True)
+        known = terrain.record["dtm_offset_m"] is not None
+        table.loc[plots, offset] = (
+            terrain.tiled(*np.ascontiguousarray(middles.T)).heights if known else np.nan
+        )
+    table = table.reindex(columns=[name for name in columns if terrain.base or name != offset]).astype(float)
+    kinds, kind = np.unique(raised.to_numpy() @ (1 << np.arange(len(flags))), return_inverse=True)
+    names = [";".join(flag for bit, flag in enumerate(flags) if code >> bit & 1) for code in kinds.tolist()]
+    return table.assign(**{FLAGS: np.array(names, object)[kind]})
 
 
 def height_columns(prefix: str, label: str, samples: str) -> dict[str, Column]:
@@ -49,7 +117,12 @@ def height_columns(prefix: str, label: str, samples: str) -> dict[str, Column]:
         f"qc_{prefix}_ground_seen": Column(
             f"{label} soil seen",
             "fraction",
-            "Share of the plot within a metre or two of soil that was really seen.",
+            "Share of the plot where soil was really seen, by this flight or one that its terrain rests on.",
+        ),
+        f"qc_{prefix}_height_error": Column(
+            f"{label} terrain error",
+            "m",
+            "How far off the terrain may be under the taller plants. It is less for nine plots in ten.",
         ),
         f"qc_{prefix}_dtm_offset": Column(
             f"{label} offset from the terrain",
@@ -62,7 +135,11 @@ def height_columns(prefix: str, label: str, samples: str) -> dict[str, Column]:
 def height_flags(prefix: str) -> dict[str, str]:
     return {
         f"{prefix}_no_plants": "Nothing stands out from the soil, so heights are 0.",
+        f"{prefix}_terrain_unsure": "The terrain's error could move H95 by over 2 cm and 5 %, cover by 0.05 "
+        "or PAI by 0.3.",
         f"{prefix}_little_ground": "Too little soil shows. The terrain comes from the surroundings.",
         f"{prefix}_no_terrain": "Part or all of the plot has no terrain beneath it, and is left out.",
-        f"{prefix}_offset_unknown": "No sure bare ground ties this flight to --dtm: heights may be off.",
+        f"{prefix}_offset_unknown": "No sure bare ground ties this flight to the one that gave the terrain.",
+        f"{prefix}_tall_object": "A tree, a pole or something else far above the crop is in the heights.",
+        f"{prefix}_unit_unsure": "The heights may be in feet or in metres. Say which with --height-unit.",
     }

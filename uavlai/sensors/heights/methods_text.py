@@ -23,6 +23,19 @@ def bare_soil_sentence(records: Sequence[Mapping[str, Any]]) -> str:
     return sentence
 
 
+def terrain_sentences(own: str, records: Sequence[Mapping[str, Any]]) -> str:
+    """The sentence on a bare-soil flight, or else how the soil was found and whether flights were pooled."""
+    pooled = " The soil seen in the season's flights was pooled, after removing their vertical offsets."
+    return bare_soil_sentence(records) or own + pooled * any("terrain_from" in record for record in records)
+
+
+def surface_words(settings: Settings) -> str:
+    return (
+        f"Bare soil was sought by {cloth_words(settings)} and as the lowest patches that lie even along the "
+        "rows, and the terrain was interpolated from it along and across the rows."
+    )
+
+
 def cloth_words(settings: Settings) -> str:
     resolution = f", with a {settings.cloth_resolution:g} m cloth" if settings.cloth_resolution else ""
     return f"cloth simulation (Zhang et al. 2016{resolution})"

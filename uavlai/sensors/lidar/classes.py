@@ -7,26 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from uavlai.methods.canopy.height_model import highest, model_cell
 from uavlai.methods.canopy.plant_points import GROUND, HIGH_STRAY, LOW_STRAY, PLANT, UNCLASSIFIED
-from uavlai.methods.canopy.sums import highest, model_cell
 from uavlai.methods.geometry.grid import Bounds, Grid
+from uavlai.methods.geometry.polygon import Members
 from uavlai.methods.geometry.tiles import cell_centres, within
 from uavlai.readers.clouds.cloud import Points
-from uavlai.sensors.lidar.plots import PlotPart, plants
-from uavlai.sensors.lidar.tiles import TileCloud, TileHeights
+from uavlai.sensors.heights.cloud_tiles import TileCloud
+from uavlai.sensors.lidar.tiles import TileHeights
 from uavlai.settings import Settings
 
 
-def point_classes(heights: TileHeights, parts: Sequence[PlotPart], settings: Settings) -> np.ndarray:
+def point_classes(heights: TileHeights, batches: Sequence[Members]) -> np.ndarray:
     """ASPRS classes. Each plot's points get that plot's threshold, and the rest one of their own."""
-    height = heights.height
+    height, between = heights.height, heights.usable.copy()
     classes = np.select([height < 0, height > 0], [LOW_STRAY, HIGH_STRAY], UNCLASSIFIED).astype(np.uint8)
-    between = np.ones(len(height), bool)
-    for part in parts:
-        between[part.inside] = False
-    for inside in (np.flatnonzero(between), *(part.inside for part in parts)):
-        chosen = inside[~heights.stray[inside]]
-        classes[chosen] = np.where(plants(heights, chosen, settings)[0], PLANT, GROUND)
+    for batch in batches:
+        inside = batch.keeping(heights.usable)
+        classes[inside.points] = np.where(heights.over(inside.points, inside.starts)[0] > 0, PLANT, GROUND)
+        between[inside.points] = False
+    rest = np.flatnonzero(between)
+    classes[rest] = np.where(heights.over(rest, np.array([0, len(rest)]))[0] > 0, PLANT, GROUND)
     return classes
 
 
@@ -34,21 +35,21 @@ def tile_layers(
     cloud: TileCloud,
     heights: TileHeights,
     box: Bounds,
-    parts: Sequence[PlotPart],
+    batches: Sequence[Members],
     cell_m: float,
     settings: Settings,
 ) -> tuple[Points, np.ndarray, np.ndarray]:
     """The classified points in a tile's box, and its terrain and canopy height at the `cell_centres`."""
-    classes = point_classes(heights, parts, settings)
+    classes = point_classes(heights, batches)
     # The paper's recipe classifies nothing outside its plot.
     saved = (
-        parts[0].inside if settings.recipe.cloth_by_plot else np.flatnonzero(within(box, cloud.x, cloud.y))
+        batches[0].points if settings.recipe.cloth_by_plot else np.flatnonzero(within(box, cloud.x, cloud.y))
     )
-    points = replace(cloud.read[cloud.order[saved]], classification=classes[saved])
+    points = replace(cloud.read[cloud.order[saved]], z=cloud.z[saved], classification=classes[saved])
 
-    usable = saved[~heights.stray[saved]]
+    usable = saved[heights.usable[saved]]
     x, y = (axis.ravel() for axis in np.meshgrid(*cell_centres(box, cell_m)))
-    rim = max(model_cell(cloud.density), cell_m)
+    rim = max(float(model_cell(cloud.density)), cell_m)
     grid = Grid.over((box[0] - rim, box[1] - rim, box[2] + rim, box[3] + rim), rim)
     plant_height = np.where(classes[usable] == PLANT, heights.height[usable].clip(0), 0.0)
     canopy = highest(grid, cloud.x[usable], cloud.y[usable], plant_height).ravel()[grid.cells(x, y)]

@@ -23,10 +23,20 @@ COLUMNS = {
     **{name: column for name, column in _SHARED.items() if name.startswith("qc_")},
 }
 
+# What these columns hold by the published recipe.
+PUBLISHED_COLUMNS = {
+    "lidar_volume": Column("Sum of heights", "m", "Sum of all points' heights. It grows with point density."),
+    "lidar_height_max": Column(
+        "LiDAR height range", "m", "Range of the median-filtered surface, slope included."
+    ),
+}
+
 LIDAR_FLAGS = {
     "lidar_no_data": "No point lies in the plot.",
+    **height_flags("lidar"),
     "lidar_partial_coverage": f"Under {FULL_COVERAGE:.0%} of the plot has points.",
     "lidar_few_points": f"The plot has fewer than {FEW_POINTS} points, or under one per m².",
     "lidar_no_ground": "No return came from the soil, so there is no PAI.",
-    **height_flags("lidar"),
+    "lidar_from_photographs": "The cloud is a surface, as photographs give, so there is no PAI.",
+    "lidar_missing_returns": "Many pulses did not come back, as over water, so cover and PAI read high.",
 }

@@ -6,7 +6,12 @@ from typing import Any
 import pandas as pd
 
 from uavlai.results.words import span
-from uavlai.sensors.heights.methods_text import bare_soil_sentence, cloth_words
+from uavlai.sensors.heights.methods_text import (
+    bare_soil_sentence,
+    cloth_words,
+    surface_words,
+    terrain_sentences,
+)
 from uavlai.settings import Settings
 
 
@@ -24,10 +29,14 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
     else:
         levels = span(table["qc_lidar_threshold"], ".2f")
         origin = ", as set from the ground's noise" * (settings.plant_threshold is None)
+        apart = span((record.get("strips_apart_m") for record in records), ".2f")
+        own = f"The ground was found by {cloth_words(settings)} and refined to follow the soil's returns."
+        photographs = all(record["from_photographs"] for record in records)
         sentences = [
-            "Duplicate and stray points were removed from the LiDAR clouds.",
-            terrain
-            or f"The ground was found by {cloth_words(settings)} and refined to follow the soil's returns.",
+            "Duplicate and stray points were removed from the point clouds.",
+            f"Vertical offsets between strips (at most {apart} m) were measured on the soil and removed."
+            * bool(apart),
+            terrain_sentences(surface_words(settings) if photographs else own, records),
             f"Points more than {levels} m above the ground counted as plant{origin}." * bool(levels),
         ]
     weights = {
@@ -42,4 +51,6 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
         "Heights are percentiles of the plant points, and cover is their share of all points.",
         "Effective plant area index follows the Beer-Lambert law with an extinction coefficient of "
         f"{settings.extinction:g}, {used}, and with no correction for clumping.",
+        "Intensities were corrected for the soil's brightness relative to the leaves."
+        * any("soil_brightness" in record for record in records),
     ]

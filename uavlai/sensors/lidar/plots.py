@@ -1,23 +1,22 @@
-"""From a tile's heights to each plot's sums, and from those to its row."""
+"""From a tile's heights to its plots' sums, and from those to their rows."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-import shapely
+import pandas as pd
 
-from uavlai.columns import FLAGS, join_flags
-from uavlai.methods.canopy.plant_points import plant_threshold
-from uavlai.methods.canopy.sums import Canopy, height_model, highest, median_range
-from uavlai.methods.geometry.grid import Bounds, Grid
-from uavlai.methods.geometry.polygon import inside_polygon
-from uavlai.methods.geometry.tiles import within
+from uavlai.methods.canopy.height_model import height_models, model_cell
+from uavlai.methods.canopy.sums import Canopies
+from uavlai.methods.canopy.water import LEAST_DENSITY_RATIO, open_density
+from uavlai.methods.geometry.polygon import Members
 from uavlai.methods.terrain.cell_model import raster_cell
-from uavlai.sensors.heights.columns import LEAST_SEEN_SHARE, height_values
-from uavlai.sensors.lidar.tiles import TileCloud, TileHeights
+from uavlai.methods.terrain.rules import RULES
+from uavlai.sensors.heights.cloud_tiles import TileCloud
+from uavlai.sensors.heights.columns import CROSSING_SHARE, STANDARD_ERRORS, height_table
+from uavlai.sensors.lidar.tiles import TileHeights
 from uavlai.settings import Settings
 
 FULL_COVERAGE = 0.9
@@ -25,126 +24,114 @@ FEW_POINTS = 50
 # Between sparser points, the relief of the land passes for plants.
 LEAST_POINTS_PER_M2 = 1
 LEAST_GROUND_POINTS, LEAST_GROUND_SHARE = 10, 0.01
-
-
-@dataclass(frozen=True)
-class PlotPart:
-    """The points of one plot in one tile, by position in the tile."""
-
-    bounds: Bounds
-    inside: np.ndarray
-
-    @classmethod
-    def of(cls, cloud: TileCloud, box: Bounds, outline: shapely.Geometry) -> PlotPart:
-        extent = outline.bounds
-        bounds = (
-            max(extent[0], box[0]),
-            max(extent[1], box[1]),
-            min(extent[2], box[2]),
-            min(extent[3], box[3]),
-        )
-        near = cloud.index.near(bounds)
-        x, y = cloud.x[near], cloud.y[near]
-        inside = inside_polygon(outline, x, y)
-        if bounds != extent:
-            inside &= within(box, x, y)
-        return cls(bounds, near[inside])
-
-
-@dataclass(frozen=True)
-class PlotSums:
-    """`area_m2` is the ground covered. `seen`, `cosine`, `threshold` and `noise` are sums over points."""
-
-    canopy: Canopy
-    area_m2: float
-    seen: int
-    cosine: float
-    threshold: float
-    noise: float
-    volume: float
-    lowest: float
-    top: float
-
-    def __add__(self, other: PlotSums) -> PlotSums:
-        added = {name: value + getattr(other, name) for name, value in vars(self).items()}
-        added.update(lowest=min(self.lowest, other.lowest), top=max(self.top, other.top))
-        return PlotSums(**added)
-
-
-def plants(heights: TileHeights, chosen: np.ndarray, settings: Settings) -> tuple[np.ndarray, float]:
-    """Which of the chosen points are plants, and the threshold (NaN where classes decide)."""
-    if heights.soil is not None:
-        return ~heights.soil[chosen], math.nan
-    height, threshold = heights.height[chosen], settings.plant_threshold
-    threshold = plant_threshold(height, heights.noise) if threshold is None else threshold
-    return height > threshold, threshold
-
-
-def point_terms(cloud: TileCloud, heights: TileHeights, weights: np.ndarray) -> list[np.ndarray]:
-    """Per point: its weight, the area it stands for, whether soil was seen around it, and its cosine."""
-    grid, counts = cloud.index.grid, cloud.index.counts.ravel()
-    area = np.repeat(math.prod(grid.steps) / np.maximum(counts, 1), counts)
-    seen = np.repeat(heights.terrain.seen_at(*grid.nodes()), counts)
-    return [weights, area, seen, cloud.read.cos_angle[cloud.order]]
+# An error matters from this much PAI, at the usual extinction of 0.5: a share of the ground's weight.
+_MATTERS_GROUND = 1 - math.exp(-0.3 * 0.5)
 
 
 def plot_sums(
-    cloud: TileCloud, heights: TileHeights, terms: list[np.ndarray], part: PlotPart, settings: Settings
-) -> PlotSums | None:
-    """The sums of one part of a plot, or None if it has no usable point."""
-    chosen = part.inside[~heights.stray[part.inside]]
-    if not len(chosen):
-        return None
-    weight, area, seen, cosine = (term[chosen] for term in terms)
-    x, y, height, count = cloud.x[chosen], cloud.y[chosen], heights.height[chosen], len(chosen)
-    plant, threshold = plants(heights, chosen, settings)
-    canopy, covered = Canopy.of(height, plant, weight), float(area.sum())
-    if settings.recipe.heights_from_raw_points:
-        grid = Grid.over(part.bounds, raster_cell(settings.terrain_cell, cloud.density))
-        lowest, top = median_range(highest(grid, x, y, cloud.z[chosen]), -math.inf)
-        volume = height.sum()
-    else:
-        mean, top = height_model(part.bounds, x, y, np.maximum(height * plant, 0), count / covered)
-        lowest, volume = 0.0, mean * covered
-    by_point = int(np.count_nonzero(seen)), cosine.sum(dtype=float), threshold * count, heights.noise * count
-    return PlotSums(canopy, covered, *by_point, volume, lowest, top)
-
-
-def plot_row(
-    sums: PlotSums, area: float, settings: Settings, own_terrain: bool
-) -> tuple[dict[str, Any], np.ndarray]:
-    """A plot's columns, and its plant area density by layer."""
-    canopy = sums.canopy
-    covered, volume = sums.area_m2, sums.volume
-    seen, cosine, threshold, noise = (
-        float(total / canopy.points) for total in (sums.seen, sums.cosine, sums.threshold, sums.noise)
+    cloud: TileCloud,
+    heights: TileHeights,
+    weights: np.ndarray,
+    plots: np.ndarray,
+    batches: list[Members],
+    settings: Settings,
+) -> Iterator[Canopies]:
+    """The sums of the parts of the tile's `plots` that have any usable point."""
+    grid, counts = cloud.index.grid, cloud.index.counts.ravel()
+    cell = np.repeat(np.arange(grid.size), counts)
+    pulses, on_plants = (
+        grid.total(cell, values) for values in (weights, weights * (heights.height > RULES.covered_m))
     )
-    row: dict[str, Any]
-    row, flags = height_values("lidar", canopy, sums.top, 0.0 if math.isnan(threshold) else threshold)
-    plant_points = round(canopy.plant_points)
-    ground_points = round(canopy.points) - plant_points
-    if settings.recipe.heights_from_raw_points:
-        row["lidar_height_max"] = sums.top - sums.lowest if sums.top >= sums.lowest else math.nan
-    density = np.empty(0)
-    if canopy.ground_weight > 0:
-        density = canopy.area_density(cosine, settings.extinction, settings.pad_layer)
-    coverage = min(covered / area, 1.0)
-    thin = ground_points < max(LEAST_GROUND_POINTS, LEAST_GROUND_SHARE * canopy.points) and plant_points > 0
-    raised = {
-        "lidar_partial_coverage": coverage < FULL_COVERAGE,
-        "lidar_few_points": canopy.points < max(FEW_POINTS, LEAST_POINTS_PER_M2 * covered),
-        "lidar_little_ground": thin or (own_terrain and seen < LEAST_SEEN_SHARE),
-        "lidar_no_ground": canopy.ground_weight <= 0,
+    expected = open_density(grid, pulses, on_plants).ravel()
+    by_cell = {
+        "area": grid.cell_area / np.maximum(counts, 1),
+        "open_density": np.nan_to_num(expected),
+        "near_open": np.isfinite(expected),
     }
-    return row | {
-        "lidar_volume": volume if settings.recipe.heights_from_raw_points else volume / covered,
-        "lidar_plant_points": plant_points,
-        "lidar_pai": float(density.sum()) * settings.pad_layer if canopy.ground_weight > 0 else math.nan,
-        "qc_lidar_density": canopy.points / (area if coverage >= FULL_COVERAGE else covered),
+    cosine = cloud.read.cos_angle[cloud.order]
+    for batch in batches:
+        inside = batch.keeping(heights.usable)
+        points, starts, sizes = inside.points, inside.starts, np.diff(inside.starts)
+        if not len(points):
+            continue
+        cells, height, weight = cell[points], heights.height[points], weights[points]
+        totals = {name: inside.total(values[cells]) for name, values in by_cell.items()}
+        over, thresholds = heights.over(points, starts)
+        place = cloud.x[points], cloud.y[points]
+        if settings.recipe.heights_from_raw_points:
+            cells_m = np.full(len(sizes), raster_cell(settings.terrain_cell, cloud.density))
+            _, lowest, top = height_models(inside.boxes, cells_m, starts, *place, cloud.z[points], -np.inf)
+            volume = inside.total(height)
+        else:
+            cells_m, model = model_cell(sizes / totals["area"]), np.maximum(height * (over > 0), 0)
+            mean, lowest, top = height_models(inside.boxes, cells_m, starts, *place, model, 0.0)
+            volume = mean * totals["area"]
+        totals |= {
+            "volume": volume,
+            "pulses": inside.total(weight),
+            "seen": inside.total(heights.under.seen[points]),
+            "cosine": inside.total(cosine[points]),
+            "threshold": thresholds * sizes,
+            "noise": heights.terrain.noise * sizes,
+        }
+        error = STANDARD_ERRORS * heights.under.error[points]
+        yield Canopies.of(plots[inside.polygons], starts, height, over, error, weight, (lowest, top), totals)
+
+
+def plot_rows(
+    canopies: Canopies, areas: np.ndarray, settings: Settings, laser: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Whole plots' columns and flags by position, and their plant area density by layer.
+
+    PAD = c / k * ln(weight below the layer's top / weight below its bottom) / thickness, where c is the mean
+    cosine of the scan angle and k the extinction. The layers add up to PAI.
+    """
+    totals, area = canopies.totals, areas[canopies.plots]
+    points, covered, ground = totals["points"], totals["area"], totals["ground_weight"]
+    threshold = totals["threshold"] / points
+    table = height_table("lidar", canopies, np.nan_to_num(threshold))
+    plants = ~table["lidar_no_plants"].to_numpy()
+    ground_points, coverage = points - totals["plant_points"], np.minimum(covered / area, 1.0)
+    part, layer, depth = canopies.optical_depths(settings.pad_layer)
+    index = depth * (totals["cosine"] / points)[part] / settings.extinction
+    has_index = (ground > 0) & (laser | ~plants)
+    profiles = pd.DataFrame(
+        {
+            "height_from": (layer * settings.pad_layer).round(6),
+            "height_to": ((layer + 1) * settings.pad_layer).round(6),
+            "pad": index / settings.pad_layer,
+        },
+        canopies.plots[part],
+    )[has_index[part]]
+    if settings.recipe.heights_from_raw_points:
+        table["lidar_height_max"] = np.where(
+            canopies.top >= canopies.lowest, canopies.top - canopies.lowest, np.nan
+        )
+    if laser:
+        few = ground_points < np.maximum(LEAST_GROUND_POINTS, LEAST_GROUND_SHARE * points)
+        table["lidar_little_ground"] |= few & (totals["plant_points"] > 0)
+        table["lidar_terrain_unsure"] |= CROSSING_SHARE * totals[
+            "near_weight"
+        ] > _MATTERS_GROUND * np.maximum(ground, 1)
+    odds = np.log(totals["pulses"] / covered) - totals["open_density"] / np.maximum(totals["near_open"], 1)
+    columns = {
+        "lidar_volume": totals["volume"] / (1 if settings.recipe.heights_from_raw_points else covered),
+        "lidar_plant_points": totals["plant_points"],
+        "lidar_pai": np.where(has_index, np.bincount(part, index, len(points)), np.nan),
+        "qc_lidar_density": points / np.where(coverage >= FULL_COVERAGE, area, covered),
         "qc_lidar_coverage": coverage,
         "qc_lidar_ground_points": ground_points,
-        "qc_lidar_ground_seen": seen,
-        "qc_lidar_noise": noise,
+        "qc_lidar_noise": totals["noise"] / points,
         "qc_lidar_threshold": threshold,
-        FLAGS: join_flags([*flags, *(flag for flag, applies in raised.items() if applies)]),
-    }, density
+        "lidar_partial_coverage": coverage < FULL_COVERAGE,
+        "lidar_few_points": points < np.maximum(FEW_POINTS, LEAST_POINTS_PER_M2 * covered),
+        "lidar_no_ground": laser & (ground <= 0),
+        "lidar_from_photographs": plants & (not laser),
+        "lidar_missing_returns": laser
+        & plants
+        & (totals["near_open"] > points / 4)
+        & (abs(odds) > -np.log(LEAST_DENSITY_RATIO)),
+    }
+    return pd.concat(
+        [table.drop(columns="qc_lidar_threshold"), pd.DataFrame(columns, table.index)], axis=1
+    ), profiles

@@ -1,0 +1,96 @@
+"""The canopy height model: the highest point in each cell, and its top after a median filter."""
+
+import math
+
+import numpy as np
+
+from uavlai.compiled import kernel
+from uavlai.methods.geometry.grid import Grid
+
+# The cells of the height model hold this many points, so that the model does not follow point density.
+_POINTS_PER_CELL = 6
+
+
+def model_cell(density: np.ndarray | float) -> np.ndarray:
+    """The side in metres of a height model's cells, at this many points per m2."""
+    return np.sqrt(_POINTS_PER_CELL / np.asarray(density))
+
+
+def highest(grid: Grid, x: np.ndarray, y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The greatest value in each cell, or NaN."""
+    tops = np.full(grid.shape, -np.inf)
+    np.maximum.at(tops.ravel(), grid.cells(x, y), values)
+    tops[tops == -np.inf] = np.nan
+    return tops
+
+
+def height_models(
+    boxes: np.ndarray,
+    cells_m: np.ndarray,
+    starts: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    z: np.ndarray,
+    floor: float,
+) -> np.ndarray:
+    """Rows of each plot's model's mean, and of the least and greatest median of its cells above `floor`.
+
+    Plot n has the box `boxes[n]`, and the points from `starts[n]` up to `starts[n + 1]`.
+    """
+    found = np.empty((3, len(boxes)))
+    _models(boxes, cells_m, starts, x, y, z, floor, found)
+    return found
+
+
+@kernel
+def _models(
+    boxes: np.ndarray, cells_m: np.ndarray, starts: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray,
+    floor: float, found: np.ndarray,
+) -> None:  # fmt: skip
+    window = np.empty(9)
+    for plot in range(len(boxes)):
+        # Coordinates are stored in whole millimetres; the odd start keeps them off the cells' edges.
+        west, south, per_m = boxes[plot, 0] - 1.37e-5, boxes[plot, 1] - 1.37e-5, 1 / cells_m[plot]
+        rows = max(math.ceil((boxes[plot, 2] - boxes[plot, 0]) * per_m - 1e-6), 1)
+        columns = max(math.ceil((boxes[plot, 3] - boxes[plot, 1]) * per_m - 1e-6), 1)
+        tops = np.full((rows, columns), -np.inf)
+        for point in range(starts[plot], starts[plot + 1]):
+            i = np.uint32(min(max((x[point] - west) * per_m, 0.0), rows - 1.0))
+            j = np.uint32(min(max((y[point] - south) * per_m, 0.0), columns - 1.0))
+            tops[i, j] = max(tops[i, j], z[point])
+        total, filled = 0.0, 0
+        for top in tops.ravel():
+            if top > -np.inf:
+                total, filled = total + top, filled + 1
+        found[0, plot] = total / filled
+        found[1, plot], found[2, plot] = _median_range(tops, floor, window)
+
+
+def median_range(values: np.ndarray, floor: float) -> tuple[float, float]:
+    """The least and greatest 3 x 3 median of the cells above `floor`. A median needs three such cells."""
+    return _median_range(values, floor, np.empty(9))
+
+
+@kernel
+def _median_range(values: np.ndarray, floor: float, window: np.ndarray) -> tuple[float, float]:
+    rows, columns = values.shape
+    least, greatest = np.inf, -np.inf
+    for i in range(rows):
+        for j in range(columns):
+            # A cell well inside the range so far hardly ever has a median outside it.
+            if not values[i, j] > floor or least < values[i, j] < greatest:
+                continue
+            count = 0
+            for k in range(max(i - 1, 0), min(i + 2, rows)):
+                for m in range(max(j - 1, 0), min(j + 2, columns)):
+                    if values[k, m] > floor:
+                        rank = count
+                        while rank > 0 and window[rank - 1] > values[k, m]:
+                            window[rank] = window[rank - 1]
+                            rank -= 1
+                        window[rank] = values[k, m]
+                        count += 1
+            if count >= 3:
+                median = (window[(count - 1) // 2] + window[count // 2]) / 2
+                least, greatest = min(least, median), max(greatest, median)
+    return least, greatest

@@ -1,0 +1,56 @@
+"""Bare soil in a laser's cloud: returns that form one thin layer, of whatever shape."""
+
+import numpy as np
+
+from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.patches import patch_mean, patches
+from uavlai.methods.terrain.returns import Nodes
+from uavlai.methods.terrain.rules import RULES
+
+
+def first_noise(nodes: Nodes, level: np.ndarray, scale: float) -> float:
+    """The usual scatter in m of the nodes that lie at the furrow level, where leaves are fewest."""
+    low = nodes.variance[(abs(nodes.tops - level) < RULES.agreement_m * scale) & np.isfinite(nodes.variance)]
+    noise = RULES.small_sample * float(np.sqrt(abs(np.median(low)))) if len(low) else RULES.usual_noise_m
+    return min(max(noise, RULES.least_noise_m), 2 * RULES.usual_noise_m * scale)
+
+
+def open_soil(
+    grid: Grid, nodes: Nodes, level: np.ndarray, noise: float, scale: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that are bare soil, and all those whose returns form one thin layer.
+
+    A thin patch above the furrow level is soil only if it is as thin as the soil below, and slopes down to
+    that, is a flat bed, or runs on under the crop beside it. A dense row or a lodged mat is thicker, and has
+    steep sides.
+    """
+    rise = np.nan_to_num(nodes.tops - level)
+    steps = [abs(np.diff(nodes.tops, axis=axis)) for axis in (0, 1)]
+    steepest = RULES.steepest_soil * grid.steps[1]
+    # On a flank, a small error sideways is a large one in height.
+    flank = np.minimum(abs(np.gradient(rise, axis=1)), steepest)
+    scatter = nodes.variance - (RULES.flank_share * flank) ** 2
+    thin = scatter < (RULES.thin * noise) ** 2
+    raised = thin & (rise > RULES.agreement_m * scale)
+    low = thin & ~raised
+    if not low.any() or not raised.any():
+        return low, thin
+    along, across = (step < steepest + noise for step in steps)
+    labels = patches(raised, along, across)
+    rim, joined, continued = np.zeros((3, *grid.shape), np.uint8)
+    for link, before, after in ((along, np.s_[:-1], np.s_[1:]), (across, np.s_[:, :-1], np.s_[:, 1:])):
+        for here, there in ((before, after), (after, before)):
+            rim[here] += ~raised[there]
+            joined[here] += link & low[there]
+            continued[here] += ~thin[there] & (
+                abs(nodes.lowest[there] - nodes.tops[here]) < RULES.biweight * noise
+            )
+    members = labels[raised]
+    rims = patch_mean(members, rim[raised])
+    bed = (rims < RULES.bed_rim) & (patch_mean(members, rise[raised]) < RULES.bed_height_m)
+    bed |= patch_mean(members, continued[raised]) > RULES.joined_rim * rims
+    bed &= np.bincount(members) * grid.cell_area > RULES.least_patch_m2
+    soil_scatter = max(float(scatter[low].mean()), RULES.least_noise_m**2)
+    soil = patch_mean(members, scatter[raised]) < RULES.thin_as_soil**2 * soil_scatter
+    soil &= bed | (patch_mean(members, joined[raised]) > RULES.joined_rim * rims)
+    return low | raised & soil[labels], thin

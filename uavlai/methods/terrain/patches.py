@@ -1,0 +1,63 @@
+"""Neighbourhoods on a grid: patches of nodes that hang together, and running extremes."""
+
+import numpy as np
+
+from uavlai.compiled import kernel
+
+
+def patches(members: np.ndarray, along: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """A number for each node, shared by the members that are linked, and 0 for the other nodes.
+
+    `along` and `across` say whether each node is linked to the next in that direction.
+    """
+    labels = np.zeros(members.shape, np.int64)
+    _label(members, along, across, np.arange(members.size + 1), labels)
+    return labels
+
+
+def patch_mean(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The mean of the values in each patch, by its number."""
+    return np.bincount(labels.ravel(), values.ravel()) / np.maximum(np.bincount(labels.ravel()), 1)
+
+
+@kernel
+def _root(parents: np.ndarray, label: int) -> int:
+    while parents[label] != label:
+        parents[label] = parents[parents[label]]
+        label = parents[label]
+    return label
+
+
+@kernel
+def _label(
+    members: np.ndarray, along: np.ndarray, across: np.ndarray, parents: np.ndarray, labels: np.ndarray
+) -> None:
+    rows, columns = members.shape
+    count = 0
+    for i in range(rows):
+        for j in range(columns):
+            if members[i, j]:
+                behind = _root(parents, labels[i - 1, j]) if i and along[i - 1, j] else 0
+                beside = _root(parents, labels[i, j - 1]) if j and across[i, j - 1] else 0
+                if behind and beside:
+                    parents[max(behind, beside)] = min(behind, beside)
+                elif not behind and not beside:
+                    count += 1
+                labels[i, j] = max(behind, beside) or count
+    for i in range(rows):
+        for j in range(columns):
+            labels[i, j] = _root(parents, labels[i, j])
+
+
+def running(extreme: np.ufunc, values: np.ndarray, reach: tuple[int, int]) -> np.ndarray:
+    """The `np.minimum` or `np.maximum` within so many nodes along and across the rows."""
+    for axis, nodes in enumerate(reach):
+        done = 0
+        while done < nodes:
+            shift = min(done + 1, nodes - done)
+            before, values = np.moveaxis(values, axis, 0), values.copy()
+            after = np.moveaxis(values, axis, 0)
+            extreme(after[shift:], before[:-shift], out=after[shift:])
+            extreme(after[:-shift], before[shift:], out=after[:-shift])
+            done += shift
+    return values

@@ -1,0 +1,113 @@
+"""Join one flight's terrain with what another flight knows of the same soil."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from uavlai.methods.terrain.flight_offset import Offset, fit_offset
+from uavlai.methods.terrain.rules import RULES
+from uavlai.methods.terrain.terrain import Ground, Soil
+
+Look = Callable[[np.ndarray, np.ndarray], Soil]
+_MOST_SAMPLES = 100_000
+
+
+class Tie(NamedTuple):
+    """The offset between two flights, if they share any soil, and whether it surely is no crop's height."""
+
+    offset: Offset | None
+    sure: bool
+
+
+def tie(
+    grounds: Sequence[Ground], other: Look, *, laser: bool, checked: bool, differences: bool = False
+) -> Tie:
+    """How far the tiles of this flight lie above another. With `differences`, it is already taken off them.
+
+    Unless a `laser` saw this flight's soil or imagery `checked` it, it may be grass or a guard crop. An
+    offset as high as those is then believed only if both flights show the same fine relief.
+    """
+    stride = sum(int(ground.seen.sum()) for ground in grounds) // _MOST_SAMPLES + 1
+    samples = [np.empty((5, 0))]
+    for ground in grounds:
+        nodes = np.flatnonzero(ground.seen)[::stride]
+        x, y = (axis[nodes] for axis in ground.grid.nodes())
+        soil = other(x, y)
+        both = soil.seen & np.isfinite(soil.heights)
+        nodes, theirs = nodes[both], soil.heights[both]
+        gap = ground.heights.ravel()[nodes] - (0 if differences else theirs)
+        samples.append(
+            np.array([x[both], y[both], gap, _fine(ground, nodes, gap), _fine(ground, nodes, theirs)])
+        )
+    x, y, gap, fine_gap, relief = np.hstack(samples)
+    offset = fit_offset(x, y, gap, all_soil=laser)
+    if offset is None:
+        return Tie(None, False)
+    theirs, ours = relief[offset.bare], (relief + fine_gap)[offset.bare]
+    shared = theirs @ ours > RULES.shared_relief * math.sqrt((theirs @ theirs) * (ours @ ours))
+    shared &= theirs.std() > RULES.least_relief_m
+    crop_like = RULES.crop_like_m[0] < offset.median < RULES.crop_like_m[1]
+    return Tie(offset, bool(laser or checked or shared or not crop_like))
+
+
+def _fine(ground: Ground, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Values at some nodes, less their plane and their smooth part."""
+    if not len(nodes):
+        return values
+    grid = ground.grid
+    counts = grid.total(nodes)
+    values = values - grid.plane(grid.total(nodes, values), counts).ravel()[nodes]
+    values = values - grid.mean(grid.total(nodes, values), counts, RULES.foot_m, RULES.foot_m).ravel()[nodes]
+    return values.clip(-RULES.level_m, RULES.level_m)
+
+
+def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Ground, np.ndarray]:
+    """Another flight's soil, given at this one's nodes, at this one's level; and how far in m it has moved.
+
+    Where the soil that this flight sees departs from it, as after hilling, that counts as its error.
+    """
+    grid = ground.grid
+    heights, error, seen = (values.reshape(grid.shape) for values in other)
+    if link.offset is None:
+        unknown = np.full(grid.shape, RULES.unknown_error_m)
+        return replace(ground, heights=heights, error=unknown, seen=seen), np.zeros(grid.shape)
+    x, y = grid.nodes()
+    heights = heights + link.offset.at(x, y).reshape(grid.shape)
+    both = ground.seen & seen & np.isfinite(heights)
+    reach = max(RULES.moved_reach_m, grid.steps[0])
+    weight = grid.blur(both, reach) + RULES.telling_share * 2 * math.pi * reach**2 / grid.cell_area
+    misfit = np.where(both, ground.heights - heights, 0)
+    if laser:
+        # Strips and tiles each have a level of their own, and a laser's soil can be trusted to show it.
+        local = grid.blur(misfit.clip(-RULES.agreement_m, RULES.agreement_m), reach) / weight
+        heights, misfit = heights + local, both * (misfit - local)
+    off = misfit**2 > RULES.level_m**2 + 4 * (ground.error**2 + error**2)
+    share = np.interp(grid.blur(off, reach) / weight, RULES.moved_share, (0, 1))
+    moved = share * np.sqrt(grid.blur(np.minimum(misfit**2, RULES.bed_height_m**2), reach) / weight)
+    variance = (
+        error**2 + link.offset.grid.read(link.offset.error, x, y).reshape(grid.shape) ** 2 + (2 * moved) ** 2
+    )
+    # Heights above soil that was itself measured carry the noise of both flights.
+    left = abs(misfit[both & ~off])
+    noise = math.hypot(ground.noise, np.quantile(left, 0.68) if len(left) and not laser else 0)
+    return replace(ground, heights=heights, error=np.sqrt(variance), seen=seen, noise=noise), moved
+
+
+def blended(ground: Ground, other: Ground, hidden: tuple[float, float]) -> Ground:
+    """The mean of two terrains on one grid, each weighted by the inverse of its variance.
+
+    `hidden` is the share of the plots' soil that each flight did not see. What passes for soil is less sure
+    among plants than on a bare field.
+    """
+    usable = np.isfinite(other.heights) & (other.error < RULES.unknown_error_m)
+    own, theirs = (
+        part.error**2 + (RULES.among_plants_m * share) ** 2
+        for part, share in zip((ground, other), hidden, strict=True)
+    )
+    share = np.where(usable, own / (own + theirs), 0)
+    heights = ground.heights + share * np.where(usable, other.heights - ground.heights, 0)
+    error = np.hypot((1 - share) * ground.error, share * np.where(usable, other.error, 0))
+    return replace(other, heights=heights, error=error, seen=ground.seen | other.seen & (share > 0.5))

@@ -1,0 +1,108 @@
+"""Vertical offsets between the strips of one flight, measured on the soil where they overlap."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from uavlai.compiled import kernel
+from uavlai.methods.terrain.rules import RULES
+
+_MOST_STRIPS, _MOST_CELLS = 32, 4000
+
+
+class Strips(NamedTuple):
+    """The strip of each point, and of each strip its source ID and its height in m above their mean."""
+
+    of_point: np.ndarray
+    sources: np.ndarray
+    offsets: np.ndarray
+
+
+def find_strips(
+    source: np.ndarray, time: np.ndarray, order: np.ndarray, z: np.ndarray, starts: np.ndarray
+) -> Strips:
+    """A strip is one source's pass without a break in time, in seconds.
+
+    `order` sorts the points as `z` is sorted: by height within cells, which begin at `starts`.
+    """
+    seconds = (time - time.min()).clip(0, 1e15).astype(np.int64)
+    if seconds.max() > len(seconds):
+        occupied, seconds = np.unique(seconds, return_inverse=True)
+        passes = np.r_[0, np.cumsum(np.diff(occupied) > RULES.pass_gap_s)]
+    else:
+        occupied = np.flatnonzero(np.bincount(seconds))
+        passes = np.zeros(occupied[-1] + 1, np.int64)
+        passes[occupied] = np.r_[0, np.cumsum(np.diff(occupied) > RULES.pass_gap_s)]
+    of_point, keys = np.empty(len(source), np.uint8), np.zeros(_MOST_STRIPS, np.int64)
+    count = _number(source, seconds, passes, keys, of_point)
+    of_point, offsets = of_point[order], np.zeros(count)
+    if 1 < count < _MOST_STRIPS:
+        cells = np.flatnonzero(np.diff(starts) >= 2 * RULES.strip_returns)
+        cells = cells[:: len(cells) // _MOST_CELLS + 1]
+        lows = np.full((count, len(cells)), np.nan)
+        _quartiles(of_point, z, starts, cells, RULES.strip_returns, RULES.strip_layer_m, lows)
+        offsets = adjusted(lows, np.bincount(of_point, minlength=count) + 1)
+    return Strips(of_point, keys[:count] >> 32, offsets)
+
+
+def adjusted(lows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The offsets that best explain the median differences of rows of soil heights, by least squares.
+
+    All are 0 unless some pair differs beyond chance. Their mean, weighted by `sizes`, is 0.
+    """
+    count = len(lows)
+    normal, right, differ = 1e-6 * np.diag(sizes / sizes.sum()), np.zeros(count), False
+    for first, second in zip(*np.triu_indices(count, 1), strict=True):
+        gaps = lows[first] - lows[second]
+        gaps = np.sort(gaps[np.isfinite(gaps)])
+        if (cells := len(gaps)) >= RULES.least_samples:
+            gap = (gaps[cells // 2] + gaps[(cells - 1) // 2]) / 2
+            # The standard error of a median is 0.93 of the quartiles' distance over the root of the count.
+            error = max(0.93 * (gaps[-1 - cells // 4] - gaps[cells // 4]) / np.sqrt(cells), 1e-3)
+            differ |= abs(gap) > max(RULES.significance * error, RULES.least_noise_m)
+            pair = np.eye(count)[first] - np.eye(count)[second]
+            normal += np.outer(pair, pair) / error**2 / 1e6
+            right += pair * gap / error**2 / 1e6
+    return np.linalg.solve(normal, right).round(4) if differ else np.zeros(count)
+
+
+@kernel
+def _number(
+    source: np.ndarray, seconds: np.ndarray, passes: np.ndarray, keys: np.ndarray, out: np.ndarray
+) -> int:
+    count = 0
+    for point in range(len(source)):
+        key, strip = np.int64(source[point]) << 32 | passes[seconds[point]], 0
+        while strip < count and keys[strip] != key:
+            strip += 1
+        if strip == count:
+            if count == len(keys):
+                out[:] = 0
+                break
+            keys[count], count = key, count + 1
+        out[point] = strip
+    return count
+
+
+@kernel
+def _quartiles(
+    strips: np.ndarray, z: np.ndarray, starts: np.ndarray, cells: np.ndarray, least: int, depth: float,
+    lows: np.ndarray,
+) -> None:  # fmt: skip
+    """Each strip's lower quartile in each cell, at a rank whose expectation does not follow the count."""
+    for rank in range(len(cells)):
+        own, heights = strips[starts[cells[rank]] : starts[cells[rank] + 1]], z[starts[cells[rank]] :]
+        for strip in range(len(lows)):
+            count = 0
+            for other in own:
+                count += other == strip
+            if count >= least:
+                wanted, passed, lowest, before = (count + 1) / 4 - 1, 0, 0.0, 0.0
+                for point in range(len(own)):
+                    if own[point] == strip:
+                        lowest = heights[point] if passed == 0 else lowest
+                        if passed > wanted:
+                            if heights[point] - lowest < depth:
+                                lows[strip, rank] = before + (wanted % 1) * (heights[point] - before)
+                            break
+                        before, passed = heights[point], passed + 1

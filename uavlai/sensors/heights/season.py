@@ -1,0 +1,114 @@
+"""One terrain for a season: each flight's survey of the soil, and what a flight takes from the others."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyproj
+
+from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.pooling import blended, levelled, tie
+from uavlai.methods.terrain.terrain import STORED_PER_M, Ground, Soil
+from uavlai.readers.rasters.lookup import move_points
+from uavlai.results.words import in_words
+from uavlai.sensors.contract import Job, Survey
+from uavlai.sensors.heights.terrain import Clues, Terrain
+
+_HEIGHT_SENSORS = ("las", "dsm")
+_BOX = ["west", "south", "east", "north"]
+# A flight that saw this share of the plots' soil needs no other, and one that saw less than this helps none.
+_ENOUGH_SEEN, _LEAST_SEEN = 0.95, 0.25
+_RECENT_FLIGHTS = 2
+# Soil that differs by this many m beyond the flights' noise has moved.
+_MOVED_M = 0.01
+
+
+def as_survey(terrain: Terrain, clues: Clues, crs: pyproj.CRS, laser: bool) -> pd.DataFrame:
+    """A row for each tile of a flight's own terrain."""
+    rows = []
+    for box, ground in zip(terrain.boxes, terrain.grounds, strict=True):
+        grid, in_plots = ground.grid, clues.in_plots(ground.grid)
+        heights = np.rint(ground.heights * STORED_PER_M).astype("<i4")
+        arrays = {"heights": heights, "error": ground.error.astype("<f2"), "seen": ground.seen}
+        rows.append(
+            dict(zip(_BOX, box, strict=True))
+            | {name: zlib.compress(values.tobytes(), 1) for name, values in arrays.items()}
+            | {"grid": np.array([*grid.origin, *grid.steps, *grid.shape, grid.angle], "<f8").tobytes()}
+            | {"noise": ground.noise, "ridge_m": ground.ridge_m, "crs": crs.to_wkt(), "laser": laser}
+            | {"plot_nodes": in_plots.sum(), "seen_nodes": (in_plots & ground.seen).sum()}
+        )
+    return pd.DataFrame(rows)
+
+
+def _terrain(survey: Survey) -> Terrain:
+    parts = []
+    for row in survey.table.to_dict("records"):
+        east, north, along, across, rows, columns, angle = np.frombuffer(row["grid"], "<f8").tolist()
+        grid = Grid((east, north), (along, across), (int(rows), int(columns)), angle)
+        heights, error, seen = (
+            np.frombuffer(zlib.decompress(row[name]), kind).reshape(grid.shape).copy()
+            for name, kind in (("heights", "<i4"), ("error", "<f2"), ("seen", "?"))
+        )
+        ground = Ground(
+            grid, heights / STORED_PER_M, error.astype(np.float32), seen, row["noise"], row["ridge_m"]
+        )
+        parts.append((tuple(row[edge] for edge in _BOX), ground))
+    return Terrain.of(parts)
+
+
+def _seen(survey: Survey) -> float:
+    return survey.table["seen_nodes"].sum() / max(survey.table["plot_nodes"].sum(), 1)
+
+
+def relies_on(sensor: str, day: str, surveys: Sequence[Survey]) -> list[Survey]:
+    """The flight that saw most soil, the latest that saw a fair part of it, and this flight's own survey.
+
+    A later flight counts only if it is barer than all the others, so adding one seldom changes the rest.
+    """
+    usable = sorted((s for s in surveys if s.sensor in _HEIGHT_SENSORS and len(s.table)), key=lambda s: s[:2])
+    own = [survey for survey in usable if survey[:2] == (day, sensor)]
+    if not own or _seen(own[0]) >= _ENOUGH_SEEN:
+        return own
+    barest = max(usable, key=lambda survey: round(_seen(survey), 1))
+    others = [s for s in usable if s is not own[0] and _seen(s) >= _LEAST_SEEN]
+    recent = [s for s in others if s.day <= day and s is not barest][-_RECENT_FLIGHTS:]
+    return [*(s for s in others if s is barest), *recent, *own]
+
+
+def pooled(job: Job, with_imagery: bool) -> Terrain:
+    """This flight's terrain, from the surveys that `relies_on` chose. Each in turn corrects those before."""
+    terrain, surveys = _terrain(job.known[0]), job.known
+    for rank in range(1, len(surveys)):
+        best_seen, checked = max(map(_seen, surveys[:rank])), with_imagery and rank == len(surveys) - 1
+        terrain = _joined(surveys[rank], terrain, surveys[rank - 1], best_seen, checked)
+    if donors := job.known[:-1]:
+        days = list(dict.fromkeys(survey.day for survey in donors))
+        note = f"The terrain also rests on the soil seen on {in_words(days)}."
+        record = {"terrain_from": [[survey.day, survey.sensor] for survey in donors]}
+        terrain = replace(terrain, record=terrain.record | record, notes=[note, *terrain.notes])
+    return terrain
+
+
+def _joined(survey: Survey, known: Terrain, source: Survey, best_seen: float, with_imagery: bool) -> Terrain:
+    """A survey's terrain, joined with one that lies where the survey `source` does."""
+    own, first = _terrain(survey), survey.table.iloc[0]
+
+    def look(x: np.ndarray, y: np.ndarray) -> Soil:
+        east, north = np.subtract(source.shift, survey.shift)
+        return known.look(*move_points(x + east, y + north, first["crs"], source.table["crs"].iloc[0]))
+
+    link = tie(own.grounds, look, laser=first["laser"], checked=with_imagery)
+    if link.offset is None:
+        return own
+    grounds, moved_m2 = [], 0.0
+    for ground in own.grounds:
+        other, moved = levelled(ground, look(*ground.grid.nodes()), link, first["laser"])
+        grounds.append(blended(ground, other, (1 - _seen(survey), 1 - best_seen)))
+        moved_m2 += int(np.count_nonzero(moved > _MOVED_M)) * ground.grid.cell_area
+    record = {"season_offset_m": round(link.offset.median, 4), "soil_moved_m2": round(moved_m2)}
+    note = f"On about {moved_m2:,.0f} m² the soil differs from that of the other flights, as after hilling."
+    return replace(own, grounds=grounds, sure=link.sure, record=record, notes=[note] * (moved_m2 >= 1))
