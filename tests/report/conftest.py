@@ -39,11 +39,15 @@ def trial(tmp_path_factory):
     predictions = model.predict(season)
     comparison = uavlai.compare(season, **inputs, models=["plsr"])
     bands = uavlai.bands(season, target="lai", method="vip", n_bands=3)
+    analysis = uavlai.trial(
+        predictions, genotype="cultivar", treatment="nitrogen", traits="lai_pred,rgb_cover"
+    )
+    analysis.save(folder / "trial.gpkg")
     model.save(folder / "model.uavlai")
     predictions.save(folder / "predictions.gpkg")
     for name, result in (("train", model), ("compare", comparison), ("bands", bands)):
         (folder / f"{name}.json").write_text(json.dumps(result.summary))
-    names = "season.gpkg predictions.gpkg model.uavlai train.json compare.json bands.json"
+    names = "season.gpkg predictions.gpkg trial.gpkg model.uavlai train.json compare.json bands.json"
     page = uavlai.report(
         *(folder / name for name in names.split()), output=folder / "report.html", title=HOSTILE
     )
@@ -54,5 +58,6 @@ def trial(tmp_path_factory):
         predictions=predictions,
         comparison=comparison,
         bands=bands,
+        analysis=analysis,
         page=page,
     )

@@ -8,8 +8,10 @@ import rasterio
 import shapely
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from report_files import HOSTILE
 
 import uavlai
+from uavlai.outputs.classes import class_breaks
 from uavlai.outputs.figures.maps import FieldPlan
 from uavlai.simulation import Field, Flight, write_flight
 from uavlai.workflows import figures
@@ -34,9 +36,9 @@ def test_every_public_figure_takes_an_object_or_its_file(trial):
     for file, (source, names) in sources.items():
         assert isinstance(getattr(figures, names[0])(trial.folder / file), Figure)
         assert all(isinstance(getattr(figures, name)(source), Figure) for name in names)
-    assert figures.season_curves(trial.predictions).axes[0].get_title("left") == "lai_pred"
-    assert len(figures.field_map(trial.season, "lidar_pai_peak").axes[0].collections) == 1
-    assert len(figures.field_map(trial.season, dates=["2024-06-10", "2024-07-10"]).axes[0].collections) == 2
+    assert figures.season_curves(trial.predictions).axes[0].get_ylabel() == "Predicted LAI (m²/m²)"
+    assert len(figures.field_map(trial.season, "lidar_pai_peak").axes[0].collections) == 2  # With its key.
+    assert len(figures.field_map(trial.season, dates=["2024-06-10", "2024-07-10"]).axes[0].collections) == 4
 
 
 @pytest.mark.parametrize(
@@ -46,6 +48,7 @@ def test_every_public_figure_takes_an_object_or_its_file(trial):
         (lambda t: figures.field_map(t.season, "yield"), "rgb_"),
         (lambda t: figures.field_map(t.season, dates="2020-01-01"), "2024-06-10"),
         (lambda t: figures.masks(t.season, plots="nowhere"), "no plot 'nowhere'"),
+        (lambda t: figures.masks(t.season, plots=HOSTILE), "no rgb data on 2024-06-10 for plot"),
         (lambda t: figures.masks(t.season, date="2020-01-01"), "no rgb flight"),
         (lambda t: figures.cross_sections(t.season, sensor="dsm"), "one of: las"),
         (lambda t: figures.comparison(t.comparison, "bands"), "one of: sensors"),
@@ -66,7 +69,7 @@ def squares(wests, crs=32616):
 def test_each_plot_has_its_own_colour_on_the_map():
     table = squares([6, 0, 3, 9, 12], crs=4326).assign(height=[7.0, 0.0, np.nan, 3.5, 1.0])
     table.loc[4, "geometry"] = None
-    plots = figures.field_map(uavlai.Features(table), "height").axes[0].collections[0]
+    plots = figures.field_map(uavlai.Features(table), "height").axes[0].collections[-1]
     wests = [path.vertices[:, 0].min() for path in plots.get_paths()]
     assert wests == pytest.approx([6, 0, 3, 9], abs=0.01)
     viridis = colormaps["viridis"]
@@ -100,7 +103,7 @@ def test_the_mask_lies_where_the_run_measured(tmp_path):
     assert columns[[0, -1]] - picture.rings[0][:, 0].min() == pytest.approx([0, 1.5], abs=0.06)
 
 
-def test_the_worst_plot_has_the_rare_flag_and_the_typical_one_the_median_cover(trial):
+def test_the_doubtful_plot_has_the_rare_flag_and_the_typical_one_the_median_cover(trial):
     rows = trial.season.table.iloc[:7]
     flags = ["rgb_common"] * 7
     flags[1] += ";rgb_rare"
@@ -123,3 +126,30 @@ def test_cross_sections_cut_across_the_ridges(tmp_path, sensor, terrain):
     assert 2.5 < np.ptp(section.distance) < 3.7
     if sensor == "las" or terrain:
         assert np.ptp(np.percentile(section.z - section.height, [2, 98])) == pytest.approx(0.18, abs=0.05)
+
+
+def test_each_date_has_its_own_classes_unless_asked():
+    """LAI runs from 0.2 to 1.2 in June, and from 3 to 6 in July."""
+    june, july = (
+        squares(range(0, 96, 3)).assign(date=pd.Timestamp(day)) for day in ("2024-06-10", "2024-07-10")
+    )
+    table = pd.concat([june.assign(lai=np.linspace(0.2, 1.2, 32)), july.assign(lai=np.linspace(3, 6, 32))])
+
+    def colours(scale):
+        plots = figures.field_map(uavlai.Features(table), "lai", scale=scale).axes[0].collections[1]
+        return len(np.unique(plots.get_facecolors(), axis=0))
+
+    assert (colours("date"), colours("season")) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    ("values", "unit", "season", "breaks"),
+    [
+        ([3.064, 3.066, 3.068], "", None, [2.95, 3, 3.05, 3.1, 3.15, 3.2]),
+        ([0, 0.0004, 0.001], "fraction", None, [0, 0.01, 0.02, 0.03, 0.04, 0.05]),
+        ([0.997, 1], "fraction", None, [0.95, 0.96, 0.97, 0.98, 0.99, 1]),
+        ([0.01, 0.02], "", [0.01, 0.02, 5, 5], [0, 0.05, 0.1, 0.15, 0.2, 0.25]),
+    ],
+)
+def test_trivial_differences_share_a_class(values, unit, season, breaks):
+    assert class_breaks(np.array(values), unit, season and np.array(season)).tolist() == breaks

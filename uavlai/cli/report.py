@@ -7,15 +7,25 @@ from uavlai.cli.progress import progress_bar
 @click.argument("results", metavar="RESULT...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The page.")
 @click.option("--title", help="The page's heading.")
+@click.option(
+    "--plots",
+    metavar="NAME,...",
+    multiple=True,
+    help="Plots that keep their pictures when a large trial's have to be thinned.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace earlier output.")
-def command(results: tuple[str, ...], output: str, title: str | None, overwrite: bool) -> None:
+def command(
+    results: tuple[str, ...], output: str, title: str | None, plots: tuple[str, ...], overwrite: bool
+) -> None:
     """Show results on one HTML page that works offline.
 
-    Each RESULT is a GeoPackage from extract, season or predict, a model file, or the JSON of train, compare
-    or bands.
+    Each RESULT is a GeoPackage from extract, season, predict or trial, a GeoTIFF from map, a model file, or
+    the JSON of train, compare or bands.
     """
     from uavlai.workflows.report.run import report
 
     with progress_bar() as progress:
-        page = report(*results, output=output, title=title, overwrite=overwrite, progress=progress)
+        page = report(
+            *results, output=output, title=title, plots=plots, overwrite=overwrite, progress=progress
+        )
     click.echo(f"Wrote {output}: {repr(page).lower()}")

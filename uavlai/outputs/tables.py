@@ -31,10 +31,15 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
         if Path(path).suffix.lower() == ".parquet":
             frame.to_parquet(draft, index=False)
         else:
-            safe = _as_text(frame)
-            columns = [arrow_column(values) for _, values in safe.items()]
-            with draft.open("wb") as file:
-                pyarrow.csv.write_csv(pa.table(columns, names=list(map(str, safe.columns))), file)
+            draft.write_bytes(csv_bytes(frame))
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """A table as CSV in UTF-8."""
+    safe, stream = _as_text(frame), pa.BufferOutputStream()
+    columns = [arrow_column(values) for _, values in safe.items()]
+    pyarrow.csv.write_csv(pa.table(columns, names=list(map(str, safe.columns))), stream)
+    return stream.getvalue().to_pybytes()
 
 
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:

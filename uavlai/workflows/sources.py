@@ -12,6 +12,7 @@ import pandas as pd
 from uavlai.columns import FLAGS, KEYS
 from uavlai.errors import InputError, UavlaiError
 from uavlai.files import existing_file
+from uavlai.readers.field_map import read_map
 from uavlai.readers.result import read_result
 from uavlai.readers.tables.names import listed
 from uavlai.readers.text import read_text
@@ -19,10 +20,12 @@ from uavlai.results.result import Result
 
 _MOST_JSON_MB = 200
 _WANTED = (
-    "Give a GeoPackage from extract, season or predict, a model, or the JSON of train, compare or bands."
+    "Give what extract, season, predict, trial or map wrote, a model, or the JSON of train, compare or bands."
 )
-_NAMES = {
+KINDS = {
     "result": "the result of extract, season or predict",
+    "trial": "a trial's analysis",
+    "map": "a map",
     "train": "a model",
     "compare": "a comparison",
     "bands": "a band selection",
@@ -30,9 +33,9 @@ _NAMES = {
 
 
 class Source(NamedTuple):
-    """`kind` is result, train, compare or bands, and `name` is the file's, if there is one.
+    """`kind` is one of KINDS, and `name` is the file's, if there is one.
 
-    `content` is a Result, a summary, or for bands each target's methods.
+    `content` is a Result, a Dataset, a summary, or for bands each target's methods.
     """
 
     kind: str
@@ -48,6 +51,8 @@ def read_source(given: Any) -> Source:
         name, suffix = file.name, file.suffix.lower()
         if suffix == ".gpkg":
             given = read_result(file)
+        elif suffix in (".tif", ".tiff"):
+            given = read_map(file)
         elif suffix == ".uavlai":
             from uavlai.workflows.modelling.model import load_model
 
@@ -58,7 +63,9 @@ def read_source(given: Any) -> Source:
             except (json.JSONDecodeError, RecursionError):
                 raise InputError(f"{file}: is not valid JSON. Write it again with --json.") from None
     if isinstance(given, Result):
-        return Source("result", name, _keyed(given))
+        return Source("trial" if "trial" in given.run else "result", name, _keyed(given))
+    if hasattr(given, "data_vars") and "run" in given.attrs and FLAGS in given:
+        return Source("map", name, given)
     summary = getattr(given, "summary", given)
     if isinstance(summary, dict) and summary.get("kind") in ("train", "compare"):
         return Source(summary["kind"], name, summary)
@@ -81,7 +88,7 @@ def _is_selection(methods: Any) -> bool:
 
 
 def _keyed(result: Result) -> Result:
-    """With plots, dates and flags, which predictions for a plain table may lack."""
+    """With plots, dates and flags, which predictions for a plain table may lack. Repeats are numbered."""
     table = result.table.reset_index(drop=True)
     if table.empty:
         raise InputError("The result has no rows. Give one with at least one plot.")
@@ -89,7 +96,10 @@ def _keyed(result: Result) -> Result:
     dated = "date" in table and pd.api.types.is_datetime64_any_dtype(table["date"])
     dates = table["date"] if dated else pd.Series(pd.NaT, table.index, "datetime64[ns]")
     flags = table[FLAGS].fillna("") if FLAGS in table else ""
-    return replace(result, table=table.assign(plot_id=ids.map(str), date=dates, **{FLAGS: flags}))
+    ids = ids.map(str)
+    if (earlier := ids.groupby([ids, dates], dropna=False).cumcount()).any():
+        ids = ids.where(earlier == 0, ids + " (" + (earlier + 1).astype(str) + ")")
+    return replace(result, table=table.assign(plot_id=ids, date=dates, **{FLAGS: flags}))
 
 
 def distinct(sources: list[Source]) -> list[Source]:
@@ -100,8 +110,7 @@ def distinct(sources: list[Source]) -> list[Source]:
     inner = [
         Source("train", source.name, summary)
         for source in sources
-        if source.kind == "result"
-        for summary in source.content.run.get("predictions", {}).values()
+        for summary in _run(source).get("predictions", {}).values()
     ]
     kept: list[Source] = []
     for source in [*sources, *inner]:
@@ -110,13 +119,23 @@ def distinct(sources: list[Source]) -> list[Source]:
     return kept
 
 
+def _run(source: Source) -> Any:
+    if source.kind == "map":
+        return json.loads(source.content.attrs["run"])
+    return source.content.run if source.kind == "result" else {}
+
+
 def _holds(whole: Source, part: Source) -> bool:
     if whole.kind != part.kind:
         return False
-    if whole.kind != "result":
+    if whole.kind == "map":
+        return whole.content.equals(part.content)
+    if whole.kind not in ("result", "trial"):
         first, second = ({**source.content, "model_file": None} for source in (whole, part))
         return first == second
     ours, theirs = whole.content, part.content
+    if ours.run.get("trial") != theirs.run.get("trial"):
+        return False
     names = [*KEYS, *theirs.table.select_dtypes("floating")]
     return (
         all(entry in ours.run.get("inputs", []) for entry in theirs.run.get("inputs", []))
@@ -142,8 +161,8 @@ def drawn_from(given: Any, kinds: Sequence[str], draw: Callable[[Any], Any]) -> 
     """What `draw` makes of the content of a source, which must be of one of these kinds."""
     source = read_source(given)
     if source.kind not in kinds:
-        wanted = " or ".join(_NAMES[kind] for kind in kinds)
-        raise InputError(f"This figure cannot be drawn from {_NAMES[source.kind]}. Give {wanted}.")
+        wanted = " or ".join(KINDS[kind] for kind in kinds)
+        raise InputError(f"This figure cannot be drawn from {KINDS[source.kind]}. Give {wanted}.")
     with as_written(source):
         return draw(source.content)
 

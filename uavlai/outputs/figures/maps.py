@@ -1,24 +1,23 @@
-"""Maps of the plots, one for each date, on one colour scale."""
+"""Maps of the plots, one for each date, with their colour scales."""
 
 from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyproj
 import shapely
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PathCollection
-from matplotlib.colors import BoundaryNorm, to_rgba_array
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.path import Path
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D
 
+from uavlai.outputs.classes import break_labels, class_breaks, class_colours
 from uavlai.outputs.figures.style import COLOURS, literal, new_figure
-from uavlai.outputs.geopackage.styles import class_breaks
 from uavlai.readers.crs import metric_crs, reproject
 
 _BLANK = "#d9d9d9"
@@ -34,17 +33,27 @@ def has_outlines(table: pd.DataFrame) -> bool:
 
 
 class FieldPlan(NamedTuple):
-    """Outlines by plot, in metres from the south-west corner. `squeezed` if fields were drawn nearer."""
+    """Outlines by plot, in metres from the south-west corner. Fields that lie far apart are drawn nearer.
+
+    Each of `fields` has the place of the plan's origin in `crs`, and its bounds on the plan.
+    """
 
     paths: dict[str, Path]
     size: np.ndarray
     plot_width: float
-    squeezed: bool
+    crs: pyproj.CRS
+    fields: list[tuple[np.ndarray, np.ndarray]]
+
+    @property
+    def squeezed(self) -> bool:
+        """Whether distances between fields are not true."""
+        return len(self.fields) > 1
 
     @classmethod
     def of(cls, table: gpd.GeoDataFrame) -> "FieldPlan":
         plots = table[shapely.area(table.geometry.to_numpy()) > 0].drop_duplicates("plot_id")
-        shapes = shapely.orient_polygons(reproject(plots, metric_crs(plots)))
+        crs = metric_crs(plots)
+        shapes = shapely.orient_polygons(reproject(plots, crs))
         bounds = shapely.bounds(shapes)
         longest = _LONGEST_GAP * np.nanmax(bounds[:, 2:] - bounds[:, :2])
         moves = np.column_stack([_closed_gaps(bounds[:, axis], longest) for axis in (0, 1)])
@@ -59,9 +68,14 @@ class FieldPlan(NamedTuple):
         cuts = np.searchsorted(plot, np.arange(1, len(plots)))
         paths = map(Path, np.split(points, cuts), np.split(codes, cuts))
         width = np.nanmedian(3 * shapely.area(shapes) / shapely.length(shapes))
-        return cls(
-            dict(zip(plots["plot_id"], paths, strict=True)), points.max(axis=0), width, bool(moves.any())
-        )
+        fields = [
+            (
+                origin,
+                shapely.total_bounds(shapes[(moves + corner == origin).all(axis=1)]) - np.tile(origin, 2),
+            )
+            for origin in np.unique(moves + corner, axis=0)
+        ]
+        return cls(dict(zip(plots["plot_id"], paths, strict=True)), points.max(axis=0), width, crs, fields)
 
 
 def _closed_gaps(starts: np.ndarray, longest: float) -> np.ndarray:
@@ -71,25 +85,35 @@ def _closed_gaps(starts: np.ndarray, longest: float) -> np.ndarray:
     return np.cumsum(np.where(gaps > longest, gaps - longest / 5, 0))[np.argsort(order)]
 
 
-def value_map(plan: FieldPlan, rows: pd.DataFrame, values: pd.Series, title: str) -> Figure:
-    """The plots of `rows` coloured by `values`, in the classes that QGIS shows."""
-    numbers = values.to_numpy(float, na_value=np.nan)
-    breaks = class_breaks(numbers)
-    ramp = colormaps["viridis"].resampled(len(breaks) - 1).with_extremes(bad=_BLANK)
-    scale = ScalarMappable(BoundaryNorm(breaks, ramp.N, clip=True), ramp)
+def value_map(
+    plan: FieldPlan, rows: pd.DataFrame, values: pd.Series, title: str, unit: str = "", by_date: bool = True
+) -> Figure:
+    """The plots of `rows` coloured by `values`, in classes of each date's own or else of all together."""
+    numbers, days = values.to_numpy(float, na_value=np.nan), _days(rows)
+    colours, scales = to_rgba_array([_BLANK] * len(rows)), {}
+    for day in np.unique(days[np.isfinite(numbers)]):
+        here = (days == day) & np.isfinite(numbers)
+        breaks = scales[day] = class_breaks(numbers[here] if by_date else numbers, unit, numbers)
+        colours[here] = to_rgba_array(class_colours(breaks))[np.digitize(numbers[here], breaks[1:-1])]
     keys = {"No value": _BLANK} if np.isnan(numbers).any() else {}
-    colours = scale.to_rgba(np.ma.masked_invalid(numbers))
-    figure = _draw(plan, rows, colours, np.full(len(rows), rows["date"].nunique() < 2), keys, title)
-    width, height = figure.get_size_inches()
-    length = min(2.6, height - 1.2) / height
-    bar = figure.add_axes((1 - 0.85 / width, 0.5 - length / 2, 0.16 / width, length))
-    # Classes are round numbers, but the outer ends are the extremes.
-    digits = max(0, 1 - int(np.floor(np.log10(np.median(np.diff(breaks))))))
-    figure.colorbar(
-        scale, bar, ticks=breaks, format=FuncFormatter(lambda value, _: f"{round(value, digits):g}")
+    named = np.full(len(rows), True) if len(rows) <= _MOST_LABELS else days == min(days)
+    return _draw(plan, rows, colours, named, keys, title, scales)
+
+
+def _days(rows: pd.DataFrame) -> np.ndarray:
+    return rows["date"].dt.strftime("%Y-%m-%d").fillna("").to_numpy()
+
+
+def _colour_bar(axes: Axes, breaks: np.ndarray, left: float, bottom: float, width: float) -> None:
+    """Classes of equal width, with as many of their ends named as there is room for."""
+    edges = np.linspace(left, left + width, len(breaks))
+    axes.pcolor(edges, [bottom, bottom + 0.09], np.zeros((1, len(breaks) - 1))).set(
+        array=None, facecolor=class_colours(breaks)
     )
-    bar.tick_params(labelsize=9)
-    return figure
+    labels = break_labels(breaks)
+    every = int(np.ceil((0.07 * max(map(len, labels)) + 0.06) / (edges[1] - edges[0])))
+    for x, label in zip(edges[::every], labels[::every], strict=True):
+        axes.text(x, bottom - 0.04, label, ha="center", va="top", fontsize=8)
 
 
 def flag_map(plan: FieldPlan, rows: pd.DataFrame, flagged: np.ndarray) -> Figure:
@@ -99,7 +123,7 @@ def flag_map(plan: FieldPlan, rows: pd.DataFrame, flagged: np.ndarray) -> Figure
         flagged
         & ~pd.Series(flagged).groupby(rows["date"].to_numpy(), dropna=False).transform("all").to_numpy()
     )
-    return _draw(plan, rows, colours, named, {"No flag": _BLANK, "Flagged": COLOURS[1]}, "Quality flags")
+    return _draw(plan, rows, colours, named, {"No flag": _BLANK, "Flagged": COLOURS[1]}, "Quality flags", {})
 
 
 def _arrangement(size: np.ndarray, count: int, plots: int) -> tuple[int, float]:
@@ -109,9 +133,9 @@ def _arrangement(size: np.ndarray, count: int, plots: int) -> tuple[int, float]:
     def scale(across: int) -> float:
         down = -(-count // across)
         room = max(tallest / down - _TITLE_IN, 0.8)
-        return min((_WIDEST_IN / across - 0.2) / size[0], room / size[1])
+        return min((_WIDEST_IN / across - 0.35) / size[0], room / size[1])
 
-    across = max(range(1, min(count, 8) + 1), key=lambda across: scale(across) * (1 + 0.06 * across))
+    across = max(range(1, min(count, 5) + 1), key=lambda across: scale(across) * (1 + 0.06 * across))
     return across, scale(across)
 
 
@@ -122,26 +146,31 @@ def _draw(
     named: np.ndarray,
     keys: dict[str, str],
     title: str,
+    scales: dict[str, np.ndarray],
 ) -> Figure:
     """All dates share one axes, measured in inches: an axes for each would take most of the time."""
-    days = rows["date"].dt.strftime("%Y-%m-%d").fillna("").to_numpy()
+    days = _days(rows)
     dates, ids = np.unique(days), rows["plot_id"].to_numpy()
     across, scale = _arrangement(plan.size, len(dates), len(plan.paths))
-    cell = np.maximum(plan.size * scale, (0.9, 0.2)) + np.array([0.2, _TITLE_IN + 0.05])
-    width = max(across * cell[0] + 1.3, 6)
+    cell = np.maximum(plan.size * scale, (1.4, 0.2)) + np.array(
+        [0.35, _TITLE_IN + 0.05 + 0.35 * bool(scales)]
+    )
+    width = max(across * cell[0] + 0.2, 6)
     height = max(-(-len(dates) // across) * cell[1] + 0.9, 2.8)
     figure, axes = new_figure(size=(width, height))
     figure.set_layout_engine("none")
     axes.set(position=(0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
     axes.set_axis_off()
-    axes.text(0.15, height - 0.12, literal(title), va="top", fontsize=12, fontweight="bold")
+    axes.text(0.25, height - 0.12, literal(title), va="top", fontsize=12, fontweight="bold")
 
     known = rows["plot_id"].isin(plan.paths).to_numpy()
     points = plan.plot_width * scale * 72
     for rank, date in enumerate(dates):
-        left, top = 0.15 + rank % across * cell[0], height - 0.4 - rank // across * cell[1] - _TITLE_IN
+        left, top = 0.25 + rank % across * cell[0], height - 0.4 - rank // across * cell[1] - _TITLE_IN
         axes.text(left, top + 0.06, date, fontsize=10)
         placed = Affine2D().scale(scale).translate(left, top - plan.size[1] * scale) + axes.transData
+        if date in scales:
+            _colour_bar(axes, scales[date], left, top - plan.size[1] * scale - 0.17, min(cell[0] - 0.45, 3))
         here = np.flatnonzero((days == date) & known)
         paths = [plan.paths[name] for name in ids[here]]
         edges = {"edgecolors": "white", "linewidths": 0.4 if points > 4 else 0}
@@ -153,9 +182,9 @@ def _draw(
                 _name(axes, placed, plan.paths[ids[row]], str(ids[row]), colours[row], points, scale * 72)
 
     metres = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, min(plan.size.max(), 3 / scale))[1]
-    axes.plot([0.15, 0.15 + metres * scale], [0.22, 0.22], color="black", linewidth=2, solid_capstyle="butt")
+    axes.plot([0.25, 0.25 + metres * scale], [0.22, 0.22], color="black", linewidth=2, solid_capstyle="butt")
     remark = "; fields are drawn nearer than they are" * plan.squeezed
-    axes.text(0.22 + metres * scale, 0.22, f"{metres:g} m; north is up{remark}", va="center", fontsize=9)
+    axes.text(0.32 + metres * scale, 0.22, f"{metres:g} m; north is up{remark}", va="center", fontsize=9)
     if keys:
         handles = [Patch(color=colour, label=label) for label, colour in keys.items()]
         axes.legend(handles=handles, loc="upper right", ncols=2, frameon=False, fontsize=9)

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from uavlai.outputs.figures.style import COLOURS, literal, new_figure
 
 # Neither leaves nor soil have this colour, in true or in false colour.
-_VEIL = np.array([0.42, 0.50, 0.95])
-_VEIL_SHARE = 0.8
+VEIL = np.array([0.42, 0.50, 0.95])
+VEIL_SHARE = 0.8
 _HEADROOM = 1.25
 _OUTLINE = COLOURS[7]
 _PICTURE_IN, _TITLE_IN = 2.6, 0.48
@@ -64,15 +64,20 @@ def masks_figure(pictures: Sequence[PlotPicture]) -> Figure:
     axes.set(position=(0, 0, 1, 1), xlim=(0, size[0]), ylim=(0, size[1]))
     keys = [
         Line2D([], [], color=_OUTLINE, label="Measured outline"),
-        Patch(color=tuple(_VEIL), label="Masked as background"),
+        Patch(color=tuple(VEIL), label="Masked as background"),
     ]
     axes.legend(handles=keys, loc="lower center", ncols=2, frameon=False, fontsize=9)
     return figure
 
 
+def brightened(colours: np.ndarray) -> np.ndarray:
+    """From 0 to 1, with one gain for all three colours so that hues are kept. No data is white."""
+    white = max(_HEADROOM * float(np.percentile(np.nan_to_num(colours[::2, ::2]), 99.5)), 1e-6)
+    return np.nan_to_num((colours / white).clip(0, 1), nan=1.0)
+
+
 def _pair(picture: PlotPicture) -> list[np.ndarray]:
-    """The picture with one gain for all three colours, so that hues are kept, and the same under the veil."""
-    white = max(_HEADROOM * float(np.percentile(np.nan_to_num(picture.colours[::2, ::2]), 99.5)), 1e-6)
-    plain = np.nan_to_num((picture.colours / white).clip(0, 1), nan=1.0)
-    veiled = plain + picture.background[..., None] * _VEIL_SHARE * (_VEIL - plain)
+    """The picture, and the same under the veil."""
+    plain = brightened(picture.colours)
+    veiled = plain + picture.background[..., None] * VEIL_SHARE * (VEIL - plain)
     return [(255 * image).astype(np.uint8) for image in (plain, veiled)]

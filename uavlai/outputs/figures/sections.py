@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
@@ -24,6 +23,19 @@ class CrossSection(NamedTuple):
     height: np.ndarray
     kind: np.ndarray
     h95: float
+    strip: str
+
+    def ground_line(self, steps: int) -> tuple[np.ndarray, np.ndarray, float] | None:
+        """Distances, the ground there above its mean level, and that level. None without usable points."""
+        if not (usable := (self.kind == GROUND) | (self.kind == PLANT)).any():
+            return None
+        distance, ground = self.distance[usable], (self.z - self.height)[usable]
+        step = (steps * distance / max(distance.max(), 1e-6)).astype(int).clip(0, steps - 1)
+        counts = np.bincount(step)
+        distance, ground = (
+            np.bincount(step, own)[counts > 0] / counts[counts > 0] for own in (distance, ground)
+        )
+        return distance, ground - ground.mean(), ground.mean()
 
 
 def sections_figure(sections: Sequence[CrossSection]) -> Figure:
@@ -35,13 +47,11 @@ def sections_figure(sections: Sequence[CrossSection]) -> Figure:
     for panel, section in zip(axes.flat, sections, strict=False):
         panel.set_title(literal(f"{section.title}\n{section.remark}"), loc="left", fontsize=10)
         soil, plant = section.kind == GROUND, section.kind == PLANT
-        if not (usable := soil | plant).any():
+        if (line := section.ground_line(_GROUND_STEPS)) is None:
             panel.text(0.5, 0.5, "No points in this strip", ha="center", transform=panel.transAxes)
             continue
-        points = pd.DataFrame({"distance": section.distance, "ground": section.z - section.height})[usable]
-        line = points.groupby(pd.cut(points["distance"], _GROUND_STEPS, labels=False)).median()
-        level = line["ground"].mean()
-        z, ground = section.z - level, line["ground"] - level
+        distance, ground, level = line
+        z, usable = section.z - level, soil | plant
         dot = 3 if len(z) > 1000 else 4.5
         for chosen, colour, marker, size, label in (
             (plant, style.PLANT, ".", dot, "Plant"),
@@ -51,10 +61,10 @@ def sections_figure(sections: Sequence[CrossSection]) -> Figure:
             if chosen.any():
                 dots = {"color": colour, "markersize": size, "markeredgewidth": marker == "x"}
                 (keys[label],) = panel.plot(section.distance[chosen], z[chosen], marker, **dots)
-        (keys["Fitted ground"],) = panel.plot(line["distance"], ground, color="black", linewidth=1.2)
+        (keys["Fitted ground"],) = panel.plot(distance, ground, color="black", linewidth=1.2)
         if section.h95 > 0:
-            (keys["H95 of the whole plot"],) = panel.plot(
-                line["distance"], ground + section.h95, "--", color=style.COLOURS[0], linewidth=1
+            (keys["Canopy height (95th percentile)"],) = panel.plot(
+                distance, ground + section.h95, "--", color=style.COLOURS[0], linewidth=1
             )
         ends += [z[usable].min(), z[usable].max(), ground.max() + np.nan_to_num(section.h95)]
     for panel in axes.flat[len(sections) :]:

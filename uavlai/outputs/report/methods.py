@@ -32,10 +32,12 @@ def plots_and_dates(result: Result) -> str:
 
 
 def _plots(result: Result) -> list[str]:
-    buffer, preset = (result.run["settings"][name] for name in ("buffer", "preset"))
-    preset = f" under the preset '{preset}'" * (preset != "default")
+    buffer = result.run["settings"]["buffer"]
+    recipe = ", following the published methods to the letter" * (
+        result.run["settings"]["preset"] == "published"
+    )
     sentences = [
-        f"We measured {plots_and_dates(result)} with uavlai {result.run['versions']['uavlai']}{preset}."
+        f"We measured {plots_and_dates(result)} with uavlai {result.run['versions']['uavlai']}{recipe}."
     ]
     if buffer:
         sentences.append(f"Plot outlines were {'grown' if buffer > 0 else 'shrunk'} by {abs(buffer):g} m.")

@@ -4,9 +4,14 @@ import re
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
 
-# Where an absolute path starts on any system, and one folder in it. Punctuation and a space end a path.
-_ROOT = r"(?<![^\s'\"(=])(?:[A-Za-z]:[\\/]|\\\\|~?/(?!\s))"
+# Where a word can start, and one folder's name. Punctuation and a space end a path.
+_START = r"(?<![^\s'\"(=])"
 _FOLDER = r"(?:(?![.,:;] )[^\\/\n])+[\\/]+"
+_FILE = r"[^\\/\n:]*?\.[A-Za-z]\w{1,7}\b"
+_ABSOLUTE = rf"{_START}(?:[A-Za-z]:[\\/]|\\\\|~?/(?!\s))(?:{_FOLDER})*"
+# Messages name their file first, as in "my data/lai.csv: ...". Only there can a space be told from an end.
+_LEADING = rf"(?:^|(?<=: ))(?:[^\\/\n:]+[\\/]+)+(?={_FILE}:)"
+_RELATIVE = rf"{_START}(?!docs/[\w-]+\.md)(?:[^\s\\/'\"(=]+[\\/]+)+(?=[^\s\\/]*\.[A-Za-z]\w{{1,7}}\b)"
 
 
 def file_name(path: str) -> str:
@@ -15,7 +20,17 @@ def file_name(path: str) -> str:
 
 
 def without_folders(message: str, known: Iterable[str] = ()) -> str:
-    """A message with each absolute path cut to its file's name. The `known` paths are cut for certain."""
-    folders = {path[: end.end()] for path in known for end in re.finditer(r"(?<=[^\\/])[\\/]", path)}
-    starts = [*map(re.escape, sorted(folders, key=len, reverse=True)), _ROOT]
-    return re.sub(f"(?:{'|'.join(starts)})(?:{_FOLDER})*", "", message)
+    """A message with each path cut to its file's name.
+
+    The `known` paths are cut for certain, however much of their start the message left out.
+    """
+    if not re.search(r"[\\/]", message):
+        return message
+    for path in map(PureWindowsPath, known):
+        if path.name in message:
+            folders = [re.escape(part.strip("\\")) + r"[\\/]+" for part in path.parts[:-1]]
+            ends = "|".join("".join(folders[cut:]) for cut in range(len(folders)))
+            message = re.sub(rf"{_START}(?:\.\.?[\\/])*(?:{ends})(?={re.escape(path.name)})", "", message)
+    for pattern in (_ABSOLUTE, _LEADING, _RELATIVE):
+        message = re.sub(pattern, "", message)
+    return message

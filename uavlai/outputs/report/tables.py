@@ -1,106 +1,147 @@
-"""The report's tables."""
+"""The report's tables of plots, flags, inputs and scores."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, split_flags
-from uavlai.outputs.geopackage.styles import title_of
-from uavlai.outputs.report.page import Fold, Table
+from uavlai.outputs.report.blocks import Table, csv_uri, table
+from uavlai.outputs.report.field import Field, Trait, days_of
 from uavlai.outputs.report.records import file_name
 from uavlai.readers.tables.names import natural_order
 from uavlai.results.result import Result
 
-_SHOWN = 10
+_MOST_FACTORS = 2
+_ROLES = {
+    "season": "Season file",
+    "plots": "Plot outlines",
+    "dtm": "Bare-soil terrain",
+    "truth": "Ground readings",
+    "rgb": "RGB mosaic",
+    "cube": "Spectral imagery",
+    "las": "Point cloud",
+    "dsm": "Surface model",
+    "model": "Model",
+    "features": "Measurements",
+}
 
 
-def _days(table: pd.DataFrame) -> pd.Series:
-    return table["date"].dt.strftime("%Y-%m-%d").fillna("")
-
-
-def _folded(names: Sequence[str]) -> str | Fold:
-    if len(names) <= 2 * _SHOWN:
-        return ", ".join(names)
-    return Fold(f"{', '.join(names[:_SHOWN])} and {len(names) - _SHOWN:,} more", ", ".join(names[_SHOWN:]))
-
-
-def _table(heading: str, rows: list[dict[str, Any]], lines: Sequence[str] = ()) -> Table:
-    """Columns that are empty in every row are left out."""
-    names = [name for name in rows[0] if any(row[name] for row in rows)]
-    return Table(heading, [names, *([row[name] for name in names] for row in rows)], lines)
-
-
-def flag_table(result: Result) -> Table:
-    """Every flagged plot by flag and date, of a result that has some. Rare flags come first."""
-    table = pd.DataFrame({"day": _days(result.table), "plot": result.table["plot_id"].astype(str)})
-    plots = table["day"].value_counts()
-    flagged = table.assign(flag=result.table[FLAGS].map(split_flags)).explode("flag").dropna(subset="flag")
+def flag_table(field: Field, flags: pd.DataFrame, heading: str) -> Table:
+    """Every plot that has some of the field's flags, by flag and date. Rare flags come first."""
+    plots, meanings = days_of(field.result.table).value_counts(), field.result.run.get("flags", {})
     rows = []
-    for flag, own in sorted(flagged.groupby("flag"), key=lambda pair: len(pair[1])):
+    for flag, own in sorted(flags.groupby("flag"), key=lambda pair: len(pair[1])):
+        meaning = f"{meanings[flag]} ({flag})" if flag in meanings else flag
         for rank, (day, names) in enumerate(own.groupby("day")["plot"]):
-            which = "all" if 1 < len(names) == plots[day] else _folded(sorted(names, key=natural_order))
+            which = "all" if 1 < len(names) == plots[day] else ", ".join(sorted(names, key=natural_order))
             count = f"{len(names):,} of {plots[day]:,}"
-            rows.append({"Flag": "" if rank else flag, "Date": day, "Count": count, "Plots": which})
-    meanings = result.run.get("flags", {})
-    lines = [f"{row['Flag']}: {meanings[row['Flag']]}" for row in rows if row["Flag"] in meanings]
-    return _table("By flag", rows, lines)
+            rows.append(
+                {"What was seen": "" if rank else meaning, "Date": day, "Count": count, "Plots": which}
+            )
+    numbers = flags[["plot", "day", "flag"]].set_axis(["plot_id", "date", "flag"], axis=1)
+    return table(heading, rows, numbers=numbers)
 
 
-def value_table(result: Result, columns: Sequence[str]) -> Table:
-    """The median and range of some columns on each date."""
+def spread_table(field: Field) -> Table:
+    """The median and range of the main traits on each date."""
 
-    def spread(values: pd.Series) -> str:
-        values = values.dropna()
-        form = ".2f" if 0.1 <= result.table[values.name].abs().max() < 100 else ".4g"
-        return (
-            f"{values.median():{form}} ({values.min():{form}} to {values.max():{form}})"
-            if len(values)
-            else "-"
-        )
+    def spread(trait: Trait, day: str) -> str:
+        values = dict(zip(field.days_for(trait), trait.values, strict=True)).get(day, np.array([]))
+        if not np.isfinite(values).any():
+            return ""
+        return "{} ({} to {})".format(*map(trait.text, np.nanpercentile(values, [50, 0, 100])))
 
+    days = dict.fromkeys(day for trait in field.main for day in field.days_for(trait))
+    rows = [{"Date": day, **{trait.title: spread(trait, day) for trait in field.main}} for day in days]
+    return table("Median and range of the plots", rows)
+
+
+def plot_table(field: Field, trait: Trait) -> Table:
+    """A trait of every plot on every date."""
+    factors, days = dict(list(field.factors.items())[:_MOST_FACTORS]), field.days_for(trait)
+    doubts = field.flags[~field.flags["finding"]]
+    flagged = set(zip(doubts["plot"], doubts["day"], strict=True))
+
+    def cell(rank: int, plot: int) -> str:
+        text = trait.text(trait.values[rank, plot])
+        if trait.interval and text != "-":
+            text += " ({} to {})".format(*(trait.text(end[rank, plot]) for end in trait.interval))
+        return text + " ▲" * ((names[plot], days[rank]) in flagged)
+
+    names = list(field.plots)
     rows = [
-        {"Date": day, **{title_of(name, result.columns): spread(own[name]) for name in columns}}
-        for day, own in result.table.groupby(_days(result.table))
+        [name, *(own[plot] for own in factors.values()), *(cell(rank, plot) for rank in range(len(days)))]
+        for plot, name in enumerate(names)
     ]
-    return _table("Median and range of the plots", rows)
+    lines = ["In brackets is the 90 % interval."] * bool(trait.interval)
+    lines += ["▲ marks a quality flag."] * bool(flagged)
+    header = ["Plot", *factors, *(day or trait.column.label for day in days)]
+    return Table(f"{trait.title} of each plot", [header, *rows], lines, csv_uri(field.wide(trait)))
 
 
 def file_table(result: Result) -> Table:
     """The inputs of a result that has some, by name, and in a season each flight's shift."""
     names: dict[tuple[str, str], list[str]] = {}
+    models = result.run.get("predictions", {})
     for entry in result.run["inputs"]:
-        names.setdefault((entry["date"] or "", entry["sensor"]), []).append(file_name(entry["path"]))
+        # A season's own readings need not be those that a model learnt from.
+        if entry["sensor"] != "truth" or not models:
+            names.setdefault((entry["date"] or "", entry["sensor"]), []).append(file_name(entry["path"]))
+    for target, model in models.items():
+        if trained_on := (model["truth"] or {}).get("file"):
+            names["", f"Readings that the model of {target} was trained on"] = [file_name(trained_on)]
     states = {}
     if (flights := result.layers.get("flights")) is not None:
-        for day, flight in zip(_days(flights), flights.itertuples(), strict=True):
-            shift = f"{flight.shift_east_m:+z.2f}, {flight.shift_north_m:+z.2f}"
-            shift += ", applied" * flight.shift_applied
-            known = "unknown" if pd.isna(flight.shift_east_m) else shift
-            states[day, flight.sensor] = "not measured" if flight.status == "failed" else known
+        for day, flight in zip(days_of(flights), flights.itertuples(), strict=True):
+            states[day, flight.sensor] = "not measured" if flight.status == "failed" else _shift(flight)
     rows = [
         {
-            "Date": key[0],
-            "Input": key[1],
-            "Files": _folded(files),
-            "Shift east, north (m)": states.get(key, ""),
+            "Date": day,
+            "Input": _ROLES.get(role, role),
+            "Files": ", ".join(dict.fromkeys(files)),
+            "Shift east, north (m)": states.get((day, role), ""),
         }
-        for key, files in sorted(names.items(), key=lambda pair: pair[0][0])
+        for (day, role), files in sorted(names.items(), key=lambda pair: pair[0][0])
     ]
-    return _table("Inputs", rows)
+    return table("Inputs", rows)
 
 
-def score_table(model: Mapping[str, Any]) -> Table:
-    """A model's held-out scores."""
+def _shift(flight: Any) -> str:
+    if pd.isna(flight.shift_east_m):
+        return "unknown"
+    error = getattr(flight, "shift_error_m", np.nan)
+    text = f"{flight.shift_east_m:+z.2f}, {flight.shift_north_m:+z.2f}"
+    return (
+        text + (f" ± {error:.2f}" if error and error > 0 else "") + ", applied" * bool(flight.shift_applied)
+    )
+
+
+def score_table(model: Mapping[str, Any], by_date: Sequence[Mapping[str, Any]]) -> Table:
+    """A model's held-out scores, over all rows and within each date."""
     unit = f" ({model['unit']})" if model["unit"] else ""
     scores = (
         ("R²", "r2", ".3f"),
         (f"RMSE{unit}", "rmse", ".3g"),
         (f"MAE{unit}", "mae", ".3g"),
-        ("nRMSE", "nrmse", ".1%"),
+        ("Relative RMSE", "nrmse", ".1%"),
         ("Bias", "bias", "+.2g"),
         (f"Inside the {model['interval_level']:.0%} interval", "interval_coverage", ".0%"),
-        ("Rows", "n", ","),
+        ("Readings", "n", ","),
     )
-    row = {label: "-" if model[key] is None else format(model[key], form) for label, key, form in scores}
-    return _table(f"Held out: {model['validation']}", [row])
+    parts = {"All together" * bool(by_date): model} | {own["date"]: own for own in by_date}
+    rows = [
+        {"Date": day}
+        | {label: "-" if own.get(key) is None else format(own[key], form) for label, key, form in scores}
+        for day, own in parts.items()
+    ]
+    numbers = pd.DataFrame(
+        [{"date": day} | {key: own.get(key) for _, key, _ in scores} for day, own in parts.items()]
+    )
+    lines = ["Dates together flatter R², since the crop grows. To compare plots, read their date's row."]
+    return table(
+        f"Scores of {model['target']}, held out in {model['validation']}",
+        rows,
+        lines * bool(by_date),
+        numbers,
+    )

@@ -69,8 +69,9 @@ def comparison(comparison: Any, kind: str = "sensors") -> Figure:
     ----------
     comparison : Comparison or path
         What `compare` returned, or its JSON file.
-    kind : {"sensors", "bands"}
-        Whether the sets are sensors and their combinations, or choices of bands.
+    kind : {"sensors", "bands", "flights"}
+        Whether the sets are sensors and their combinations, choices of bands or, for an end-of-season
+        trait, the flights up to each date.
 
     Returns
     -------
@@ -86,8 +87,10 @@ def comparison(comparison: Any, kind: str = "sensors") -> Figure:
     """
 
     def draw(summary: dict[str, Any]) -> Figure:
-        kinds = dict.fromkeys(row["kind"] for row in summary["scores"])
-        return models.scores_figure(summary, one_of(kind, kinds))
+        kinds = [*dict.fromkeys(row["kind"] for row in summary["scores"])]
+        if one_of(kind, kinds + ["flights"] * bool(summary.get("by_flight"))) == "flights":
+            return models.by_flight_figure(summary)
+        return models.scores_figure(summary, kind)
 
     return drawn_from(comparison, ("compare",), draw)
 

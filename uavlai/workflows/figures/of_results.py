@@ -7,13 +7,14 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from uavlai.columns import FLAGS, KEYS
+from uavlai.columns import FLAGS, KEYS, Column, split_flags
 from uavlai.errors import InputError
 from uavlai.installed import BUILT_IN
 from uavlai.outputs.figures.maps import FieldPlan, flag_map, has_outlines, value_map
 from uavlai.outputs.figures.season import curves_figure
 from uavlai.outputs.figures.spectra import spectra_figure
 from uavlai.outputs.geopackage.styles import main_column, title_of
+from uavlai.outputs.report.field import is_finding
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import find_column, listed
 from uavlai.results.result import Result
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def flags(result: Any) -> Figure:
-    """A map of the flagged plots on each date.
+    """A map of the flagged plots on each date. Having no plants is a finding, and does not count.
 
     Parameters
     ----------
@@ -47,11 +48,12 @@ def flags(result: Any) -> Figure:
     >>> uavlai.figures.flags(features).savefig("flags.png")
     """
     table = _mapped(result).table
-    return flag_map(FieldPlan.of(table), table, (table[FLAGS] != "").to_numpy())
+    doubtful = table[FLAGS].map(lambda cell: not all(map(is_finding, split_flags(cell))))
+    return flag_map(FieldPlan.of(table), table, doubtful.to_numpy(bool))
 
 
-def field_map(result: Any, column: str | None = None, dates: Any = None) -> Figure:
-    """A map of one column on each date, in the same colours.
+def field_map(result: Any, column: str | None = None, dates: Any = None, scale: str = "date") -> Figure:
+    """A map of one column on each date.
 
     Parameters
     ----------
@@ -61,6 +63,8 @@ def field_map(result: Any, column: str | None = None, dates: Any = None) -> Figu
         A feature, prediction or season trait. By default the predicted LAI, or the most telling feature.
     dates : str or list of str, optional
         The dates to show; by default all.
+    scale : {"date", "season"}
+        Whether each date has its own colour scale, which tells its plots apart, or all share one.
 
     Returns
     -------
@@ -89,7 +93,9 @@ def field_map(result: Any, column: str | None = None, dates: Any = None) -> Figu
         table = table[table["date"].isin(days)]
     if table[name].isna().all():
         raise InputError(f"{name} has no values to map. Choose another column.")
-    return value_map(FieldPlan.of(table), table, table[name], title_of(name, result.columns))
+    title, unit = title_of(name, result.columns), result.columns.get(name, Column(name)).unit
+    by_date = one_of(scale, ("date", "season")) == "date"
+    return value_map(FieldPlan.of(table), table, table[name], title, unit, by_date)
 
 
 def masks(result: Any, plots: Any = None, date: Any = None, sensor: str | None = None) -> Figure:
@@ -100,7 +106,7 @@ def masks(result: Any, plots: Any = None, date: Any = None, sensor: str | None =
     result : Features or path
         A result of `extract`, `season` or `predict`, or its GeoPackage.
     plots : str or list of str, optional
-        The plots to show. By default a typical and the least sound plot of each flight.
+        The plots to show. By default a typical and a doubtful plot of each flight.
     date : str or date, optional
         One flight of a season.
     sensor : str, optional
@@ -128,7 +134,7 @@ def cross_sections(result: Any, plots: Any = None, date: Any = None, sensor: str
     result : Features or path
         A result of `extract`, `season` or `predict`, or its GeoPackage.
     plots : str or list of str, optional
-        The plots to show. By default a typical and the least sound plot of each flight.
+        The plots to show. By default a typical and a doubtful plot of each flight.
     date : str or date, optional
         One flight of a season.
     sensor : {"las", "dsm"}, optional
@@ -198,19 +204,26 @@ def season_curves(result: Any, columns: str | Sequence[str] | None = None) -> Fi
     >>> uavlai.figures.season_curves(season).savefig("season_curves.png")
     """
     result = _result(result)
-    if columns is not None or "curves" not in result.layers:
+    if columns is not None:
         return season_traits(result, columns).figure()
+    return curves_figure(result.table, growth_curves(result), result.columns)
+
+
+def growth_curves(result: Result) -> pd.DataFrame:
+    """The stored curves of the plots in the table, with those of its predictions."""
+    if "curves" not in result.layers:
+        return season_traits(result).curves
     curves = result.layers["curves"]
     curves = curves[curves["plot_id"].isin(result.table["plot_id"])]
     # Predictions may be newer than the stored curves.
     if predicted := [name for name in usual_columns(result.table) if name.endswith("_pred")]:
         older = curves.drop(columns=predicted, errors="ignore")
         curves = season_traits(result, predicted).curves.merge(older, on=KEYS, how="outer")
-    return curves_figure(result.table, curves, result.columns)
+    return curves
 
 
 def _result(given: Any) -> Result:
-    return drawn_from(given, ("result",), lambda result: result)
+    return drawn_from(given, ("result", "trial"), lambda result: result)
 
 
 def _mapped(given: Any) -> Result:

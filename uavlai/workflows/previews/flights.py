@@ -32,6 +32,12 @@ def flown(result: Result, kind: type) -> list[str]:
     return [name for name in sensor_names() if name in names and isinstance(find_sensor(name).preview, kind)]
 
 
+def measured_days(result: Result, sensor: str) -> list[str]:
+    """The dates on which a sensor flew, of those that are still in the table."""
+    days = flight_records(result.run, find_sensor(sensor).prefix)
+    return [day for day in days if "season" not in result.run or (result.table["date"] == day).any()]
+
+
 def redraw(
     result: Result,
     sensor: str,
@@ -42,10 +48,10 @@ def redraw(
 ) -> tuple[list[Drawing], list[str]]:
     """What `draw` makes of some plots on each flight, and why any flight had to be left out.
 
-    `draw` gets titles by the plots' positions. Without `plots`, typical and worst ones are chosen. Without
+    `draw` gets titles by the plots' positions. Without `plots`, typical and doubtful ones are chosen. Without
     a `date`, at most `most_flights` are spread over the season.
     """
-    days = list(flight_records(result.run, find_sensor(sensor).prefix))
+    days = measured_days(result, sensor)
     if date is not None:
         if (day := f"{parse_date(date):%Y-%m-%d}") not in days:
             known = listed(filter(None, days)) or "none"
@@ -54,20 +60,28 @@ def redraw(
     drawings, problems = [], []
     for rank in np.unique(np.linspace(0, len(days) - 1, min(most_flights, len(days))).round().astype(int)):
         day = days[rank]
-        if day and "season" in result.run and not (result.table["date"] == day).any():
-            continue
         flight = reopen(result, sensor, day)
-        chosen = _examples(flight, 2 if len(days) == 1 else 1) if plots is None else _named(flight, plots)
-        ids = flight.plots["plot_id"]
-        titles = {
-            plot: f"{role} {ids.iloc[plot]!s:.28}" + f", {day}" * bool(day) for plot, role in chosen.items()
-        }
+        chosen = examples(flight, 2 if len(days) == 1 else 1) if plots is None else _named(flight, plots)
+        if empty := [flight.plots["plot_id"].iloc[plot] for plot in chosen if not has_data(flight)[plot]]:
+            problems.append(f"There is no {sensor} data{' on ' * bool(day)}{day} for plot {listed(empty)}.")
+        titles = titled(flight, {plot: role for plot, role in chosen.items() if has_data(flight)[plot]})
         try:
             flight.check_unchanged()
             drawings += draw(flight, titles) if titles else []
         except InputError as error:
-            problems.append(f"No {sensor} pictures{' for ' * bool(day)}{day}. {error}")
+            problems.append(unshown(sensor, day, error))
     return drawings, problems
+
+
+def titled(flight: Source, roles: dict[int, str]) -> dict[int, str]:
+    """Each plot's role, name and date."""
+    ids, day = flight.plots["plot_id"].tolist(), flight.job.day
+    return {plot: f"{role} {ids[plot]!s:.28}" + f", {day}" * bool(day) for plot, role in roles.items()}
+
+
+def unshown(sensor: str, day: str, error: InputError) -> str:
+    """Why a flight has no pictures."""
+    return f"No {sensor} pictures{' for ' * bool(day)}{day}. {error}"
 
 
 def stored(flight: Source, feature: str) -> np.ndarray:
@@ -77,12 +91,15 @@ def stored(flight: Source, feature: str) -> np.ndarray:
 
 
 def own_flags(flight: Source) -> list[list[str]]:
-    """Each plot's flags from this sensor."""
+    """Each plot's flags from this sensor, in words."""
     cells = flight.measured.table.get(FLAGS, [""] * len(flight.plots))
-    return [[flag for flag in split_flags(cell) if flag.startswith(flight.sensor.prefix)] for cell in cells]
+    start = f"{flight.sensor.prefix}_"
+    own = ([flag for flag in split_flags(cell) if flag.startswith(start)] for cell in cells)
+    return [[flag.removeprefix(start).replace("_", " ") for flag in flags] for flags in own]
 
 
-def _has_data(flight: Source) -> np.ndarray:
+def has_data(flight: Source) -> np.ndarray:
+    """Which plots the sensor saw."""
     coverage = flight.measured.table.get(f"qc_{flight.sensor.prefix}_coverage", 1)
     return np.asarray((coverage > 0) & ~flight.plots.is_empty)
 
@@ -90,17 +107,16 @@ def _has_data(flight: Source) -> np.ndarray:
 def _named(flight: Source, plots: Sequence[object]) -> dict[int, str]:
     if len(plots) > _MOST_NAMED_PLOTS:
         raise InputError(f"One figure holds at most {_MOST_NAMED_PLOTS} plots. Name fewer.")
-    seen = _has_data(flight)
-    return {plot: "Plot" for plot in find_plots(plots, flight.plots["plot_id"].tolist()) if seen[plot]}
+    return dict.fromkeys(find_plots(plots, flight.plots["plot_id"].tolist()), "Plot")
 
 
-def _examples(flight: Source, pairs: int) -> dict[int, str]:
+def examples(flight: Source, pairs: int) -> dict[int, str]:
     """Typical plots have no rare flag, and a cover near the median.
 
-    The worst have the rarest flags. Failing those, they are furthest from the median cover or, for heights,
-    have the least soil in view.
+    Doubtful ones have the rarest flags. Failing those, they are furthest from the median cover or, for
+    heights, have the least soil in view.
     """
-    seen, cover = np.flatnonzero(_has_data(flight)), np.nan_to_num(stored(flight, "cover"))
+    seen, cover = np.flatnonzero(has_data(flight)), np.nan_to_num(stored(flight, "cover"))
     if not len(seen):
         return {}
     flags = own_flags(flight)
@@ -110,8 +126,8 @@ def _examples(flight: Source, pairs: int) -> dict[int, str]:
     heights = isinstance(flight.sensor.preview, PointPreview)
     hard, hardest = (cover[seen], "Densest: plot") if heights else (apart, "Least typical: plot")
     typical = [(plot, "Typical: plot") for plot in seen[np.lexsort((apart, rarity))]]
-    worst = [(seen[at], "Flagged: plot" if rarity[at] else hardest) for at in np.lexsort((-hard, -rarity))]
+    doubtful = [(seen[at], "Flagged: plot" if rarity[at] else hardest) for at in np.lexsort((-hard, -rarity))]
     chosen: dict[int, str] = {}
-    for candidates in [typical, worst] * pairs:
+    for candidates in [typical, doubtful] * pairs:
         chosen |= next(({int(plot): role} for plot, role in candidates if plot not in chosen), {})
     return chosen

@@ -14,7 +14,9 @@ from uavlai.readers.rasters.regrid import onto_grid, paste_into
 from uavlai.sensors.source import Source
 from uavlai.workflows.previews.flights import own_flags, stored
 
-_PICTURE_PIXELS = 100_000
+PICTURE_PIXELS = 100_000
+# A picture gains nothing from more pixels than this for each of the mosaic's.
+_FINEST = 2
 _MARGIN = 0.08
 _WIDEST_HALO = 100
 
@@ -22,11 +24,12 @@ _WIDEST_HALO = 100
 class _Canvas:
     """A plot's picture, filled piece by piece so that its size does not matter."""
 
-    def __init__(self, outline: shapely.Geometry, crs: object) -> None:
+    def __init__(self, outline: shapely.Geometry, crs: object, pixels: float, pixel_m: float) -> None:
         self.outline, self.crs, self.frame = outline, crs, PlotFrame.of(outline)
         self.margin = _MARGIN * math.sqrt(self.frame.size.prod())
         self.size = self.frame.size + 2 * self.margin
-        cols, rows = np.ceil(self.size * math.sqrt(_PICTURE_PIXELS / self.size.prod())).astype(int)
+        per_m = math.sqrt(min(pixels / self.size.prod(), _FINEST / pixel_m**2))
+        cols, rows = np.ceil(self.size * per_m).astype(int)
         along, down = self.frame.axes * [[self.size[0] / cols], [-self.size[1] / rows]]
         corner = self.frame.middle - (along * cols + down * rows) / 2
         self.transform = Affine(along[0], down[0], corner[0], along[1], down[1], corner[1])
@@ -49,13 +52,15 @@ class _Canvas:
         return PlotPicture(title, remark, image[..., :3], image[..., 3] == 1, tuple(self.size), local)
 
 
-def plot_pictures(flight: Source, titles: dict[int, str]) -> list[PlotPicture]:
-    """The pictures of an image sensor."""
+def plot_pictures(
+    flight: Source, titles: dict[int, str], pixels: float = PICTURE_PIXELS
+) -> list[PlotPicture]:
+    """The pictures of an image sensor, each of at most so many `pixels`."""
     mosaic, classify, least_halo = flight.imagery
     crs = metric_crs(flight.plots)
     shapes = reproject(flight.plots.iloc[list(titles)], crs)
-    canvases = {plot: _Canvas(shape, crs) for plot, shape in zip(titles, shapes, strict=True)}
     pixel = min(min(raster.pixel_size_m) for raster in mosaic.rasters)
+    canvases = {plot: _Canvas(shape, crs, pixels, pixel) for plot, shape in zip(titles, shapes, strict=True)}
     halo = math.ceil(1.5 * max(canvas.margin for canvas in canvases.values()) / pixel)
     for plot, answer in mosaic.map(
         lambda piece: (piece, *classify(piece)),

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -10,11 +10,8 @@ from typing import Any
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, check_output, staged
-from uavlai.outputs.report.methods import plots_and_dates
-from uavlai.outputs.report.page import Block, Table, Text, render_page
-from uavlai.results.words import counted
-from uavlai.workflows.report import sections as parts
-from uavlai.workflows.sources import Source, as_written, distinct, read_source
+from uavlai.workflows.report.composition import Composition
+from uavlai.workflows.sources import distinct, read_source
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +20,31 @@ REPORT_SUFFIXES = (".html", ".htm")
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The page as `html`, its `sections` by name, and `notes` on the pictures that had to be left out."""
+    """One page that works offline, as `report` returns it. A notebook shows it.
+
+    Parameters
+    ----------
+    html : str
+        The whole page.
+    sections : list of str
+        The names of its sections.
+    notes : list of str
+        Which pictures had to be left out, and why.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> page = uavlai.report(uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif"))
+    >>> page.save("flight.html").name, page.notes
+    ('flight.html', [])
+    """
 
     html: str
     sections: list[str]
     notes: list[str]
 
     def save(self, path: PathLike, overwrite: bool = False) -> Path:
-        """Write the page."""
+        """Write the page to a file that ends in `.html`, and return its path."""
         target = check_output(path, overwrite=overwrite, suffixes=REPORT_SUFFIXES)
         with staged(target) as draft:
             draft.write_text(self.html, encoding="utf-8", errors="replace")
@@ -49,15 +63,39 @@ def report(
     *results: Any,
     output: PathLike | None = None,
     title: str | None = None,
+    plots: Sequence[object] | str | None = None,
     overwrite: bool = False,
     progress: Callable[[str, float], None] | None = None,
 ) -> Report:
-    """A self-contained page of quality flags, maps, masks, curves, model scores and methods.
+    """Put results on one page, to explore, print or mail. It names files, but never their folders.
 
-    `results` are any mix of what `extract`, `season`, `predict`, `train`, `compare` and `bands` return or
-    write. With `output`, the page is saved there. It names files, but never their folders.
+    Parameters
+    ----------
+    *results : objects or paths
+        Any mix of what `extract`, `season`, `predict`, `trial`, `map`, `train`, `compare` and `bands`
+        return or write.
+    output : path, optional
+        Where to save the page.
+    title : str, optional
+        Its heading.
+    plots : str or list of str, optional
+        Plots that keep their pictures when a large trial's have to be thinned.
+    overwrite : bool
+        Whether an earlier page may be replaced.
+    progress : callable, optional
+        Called as `progress(stage, fraction)`.
 
-    >>> report("predictions.gpkg", "bands.json", output="report.html")
+    Returns
+    -------
+    Report
+        The page.
+
+    Examples
+    --------
+    >>> import uavlai
+    >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+    >>> uavlai.report(features, output="report.html", title="First flight").sections
+    ['Plots', 'Quality', 'Methods']
     """
     given = [
         item for result in results for item in (result if isinstance(result, list | tuple) else [result])
@@ -69,63 +107,14 @@ def report(
     advance = progress or (lambda stage, done: None)
     advance("Reading", 0)
     sources = distinct([read_source(item) for item in given])
-    sources.sort(key=lambda source: ("result", "train", "compare", "bands").index(source.kind))
-
-    found: dict[str, dict[str, list[Block]]] = {name: {} for name in parts.SECTIONS}
-    summary: list[str] = []
     with warnings.catch_warnings():
-        # A name in a script that the figures' font lacks is still whole in the tables.
+        # A name in a script that the figures' font lacks is still whole on the page.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        for rank, source in enumerate(sources):
-            with as_written(source):
-                label = _label(source)
-                summary.append(f"{label} ({rank + 1})" if label in summary else label)
-                for step, (section, block) in enumerate(_parts(source, sources)):
-                    found[section].setdefault(summary[-1], []).append(block)
-                    advance(section, (rank + step / (step + 8)) / len(sources))
-
-    sections = {name: _joined(name, by_source, sources) for name, by_source in found.items() if by_source}
-    notes = [
-        block.text
-        for name in (parts.MASKS, parts.CUTS)
-        for block in sections.get(name, [])
-        if isinstance(block, Text) and block.kind == "warning"
-    ]
-    for note in notes:
+        parts = Composition(sources, [plots] if isinstance(plots, str) else plots or [], advance)
+    for note in parts.notes:
         log.warning(note)
-    page = Report(render_page(title or "Field trial report", summary, sections), list(sections), notes)
+    page = Report(parts.html(title or "Field trial report"), list(parts.sections), parts.notes)
     if output is not None:
         page.save(output, overwrite)
     advance("Done", 1)
     return page
-
-
-def _label(source: Source) -> str:
-    content = source.content
-    if source.kind == "result":
-        what = plots_and_dates(content)
-    elif source.kind == "bands":
-        what = f"Band selection for {', '.join(content)}"
-    else:
-        work = "Comparison for" if source.kind == "compare" else f"Model ({content['model']}) of"
-        what = f"{work} {content['target']}, from {counted(content['n_rows'], 'row')}"
-    return f"{what} ({source.name})" if source.name else what
-
-
-def _parts(source: Source, sources: list[Source]) -> parts.Parts:
-    if source.kind == "compare":
-        trained = [other.content.get("held_out") for other in sources if other.kind == "train"]
-        return parts.comparison_parts(source.content, source.content["held_out"] not in trained)
-    makers = {"result": parts.result_parts, "train": parts.model_parts, "bands": parts.selection_parts}
-    return makers[source.kind](source.content)  # type: ignore[operator]
-
-
-def _joined(section: str, by_source: dict[str, list[Block]], sources: list[Source]) -> list[Block]:
-    """Each source's blocks, under its label where they could be taken for another's."""
-    several = len(by_source) > 1
-    if section == parts.METHODS and len({source.kind for source in sources}) == len(sources):
-        blocks = [block for own in by_source.values() for block in own]
-        return sorted(blocks, key=lambda block: isinstance(block, Table))
-    return [
-        block for label, own in by_source.items() for block in [*[Text(label, "heading")] * several, *own]
-    ]

@@ -1,0 +1,43 @@
+"""A map of a whole field, cell by cell."""
+
+import numpy as np
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.figure import Figure
+
+from uavlai.outputs.classes import break_labels, class_breaks, class_colours
+from uavlai.outputs.figures.style import COLOURS, literal, new_figure
+
+_WIDTH_IN = 6.0
+
+
+def cells_figure(values: np.ndarray, cell_m: float, title: str, unit: str = "") -> Figure:
+    """Values by row from the north and column from the west, with NaN outside the field."""
+    breaks = class_breaks(values, unit)
+    return _draw(values, cell_m, title, breaks, class_colours(breaks), breaks, break_labels(breaks))
+
+
+def flagged_cells_figure(flagged: np.ndarray, cell_m: float) -> Figure:
+    """1 where a cell is flagged, 0 where it is not and NaN outside the field."""
+    colours, names = ["#d9d9d9", COLOURS[1]], ["No flag", "Flagged"]
+    return _draw(flagged, cell_m, "Quality", np.array([-0.5, 0.5, 1.5]), colours, np.arange(2), names)
+
+
+def _draw(
+    values: np.ndarray,
+    cell_m: float,
+    title: str,
+    breaks: np.ndarray,
+    colours: list[str],
+    ticks: np.ndarray,
+    labels: list[str],
+) -> Figure:
+    rows, columns = values.shape
+    figure, axes = new_figure(size=(_WIDTH_IN, np.clip(0.75 * _WIDTH_IN * rows / columns + 0.6, 2.6, 6)))
+    classes = {"cmap": ListedColormap(colours), "norm": BoundaryNorm(breaks, len(colours), clip=True)}
+    image = axes.imshow(
+        values, extent=(0, columns * cell_m, 0, rows * cell_m), interpolation="none", **classes
+    )
+    axes.set(xlabel="Metres east", ylabel="Metres north")
+    bar = figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), label=literal(title))
+    bar.set_ticks(list(ticks), labels=labels)
+    return figure

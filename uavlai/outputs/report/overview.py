@@ -1,0 +1,174 @@
+"""The first screen: what was flown, what was found, what went wrong and how far to trust it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uavlai.outputs.report.blocks import Fact
+from uavlai.outputs.report.field import OWN, Field, Trait, days_of
+from uavlai.results.words import counted, in_words, span
+
+CARDS = (
+    FLOWN := "What was flown",
+    FOUND := "What was found",
+    WRONG := "What went wrong",
+    TRUST := "How far to trust it",
+)
+SENSOR_NAMES = {"rgb": "RGB camera", "hsi": "spectral camera", "lidar": "LiDAR", "dsm": "surface model"}
+# A card has room for so many lines of one kind. The sections have the rest.
+MOST_LINES = 3
+# A plot a metre wide loses a tenth of its ground to such a shift.
+_NOTABLE_SHIFT_M = 0.1
+# Less cover than this is specks, and a field is bare if this share of its plots are.
+_LEAST_COVER, _NEARLY_ALL = 0.01, 0.9
+
+
+def field_facts(field: Field) -> Iterator[Fact]:
+    """Of a measured or predicted result."""
+    yield from _flown(field)
+    yield from (_found(field, trait) for trait in field.main[:MOST_LINES])
+    yield from _bare(field)
+    yield from _flagged(field)
+    yield from _shifted(field)
+
+
+def model_facts(model: Mapping[str, Any]) -> Iterator[Fact]:
+    """Of the summary of a model."""
+    rmse = f"{model['rmse']:.2g} {model['unit']}".strip()
+    r2 = "" if model["r2"] is None else f"; R² {model['r2']:.2f}"
+    on = f", on {some_days(days)}" if (days := scored_days(model)) else ""
+    if len(days) > 1 and (within := span((own["r2"] for own in model.get("by_date", [])), ".2f")):
+        r2 += f" overall, and {within} within dates"
+    yield Fact(TRUST, f"Typical error (RMSE) of {model['target']} in held-out readings{on}{r2}.", f"± {rmse}")
+    held = f"{model['interval_coverage']:.0%} of {counted(model['n'], 'held-out reading')}"
+    yield Fact(TRUST, f"The {model['interval_level']:.0%} intervals held {held}.")
+
+
+def scored_days(model: Mapping[str, Any]) -> list[str]:
+    """The dates on which a model was scored."""
+    return sorted(set(filter(None, model["held_out"]["date"])))
+
+
+def caveats(field: Field, trait: Trait) -> dict[str, str]:
+    """By date, why the score of the model behind a trait says nothing of it there."""
+    model = field.result.run.get("predictions", {}).get(trait.name.removesuffix("_pred"))
+    if not (model and trait.interval):
+        return {}
+    days = [
+        day for day, own in zip(field.days_for(trait), trait.values, strict=True) if np.isfinite(own).any()
+    ]
+    larger = "Errors here can be several times larger."
+    if trait.dated and (scored := scored_days(model)) and not set(days) <= set(scored):
+        reason = f"it was trained and scored on {some_days(scored)}. {larger}"
+        return {
+            day: f"The model's score does not apply to {day}: {reason}" for day in days if day not in scored
+        }
+    if "in_training" in field.traits and not np.nansum(field.traits["in_training"].values):
+        reason = "It does not apply if these are of another site, year or flight."
+        return dict.fromkeys(days, f"The model's score was found on other plots. {reason} {larger}")
+    return {}
+
+
+def caveat_facts(field: Field) -> Iterator[Fact]:
+    """For each prediction that has dates without a score, or was recalibrated."""
+    for target, model in field.result.run.get("predictions", {}).items():
+        if (trait := field.traits.get(f"{target}_pred")) is None:
+            continue
+        if days := list(caveats(field, trait)):
+            where = some_days(days) if days[0] else "these plots"
+            text = f"the score does not apply to {where}, since the model was trained on other readings."
+            yield Fact(TRUST, f"{trait.column.label}: {text}", warning=True)
+        if again := model.get("recalibration"):
+            errors = f"from {span([again['rmse_before']], '.2g')} to {span([again['rmse']], '.2g')}"
+            readings = counted(again["readings"], "local reading")
+            yield Fact(
+                TRUST, f"{trait.column.label} was recalibrated on {readings}, whose RMSE went {errors}."
+            )
+
+
+def some_days(days: list[str]) -> str:
+    """A few dates by name, and more by their range."""
+    return in_words(days) if len(days) <= MOST_LINES else f"{len(days)} dates from {days[0]} to {days[-1]}"
+
+
+def _flown(field: Field) -> Iterator[Fact]:
+    size = counted(len(field.plots), "plot") + f", {len(field.days)} flights" * (len(field.days) > 1)
+    yield Fact(FLOWN, f"On {some_days(field.days)}." if field.days[0] else "No date was given.", size)
+    run = field.result.run
+    if sensors := [SENSOR_NAMES.get(prefix, prefix) for prefix in run.get("sensors", {})]:
+        yield Fact(FLOWN, f"Measured by {in_words(sensors)}.")
+    if sown := run.get("season", {}).get("sown"):
+        yield Fact(FLOWN, f"Sown on {sown}.")
+    levels = {name: len(set(own) - {""}) for name, own in field.factors.items()}
+    if groups := [f"{name} ({count:,})" for name, count in levels.items() if count < len(field.plots)]:
+        yield Fact(FLOWN, f"Levels of {in_words(groups[:MOST_LINES])}.")
+
+
+def highest_day(trait: Trait) -> int:
+    """The row of its values with the highest median."""
+    return int(pd.DataFrame(trait.values).median(axis=1).argmax())
+
+
+def _found(field: Field, trait: Trait) -> Fact:
+    rank = highest_day(trait)
+    low, median, high = map(trait.text, np.nanpercentile(trait.values[rank], [0, 50, 100]))
+    unit = "" if trait.column.unit == "fraction" else trait.column.unit
+    when = f" at its highest, on {field.days[rank]}" if len(trait.values) > 1 else ""
+    spread = f"; plots from {low} to {high}" * (low != high)
+    figure = f"{median} {unit}".strip()
+    if trait is field.main[0]:
+        return Fact(FOUND, f"{trait.column.label}: the median{when}{spread}.", figure)
+    return Fact(FOUND, f"{trait.column.label}: {figure}{when}{spread}.")
+
+
+def _bare(field: Field) -> Iterator[Fact]:
+    """Plots in which no sensor that looked found a plant."""
+    covers = [own for name, own in field.traits.items() if name.endswith("_cover") and own.group != OWN]
+    flagged = field.flags[field.flags["finding"]].drop_duplicates(["plot", "day"])
+    days, lines = [], []
+    for day, rows in flagged.groupby("day"):
+        rank, plots = field.days.index(day) if day in field.days else 0, field.plots.get_indexer(rows["plot"])
+        green = [own.values[rank * own.dated, plots] >= _LEAST_COVER for own in covers]
+        count = len(plots) - int(np.any(green, axis=0).sum())
+        if count >= _NEARLY_ALL * len(field.plots):
+            days.append(day)
+        elif count:
+            lines.append(f"{counted(count, 'plot')}{f' on {day}' * bool(day)}")
+    if days:
+        yield Fact(FOUND, f"Bare soil{f' on {some_days(days)}' * bool(days[0])}: no plants were found.")
+    if lines:
+        yield Fact(
+            FOUND, f"No plants in {in_words(lines[:MOST_LINES])}{', and others' * (len(lines) > MOST_LINES)}."
+        )
+
+
+def _flagged(field: Field) -> Iterator[Fact]:
+    doubts = field.flags[~field.flags["finding"]]
+    count, rows = len(doubts.drop_duplicates(["plot", "day"])), len(field.result.table)
+    noun = "plots" if rows == len(field.plots) else "plot visits"
+    if count:
+        yield Fact(WRONG, f"{noun.capitalize()} carry a quality flag.", f"{count:,} of {rows:,}", True)
+    meanings = field.result.run.get("flags", {})
+    counts = doubts["flag"].value_counts()
+    for flag, times in counts.head(MOST_LINES).items():
+        yield Fact(WRONG, f"{meanings.get(flag, flag)} ({times:,} of them)")
+    if len(counts) > MOST_LINES:
+        yield Fact(WRONG, f"{counted(len(counts) - MOST_LINES, 'rarer flag')}: see Quality.")
+    if "settings" in field.result.run and "predictions" not in field.result.run:
+        share = f"{np.floor(100 * (1 - count / rows)):.0f} %"
+        yield Fact(TRUST, f"of {noun} passed every automatic check.", share)
+        yield Fact(TRUST, "The values come from the imagery alone. None was checked against ground readings.")
+
+
+def _shifted(field: Field) -> Iterator[Fact]:
+    if (flights := field.result.layers.get("flights")) is None:
+        return
+    sizes = np.hypot(flights["shift_east_m"].astype(float), flights["shift_north_m"].astype(float))
+    notable = sizes >= _NOTABLE_SHIFT_M
+    for applied, outcome in ((True, "The plots were moved along"), (False, "This was not corrected")):
+        if (own := notable & (flights["shift_applied"].astype(bool) == applied)).any():
+            days = some_days(sorted(set(days_of(flights[own]))))
+            text = f"On {days} the imagery lay {span(sizes[own], '.2f')} m off. {outcome}."
+            yield Fact(FLOWN if applied else WRONG, text, warning=not applied)
