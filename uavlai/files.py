@@ -32,9 +32,15 @@ def path_list(given: PathLike | Iterable[PathLike] | None) -> list[PathLike]:
     return [] if given is None else [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
+def user_path(path: PathLike) -> Path:
+    """The path, with a leading `~` folder as the home folder. A name such as `~plots.gpkg` stays as it is."""
+    given = Path(path)
+    return Path.home().joinpath(*given.parts[1:]) if given.parts[:1] == ("~",) else given
+
+
 def existing_file(path: PathLike) -> Path:
     """The path of a local, readable file. URLs and GDAL's virtual paths are not files."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     try:
         file.open("rb").close()
     except FileNotFoundError:
@@ -45,7 +51,10 @@ def existing_file(path: PathLike) -> Path:
 
 
 def fingerprint(files: Iterable[Path]) -> str:
-    """A mark of these files' sizes and of blocks from all along them. It survives moving and renaming."""
+    """A mark of these files' sizes and of blocks from all along them. It survives moving and renaming.
+
+    A file that is listed twice, as by a relative and an absolute path, counts once.
+    """
     marks = []
     for path in files:
         size = path.stat().st_size
@@ -55,7 +64,7 @@ def fingerprint(files: Iterable[Path]) -> str:
                 file.seek(start)
                 mark.update(file.read(_SAMPLE_BYTES))
         marks.append(mark.digest())
-    return hashlib.sha256(b"".join(sorted(marks))).hexdigest()[:16]
+    return hashlib.sha256(b"".join(sorted(set(marks)))).hexdigest()[:16]
 
 
 def check_output(
@@ -65,7 +74,7 @@ def check_output(
 
     Without `overwrite`, writing it through `staged` later on still replaces nothing.
     """
-    target = Path(path).expanduser()
+    target = user_path(path)
     if suffixes and target.suffix.lower() not in suffixes:
         raise OutputError(f"{path}: unknown output format. End the name with {' or '.join(suffixes)}.")
     if target.is_dir():
@@ -122,7 +131,7 @@ def _owning(folder: Path) -> Iterator[None]:
 @contextmanager
 def staged(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path with the same name; it replaces `path` only if the block succeeds."""
-    target = Path(path).expanduser().resolve()
+    target = user_path(path).resolve()
     with scratch_beside(target) as folder:
         yield folder / target.name
         _publish(folder / target.name, target)

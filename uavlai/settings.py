@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from uavlai.errors import InputError
+from uavlai.files import user_path
 from uavlai.installed import settings_by_prefix
 from uavlai.presets import RECIPES, Recipe
 
@@ -205,7 +206,7 @@ class Settings:
 
     def anchored(self, folder: Path) -> Settings:
         """A copy whose relative paths start from this folder, so that the run's record holds anywhere."""
-        full = {name: (folder / Path(path).expanduser()).absolute() for name, path in self.files().items()}
+        full = {name: (folder / user_path(path)).absolute() for name, path in self.files().items()}
         return self.changed(**{name: str(path) for name, path in full.items()})
 
     def affecting(self, prefix: str, *, meaning_only: bool = False) -> dict[str, Any]:

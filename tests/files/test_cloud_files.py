@@ -66,7 +66,7 @@ def test_map_coordinates_in_single_precision_are_refused(tmp_path):
         ("c.xyz", "", "{0} {1} {2}"),
         ("c.XYZ", "\ufeff", "  {0}\t{1}\t{2} 10 200 30\r"),
         ("c.txt", "//X,Y,Z,R,G,B\n", "{0}, {1}, {2}, 1, 2, 3"),
-        ("c.csv", 'Survey 4\n"id","Northing (m)","Easting (m)","Elevation"\n', "7,{1},{0},{2}"),
+        ("c.csv", 'Survey 4\n"id","Northing (m)","Easting (m)","Elevation"\n', '7,"{1}","{0}","{2}"'),
         ("c.csv", "x;y;z\n", "{0};{1};{2}"),
         ("c.pts", "500\n", "{0} {1} {2} -12"),
     ],

@@ -3,8 +3,10 @@
 import datetime as dt
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import laspy
@@ -17,7 +19,7 @@ from raster_files import NM, PLOTS, scene, write_tiff
 
 import uavlai
 from uavlai import OutputError
-from uavlai.files import check_output, publish_all, scratch_beside, staged
+from uavlai.files import check_output, fingerprint, publish_all, scratch_beside, staged
 from uavlai.outputs.geopackage.write import write_geopackage, write_plots
 from uavlai.readers.tables.table import read_table
 
@@ -168,3 +170,19 @@ def test_gdal_validates_attributes_of_every_type(tmp_path, cube):
     subprocess.run([os.environ["UAVLAI_QGIS_PYTHON"], *validator], check=True)
     back = uavlai.load(saved).table.iloc[0]
     assert (back.seen.hour, back.zoned.hour, back.kind, back.large) == (10, 15, "a", 1)
+
+
+def test_relative_paths_patterns_and_names_that_begin_with_a_tilde(tmp_path, monkeypatch, cube):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(cube, "~c.tif")
+    result = uavlai.extract(PLOTS, cube="~*.tif")
+    assert len(read_table(result.save("~a.csv"))) == 2
+    assert [entry["path"] for entry in result.run["inputs"]] == [str(tmp_path / "~c.tif")]
+    assert fingerprint([Path("~c.tif"), tmp_path / "~c.tif"]) == fingerprint([cube])
+
+
+def test_plots_that_qgis_is_editing_are_read_as_they_now_are(tmp_path):
+    write_plots(PLOTS, tmp_path / "a!.gpkg")
+    with closing(sqlite3.connect(tmp_path / "a!.gpkg")) as editor:
+        editor.executescript("PRAGMA journal_mode = WAL; ALTER TABLE plots ADD COLUMN lai REAL DEFAULT 2")
+        assert read_table(tmp_path / "a!.gpkg").lai.tolist() == [2, 2]

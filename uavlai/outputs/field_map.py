@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +10,7 @@ import rasterio
 from rasterio.transform import Affine
 
 from uavlai.columns import FLAGS
-from uavlai.files import PathLike, check_output, staged
+from uavlai.files import PathLike, check_output, staged, user_path
 from uavlai.outputs.geopackage.styles import band_style, main_column
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ def check_map_output(path: PathLike, overwrite: bool, inputs: list[object]) -> N
 
 def write_map(field: xr.Dataset, path: PathLike) -> None:
     """A band for each variable, described by its name. The style shows the most telling one."""
-    target, names = Path(path).expanduser(), [str(name) for name in field.data_vars]
+    target, names = user_path(path), [str(name) for name in field.data_vars]
     grid = {"crs": field.attrs["crs"], "transform": Affine(*field.attrs["transform"]), "nodata": np.nan}
     grid |= {"height": field.sizes["y"], "width": field.sizes["x"], "count": len(names), "dtype": "float32"}
     # Overviews take the nearest cell, since a mean of flags would be other flags.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from uavlai.errors import OutputError
-from uavlai.files import PathLike, check_output, staged
+from uavlai.files import PathLike, check_output, staged, user_path
 from uavlai.simulation import write_season
 from uavlai.simulation.season import DATES
 
@@ -56,7 +56,7 @@ def demo(
     >>> uavlai.demo("trial").name
     'season.toml'
     """
-    file = Path(folder).expanduser() / SEASON_FILE
+    file = user_path(folder) / SEASON_FILE
     _check_folder(file, overwrite)
     # The season file comes first, since it marks even an interrupted demo as ours to replace.
     with staged(file) as draft:

@@ -11,9 +11,10 @@ import geopandas as gpd
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.files import PathLike, existing_file, path_list
+from uavlai.files import PathLike, existing_file, path_list, user_path
 from uavlai.installed import map_sensors
 from uavlai.readers.config import read_settings
+from uavlai.readers.patterns import matching_files
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.tables.dates import parse_date
 from uavlai.results.run import Input
@@ -133,7 +134,7 @@ def measure_flight(
     others = {**other_inputs, "dtm": job.dtm}
     named = {name: [path] for name, path in others.items() if isinstance(path, str | os.PathLike)}
     inputs = [
-        Input(sensor=name, path=str(Path(path).expanduser().absolute()), date=job.day or None)
+        Input(sensor=name, path=str(user_path(path).absolute()), date=job.day or None)
         for name, paths in {**named, **files}.items()
         for path in paths
     ]
@@ -161,11 +162,17 @@ def sensor_files(given: Mapping[str, Files]) -> dict[str, list[Path]]:
     """Each sensor's files, checked to exist. A file that is named twice counts once."""
     sources = {}
     for name, files in given.items():
-        if unique := {file.resolve(): file for file in map(existing_file, path_list(files))}:
+        paths = [match for path in path_list(files) for match in _matches(path)]
+        if unique := {file.resolve(): file for file in map(existing_file, paths)}:
             sources[name] = list(unique.values())
     if not sources:
         raise InputError("There is nothing to measure. Give --rgb, --cube, --las, --dsm or --raster.")
     return sources
+
+
+def _matches(path: PathLike) -> Sequence[PathLike]:
+    """The files of a pattern such as `tiles/*.laz`, which no shell on Windows expands, or else the path."""
+    return matching_files(Path(), str(user_path(path))) or [path]
 
 
 def check_terrain_use(dtm: PathLike | None, sensors: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from uavlai.errors import OutputError
-from uavlai.files import PathLike, check_output, publish_all, scratch_beside
+from uavlai.files import PathLike, check_output, publish_all, scratch_beside, user_path
 from uavlai.methods.geometry.grid import Bounds
 from uavlai.outputs.geopackage.styles import write_raster_style
 from uavlai.outputs.layers.heights import classified_cloud, height_rasters
@@ -39,7 +39,7 @@ def layer_folder(
     folder: PathLike, names: Iterable[str], overwrite: bool, inputs: Sequence[object]
 ) -> Iterator[LayerFolder]:
     """A scratch folder whose files move into `folder` if the block succeeds. `names` are those expected."""
-    target = Path(folder).expanduser()
+    target = user_path(folder)
     if target.is_file():
         raise OutputError(f"{folder}: is a file. Give --save-layers a folder.")
     for name in names:

@@ -67,7 +67,7 @@ def read_plain(path: Path, chunk_points: int) -> Iterator[Columns]:
 
 def _positions(names: list[str]) -> dict[str, int]:
     """Where each column that we use lies. Of two with one meaning, the first counts."""
-    known = [_NAMES.get(without_unit(name.strip(' "')).removeprefix("scalar")) for name in names]
+    known = [_NAMES.get(without_unit(name.strip()).removeprefix("scalar")) for name in names]
     return {name: known.index(name) for name in known if name}
 
 
@@ -111,7 +111,7 @@ def _xyz(file: IO[bytes], chunk_points: int) -> Iterator[Columns]:
     """By the names in the line above the numbers, or else from the first three columns."""
     above = ""
     for number, line in enumerate(islice(file, _MOST_HEADER_LINES)):
-        text = line.decode("utf-8-sig", "replace").strip()
+        text = line.decode("utf-8-sig", "replace").strip().replace('"', "")
         # Between commas and spaces, "1,5 2,5" has decimal commas and "1.5, 2.5" has not.
         mark = (
             ";"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from uavlai.errors import InputError
-from uavlai.files import PathLike, existing_file, path_list
+from uavlai.files import PathLike, existing_file, path_list, user_path
 from uavlai.readers.patterns import matching_files
 from uavlai.readers.tables.names import natural_order
 
@@ -18,7 +18,7 @@ def gather_files(
     """
     files: dict[Path, Path] = {}
     for source in path_list(sources):
-        path = Path(source).expanduser()
+        path = user_path(source)
         if path.is_dir():
             found = [
                 file

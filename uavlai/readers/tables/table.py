@@ -9,7 +9,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.files import PathLike, existing_file
+from uavlai.files import PathLike, existing_file, user_path
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.cells import typed_columns
 from uavlai.readers.tables.delimited import split_text
@@ -46,7 +46,7 @@ def read_table(source: TableLike, *, text: Iterable[str] = ()) -> pd.DataFrame:
         return _plain(source, text, "The table")
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A {type(source).__name__} is not a table. Give a path or a DataFrame.")
-    path = Path(source).expanduser()
+    path = user_path(source)
     if path.is_dir() or ("*" in path.name and not path.exists()):
         return _read_canopy_files(source)
     file = existing_file(source)

@@ -11,5 +11,11 @@ def is_misread(file: Path) -> bool:
 
 
 def name_for_gdal(file: Path) -> str:
-    """The name to read a file by. pyogrio leaves GDAL's virtual paths alone; this one is the whole file."""
-    return f"/vsisubfile/0,{file.absolute()}" if is_misread(file) else str(file.absolute())
+    """The name to read a file by. pyogrio leaves a name alone if it has one of GDAL's own prefixes."""
+    name = str(file.absolute())
+    if not is_misread(file):
+        return name
+    # Through a virtual file, SQLite would miss the latest edits of a GeoPackage that is open in QGIS.
+    if file.suffix.lower() == ".gpkg":
+        return 'GPKG:"{}"'.format(name.replace("\\", "\\\\").replace('"', '\\"'))
+    return f"/vsisubfile/0,{name}"

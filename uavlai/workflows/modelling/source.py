@@ -4,14 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.files import existing_file
+from uavlai.files import existing_file, user_path
 from uavlai.installed import settings_by_prefix
 from uavlai.models.data.arrays import MOST_COLUMNS
 from uavlai.models.data.layout import PREFIXES
@@ -107,4 +106,4 @@ def as_list(names: str | Sequence[str] | None) -> list[str]:
 
 def paths_of(*sources: object) -> list[str]:
     """The absolute paths of those sources that are files."""
-    return [str(Path(s).expanduser().absolute()) for s in sources if isinstance(s, str | os.PathLike)]
+    return [str(user_path(s).absolute()) for s in sources if isinstance(s, str | os.PathLike)]

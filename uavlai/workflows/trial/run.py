@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from uavlai import __version__
 from uavlai.columns import FLAGS
 from uavlai.errors import InputError
+from uavlai.files import user_path
 from uavlai.readers.tables.table import TableLike
 from uavlai.trials.analysis import NOT_ANALYSED, TRIAL_FLAGS, Analysis, TraitResult
 from uavlai.workflows.trial.layout import Layout, Roles, trial_layout
@@ -132,7 +132,7 @@ def trial(
         {
             "trial": record,
             "inputs": [
-                {"sensor": role, "path": str(Path(path).expanduser().absolute()), "date": None}
+                {"sensor": role, "path": str(user_path(path).absolute()), "date": None}
                 for role, path in inputs
             ],
             "attributes": list(design.factors),
