@@ -25,7 +25,7 @@ from rasterio.transform import Affine
 
 import uavlai
 from uavlai import InputError
-from uavlai.readers.rasters.band_names import file_labels, label_of
+from uavlai.readers.rasters.band_names import described_labels, file_labels
 from uavlai.readers.rasters.cameras import camera_name
 
 PIX4D = ["blue", "green", "red", "red edge", "nir"]
@@ -224,7 +224,12 @@ def test_only_leaves_or_metashape_confirm_a_guessed_scale(tmp_path):
     ],
 )
 def test_names_of_bands(text, kind):
-    assert label_of(text).kind == kind
+    assert described_labels([text])[0].kind == kind
+
+
+def test_a_word_in_every_description_names_no_band(tmp_path):
+    names = [f"Resize (Band {band}:ndvi_red_clover.dat)" for band in range(5)]
+    assert_right(measure(write(tmp_path / "c.tif", rows_of(), names), wavelengths=REDEDGE_NM))
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

@@ -5,6 +5,9 @@ import pytest
 from camera_files import GRID, NAMES, REDEDGE_NM, assert_right, band_files, measure, rows_of, write
 from raster_files import counts
 from rasterio.transform import Affine
+from scipy.ndimage import gaussian_filter
+
+from uavlai.methods.vegetation.temperature import canopy_temperature, warmth
 
 CELSIUS = rows_of([24], [38], noise=0)
 CENTIKELVIN = (CELSIUS + 273.15) * 100
@@ -50,3 +53,18 @@ def test_raw_counts_are_no_temperature(tmp_path):
     assert_right(features)
     assert "hsi_temperature" not in features.table
     assert any("thermal band" in note for note in features.run["notes"])
+
+
+def test_a_blurred_thermal_band_is_flagged(tmp_path):
+    values = np.vstack([rows_of(), gaussian_filter(CELSIUS, (0, 4, 4))])
+    table = measure(write(tmp_path / "c.tif", values, [*NAMES, "LWIR"])).table
+    assert (table.hsi_temperature > 26).all()
+    assert set(table.qc_flags) == {"hsi_mixed_temperature"}
+
+
+@pytest.mark.parametrize("soil", [20, 24, 25, 40])
+def test_sharp_images_are_not_flagged_whatever_the_contrast(soil):
+    random = np.random.default_rng(0)
+    plant = gaussian_filter(random.normal(size=(60, 60)), 2) > 0
+    celsius = np.where(plant, 24, soil) + random.normal(0, 0.7, plant.shape)
+    assert canopy_temperature(celsius[plant], warmth(celsius, plant)) == (pytest.approx(24, abs=0.1), False)

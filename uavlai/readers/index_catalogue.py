@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -32,13 +32,12 @@ class Request(NamedTuple):
     typed: str
     formula: Formula
     constants: dict[str, float]
-    from_catalogue: bool
 
     @property
     def bands(self) -> list[str]:
         """The band letters and wavelengths that it needs."""
-        variables = (name for name in self.formula.names if name not in self.constants)
-        return list(dict.fromkeys(band for name in variables for band in bands_of(name) if band != "L"))
+        parts = (part for name in self.formula.names for part in bands_of(name))
+        return [part for part in dict.fromkeys(parts) if part not in self.constants]
 
 
 def requested_indices(texts: Sequence[str]) -> list[Request]:
@@ -48,7 +47,8 @@ def requested_indices(texts: Sequence[str]) -> list[Request]:
     requests: dict[str, Request] = {}
     for text in texts:
         request = _request(text)
-        if (other := requests.setdefault(request.name, request))[3:] != request[3:]:
+        other = requests.setdefault(request.name, request)
+        if (other.formula, other.constants) != (request.formula, request.constants):
             raise InputError(
                 f"--index {text}: would share the column {request.name} with {other.typed}. Give each a "
                 "name of its own, as in mine=MCARI or mine=N/G."
@@ -68,7 +68,7 @@ def _request(text: str) -> Request:
         )
     if (entry := _CATALOGUE_ENTRY.fullmatch(definition)) and not bands_of(entry[1]):
         return _from_catalogue(definition, text)._replace(name=name.lower(), label=name)
-    return _checked(name, name, definition, {}, text, from_catalogue=False)
+    return _checked(name, name, definition, {}, text)
 
 
 def _from_catalogue(entry: str, text: str) -> Request:
@@ -92,13 +92,16 @@ def _from_catalogue(entry: str, text: str) -> Request:
     index = spyndex.indices[names[0]]
     pairs = [item.partition("=") for item in parts[2].split(",")] if parts[2] else []
     constants = {key.strip(): as_number(value) for key, _, value in pairs}
-    request = _checked(parts[1], index.long_name, index.formula, constants, text, from_catalogue=True)
-    if not (set(constants) <= set(request.constants) and all(map(math.isfinite, constants.values()))):
-        known = ", ".join(
-            f"{key}={value:g}" for key, value in request.constants.items() if key not in constants
-        )
+    # The catalogue lists the bands' wavelengths among its constants. Here they come from the cube.
+    known = {
+        key: constants.get(key, own.default) for key, own in spyndex.constants.items() if not bands_of(key)
+    }
+    request = _checked(parts[1], index.long_name, index.formula, known, text)
+    unusable = [key for key, value in request.constants.items() if not math.isfinite(value)]
+    if wrong := unusable + [key for key in constants if key not in request.constants]:
         raise InputError(
-            f"--index {text}: give numbers for its own constants only, as in SAVI(L=0.5). {known}".strip()
+            f"--index {text}: {wrong[0]} must be one of its constants, with a number, as in SAVI(L=0.5). "
+            f"Its formula is {index.formula}."
         )
     if constants and entry == text and request.name in DEFAULT_INDICES:
         raise InputError(
@@ -107,34 +110,19 @@ def _from_catalogue(entry: str, text: str) -> Request:
     return request
 
 
-def _checked(
-    name: str, label: str, typed: str, given: dict[str, float], text: str, *, from_catalogue: bool
-) -> Request:
-    """The request with a value for each name that is not a band. A user's formula has no constants."""
-    formula, defaults = Formula.parse(typed), {}
-    constants: dict[str, float] = {}
-    if from_catalogue:
-        import spyndex
-
-        defaults = {key: own.default for key, own in spyndex.constants.items() if own.default is not None}
-        defaults |= {key: value for key, value in given.items() if key in spyndex.constants}
+def _checked(name: str, label: str, typed: str, known: Mapping[str, object], text: str) -> Request:
+    """The request, with the `known` constants that it uses. A user's own formula has none."""
+    formula, constants = Formula.parse(typed), {}
     for variable in formula.names:
-        if bands_of(variable):
-            constants |= {"L": float(defaults.get("L", 1))} if "L" in bands_of(variable) else {}
-        elif variable in defaults:
-            constants[variable] = float(defaults[variable])
-        else:
-            remedy = (
-                f"Give its value, as in {name}({variable}=1)." if variable == "PAR" and from_catalogue else ""
-            )
-            raise InputError(
-                f"--index {text}: {variable} is not a band of a camera. "
-                + (
-                    remedy
-                    or f"Those are {', '.join([*LETTERS, THERMAL])}, and wavelengths in nm such as R705."
+        for part in bands_of(variable) or [variable]:
+            if part in known:
+                constants[part] = as_number(known[part])
+            elif not bands_of(part):
+                raise InputError(
+                    f"--index {text}: {part} is not a band of a camera. Those are {', '.join(LETTERS)}, "
+                    f"{THERMAL}, and wavelengths in nm such as R705."
                 )
-            )
-    request = Request(name.lower(), label, typed, formula, constants, from_catalogue)
+    request = Request(name.lower(), label, typed, formula, constants)
     if not request.bands:
         raise InputError(f"--index {text}: uses no band. Write it as in mine=N/G.")
     return request

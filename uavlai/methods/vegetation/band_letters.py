@@ -59,7 +59,7 @@ def letter_of(band: str) -> Letter:
 
 
 def nearest_bands(bands: Sequence[str], wavelengths_nm: np.ndarray) -> dict[str, int] | None:
-    """The position of each, or None if one has no band in its range or two different ones would share one."""
+    """The position of each; None if one has no band in range, or two letters or wavelengths share one."""
     chosen = {}
     for band in bands:
         nm, low, high = letter_of(band)
@@ -67,7 +67,9 @@ def nearest_bands(bands: Sequence[str], wavelengths_nm: np.ndarray) -> dict[str,
         if not near.size:
             return None
         chosen[band] = int(near[np.abs(wavelengths_nm[near] - nm).argmin()])
-    return chosen if len(set(chosen.values())) == len({letter_of(band).nm for band in bands}) else None
+    letters = [at for band, at in chosen.items() if band in LETTERS]
+    numbered = [at for band, at in chosen.items() if band not in LETTERS]
+    return chosen if all(len(set(own)) == len(own) for own in (letters, numbered)) else None
 
 
 def variable_value(variable: str, known: Mapping[str, Any], nm: Mapping[str, float]) -> Any:

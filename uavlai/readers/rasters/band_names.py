@@ -36,7 +36,7 @@ _WORD = re.compile(
     r"(?:[\W_]*(?P<nm>\d{3})(?!\d))?"
 )
 _LETTER = re.compile(r"(?<![a-z\d])[bgrn](?![a-z\d])")
-_NANOMETRES = re.compile(r"(?<![\d.])(\d{3,5}(?:\.\d+)?)[ _]*nm(?![a-z])")
+_NANOMETRES = re.compile(r"(?<![\d.])(\d{3,5}(?:\.\d+)?)[ _]*nm(?![a-z])", re.IGNORECASE)
 
 
 class Label(NamedTuple):
@@ -60,13 +60,16 @@ class Label(NamedTuple):
         return not (nm < low or nm > high)
 
 
-def label_of(description: str) -> Label:
-    """The label of a band's description.
+def described_labels(descriptions: Sequence[str]) -> list[Label]:
+    """The label of each band of a file. Words that are in every description are passed over.
 
-    >>> label_of("Red edge-705"), label_of("LWIR").kind, label_of("Band 3").kind
-    (Label(kind='red_edge', nm=705.0), 'thermal', None)
+    >>> described_labels(["Red edge-705", "Band 2"])
+    [Label(kind='red_edge', nm=705.0), Label(kind=None, nm=None)]
     """
-    return _labels_in(description, letters=len(description.strip()) == 1)[-1]
+    texts = [text for text in descriptions if text]
+    letters = all(len(text) <= len("alpha") for text in texts)
+    labels = dict(zip(texts, _distinctive(texts, letters), strict=True)) if texts else {}
+    return [labels.get(text, Label()) for text in descriptions]
 
 
 def file_labels(paths: Sequence[Path]) -> list[Label]:
@@ -80,26 +83,29 @@ def file_labels(paths: Sequence[Path]) -> list[Label]:
     for labels in (by_words, _distinctive(stems, letters=True), _distinctive(folders, letters=False)):
         if all(label.known for label in labels) and len(set(labels)) > 1:
             return labels
-    return by_words
+    # Tiles of one band have nothing to tell them apart.
+    return (
+        by_words if any(label.known for label in by_words) else [_distinctive([s], False)[0] for s in stems]
+    )
 
 
 def _distinctive(texts: Sequence[str], letters: bool) -> list[Label]:
-    found = [_labels_in(text, letters) for text in texts]
-    shared = reduce(operator.and_, map(Counter, found))
-    own = [Counter(labels) - shared for labels in found]
-    if not any(own):
-        return [labels[-1] for labels in found]
-    return [list(labels)[-1] if labels else Label() for labels in own]
+    """Of each text, the last band that it names more often than all of them do."""
+    found = [Counter(_labels_in(text, letters)) for text in texts]
+    shared = reduce(operator.and_, found) if len(texts) > 1 else Counter()
+    labels = [[Label(), *(own - shared)][-1] for own in found]
+    stated = [_NANOMETRES.findall(text)[-1:] for text in texts]
+    return [
+        label._replace(nm=float(nm[0])) if nm else label for label, nm in zip(labels, stated, strict=True)
+    ]
 
 
 def _labels_in(text: str, letters: bool) -> list[Label]:
-    """Each band that the text names, the most telling last, after one empty label."""
+    """Each band that the text names: single letters first, since they tell least."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
-    labels = [Label(), *(Label(_LETTERS[letter]) for letter in _LETTER.findall(text) if letters)]
+    labels = [Label(_LETTERS[letter]) for letter in _LETTER.findall(text) if letters]
     for match in _WORD.finditer(text):
         label = Label(next(name for name in _WORDS if match[name]))
         states = match["nm"] and label.reflects and label.allows(float(match["nm"]))
         labels.append(label._replace(nm=float(match["nm"])) if states else label)
-    if stated := _NANOMETRES.findall(text):
-        labels.append(labels[-1]._replace(nm=float(stated[-1])))
     return labels

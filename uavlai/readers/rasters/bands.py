@@ -9,7 +9,7 @@ import numpy as np
 
 from uavlai.columns import band_name
 from uavlai.errors import InputError
-from uavlai.readers.rasters.band_names import Label, label_of
+from uavlai.readers.rasters.band_names import Label, described_labels
 from uavlai.readers.rasters.cameras import CAMERAS
 from uavlai.readers.rasters.raster import Raster
 from uavlai.readers.rasters.wavelengths import band_descriptions, no_wavelengths, stated_wavelengths
@@ -34,13 +34,13 @@ class Bands(NamedTuple):
 
 def band_labels(raster: Raster) -> list[Label]:
     """What the descriptions say of each stored band, alpha included, with any wavelengths that are stated."""
-    labels = [label_of(text) for text in band_descriptions(raster)]
+    labels = described_labels(band_descriptions(raster))
     if not any(label.known for label in labels):
         with raster.dataset() as dataset:
             tags = [colour.name for colour in dataset.colorinterp]
         # Programs tag the first three bands of any file as red, green and blue. One that tags NIR means it.
         if "nir" in tags:
-            labels = [Label() if tag == "alpha" else label_of(tag) for tag in tags]
+            labels = described_labels([tag if tag != "alpha" else "" for tag in tags])
     if len(raster.bands) == 1 and (stated := stated_wavelengths(raster)):
         labels[0] = labels[0]._replace(nm=float(stated[1][0]))
     return labels

@@ -57,6 +57,7 @@ _OTHER_NAMES = {
     "micasense-dual": ("rededge-mx-dual", "rededge-p-dual", "rededge-dual"),
     "dji-mavic-3m": ("m3m", "mavic-3-multispectral"),
     "dji-p4-multispectral": ("p4m", "phantom-4-multispectral"),
+    "parrot-sequoia": ("sequoia-plus",),
     "sentera-6x": ("6x-thermal", "6x-multispectral"),
 }
 

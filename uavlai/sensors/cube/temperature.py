@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import Column
+from uavlai.methods.vegetation.temperature import Warmth, canopy_temperature, warmth
 from uavlai.readers.rasters.mosaic import FULL_COVERAGE, Mosaic
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.thermal import temperatures
@@ -21,6 +22,8 @@ TEMPERATURE_COLUMNS = {
 }
 TEMPERATURE_FLAGS = {
     "hsi_partial_temperature": f"Under {FULL_COVERAGE:.0%} of the plot's pixels have a temperature.",
+    "hsi_mixed_temperature": "The thermal image is too blurred for these plants: their temperature includes "
+    "soil.",
 }
 
 _Part = tuple[np.ndarray, np.ndarray]
@@ -30,26 +33,28 @@ class Temperature:
     """Gathered while the sensor reads its pieces."""
 
     def __init__(self, mosaic: Mosaic) -> None:
-        self._plots: WholePlots[_Part] = WholePlots(mosaic, _finish, 3)
+        self._plots: WholePlots[_Part] = WholePlots(mosaic, _finish, 4)
 
     def see(self, piece: Piece, plant: np.ndarray) -> None:
         """Take a piece with its plant pixels."""
-        plant = plant[piece.inside]
-        celsius = temperatures(piece, piece.inside) if piece.raster.thermal else np.full(len(plant), np.nan)
-        known = ~np.isnan(celsius)
-        sums = piece.weight * np.array([celsius[known].sum(), known.sum(), len(known)])
-        self._plots.add(piece, (celsius[known & plant].astype(np.float32), sums))
+        celsius = np.full(plant.shape, np.nan)
+        if piece.raster.thermal:
+            celsius[piece.inside] = temperatures(piece, piece.inside)
+        sums = piece.weight * np.array([np.count_nonzero(piece.inside), *warmth(celsius, plant)])
+        self._plots.add(piece, (celsius[plant & ~np.isnan(celsius)].astype(np.float32), sums))
 
     def measurement(self) -> Measurement:
         """The columns, once every piece has been seen."""
-        *values, share = self._plots.rows().T
+        *values, share, mixed = self._plots.rows().T
         table = dict(zip(TEMPERATURE_COLUMNS, values, strict=True))
-        table |= flags_column({"hsi_partial_temperature": share < FULL_COVERAGE})
+        table |= flags_column(
+            {"hsi_partial_temperature": share < FULL_COVERAGE, "hsi_mixed_temperature": mixed == 1}
+        )
         return Measurement(pd.DataFrame(table))
 
 
-def _finish(parts: list[_Part]) -> tuple[float, float, float]:
-    leaves = np.concatenate([own for own, _ in parts])
-    total, known, area = np.sum([sums for _, sums in parts], axis=0)
-    # Pixels at the leaves' edges hold soil, which can be 20 °C warmer. They would draw a mean up.
-    return np.median(leaves) if len(leaves) else np.nan, total / known if known else np.nan, known / area
+def _finish(parts: list[_Part]) -> tuple[float, float, float, bool]:
+    area, *totals = np.sum([sums for _, sums in parts], axis=0)
+    sums = Warmth(*totals)
+    canopy, mixed = canopy_temperature(np.concatenate([leaves for leaves, _ in parts]), sums)
+    return canopy, sums.total / sums.pixels if sums.pixels else np.nan, sums.pixels / area, mixed
