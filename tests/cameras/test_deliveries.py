@@ -105,6 +105,13 @@ def test_band_files_equal_one_file(tmp_path):
     np.testing.assert_array_equal(uavlai.clip(PLOTS, "P1", cube=pix4d(tmp_path)), rows_of()[:, 4:44, 32:])
 
 
+def test_relative_paths_give_the_fingerprint_by_which_a_report_finds_the_files(tmp_path, monkeypatch):
+    files = pix4d(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    runs = [measure(paths).run for paths in (files, [file.name for file in files])]
+    assert len({run["sensors"]["hsi"]["fingerprint"] for run in runs}) == 1
+
+
 def test_a_gap_in_one_band_is_a_gap(tmp_path):
     values = counts(rows_of())
     values[2, :24] = 0

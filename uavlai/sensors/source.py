@@ -66,7 +66,8 @@ class Source:
     @property
     def files(self) -> list[Path]:
         """Every file that the measurements depend on."""
-        return list(dict.fromkeys([*self.paths, *(Path(file) for info in self.infos for file in info.files)]))
+        files = [*self.paths, *(file for info in self.infos for file in info.files)]
+        return list(dict.fromkeys(Path(file).absolute() for file in files))
 
     @property
     def fingerprint(self) -> str:
