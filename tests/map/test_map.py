@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import geopandas as gpd
+import laspy
 import numpy as np
 import pytest
 import rasterio
@@ -118,8 +119,6 @@ def test_tiles_leave_no_seam(flight, tmp_path):
 
 
 def test_a_stray_point_does_not_stretch_the_map(flight, tmp_path):
-    import laspy
-
     cloud = laspy.read(flight["las"])
     cloud.X[5] -= 900_000_000
     cloud.write(tmp_path / "stray.las")

@@ -110,6 +110,8 @@ def map(
     job = flight_job(files, dtm, date)
     cell_m = _CELL.checked("cell", cell)
     trained = _model(model)
+    if trained and trained.trained.schedule:
+        raise InputError("This model needs a season's flights, and a map has one. Use it with `predict`.")
     chosen = read_settings(config, settings, _training_settings(trained))
     if output is not None:
         named = [path for paths in files.values() for path in paths]
