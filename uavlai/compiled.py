@@ -28,7 +28,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile with Numba, as `@kernel` or `@kernel(inline="always")`. Division follows NumPy's rules."""
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
     # Numba raises where no folder is writable, as in a locked container. There, every run compiles.
     with suppress(RuntimeError):
         compiled._cache = _QuickCache(function)
