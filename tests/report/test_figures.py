@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from report_files import HOSTILE
 
 import uavlai
+from uavlai.methods.canopy.plant_points import PLANT
 from uavlai.outputs.classes import class_breaks
 from uavlai.outputs.figures.maps import FieldPlan
 from uavlai.simulation import Field, Flight, write_flight
@@ -18,6 +19,7 @@ from uavlai.workflows import figures
 from uavlai.workflows.previews.flights import redraw
 from uavlai.workflows.previews.masks import plot_pictures
 from uavlai.workflows.previews.points import cross_sections
+from uavlai.workflows.previews.reopen import reopen
 
 EAST, NORTH = 500_000, 4_000_000
 
@@ -153,3 +155,18 @@ def test_each_date_has_its_own_classes_unless_asked():
 )
 def test_trivial_differences_share_a_class(values, unit, season, breaks):
     assert class_breaks(np.array(values), unit, season and np.array(season)).tolist() == breaks
+
+
+def test_a_season_flight_is_cut_on_the_terrain_that_it_was_measured_on(tmp_path):
+    """A surface model of a closed crop hides the ridges that the first flight saw."""
+    flights = []
+    for day, lai in (("2024-06-01", 0.2), ("2024-07-01", 5)):
+        (tmp_path / day).mkdir()
+        field = Field(plots=4, columns=2, plot_length=3, lai=lai, height=0.5, ridge=0.18)
+        files = write_flight(field, Flight(), tmp_path / day, sensors=["dsm"])
+        flights.append({"date": day, "dsm": files["dsm"], "shift": [0, 0]})
+    flight = reopen(uavlai.season({"plots": files["plots"], "flights": flights}), "dsm", "2024-07-01")
+    assert [survey.day for survey in flight.job.known] == ["2024-06-01", "2024-07-01"]
+    (cloud,) = flight.clouds([1])
+    h95 = np.percentile(cloud.height[cloud.kind == PLANT], 95)
+    assert h95 == pytest.approx(flight.measured.table["dsm_h95"][1], abs=0.002)

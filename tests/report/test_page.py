@@ -51,7 +51,7 @@ def test_every_section_is_there_and_every_figure_has_its_numbers(trial, page):
 
 def test_users_text_stays_text_and_folders_stay_private(trial, page):
     assert len(page.soup("script")) == 2
-    assert f"(rgb_no_data) 2024-06-10 1 of 13 {HOSTILE}" in page.text["quality"]
+    assert f"(rgb_no_data) Every date 1 of 13 {HOSTILE}" in page.text["quality"]
     assert f"'{HOSTILE}" in page.downloads["flagged-plots.csv"]["plot_id"].tolist()
     readable = trial.page.html + "".join(table.to_csv() for table in page.downloads.values())
     north = f"{trial.season.table.total_bounds[1]:.0f}"[:-1]
@@ -69,7 +69,7 @@ def test_numbers_are_the_results_own(trial, page):
     assert f"{trial.model.scores['r2']:.3f} {trial.model.scores['rmse']:.3g}" in text["accuracy"]
     assert (
         f"± {trial.model.scores['rmse']:.2g}" in text["overview"]
-        and "13 plots, 5 flights" in text["overview"]
+        and "13 plots flown on 5 dates" in text["overview"]
     )
     assert trial.bands.table["equation"][0] in text["bands"]
     for words in ("13 plots on 5 dates", "shrunk by 0.15 m", "by up to 0.45 m", "by ridge regression"):
@@ -105,7 +105,7 @@ def test_bare_soil_is_a_finding_and_every_flagged_plot_is_named():
     assert "Bare soil" in text["overview"] and "What went wrong Nothing" in text["overview"]
     table.loc[:29, "qc_flags"] = "rgb_partial_coverage"
     text = Page(uavlai.report(uavlai.Features(table)).html).text
-    assert "30 of 40 Plots carry" in text["overview"] and ", ".join(names[:30]) in text["quality"]
+    assert "30 of 40 plots carry" in text["overview"] and ", ".join(names[:30]) in text["quality"]
 
 
 def test_a_renamed_project_keeps_its_pictures_and_named_plots_survive_thinning(
@@ -115,6 +115,7 @@ def test_a_renamed_project_keeps_its_pictures_and_named_plots_survive_thinning(
     features = uavlai.extract(trial.folder / "plots.geojson", las=tmp_path / "old/flights/lidar.las")
     features.save(tmp_path / "old/results/flight.gpkg")
     (tmp_path / "old").rename(tmp_path / "new")
+    shutil.copytree(trial.folder / "2024-06-10", tmp_path / "old" / "flights")  # Another took its name.
     monkeypatch.setattr(gallery, "MOST_PLOT_VISITS", 5)
     thinned = uavlai.report(tmp_path / "new/results/flight.gpkg")
     (kept,) = Page(thinned.html).pictured(0).values()

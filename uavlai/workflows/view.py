@@ -177,6 +177,4 @@ def _recorded(result: Result, day: str) -> Source:
             if dates
             else "This result has no date. Leave out --date."
         )
-    flight = reopen(result, sensors[day], day)
-    flight.check_unchanged()
-    return flight
+    return reopen(result, sensors[day], day)

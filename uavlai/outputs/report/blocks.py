@@ -35,7 +35,7 @@ class Picture(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The first of `rows` is the header. `lines` follow the table, and `numbers` is a data URI."""
+    """The first of `rows` is the header, and a shorter one a subheading. `numbers` is a data URI."""
 
     heading: str
     rows: Sequence[Sequence[str]]
@@ -62,7 +62,10 @@ class Fact(NamedTuple):
 
 
 class View(NamedTuple):
-    """Where scripts draw the view `name` of the field numbered `field`. Without them, `still` is shown."""
+    """Where scripts draw the view `name` of the field numbered `field`. Without them, `still` is shown.
+
+    With no name, it only holds blocks for which readers with scripts have something better.
+    """
 
     name: str
     field: int
@@ -140,7 +143,9 @@ def _narrowed(figure: Figure) -> bool:
         return False
     figure.set_figwidth(_PHONE_IN)
     for text in [*figure.texts, *(axes.title for axes in figure.axes)]:
-        text.set(wrap=True, fontsize="medium")
+        text.set(wrap=True, fontsize="small")
+    for axes in figure.axes:
+        axes.xaxis.label.set(wrap=True, fontsize="small")
     for legend in list(figure.legends):
         labels = [text.get_text() for text in legend.texts]
         legend.remove()

@@ -94,16 +94,16 @@ def some_days(days: list[str]) -> str:
 
 
 def _flown(field: Field) -> Iterator[Fact]:
-    size = counted(len(field.plots), "plot") + f", {len(field.days)} flights" * (len(field.days) > 1)
-    yield Fact(FLOWN, f"On {some_days(field.days)}." if field.days[0] else "No date was given.", size)
+    when = f"flown on {some_days(field.days)}." if field.days[0] else "flown on a date that was not given."
+    yield Fact(FLOWN, when, counted(len(field.plots), "plot"))
     run = field.result.run
     if sensors := [SENSOR_NAMES.get(prefix, prefix) for prefix in run.get("sensors", {})]:
         yield Fact(FLOWN, f"Measured by {in_words(sensors)}.")
     if sown := run.get("season", {}).get("sown"):
         yield Fact(FLOWN, f"Sown on {sown}.")
     levels = {name: len(set(own) - {""}) for name, own in field.factors.items()}
-    if groups := [f"{name} ({count:,})" for name, count in levels.items() if count < len(field.plots)]:
-        yield Fact(FLOWN, f"Levels of {in_words(groups[:MOST_LINES])}.")
+    if groups := [f"{name} ({count:,} levels)" for name, count in levels.items() if count < len(field.plots)]:
+        yield Fact(FLOWN, f"Grouped by {in_words(groups[:MOST_LINES])}.")
 
 
 def highest_day(trait: Trait) -> int:
@@ -119,7 +119,7 @@ def _found(field: Field, trait: Trait) -> Fact:
     spread = f"; plots from {low} to {high}" * (low != high)
     figure = f"{median} {unit}".strip()
     if trait is field.main[0]:
-        return Fact(FOUND, f"{trait.column.label}: the median{when}{spread}.", figure)
+        return Fact(FOUND, f"{trait.column.label} of the median plot{when}{spread}.", figure)
     return Fact(FOUND, f"{trait.column.label}: {figure}{when}{spread}.")
 
 
@@ -147,13 +147,13 @@ def _bare(field: Field) -> Iterator[Fact]:
 def _flagged(field: Field) -> Iterator[Fact]:
     doubts = field.flags[~field.flags["finding"]]
     count, rows = len(doubts.drop_duplicates(["plot", "day"])), len(field.result.table)
-    noun = "plots" if rows == len(field.plots) else "plot visits"
+    noun = "plots" if rows == len(field.plots) else "measurements"
     if count:
-        yield Fact(WRONG, f"{noun.capitalize()} carry a quality flag.", f"{count:,} of {rows:,}", True)
+        yield Fact(WRONG, f"{noun} carry a quality flag.", f"{count:,} of {rows:,}", True)
     meanings = field.result.run.get("flags", {})
     counts = doubts["flag"].value_counts()
     for flag, times in counts.head(MOST_LINES).items():
-        yield Fact(WRONG, f"{meanings.get(flag, flag)} ({times:,} of them)")
+        yield Fact(WRONG, f"{times:,} of them: {meanings.get(flag, flag)}")
     if len(counts) > MOST_LINES:
         yield Fact(WRONG, f"{counted(len(counts) - MOST_LINES, 'rarer flag')}: see Quality.")
     if "settings" in field.result.run and "predictions" not in field.result.run:

@@ -70,5 +70,7 @@ def _numeric_columns(rows: Sequence[Sequence[str]]) -> list[bool]:
     """Which columns are set flush right."""
     return [
         rank > 0 and all(_NUMBER.fullmatch(cell) for cell in cells[1:] if cell)
-        for rank, cells in enumerate(zip(*rows[:200], strict=False))
+        for rank, cells in enumerate(
+            zip(*(row for row in rows[:200] if len(row) == len(rows[0])), strict=True)
+        )
     ]

@@ -30,17 +30,17 @@ _ROLES = {
 def flag_table(field: Field, flags: pd.DataFrame, heading: str) -> Table:
     """Every plot that has some of the field's flags, by flag and date. Rare flags come first."""
     plots, meanings = days_of(field.result.table).value_counts(), field.result.run.get("flags", {})
-    rows = []
+    rows = [["Date", "Count", "Plots"]]
     for flag, own in sorted(flags.groupby("flag"), key=lambda pair: len(pair[1])):
-        meaning = f"{meanings[flag]} ({flag})" if flag in meanings else flag
-        for rank, (day, names) in enumerate(own.groupby("day")["plot"]):
+        rows.append([f"{meanings[flag]} ({flag})" if flag in meanings else flag])
+        days: dict[tuple[str, str], list[str]] = {}
+        for day, names in own.groupby("day")["plot"]:
             which = "all" if 1 < len(names) == plots[day] else ", ".join(sorted(names, key=natural_order))
-            count = f"{len(names):,} of {plots[day]:,}"
-            rows.append(
-                {"What was seen": "" if rank else meaning, "Date": day, "Count": count, "Plots": which}
-            )
+            days.setdefault((f"{len(names):,} of {plots[day]:,}", which), []).append(day)
+        for cells, same in days.items():
+            rows.append(["Every date" if 1 < len(same) == len(plots) else ", ".join(same) or "-", *cells])
     numbers = flags[["plot", "day", "flag"]].set_axis(["plot_id", "date", "flag"], axis=1)
-    return table(heading, rows, numbers=numbers)
+    return Table(heading, rows, numbers=csv_uri(numbers))
 
 
 def spread_table(field: Field) -> Table:
@@ -72,7 +72,7 @@ def plot_table(field: Field, trait: Trait) -> Table:
     names = list(field.plots)
     rows = [
         [name, *(own[plot] for own in factors.values()), *(cell(rank, plot) for rank in range(len(days)))]
-        for plot, name in enumerate(names)
+        for plot, name in sorted(enumerate(names), key=lambda pair: natural_order(pair[1]))
     ]
     lines = ["In brackets is the 90 % interval."] * bool(trait.interval)
     lines += ["▲ marks a quality flag."] * bool(flagged)

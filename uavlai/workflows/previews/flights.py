@@ -11,11 +11,13 @@ import pandas as pd
 from uavlai.columns import FLAGS, split_flags
 from uavlai.errors import InputError
 from uavlai.installed import sensor_names
+from uavlai.outputs.report.field import is_finding
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.ids import find_plots
 from uavlai.readers.tables.names import listed
 from uavlai.results.result import Result
 from uavlai.results.run import flight_records
+from uavlai.sensors.contract import Survey
 from uavlai.sensors.previews import PointPreview
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
@@ -57,16 +59,23 @@ def redraw(
             known = listed(filter(None, days)) or "none"
             raise InputError(f"There is no {sensor} flight on {day}. The dates are: {known}.")
         days = [day]
+    ids = list(result.table["plot_id"].unique())
+    if plots is not None and len(plots) > _MOST_NAMED_PLOTS:
+        raise InputError(f"One figure holds at most {_MOST_NAMED_PLOTS} plots. Name fewer.")
+    names = None if plots is None else [ids[plot] for plot in find_plots(plots, ids)]
     drawings, problems = [], []
+    surveys: dict[tuple[str, str], Survey] = {}
     for rank in np.unique(np.linspace(0, len(days) - 1, min(most_flights, len(days))).round().astype(int)):
         day = days[rank]
-        flight = reopen(result, sensor, day)
-        chosen = examples(flight, 2 if len(days) == 1 else 1) if plots is None else _named(flight, plots)
-        if empty := [flight.plots["plot_id"].iloc[plot] for plot in chosen if not has_data(flight)[plot]]:
-            problems.append(f"There is no {sensor} data{' on ' * bool(day)}{day} for plot {listed(empty)}.")
-        titles = titled(flight, {plot: role for plot, role in chosen.items() if has_data(flight)[plot]})
         try:
-            flight.check_unchanged()
+            flight = reopen(result, sensor, day, surveys)
+            seen = {name: plot for plot, name in flight.plots["plot_id"][has_data(flight)].items()}
+            if empty := [name for name in names or () if name not in seen]:
+                problems.append(
+                    f"There is no {sensor} data{' on ' * bool(day)}{day} for plot {listed(empty)}."
+                )
+            named = {seen[name]: "Plot" for name in names or () if name in seen}
+            titles = titled(flight, examples(flight, 2 if len(days) == 1 else 1) if names is None else named)
             drawings += draw(flight, titles) if titles else []
         except InputError as error:
             problems.append(unshown(sensor, day, error))
@@ -91,10 +100,13 @@ def stored(flight: Source, feature: str) -> np.ndarray:
 
 
 def own_flags(flight: Source) -> list[list[str]]:
-    """Each plot's flags from this sensor, in words."""
+    """Each plot's doubts from this sensor, in words."""
     cells = flight.measured.table.get(FLAGS, [""] * len(flight.plots))
     start = f"{flight.sensor.prefix}_"
-    own = ([flag for flag in split_flags(cell) if flag.startswith(start)] for cell in cells)
+    own = (
+        [flag for flag in split_flags(cell) if flag.startswith(start) and not is_finding(flag)]
+        for cell in cells
+    )
     return [[flag.removeprefix(start).replace("_", " ") for flag in flags] for flags in own]
 
 
@@ -102,12 +114,6 @@ def has_data(flight: Source) -> np.ndarray:
     """Which plots the sensor saw."""
     coverage = flight.measured.table.get(f"qc_{flight.sensor.prefix}_coverage", 1)
     return np.asarray((coverage > 0) & ~flight.plots.is_empty)
-
-
-def _named(flight: Source, plots: Sequence[object]) -> dict[int, str]:
-    if len(plots) > _MOST_NAMED_PLOTS:
-        raise InputError(f"One figure holds at most {_MOST_NAMED_PLOTS} plots. Name fewer.")
-    return dict.fromkeys(find_plots(plots, flight.plots["plot_id"].tolist()), "Plot")
 
 
 def examples(flight: Source, pairs: int) -> dict[int, str]:

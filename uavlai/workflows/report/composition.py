@@ -1,5 +1,6 @@
 """Gather what every source has to show into the sections of one page."""
 
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -85,12 +86,14 @@ class Composition:
         # Models are slow to import, and most reports have none.
         from uavlai.workflows.report import model_parts
 
-        if source.kind == "compare":
-            trained = [other.content.get("held_out") for other in self._sources if other.kind == "train"]
-            return model_parts.comparison_parts(source.content, source.content["held_out"] not in trained)
-        return (model_parts.model_parts if source.kind == "train" else model_parts.selection_parts)(
-            source.content
-        )
+        if source.kind == "bands":
+            return model_parts.selection_parts(source.content)
+        results = [other.content for other in self._sources if other.kind == "result"]
+        summary = model_parts.in_words(source.content, ChainMap(*(result.columns for result in results)))
+        if source.kind == "train":
+            return model_parts.model_parts(summary)
+        trained = [other.content.get("held_out") for other in self._sources if other.kind == "train"]
+        return model_parts.comparison_parts(summary, summary["held_out"] not in trained)
 
     def _trial_parts(self, trial: Result) -> Parts:
         from uavlai.workflows.report.trial_parts import trial_parts

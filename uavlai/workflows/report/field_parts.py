@@ -88,7 +88,7 @@ def _still(
 def _map(field: Field, plan: FieldPlan, trait: Trait) -> Block:
     days = pd.to_datetime(field.days_for(trait))
     rows = pd.MultiIndex.from_product([days, field.plots], names=KEYS[::-1]).to_frame(index=False)
-    figure = value_map(plan, rows, pd.Series(trait.values.ravel()), trait.title, trait.column.unit)
+    figure = value_map(plan, rows, pd.Series(trait.values.ravel()), "", trait.column.unit)
     words = [trait.column.description.rstrip("."), "Each date has its own colour scale" * (len(days) > 1)]
     caption = " ".join([*(f"{text}." for text in words if text), *overview.caveats(field, trait).values()])
     return picture(figure, trait.title, caption, field.wide(trait), len(rows) <= _MOST_VECTOR_SHAPES)
@@ -106,7 +106,7 @@ def _quality(field: Field, plan: FieldPlan | None) -> Iterator[Block]:
             shown = picture(
                 figure, "Where the flagged plots lie", "", None, some.sum() <= _MOST_VECTOR_SHAPES
             )
-            yield shown._replace(numbers=listed.numbers)
+            yield View("", 0, [shown._replace(numbers=listed.numbers)])
     else:
         yield Text("No plot is flagged as doubtful.")
     if findings.any():

@@ -11,6 +11,7 @@ from uavlai.outputs.figures.maps import FieldPlan
 from uavlai.outputs.report.field import Field
 from uavlai.outputs.report.images import backdrop_data, mask_data, section_data
 from uavlai.results.run import flight_records
+from uavlai.sensors.contract import Survey
 from uavlai.sensors.previews import PixelPreview, PointPreview
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
@@ -47,14 +48,14 @@ def gather(field: Field, plan: FieldPlan, kept: Sequence[str], advance: Callable
     share = min(
         _PLOT_PIXELS / max(sum(len(flight_records(result.run, own)) for own in cameras), 1), _FLIGHT_PIXELS
     )
+    surveys: dict[tuple[str, str], Survey] = {}
     for sensor, kind in sensors:
         days, by_day = measured_days(result, sensor), {}
         still_days = days[:: -(-len(days) // _MOST_STILL_FLIGHTS) or 1]
         for day in days:
             advance(f"Drawing {sensor} {day}".strip())
             try:
-                flight = reopen(result, sensor, day)
-                flight.check_unchanged()
+                flight = reopen(result, sensor, day, surveys)
                 shown = examples(flight, 2 if len(days) == 1 else 1)
                 wanted = has_data(flight)
                 if thinned:

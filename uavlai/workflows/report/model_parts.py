@@ -1,9 +1,11 @@
 """What models, comparisons and band selections add to the report."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from uavlai.columns import Column
 from uavlai.outputs.band_tables import band_sections
 from uavlai.outputs.figures import models
 from uavlai.outputs.figures.bands import band_figures
@@ -25,6 +27,17 @@ _BAND_WORDS = {
     "cameras": ("Error by camera", "The bands of multispectral cameras were simulated from these spectra."),
 }
 _SETS = {"sensors": "sensor and combination of sensors", "bands": "choice of bands"}
+
+
+def in_words(summary: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:
+    """A summary whose target, features and sensors are named as readers know them."""
+
+    def named(entry: dict[str, Any]) -> dict[str, Any]:
+        sensor = overview.SENSOR_NAMES.get(entry["name"], entry["name"])
+        return entry | {"name": columns.get(entry["name"], Column(sensor)).label}
+
+    target = summary["target"].upper() if summary["target"] in ("lai", "pai") else summary["target"]
+    return summary | {"target": target, "importance": list(map(named, summary["importance"]))}
 
 
 def _validation_parts(summary: dict[str, Any]) -> Parts:

@@ -34,9 +34,8 @@ function seasonChart(field, width, height) {
   // Thousands of lines are slow to paint, and show no more than some hundreds do.
   const every = Math.ceil(field.all.length / 400);
   const opacity = groups.length ? 0.3 : 0.7;
+  const axes = [leftAxis(x, y, trait.isDate ? shortDay : String), bottomAxis(x, 6, y.from, flights, shortDay)];
   const base = [
-    leftAxis(x, y, trait.isDate ? shortDay : String),
-    bottomAxis(x, 6, y.from, flights, shortDay),
     line(`M${x(flights[field.state.day])} 6V${y.from}`, MUTED, 1, { "stroke-dasharray": "4 3" }),
     plotsByColour(field).map(([colour, plots]) => {
       const d = plots.filter((_, rank) => rank % every === 0).map((plot) => through(curves[plot]));
@@ -64,7 +63,7 @@ function seasonChart(field, width, height) {
     groups.length ? ", and each group its median. " : ", coloured as on the map. ",
     trait.curves ? "Between flights the curves are interpolated." : "Straight lines join the flights.",
   ];
-  return { base, highlight, distance, keys: medians, height, words: words.join("") };
+  return { axes, base, highlight, distance, keys: medians, height, words: words.join("") };
 }
 
 function spreadChart(field, width, room) {
@@ -85,11 +84,8 @@ function spreadChart(field, width, room) {
   });
   const size = field.all.length > 300 ? 4 : 8;
   return {
-    base: [
-      bottomAxis(x, 0, height - 24, x.ticks, trait.isDate ? shortDay : String),
-      plotsByColour(field).map(([colour, plots]) => dots(plots.map((plot) => places[plot]), colour, size)),
-      rows,
-    ],
+    axes: [bottomAxis(x, 0, height - 24, x.ticks, trait.isDate ? shortDay : String), rows],
+    base: plotsByColour(field).map(([colour, plots]) => dots(plots.map((plot) => places[plot]), colour, size)),
     highlight: (plot, colour) => dots([places[plot]], colour, 11, { "data-curve": plot }),
     distance: (plot, [atX, atY]) => (places[plot] ? Math.hypot(places[plot][0] - atX, places[plot][1] - atY) : Infinity),
     keys: [],
@@ -134,6 +130,6 @@ function drawCurves(panel, field) {
     const every = Math.ceil(chosen.length / 200);
     base.setAttribute("opacity", chosen.length ? 0.5 : 1);
     put(front, chosen.map((plot, rank) => rank % every === 0 && chart.highlight(plot, colours[rank])));
-    put(sheet, canvas(width, key.bottom, base, front, key.nodes));
+    put(sheet, canvas(width, key.bottom, chart.axes, base, front, key.nodes));
   });
 }

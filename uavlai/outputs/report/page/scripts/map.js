@@ -1,6 +1,7 @@
 // The field map: plots in their colours over the imagery, with zooming and choosing.
 
-const KEY_HEIGHT = 78;
+// Below this width in pixels, the key takes two rows.
+const ONE_ROW_PX = 680;
 const MOST_ZOOM = 32;
 // A pointer that moves further than this is dragging, and not clicking.
 const DRAG_PX = 4;
@@ -18,6 +19,7 @@ class FieldMap {
     this.frame = svg("svg", this.pointerHandlers(), this.world, this.marks);
     this.key = svg("g");
     [this.top, this.sheet, this.notes] = [html("div"), html("div"), html("div")];
+    this.status = html("span", { class: "status" });
     put(panel, this.top, this.sheet, this.tools(), this.notes);
 
     field.watch(["width"], () => this.resize());
@@ -26,6 +28,12 @@ class FieldMap {
     field.watch(["chosen"], () => {
       const d = [...field.state.chosen].map((plot) => this.plan.outlines[plot]).join("");
       for (const outline of this.outlines) outline.setAttribute("d", d);
+    });
+    field.watch(["chosen", "trait", "day"], () => {
+      const [first, ...others] = field.state.chosen;
+      const words = others.length ? counted(others.length + 1, "plot") : `Plot ${field.plots[first]}: ${field.text(first)}`;
+      const show = () => panel.parentNode.querySelector(".chosen").scrollIntoView({ block: "center" });
+      put(this.status, first !== undefined && button(`${words} · details`, show));
     });
   }
 
@@ -49,6 +57,7 @@ class FieldMap {
       ),
       Object.keys(field.gallery.backdrops).length > 0 && tick("Imagery only", "imagery", bare),
       field.days.length > 1 && tick("One scale for all dates", "season", together),
+      this.status,
     );
   }
 
@@ -72,11 +81,9 @@ class FieldMap {
 
   resize() {
     this.width = innerWidthOf(this.panel);
-    this.fit = this.plan.fitted(this.width, this.width < 500 ? 560 : this.shapes.length > 300 ? 640 : 440);
+    this.fit = this.plan.fitted(this.width, this.width < 500 ? 620 : this.shapes.length > 300 ? 640 : 440);
     this.zoom = new DOMMatrix();
-    this.frame.setAttribute("width", this.width);
-    this.frame.setAttribute("height", this.fit.height);
-    put(this.sheet, canvas(this.width, this.fit.height + KEY_HEIGHT, this.frame, this.key));
+    put(this.sheet, canvas(this.width, this.fit.height + (this.width < ONE_ROW_PX ? 74 : 44), this.frame, this.key));
   }
 
   /** Zoom on the middle, which the first chosen plot is brought to. */
@@ -89,7 +96,9 @@ class FieldMap {
   }
 
   look(zoom) {
-    zoom.e = Math.min(Math.max(zoom.e, this.width * (1 - zoom.a)), 0);
+    const slack = Math.max(this.fit.width * zoom.a - this.width, 0) / 2;
+    const centred = (this.width * (1 - zoom.a)) / 2;
+    zoom.e = Math.min(Math.max(zoom.e, centred - slack), centred + slack);
     zoom.f = Math.min(Math.max(zoom.f, this.fit.height * (1 - zoom.a)), 0);
     this.zoom = zoom;
     this.place();
@@ -117,6 +126,11 @@ class FieldMap {
     const size = this.fit.size * this.zoom.a;
     const turn = (Math.atan2(matrix.b, matrix.a) * 180) / Math.PI;
     this.world.setAttribute("transform", matrix);
+    // The frame hugs the field, and widens as the field grows.
+    const shown = Math.min(this.fit.width * this.zoom.a, this.width);
+    const [left, height] = [(this.width - shown) / 2, this.fit.height];
+    const box = { x: left, width: shown, height, viewBox: `${left} 0 ${shown} ${height}` };
+    for (const [name, value] of Object.entries(box)) this.frame.setAttribute(name, value);
     this.sheet.classList.toggle("zoomed", this.zoom.a > 1);
     const [names, flags] = [[], []];
     this.plan.frames.forEach((frame, plot) => {
@@ -139,7 +153,9 @@ class FieldMap {
     });
     put(this.marks, names, flags);
     this.key.setAttribute("transform", `translate(0 ${this.fit.height + 10})`);
-    put(this.key, colourKey(field, this.colour, this.width), bearings(size, turn, this.width));
+    const [aside, down] = this.width < ONE_ROW_PX ? [0, 51] : [380, 12];
+    const moveBy = (x, ...parts) => svg("g", { transform: `translate(${x} ${down})` }, parts);
+    put(this.key, colourKey(field, this.colour, this.width), moveBy(aside, markKey(field)), moveBy(this.width, bearings(size, turn)));
   }
 }
 
@@ -150,28 +166,28 @@ function flagMark(x, y, reach, plot) {
 
 function colourKey(field, { shades, breaks }, width) {
   const { trait } = field.state;
-  const step = Math.min((width - 48) / shades.length, 56);
-  const digits = Math.max(0, 1 - Math.floor(Math.log10(breaks[2] - breaks[1])));
+  const step = Math.min((width - 48) / shades.length, 46);
+  const digits = Math.max(0, 1 - Math.floor(Math.log10(breaks[2] - breaks[1]) + 1e-9));
   const text = (rank) => (trait.isDate ? shortDay(breaks[rank]) : String(+breaks[rank].toFixed(digits)));
-  const flagged = field.all.some((plot) => field.doubtsOf(plot).length);
-  const blank = field.values().includes(null);
   return [
     shades.map((fill, rank) => svg("rect", { x: 24 + rank * step, width: step, height: 12, fill })),
     bottomAxis((rank) => 24 + rank * step, 0, 12, [...breaks.keys()], text),
-    flagged && [flagMark(7, 51, 6), label(18, 56, "Flagged")],
-    blank && svg("rect", { x: 80 * flagged, y: 45, width: 12, height: 12, fill: BLANK }),
-    blank && label(80 * flagged + 17, 56, "No value"),
   ];
 }
 
-/** A scale bar, and an arrow to the north. */
-function bearings(size, turn, width) {
+function markKey(field) {
+  const flagged = field.all.some((plot) => field.doubtsOf(plot).length);
+  const blank = [svg("rect", { x: 80 * flagged, y: -6, width: 12, height: 12, fill: BLANK }), label(80 * flagged + 17, 5, "No value")];
+  return [flagged && [flagMark(7, 0, 6), label(18, 5, "Flagged")], field.values().includes(null) && blank];
+}
+
+/** A scale bar and an arrow to the north, leftwards from the origin. */
+function bearings(size, turn) {
   const metres = roundStep(30 / size);
-  const arrow = { d: "M0-9l5 16-5-4-5 4z", fill: MUTED, transform: `translate(${width - 10} 51) rotate(${turn})` };
   return [
-    line(`M${width - 48} 55h${-metres * size}`, MUTED, 2),
-    label(width - 48, 49, `${metres} m`, { "text-anchor": "end" }),
-    label(width - 32, 56, "N"),
-    svg("path", arrow),
+    line(`M-48 4h${-metres * size}`, MUTED, 2),
+    label(-48, -2, `${metres} m`, { "text-anchor": "end" }),
+    label(-32, 5, "N"),
+    svg("path", { d: "M0-9l5 16-5-4-5 4z", fill: MUTED, transform: `translate(-10 0) rotate(${turn})` }),
   ];
 }

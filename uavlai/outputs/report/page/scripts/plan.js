@@ -43,7 +43,7 @@ class Plan {
     return new DOMMatrix().scale(1, -1).rotate(-degrees);
   }
 
-  /** The matrix from metres to pixels that draws the field largest, and the height that it needs. */
+  /** The matrix from metres to pixels that draws the field largest, and the room that it takes. */
   fitted(width, mostHeight) {
     const [upright, sideways] = [this.turn, this.turn + 90].map((turn) => {
       const box = boundsUnder(this.turned(turn), this.points);
@@ -54,7 +54,7 @@ class Plan {
         .translate(width / 2, height / 2)
         .scale(size)
         .translate(-box.left - box.width / 2, -box.top - box.height / 2);
-      return { size, height, matrix: centred.multiply(this.turned(turn)) };
+      return { size, height, width: Math.max(size * (box.width + 2 * margin), 80), matrix: centred.multiply(this.turned(turn)) };
     });
     // North stays up unless turning gains much.
     return sideways.size > 1.25 * upright.size ? sideways : upright;
