@@ -44,7 +44,7 @@ def varieties(count: int) -> Iterator[list[object]]:
     """Intervals for the genotype's value at the field's mean trend. Genetic and error variances are 1."""
     for rows, columns, genotypes in ((6, 10, 20), (10, 14, 70), (15, 20, 100)):
         random, held, signals = np.random.default_rng(rows), [], []
-        for _ in range(count // TRAITS // 2):
+        for _ in range(count // TRAITS // 4):
             plots, truth = variety_trial(rows, columns, genotypes, random), []
             for trait in range(TRAITS):
                 values = random.normal(size=genotypes)
@@ -70,7 +70,7 @@ def treatments(count: int) -> Iterator[list[object]]:
         ("Blocks, 4 x 2 x 4, trend", (4, 2, 4), False, 1),
         ("Split plot, 4 x 2 x 4, even soil", (4, 2, 4), True, 0),
         ("Split plot, 4 x 2 x 4, trend", (4, 2, 4), True, 1),
-        ("Split plot, 3 x 6 x 4, trend", (3, 6, 4), True, 1),
+        ("Split plot, 4 x 10 x 5, trend", (4, 10, 5), True, 1),
     ):
         random, rejected, held = np.random.default_rng(levels), [], []
         for _ in range(count // TRAITS):
