@@ -39,15 +39,27 @@ def measure(paths, plots, settings, job):
     return Measurement(table.assign(gauge_terrain_x=job.dtm_shift[0]), record={"word": word})
 
 SENSOR = Sensor("gauge", measure, {"gauge_value": Column("Value", "kg")})
+
+def survey(paths, plots, settings, job):
+    return pd.DataFrame({"reading": [float(paths[0].read_text())]})
+
+def above_lowest(paths, plots, settings, job):
+    lowest = min(known.table["reading"][0] for known in job.known)
+    rise = survey(paths, plots, settings, job)["reading"][0] - lowest
+    return Measurement(pd.DataFrame({"pole_rise": [rise] * len(plots), "pole_helped": len(job.found)}))
+
+# It depends on the flight's gauge, and on the poles of all other flights.
+POLE = Sensor("pole", above_lowest, survey=survey, uses=["gauge"])
 """
 
 
 def install_gauge(folder, monkeypatch):
-    """Register the sensor `gauge`, for this process and for those that it starts."""
+    """Register the sensors `gauge` and `pole`, for this process and for those that it starts."""
     info = folder / "gauge_sensor-1.0.dist-info"
     info.mkdir(parents=True, exist_ok=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: gauge-sensor\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[uavlai.sensors]\ngauge = gauge_sensor:SENSOR\n")
+    entries = "[uavlai.sensors]\ngauge = gauge_sensor:SENSOR\npole = gauge_sensor:POLE\n"
+    (info / "entry_points.txt").write_text(entries)
     (folder / "gauge_sensor.py").write_text(GAUGE)
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep if "PYTHONPATH" in os.environ else None)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from season_files import DATES, gauge_season, mosaic_season, write_season
+import rasterio.shutil
+from season_files import DATES, gauge_season, mosaic_season, write_mosaic, write_season
 
 import uavlai
 from uavlai.sensors.shift import Shift
@@ -38,6 +39,16 @@ def test_each_date_equals_its_own_extraction_and_the_dataset_agrees(sample_data,
     assert data["band_mean"].dims == ("plot_id", "date", "wavelength") and data["lidar_h95"].units == "m"
     np.testing.assert_array_equal(data["band_mean"].sel(date=DATES[1]), alone.spectra["band_mean"])
     np.testing.assert_array_equal(data["lidar_h95"].sel(date=DATES[1]), alone.table["lidar_h95"])
+
+
+def test_a_tile_behind_a_virtual_mosaic_is_watched(tmp_path):
+    mosaic_season(tmp_path, (0.3,))
+    rasterio.shutil.copy(tmp_path / "0.tif", tmp_path / "all.vrt", driver="VRT")
+    file = write_season(tmp_path, {DATES[0]: 'rgb = "all.vrt"'})
+    for cover in (0.3, 0.7):
+        write_mosaic(tmp_path / "0.tif", cover)
+        table = uavlai.season(file, tmp_path / "season.gpkg").table
+        assert table["rgb_cover"].mean() == pytest.approx(cover, abs=0.03)
 
 
 def test_a_bad_sensor_costs_only_its_own_columns(tmp_path):
@@ -139,7 +150,7 @@ def test_a_planted_shift_is_found_and_applied_to_plots_and_terrain(tmp_path):
 def test_shifts_add_up_through_a_neighbouring_date_or_are_given_by_the_user(tmp_path, monkeypatch):
     def between_neighbours(flight, reference, plots, settings):
         apart = int(flight["gauge"][0].stem) - int(reference["gauge"][0].stem)
-        return Shift(0.25, 0, 1, "gauge", "") if apart == 1 else Shift(None, None, 0, "gauge", "Unlike.")
+        return Shift(0.25, 0, 0.03, 1, "gauge") if apart == 1 else Shift(note="Unlike.")
 
     monkeypatch.setattr("uavlai.workflows.season.shifts.measure_shift", between_neighbours)
     monkeypatch.setattr("uavlai.workflows.season.shifts.comparable", lambda *flights: ["gauge"])

@@ -9,7 +9,7 @@ from scipy.interpolate import make_smoothing_spline
 
 from uavlai import InputError, season_traits
 from uavlai.methods import growth
-from uavlai.readers.tables.radiation import read_radiation
+from uavlai.readers.tables.weather import read_radiation, read_temperature
 
 START = pd.Timestamp("2025-05-01")
 DAYS = np.arange(0, 121, 10)
@@ -67,6 +67,7 @@ def test_what_the_flights_did_not_see_is_null():
         gap=gap,
         ends_early=ends_early,
     )
+    found = found.drop(columns=found.filter(regex="_(after|before|above)$|qc_flags").columns)
     assert {plot: row.dropna().index.tolist() for plot, row in found[:4].iterrows()} == {
         "rising": ["auc", "max_rate"],
         "falling": ["auc"],
@@ -75,6 +76,78 @@ def test_what_the_flights_did_not_see_is_null():
     }
     assert found.loc["gap"].dropna().index.tolist() == ["peak", "auc", "max_rate"]
     assert np.isnan(found["auc"]["ends_early"]) and found["peak_date"]["ends_early"] == 63
+
+
+def test_not_reached_is_told_apart_from_unknown():
+    gap = bell(DAYS, 50)
+    gap[4:9] = np.nan
+    plots = {"seen": bell(DAYS), "late": bell(DAYS, 115), "early": bell(DAYS, -20), "gap": gap}
+    found = traits(**plots, twice=np.where(DAYS < 15, 1, np.nan))
+    limits = found[["senescence_date", "senescence_date_after", "senescence_date_before"]].fillna(-1)
+    assert limits.drop("early").to_numpy().tolist() == [[75, -1, -1], [-1, 120, -1], [-1, 30, 90], [-1] * 3]
+    assert limits.loc["early", "senescence_date_before"] > 0 and found["peak_above"].count() == 1
+    assert found["qc_flags"].str.contains("lai_senescence_not_reached").tolist() == [0, 1, 0, 0, 0]
+
+
+@settings(max_examples=40)
+@given(st.floats(10, 150), st.integers(4, 12))
+def test_the_true_day_of_an_event_lies_within_its_limits(centre, flights):
+    days, at_80_percent = DAYS[:flights], 18 * np.sqrt(-2 * np.log(0.8))
+    values = bell(days, centre)[None]
+    found = growth.curve_traits(days, values, growth.daily_curves(days, values), 0.8, 0.8, is_cover=False)
+    true = {"peak": 0, "max_rate": -18, "closure": -at_80_percent, "senescence": at_80_percent}
+    for event, (_, after, before) in found.events.items():
+        assert not after > centre + true[event] + 5 and not before < centre + true[event] - 5
+
+
+def test_timing_in_days_and_degree_days_after_sowing():
+    # Sown ten days before the first flight. Every day has a mean of 17 °C, which is 12 above the base.
+    crop = table(seen=bell(DAYS), later=bell(DAYS, 90), late=bell(DAYS, 115))
+    warmth = weather("tmin", 9.0)
+    found = season_traits(crop, "lai", sown="2025-04-21", temperature=warmth, base_temperature=5).table
+    assert found["lai_senescence_das"][0] == pytest.approx(10 + 63 + 18 * np.sqrt(-2 * np.log(0.8)), abs=0.3)
+    assert found["lai_peak_gdd"][0] == 73 * 12
+    assert found.loc[2, ["lai_senescence_das_after", "lai_senescence_gdd_after"]].tolist() == [130, 1560]
+
+    # The weather ends 100 days after sowing, so the later plots' degree days are known to exceed 1,200.
+    short = season_traits(crop, "lai", sown="2025-04-21", temperature=warmth[:102], base_temperature=5)
+    assert short.table["lai_senescence_gdd_after"].fillna(0).tolist() == [0, 1200, 1200]
+    assert "degree days end" in short.notes[0]
+    with pytest.raises(InputError, match="counted from sowing"):
+        season_traits(crop, "lai", temperature=warmth)
+
+
+def test_cold_days_add_nothing_and_hot_ones_no_more_than_the_ceiling():
+    assert growth.degree_days(np.array([20.0, 4, 15, 35]), 10, 30).tolist() == [0, 0, 5, 25]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Tmin": 10, "Tmax": 20, "Tmean": 14},
+        {"T2M_MIN": 10, "T2M_MAX": 20, "T2MDEW": 3},
+        {"Min Temp (°F)": 50, "Max Temp (°F)": 68, "Max soil temp": 90},
+        {"temperature_2m_min (°C)": 10, "temperature_2m_max (°C)": 20},
+        {"TNK": 10, "TXK": 20},
+        {"Air temperature (K)": 288.15, "rain": 2},
+    ],
+)
+def test_temperatures_are_read_as_weather_services_name_them(columns):
+    assert read_temperature(weather()[["date"]].assign(**columns)).mean() == pytest.approx(15)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"), [({"tmin": 55, "tmax": 80}, "name its unit"), ({"tmax": 20}, "cannot tell")]
+)
+def test_doubtful_temperatures_are_refused(columns, message):
+    with pytest.raises(InputError, match=message):
+        read_temperature(weather()[["date"]].assign(**columns))
+
+
+def test_a_trait_takes_over_the_doubts_about_its_own_values():
+    crop = table(column="dsm_h95", a=bell(DAYS), b=bell(DAYS), c=bell(DAYS)).assign(qc_flags="")
+    crop.loc[5, "qc_flags"] = ["dsm_partial_coverage", "rgb_partial_coverage;dsm_no_plants", "flight_kept"]
+    assert season_traits(crop).table["qc_flags"].tolist() == ["dsm_partial_coverage", "", ""]
 
 
 def test_one_bad_flight_in_mid_season_is_not_senescence():
@@ -100,7 +173,11 @@ def test_any_curve_stays_above_its_lowest_value_and_its_dates_are_in_order(fligh
     curves = growth.daily_curves(days, values[None])
     found = growth.curve_traits(days, values[None], curves, 0.8, 0.8, is_cover=False)
     assert not (curves < np.fmin.reduce(values) - 1e-9).any()
-    assert not found.closure_day > found.peak_day and not found.peak_day > found.senescence_day
+    closure, peak, senescence = (found.events[name].day for name in ("closure", "peak", "senescence"))
+    assert not closure > peak and not peak > senescence
+    for day, after, before in found.events.values():
+        assert np.isnan(day) or (np.isnan(after) and np.isnan(before))
+        assert not after > before
     assert np.isfinite(curves).any() == (np.isfinite(values).sum() >= 3)
 
 

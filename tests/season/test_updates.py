@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import geopandas as gpd
 import pandas as pd
@@ -43,7 +45,7 @@ def test_only_an_added_flight_is_measured_and_a_removed_one_goes(tmp_path, updat
     update()
     assert newly_measured(tmp_path) == ["new.txt"]
     assert values(uavlai.load(tmp_path / "season.gpkg")) == [4, 36]
-    assert len(list((tmp_path / "season.gpkg.cache").glob("*.zip"))) <= 5  # Two for each flight, and a shift.
+    assert len(list((tmp_path / "season.gpkg.cache").glob("*.zip"))) <= 3  # One for each flight, and a shift.
 
 
 @pytest.mark.parametrize("size", [1, 40_000_000])
@@ -105,14 +107,22 @@ def test_a_damaged_cache_is_made_anew(tmp_path, update):
     ("content", "cause"),
     [("bad", "is bad"), ("crash", "ValueError"), ("growing", "changed while")],
 )
-def test_a_bad_flight_is_reported_and_the_others_are_kept(tmp_path, update, run, content, cause):
+def test_a_damaged_flight_is_reported_and_keeps_its_values_until_they_are_given_up(
+    tmp_path, update, run, content, cause
+):
     (tmp_path / "1.txt").write_text(content)
     outcome = run("season", "season.toml")
     assert outcome.exit_code == 2
     assert f"{DATES[1]} gauge" in outcome.stderr and cause in outcome.stderr
     saved = uavlai.load("season.gpkg")
+    assert values(saved) == [4, 8, 12]
+    assert saved.flights["status"].tolist() == ["ok", "kept", "ok"]
+
+    (tmp_path / "1.txt").write_text(content)
+    assert run("season", "season.toml", "--overwrite").exit_code == 2
+    saved = uavlai.load("season.gpkg")
     assert values(saved) == [4, 12]
-    assert saved.layers["flights"]["status"].tolist() == ["ok", "failed", "ok"]
+    assert saved.flights["status"].tolist() == ["ok", "failed", "ok"]
 
     newly_measured(tmp_path)
     (tmp_path / "1.txt").write_text("2")
@@ -130,39 +140,9 @@ def test_when_every_flight_fails_the_earlier_result_stays(tmp_path, update):
 
 
 def test_a_flight_that_was_never_there_fails_alone(tmp_path, update):
-    write_season(tmp_path, {DATES[0]: 'gauge = "0.txt"', DATES[1]: 'gauge = "typo.txt"'})
+    write_season(tmp_path, {DATES[0]: 'gauge = "0.txt"', DATES[3]: 'gauge = "typo.txt"'})
     with pytest.warns(IncompleteSeason, match="no such file"):
         assert values(update()) == [4]
-
-
-@pytest.mark.parametrize("output", ["season.gpkg", "season.csv"])
-def test_flights_on_a_missing_disk_keep_their_values(tmp_path, update, run, output):
-    run("season", "season.toml", "-o", output)
-    gauge_season(tmp_path, [1, 2, 3, 5])
-    (tmp_path / "0.txt").unlink()
-    for _ in range(2):
-        with pytest.warns(IncompleteSeason, match="no such file.*are kept"):
-            result = uavlai.season("season.toml", output)
-        assert values(result) == [4, 8, 12, 20]
-        assert result.flights["status"].tolist() == ["kept", "ok", "ok", "ok"]
-        assert result.table["qc_flags"].tolist() == ["flight_kept"] * 4 + [""] * 12
-
-    # Under another setting they would be stale, and they cannot be made again.
-    gauge_season(tmp_path, [1, 2, 3, 5], "buffer = -0.5")
-    (tmp_path / "0.txt").unlink()
-    before = (tmp_path / output).read_bytes()
-    assert "Put them back" in run("season", "season.toml", "-o", output).stderr
-    assert (tmp_path / output).read_bytes() == before
-    with pytest.warns(IncompleteSeason):
-        assert values(uavlai.season("season.toml", output, overwrite=True)) == [2, 3, 5]
-
-
-def test_kept_values_do_not_outlive_their_polygons(tmp_path, update):
-    (tmp_path / "0.txt").unlink()
-    plots = write_plots(tmp_path)
-    plots.set_geometry(plots.scale(0.5, 1)).to_file(tmp_path / "plots.geojson")
-    with pytest.raises(uavlai.OutputError, match="Put them back"):
-        update()
 
 
 def test_the_users_layers_and_columns_outlast_failed_flights_and_removed_plots(tmp_path, update):
@@ -177,7 +157,7 @@ def test_the_users_layers_and_columns_outlast_failed_flights_and_removed_plots(t
     (tmp_path / "1.txt").write_text("bad")  # Two flights are too few for traits.
     write_plots(tmp_path)[1:].to_file(tmp_path / "plots.geojson")
     with pytest.warns(IncompleteSeason, match="is bad"):
-        update()
+        uavlai.season(tmp_path / "season.toml", output, overwrite=True)
     assert uavlai.load(output).table["score"].tolist() == [1, 2, 3, 9, 10, 11]
     assert pyogrio.read_dataframe(output, layer="features_set_aside")["score"].tolist() == [0, 4, 5, 6, 7, 8]
     assert "traits" not in pyogrio.list_layers(output)[:, 0]
@@ -188,6 +168,45 @@ def test_the_users_layers_and_columns_outlast_failed_flights_and_removed_plots(t
     assert saved.table["score"].tolist() == list(range(12)) and saved.table["score"].dtype.kind == "i"
     assert saved.layers["traits"]["keep"].tolist() == list("abcd")
     assert set(pyogrio.list_layers(output)[:, 0]) == layers
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_the_users_columns_survive_under_any_name(tmp_path, recorded):
+    file, output = gauge_season(tmp_path, top='[traits]\ncolumns = ["gauge_value"]'), tmp_path / "season.gpkg"
+    uavlai.season(file, output)
+    added = {
+        "traits": ["date", "gauge_value", "geometry", 'a "b"', "status"],
+        "features": ["gauge_value_auc", "sensor", "geometry"],
+        "flights": ["plot_id", "remark"],
+    }
+    with closing(sqlite3.connect(output)) as database, database:
+        database.create_function("ST_IsEmpty", 1, bool)
+        for bound in ("MinX", "MaxX", "MinY", "MaxY"):  # For the triggers of the spatial index.
+            database.create_function(f"ST_{bound}", 1, len)
+        for layer, names in added.items():
+            for name in names:
+                field = '"{}"'.format(name.replace('"', '""'))
+                database.execute(f"ALTER TABLE {layer} ADD COLUMN {field} TEXT")
+                database.execute(f"UPDATE {layer} SET {field} = ?", (f"my {name}",))
+        if not recorded:  # As version 0.1 left it.
+            database.execute("UPDATE run SET value = json_remove(value, '$.fields') WHERE key = 'season'")
+    (tmp_path / "0.txt").unlink()
+    for _ in range(2):
+        with pytest.warns(IncompleteSeason):
+            uavlai.season(file, output)
+        saved = uavlai.load(output)
+        for layer, names in added.items():
+            row = saved.layers.get(layer, saved.table).iloc[0].map(str)
+            assert sorted(row[row.str.startswith("my ")]) == sorted(f"my {name}" for name in names)
+    assert saved.dataset["gauge_value"].dims == ("plot_id", "date")
+
+
+def test_a_column_added_in_python_survives(tmp_path, update):
+    saved = uavlai.load(tmp_path / "season.gpkg")
+    saved.table["score"] = range(12)
+    saved.save(tmp_path / "season.gpkg", overwrite=True)
+    update()
+    assert uavlai.load(tmp_path / "season.gpkg").table["score"].tolist() == list(range(12))
 
 
 def test_only_the_seasons_own_figure_is_drawn_again_unasked(tmp_path, run):

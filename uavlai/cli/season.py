@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -28,6 +28,8 @@ plots = "plots.gpkg"
 [traits]                           # growth curves and season traits, from three flights on
 # models = ["lai.uavlai"]          # from `uavlai train`; this one adds the column lai_pred
 # columns = ["rgb_cover", "lai_pred"]
+# temperature = "weather.csv"      # date, tmin and tmax (Celsius), for timing in degree days
+# base_temperature = 5             # Celsius
 # radiation = "weather.csv"        # date and radiation (MJ/m2), for intercepted radiation
 # biomass = "biomass_pred"         # for radiation use efficiency
 
@@ -57,19 +59,28 @@ def _print_template(context: click.Context, option: click.Parameter, wanted: boo
     "--output",
     metavar="FILE",
     default="season.gpkg",
-    help=".gpkg, .csv or .parquet.",
+    help=".gpkg, .csv, .xlsx or .parquet.",
     show_default=True,
 )
 @click.option(
     "--align/--no-align", default=None, help="Move the plots by each flight's shift against the first."
 )
 @click.option("--figure", metavar="FILE", help="Also draw the growth curves: .png, .svg or .pdf.")
+@click.option("--traits", metavar="FILE", help="Also write the season traits: .csv, .xlsx or .parquet.")
+@click.option(
+    "--wide",
+    metavar="FILE",
+    help="Also write a row per plot, with its traits and each feature on each date: .csv, .xlsx or .parquet.",
+)
+@click.option(
+    "--save-layers", metavar="FOLDER", help="Also save masks, height models and classified points, by date."
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Measure on this Dask cluster, which shares the files.")
 @click.option("--workers", metavar="N", type=click.IntRange(1), help="Threads. Default: the cores, up to 8.")
 @click.option(
     "--overwrite",
     is_flag=True,
-    help="Replace files that this season did not write, and give up flights whose files are gone.",
+    help="Replace files that this season did not write, and give up stored values that cannot be made again.",
 )
 @click.option(
     "--template",
@@ -79,15 +90,7 @@ def _print_template(context: click.Context, option: click.Parameter, wanted: boo
     callback=_print_template,
     help="Print a season file to start from.",
 )
-def command(
-    file: str,
-    output: str,
-    align: bool | None,
-    figure: str | None,
-    scheduler: str | None,
-    workers: int | None,
-    overwrite: bool,
-) -> None:
+def command(file: str, output: str, **options: Any) -> None:
     """Measure all flights of a season, and draw traits from their growth curves.
 
     Run it again after any change: only what changed is measured, and layers that you added are kept.
@@ -95,28 +98,19 @@ def command(
     from uavlai.workflows.season.run import IncompleteSeason, season
 
     with progress_bar() as progress, warnings.catch_warnings(action="ignore", category=IncompleteSeason):
-        result = season(
-            file,
-            output,
-            scheduler=scheduler,
-            align=align,
-            figure=figure,
-            workers=workers,
-            overwrite=overwrite,
-            progress=progress,
-        )
+        result = season(file, output, progress=progress, **options)
     print_summary(result, output)
     _print_flights(result)
-    if "traits" in result.layers:
+    if "traits" in result.layers and output.lower().endswith(".gpkg"):
         followed = ", ".join(result.layers["curves"].columns[2:])
-        if output.lower().endswith(".gpkg"):
-            click.echo(f"Season traits of {followed} are in the layer traits.")
-        else:
-            click.echo("Note: Season traits and shifts are saved only in a .gpkg.", err=True)
-    if figure and "curves" not in result.layers:
-        click.echo(f"Note: {figure} was not drawn, as there are no growth curves.", err=True)
-    elif figure:
-        click.echo(f"Wrote {figure}")
+        click.echo(f"Season traits of {followed} are in the layer traits.")
+    elif "traits" in result.layers and not (options["traits"] or options["wide"]):
+        click.echo("Note: Season traits are saved only in a .gpkg, or with --traits or --wide.", err=True)
+    for name in ("figure", "traits", "wide", "save_layers"):
+        if options[name] and name in ("figure", "traits") and "traits" not in result.layers:
+            click.echo(f"Note: {options[name]} was not written, as there are no growth curves.", err=True)
+        elif options[name]:
+            click.echo(f"Wrote {options[name]}")
     if result.failures:
         raise UavlaiError(
             "\n".join([f"Part of the season failed. The rest is in {output}.", *result.failures])
@@ -128,6 +122,8 @@ def _print_flights(result: Season) -> None:
     for row in result.flights.itertuples():
         reused = f"{row.date:%Y-%m-%d} {row.sensor}" in result.reused
         status = row.status if row.status != "ok" else "unchanged" if reused else "measured"
-        shift = f"{row.shift_east_m:+z.2f}, {row.shift_north_m:+z.2f} m" + ", applied" * row.shift_applied
+        shift = f"{row.shift_east_m:+z.2f}, {row.shift_north_m:+z.2f} m"
+        shift += f", error {row.shift_error_m:.2f} m" * (row.shift_error_m > 0)
+        shift += ", applied" * row.shift_applied
         shift = "" if status == "failed" else "unknown" if "nan" in shift else shift
         click.echo(f"  {row.date:%Y-%m-%d}  {row.sensor:<7} {status:<10} {shift}".rstrip())

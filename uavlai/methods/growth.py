@@ -21,16 +21,29 @@ _LEVEL_SLOPE = 0.1
 _LEAST_RANGE = 0.1
 
 
+class Timing(NamedTuple):
+    """The day of an event in each plot or, where the flights did not see it, limits that it lies between.
+
+    An event that had not come by the last flight has only `after`, and one that was over by the first only
+    `before`. Where nothing is known, all three are NaN.
+    """
+
+    day: np.ndarray
+    after: np.ndarray
+    before: np.ndarray
+
+
 class CurveTraits(NamedTuple):
-    """One value per plot. Rates are per day, and the area is in value x days."""
+    """One value per plot. Rates are per day, and the area is in value x days.
+
+    `peak_above` is the highest value of a curve whose peak lies outside the flights.
+    """
 
     peak: np.ndarray
-    peak_day: np.ndarray
+    peak_above: np.ndarray
     auc: np.ndarray
     max_rate: np.ndarray
-    max_rate_day: np.ndarray
-    closure_day: np.ndarray
-    senescence_day: np.ndarray
+    events: dict[str, Timing]
 
 
 def daily_curves(days: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -105,9 +118,8 @@ def curve_traits(
     Closure is the day on which a cover reaches `closure`, or any other column that share of its peak.
     Senescence is the day on which the curve has fallen for good to the share `senescence` of its peak.
     """
-    plots, day = np.arange(len(curves)), np.arange(curves.shape[1])
-    drawn = np.isfinite(curves)
-    first, last = drawn.argmax(axis=1), day[-1] - drawn[:, ::-1].argmax(axis=1)
+    plots, drawn = np.arange(len(curves)), np.isfinite(curves)
+    first, last = drawn.argmax(axis=1), _last(drawn)
     top_day = np.where(drawn, curves, -np.inf).argmax(axis=1)
     top = curves[plots, top_day]
     extent = top - np.fmin.reduce(curves, axis=1)
@@ -118,7 +130,8 @@ def curve_traits(
     max_rate = rates[plots, steepest]
     opening, closing = _end_flights(values)
     # The steepest day is found only if the flights saw slower growth both before and after it.
-    bracketed = (steepest >= days[opening[:, 1]]) & (steepest <= days[closing[:, 0]]) & (max_rate > 0)
+    second, last_but_one = days[opening[:, 1]], days[closing[:, 0]]
+    early, late = (max_rate > 0) & (steepest < second), (max_rate > 0) & (steepest > last_but_one)
 
     # The highest value is a peak only if, on each side, the curve comes down or has levelled off.
     rose = top - curves[plots, first] > _PEAK_PROMINENCE * extent
@@ -127,29 +140,70 @@ def curve_traits(
     has_peak = (rose | (-_secant(days, values, opening) < level)) & (
         fell | (_secant(days, values, closing) < level)
     )
-    reference = np.where(has_peak & (top > 0), top, np.nan)
+    rising, fading = ~has_peak & rose & ~fell, ~has_peak & fell & ~rose
+    positive = np.where(top > 0, top, np.nan)
+    near_top = curves >= (top - _PEAK_PROMINENCE * extent)[:, None]
 
-    closed = np.full(len(curves), closure) if is_cover else closure * reference
-    closure_day = _crossing(curves, closed, (curves >= closed[:, None]).argmax(axis=1) - 1)
-    aged = senescence * reference
-    senescence_day = _crossing(curves, aged, day[-1] - (curves > aged[:, None])[:, ::-1].argmax(axis=1))
+    closed = np.full(len(curves), closure) if is_cover else closure * positive
+    reached = curves >= closed[:, None]
+    closure_day = _where(~reached[plots, first], _crossing(curves, closed, reached.argmax(axis=1) - 1))
+    aged = senescence * positive
+    senescence_day = _crossing(curves, aged, _last(curves > aged[:, None]))
 
-    def dated(event: np.ndarray, found: np.ndarray | bool = True) -> np.ndarray:
+    def timing(event: np.ndarray, after: np.ndarray, before: np.ndarray, real: np.ndarray = grew) -> Timing:
         flown = np.where(np.isfinite(values), days, np.nan)
         previous = np.fmax.reduce(np.where(flown <= event[:, None], flown, np.nan), axis=1)
         following = np.fmin.reduce(np.where(flown >= event[:, None], flown, np.nan), axis=1)
-        return np.where(found & grew & (following - previous <= _LONGEST_GAP_DAYS), event, np.nan)
+        unseen = following - previous > _LONGEST_GAP_DAYS
+        parts = _where(~unseen, event), np.where(unseen, previous, after), np.where(unseen, following, before)
+        return Timing(*(_where(real, part) for part in parts))
 
+    closed_at_first = _where(reached[plots, first], first)
+    if is_cover:
+        # A fixed level is reached or not, even in a plot that hardly changed.
+        open_at_last = np.where(reached.any(axis=1), np.nan, last)
+        closure_timing = timing(closure_day, open_at_last, closed_at_first, drawn.any(axis=1))
+    else:
+        # A peak that is still to come is higher, and so its share is reached later.
+        never = _where(rising, np.fmax(closure_day, closed_at_first))
+        closure_timing = timing(
+            _where(has_peak, closure_day), never, _where(has_peak | fading, closed_at_first)
+        )
+    events = {
+        "peak": timing(
+            _where(rose & fell, top_day),
+            _where(rose & ~fell, near_top.argmax(axis=1)),
+            _where(fell & ~rose, _last(near_top)),
+        ),
+        "max_rate": timing(
+            _where((max_rate > 0) & ~early & ~late, steepest),
+            _where(late, last_but_one),
+            _where(early, second),
+        ),
+        "closure": closure_timing,
+        "senescence": timing(
+            _where(has_peak, senescence_day),
+            _where((has_peak | rising) & (curves[plots, last] > aged), last),
+            _where(fading, senescence_day),
+        ),
+    }
     start, end = common_period(days, values)
     return CurveTraits(
-        peak=np.where(has_peak | ~grew, top, np.nan),
-        peak_day=dated(top_day, rose & fell),
+        peak=_where(has_peak | ~grew, top),
+        peak_above=_where(grew & ~has_peak, top),
         auc=running_total(curves[:, start : end + 1])[:, -1],
-        max_rate=np.where(max_rate > 0, max_rate, np.nan),
-        max_rate_day=dated(steepest, bracketed),
-        closure_day=dated(closure_day),
-        senescence_day=dated(senescence_day),
+        max_rate=_where(max_rate > 0, max_rate),
+        events=events,
     )
+
+
+def _where(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(known, values, np.nan)
+
+
+def _last(true: np.ndarray) -> np.ndarray:
+    """The last day on which each plot's condition holds."""
+    return true.shape[1] - 1 - true[:, ::-1].argmax(axis=1)
 
 
 def _end_flights(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -174,6 +228,14 @@ def running_total(daily: np.ndarray) -> np.ndarray:
     """The integral of daily values up to each day, by trapezoids; NaN throughout if a day is missing."""
     total = np.cumsum(daily, axis=1) - (daily + daily[:, :1]) / 2
     return np.where(np.isfinite(total[:, -1:]), total, np.nan)
+
+
+def degree_days(celsius: np.ndarray, base: float, ceiling: float) -> np.ndarray:
+    """The thermal time in °C days up to each day, from 0 on the first: the sum of min(T, ceiling) - base.
+
+    Days below the base add nothing (McMaster and Wilhelm 1997, method 1). It is NaN from a missing day on.
+    """
+    return np.concatenate([[0], np.cumsum(celsius[1:].clip(base, ceiling) - base)])
 
 
 def radiation_use_efficiency(intercepted: np.ndarray, biomass: np.ndarray) -> np.ndarray:

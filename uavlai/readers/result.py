@@ -46,9 +46,10 @@ def read_result(path: PathLike, other_layers: bool = True) -> Result:
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise InputError(f"{path}: is damaged or lacks one of its layers ({error}). Make it again.") from None
     dictionary = tables.pop(DICTIONARY).fillna("")
-    for table in tables.values():
+    for layer, table in tables.items():
         for name in table.columns:
-            if name == "date" or pd.api.types.infer_dtype(table[name]) == "date":
+            # Among the traits, which have a row per plot, a column named date is the user's.
+            if (name == "date" and layer != "traits") or pd.api.types.infer_dtype(table[name]) == "date":
                 table[name] = pd.to_datetime(table[name]).astype("datetime64[ns]")
     columns = {row.name: Column(row.label, row.unit, row.description) for row in dictionary.itertuples()}
     return Result(tables.pop(FEATURES), tables, columns, cast(Run, run), file.absolute().parent)

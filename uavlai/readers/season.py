@@ -1,6 +1,7 @@
 """Read a season file: the plots, the settings and a list of dated flights. See docs/season.md."""
 
 import datetime
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,13 +20,14 @@ from uavlai.installed import BUILT_IN, map_sensors
 from uavlai.readers.config import read_toml
 from uavlai.readers.patterns import matching_files, required_files
 from uavlai.readers.tables.dates import parse_dates
-from uavlai.settings import Settings, declared
+from uavlai.settings import Settings, as_number, declared
 
 FORMAT_VERSION = 1
 MOST_FLIGHTS = 1000
 
 _TOP_KEYS = ["version", "plots", "dtm", "truth", "sown", "align", "settings", "traits", "flights"]
 _TRAIT_KEYS = ["columns", "models", "radiation", "cover", "biomass", "closure", "senescence"]
+_TRAIT_KEYS += ["temperature", "base_temperature", "max_temperature"]
 _SYNONYMS = {
     "flight": "flights",
     "setting": "settings",
@@ -36,6 +38,7 @@ _SYNONYMS = {
     "hsi": "cube",
     "lidar": "las",
     "laz": "las",
+    "temperatures": "temperature",
     "sowing": "sown",
     "planted": "sown",
 }
@@ -120,9 +123,10 @@ def read_sound_parts(
 
     parts = top | _section(top.get("traits", {}), _TRAIT_KEYS, "under [traits]", mistakes)
     readers: dict[str, Callable[[Any, str], Any]] = {
-        **dict.fromkeys(("plots", "truth", "radiation"), partial(_path_or_table, folder)),
+        **dict.fromkeys(("plots", "truth", "radiation", "temperature"), partial(_path_or_table, folder)),
         **dict.fromkeys(("cover", "biomass"), _text),
         **dict.fromkeys(("closure", "senescence"), _fraction),
+        **dict.fromkeys(("base_temperature", "max_temperature"), _degrees),
         "dtm": partial(_path, folder),
         "align": _yes,
         "columns": _texts,
@@ -270,6 +274,12 @@ def _fraction(value: Any, key: str) -> float:
     if not re.fullmatch(r"0?\.\d*[1-9]0*", str(value).strip()):
         raise InputError(f"{key} is {value!r}. Give a fraction between 0 and 1, such as 0.8.")
     return float(value)
+
+
+def _degrees(value: Any, key: str) -> float:
+    if math.isnan(number := as_number(value)):
+        raise InputError(f"{key} is {value!r}. Give a number of °C, such as {key} = 10.")
+    return number
 
 
 def _shift(value: Any) -> tuple[float, float]:

@@ -14,6 +14,20 @@ class Input(TypedDict):
     date: str | None
 
 
+class Basis(TypedDict, total=False):
+    """What one sensor's values on one date rest on. A later run judges by it whether they can be kept."""
+
+    method: int  # the version of the sensor's method
+    recipe: dict[str, Any]  # the settings that bear on them, and marks of the files that those name
+    files: str  # a digest of every file that was read
+    plots: str  # a digest of the plots' names and outlines
+    location: dict[str, Any]  # the shift, its error, and whether it was applied
+    survey: str  # the key under which the cache has the flight's survey
+    lacks: list[str]  # by date and sensor, what would have helped in measuring but was gone
+    layers: list[str]
+    notes: list[str]
+
+
 class SeasonRecord(TypedDict, total=False):
     """Dates are written as 2025-06-30."""
 
@@ -22,6 +36,8 @@ class SeasonRecord(TypedDict, total=False):
     sown: str  # absent unless the season file gives it
     failures: list[str]
     files: dict[str, list[str]]  # by date and sensor, the paths that were measured
+    bases: dict[str, Basis]  # by date and sensor
+    fields: dict[str, list[str]]  # by layer, the columns that are ours and not the user's
     origin: list[str]  # marks by which a later run knows this season
 
 

@@ -32,10 +32,11 @@ class Shift:
     `note` says why it is unknown.
     """
 
-    east_m: float | None
-    north_m: float | None
-    confidence: float
-    source: str
+    east_m: float | None = None
+    north_m: float | None = None
+    error_m: float = 0.0
+    confidence: float = 0.0
+    source: str = ""
     note: str = ""
 
     @property
@@ -58,7 +59,7 @@ def measure_shift(
     settings: Settings,
 ) -> Shift:
     """The shift in metres along the axes of `metric_crs(plots)`. Sensors are tried until one is sure."""
-    unknown = Shift(None, None, 0.0, "", "The flights have no sensor in common.")
+    unknown = Shift(note="The flights have no sensor in common.")
     for name in comparable(flight, reference):
         channel = find_sensor(name).shift_channel
         assert channel
@@ -66,10 +67,10 @@ def measure_shift(
         match = _match([channel.picture(side.opened, plots, settings) for side in sides], plots)
         if match.confidence >= LEAST_CONFIDENCE:
             east, north = (round(metres, 3) + 0.0 for metres in (match.columns_m, match.rows_m))
-            return Shift(east, north, match.confidence, name)
+            return Shift(east, north, 0.0, match.confidence, name)
         if match.confidence > unknown.confidence or not unknown.source:
             note = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
-            unknown = Shift(None, None, match.confidence, name, note)
+            unknown = Shift(confidence=match.confidence, source=name, note=note)
     return unknown
 
 

@@ -1,5 +1,6 @@
 """QGIS styles (QML) for the `features` layer and for saved rasters."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -51,17 +52,19 @@ def vector_styles(result: Result) -> list[Style]:
         parts = {"default": "corrected", "trend": "trend", "residual": "residual"}
         chosen = {name: _first_filled(table, [f"{trait}_{part}"]) for name, part in parts.items()}
     renderers = {
-        name: (title_of(column, result.columns), _graduated(column, table[column]))
+        name: (title_of(column, result.columns), graduated(column, table[column]))
         for name, column in chosen.items()
         if column
     }
     if main and main.endswith("_pred") and f"{main[:-5]}_high" in table:
         high, low = f"{main[:-5]}_high", f"{main[:-5]}_low"
-        width = _graduated(f"{_quoted(high)} - {_quoted(low)}", table[high] - table[low])
+        width = graduated(f"{quoted(high)} - {quoted(low)}", table[high] - table[low])
         renderers["uncertainty"] = ("Width of the 90 % interval", width)
     if FLAGS in table:
-        renderers["flags"] = ("Plots with quality flags", _flags())
-    return [Style(name, title, _layer(renderer, result)) for name, (title, renderer) in renderers.items()]
+        renderers["flags"] = ("Plots with quality flags", flag_classes())
+    return [
+        Style(name, title, layer_style(renderer, result)) for name, (title, renderer) in renderers.items()
+    ]
 
 
 def write_raster_style(raster: Path) -> None:
@@ -118,7 +121,7 @@ def _first_filled(table: pd.DataFrame, names: Any) -> str | None:
     return next((name for name in names if name in numeric and np.isfinite(numeric[name]).any()), None)
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 
 
@@ -138,22 +141,27 @@ def _fill(symbols: Element, name: int, colour: str) -> None:
         _add(options, "Option", type="QString", name=key, value=value)
 
 
-def _graduated(attribute: str, values: pd.Series) -> Element:
+def graduated(attribute: str, values: pd.Series, shown: Callable[[float], str] = "{:.4g}".format) -> Element:
+    """A renderer that shades a field or an expression, with classes that suit these values."""
     breaks = class_breaks(values.to_numpy(float, na_value=np.nan))
     renderer = Element(
         "renderer-v2", type="graduatedSymbol", attr=attribute, graduatedMethod="GraduatedColor"
     )
-    ranges, symbols = SubElement(renderer, "ranges"), SubElement(renderer, "symbols")
-    count = len(breaks) - 1
-    for rank, shade in enumerate(np.linspace(0, len(_RAMP) - 1, count).round().astype(int)):
+    renderer.extend([Element("ranges"), Element("symbols")])
+    for rank, shade in enumerate(np.linspace(0, len(_RAMP) - 1, len(breaks) - 1).round().astype(int)):
         lower, upper = breaks[rank : rank + 2]
-        label = f"{lower:.4g} to {upper:.4g}"
-        _add(ranges, "range", lower=lower, upper=upper, symbol=rank, label=label, render="true")
-        _fill(symbols, rank, _RAMP[shade])
+        add_class(renderer, lower, upper, f"{shown(lower)} to {shown(upper)}", _RAMP[shade])
     return renderer
 
 
-def _flags() -> Element:
+def add_class(renderer: Element, lower: float, upper: float, label: str, colour: str) -> None:
+    """One more class of a `graduated` renderer."""
+    ranges, symbols = renderer
+    _add(ranges, "range", lower=lower, upper=upper, symbol=len(symbols), label=label, render="true")
+    _fill(symbols, len(symbols), colour)
+
+
+def flag_classes() -> Element:
     renderer = Element("renderer-v2", type="categorizedSymbol", attr=f"if(length({FLAGS}) > 0, 1, 0)")
     categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
     for value, (label, colour) in enumerate([("No flag", "#d9d9d9"), ("Flagged", "#d55e00")]):
@@ -162,7 +170,7 @@ def _flags() -> Element:
     return renderer
 
 
-def _layer(renderer: Element, result: Result) -> str:
+def layer_style(renderer: Element, result: Result) -> str:
     root = _root()
     root.append(renderer)
     if "date" in result.table and result.table["date"].nunique() > 1:
@@ -175,5 +183,5 @@ def _layer(renderer: Element, result: Result) -> str:
     for name in result.table:
         if name in result.columns and title_of(name, result.columns) != name:
             _add(aliases, "alias", field=name, name=title_of(name, result.columns))
-    SubElement(root, "previewExpression").text = _quoted("plot_id")
+    SubElement(root, "previewExpression").text = quoted("plot_id")
     return tostring(root, encoding="unicode")

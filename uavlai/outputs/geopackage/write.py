@@ -18,7 +18,8 @@ import shapely
 from uavlai.columns import Column, free_names
 from uavlai.errors import OutputError
 from uavlai.files import PathLike, staged
-from uavlai.outputs.geopackage.styles import vector_styles
+from uavlai.outputs.geopackage.styles import Style, vector_styles
+from uavlai.outputs.geopackage.trait_styles import trait_styles
 from uavlai.outputs.geopackage.user_columns import with_user_columns
 from uavlai.outputs.tables import arrow_column, json_values
 from uavlai.readers.result import read_run
@@ -66,8 +67,13 @@ def write_geopackage(result: Result, path: PathLike, keep_user_layers: bool = Fa
             _drop_layer(name, draft, target)
         for name, layer in layers.items():
             _write_layer(layer, name, draft, target)
+        styles = {}
         if isinstance(table, gpd.GeoDataFrame):
-            _write_styles(Result(table, result.layers, result.columns, result.run), draft)
+            styles[FEATURES] = vector_styles(Result(table, result.layers, result.columns, result.run))
+        if "curves" in result.layers and isinstance(result.layers.get("traits"), gpd.GeoDataFrame):
+            styles["traits"] = trait_styles(result)
+        if styles:
+            _write_styles(styles, draft)
 
 
 def write_plots(plots: gpd.GeoDataFrame, path: PathLike) -> None:
@@ -193,18 +199,19 @@ def _field(values: pd.Series) -> pa.Array:
     return array
 
 
-def _write_styles(result: Result, draft: Path) -> None:
+def _write_styles(styles: dict[str, list[Style]], draft: Path) -> None:
     with closing(sqlite3.connect(draft)) as database, database:
         database.executescript(_STYLE_TABLE)
-        query = f"SELECT 1 FROM {_STYLES} WHERE f_table_name = ? AND useAsDefault"
-        users_default = database.execute(query, (FEATURES,)).fetchone()
+        query = f"SELECT f_table_name FROM {_STYLES} WHERE useAsDefault"
+        users_default = {layer for (layer,) in database.execute(query)}
         # QGIS finds no style whose schema is NULL instead of empty.
         database.executemany(
             f"INSERT INTO {_STYLES} (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, "
             "styleName, styleQML, styleSLD, useAsDefault, description, owner, update_time) "
             "VALUES ('', '', ?, 'geom', ?, ?, '', ?, ?, ?, strftime('%Y-%m-%dT%H:%M:%fZ'))",
             [
-                (FEATURES, style.name, style.qml, rank == 0 and not users_default, style.title, _OWNER)
-                for rank, style in enumerate(vector_styles(result))
+                (layer, style.name, style.qml, rank == 0 and layer not in users_default, style.title, _OWNER)
+                for layer, own in styles.items()
+                for rank, style in enumerate(own)
             ],
         )

@@ -16,11 +16,11 @@ from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.season.result import Season
 from uavlai.workflows.season.traits import (
     NO_RADIATION,
-    daily_radiation,
     season_traits,
     unsupported,
     usual_columns,
 )
+from uavlai.workflows.season.weather import Weather, daily_radiation, season_clocks
 
 
 def read_truth(plan: SeasonFile) -> pd.DataFrame | None:
@@ -64,7 +64,7 @@ def _add_traits(
         absent = [name for name in _asked_columns(plan) if not match_column(table.columns, name)]
         if from_ground := [name for name in absent if match_column(truth.columns, name)]:
             table = join_truth(table, truth, from_ground, where="the season").table
-    traits = season_traits(Result(table, columns=result.columns), **plan.traits)
+    traits = season_traits(Result(table, columns=result.columns), sown=plan.sown, **plan.traits)
 
     fixed = pd.DataFrame(result.table[["plot_id", *result.run["attributes"]]].iloc[: len(plots)])
     found = traits.table.drop(columns="plot_id")
@@ -74,6 +74,7 @@ def _add_traits(
     result.layers["curves"] = traits.curves
     result.columns = traits.columns | result.columns
     result.run["notes"] += traits.notes
+    result.run["flags"] |= traits.flags
 
 
 def check_extras(
@@ -106,6 +107,10 @@ def check_extras(
             daily_radiation(plan.traits["radiation"], pd.date_range(dates.min(), dates.max()), warnings)
     elif "biomass" in plan.traits:
         problems.append(NO_RADIATION)
+    if len(dates):
+        with noting(problems):
+            weather = Weather(**{key: plan.traits[key] for key in Weather._fields if key in plan.traits})
+            season_clocks(pd.date_range(dates.min(), dates.max()), plan.sown, weather, warnings)
     if reason := _why_no_traits(plan, dates):
         warnings.append(reason)
 

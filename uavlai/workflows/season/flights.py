@@ -2,50 +2,63 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import shapely
 
-from uavlai.errors import InputError
-from uavlai.files import existing_file
+from uavlai.files import existing_file, fingerprint
 from uavlai.installed import BUILT_IN, plugins
-from uavlai.readers.patterns import matching_files
+from uavlai.outputs.tables import json_values
 from uavlai.readers.season import Flight, SeasonFile
+from uavlai.results.run import Basis
 from uavlai.sensors.contract import Job, Measurement
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
-from uavlai.workflows.season.cache import Cache, digest, file_digest, file_stamp, program_digest
+from uavlai.workflows.season.cache import digest, file_digest, file_stamp, program_digest
 from uavlai.workflows.season.tasks import failure_message
+
+FILE = "a file"
+
+
+class Location(NamedTuple):
+    """Where a flight shows the field against the first, in metres east and north; None if unknown.
+
+    `applied` is whether the plots follow it. A `doubtful` shift is large, but too unsure to apply.
+    """
+
+    shift: tuple[float, float] | None = None
+    error_m: float = 0.0
+    note: str = ""
+    applied: bool = False
+    doubtful: bool = False
 
 
 @dataclass
 class Delivery:
     """One sensor's files from one flight, and what became of them.
 
-    `content` stands for the files and the settings that bear on them. `shift` is where the field lies
-    against the first flight, in metres east and north; `moved` is whether the plots follow it.
-    `missing` says that none of the files is there now; if they once were, `paths` and `content` are those.
-    `key` stands for all that its measurement depends on.
+    `basis` is what its measurement rests on, as the result records it. `content` stands for the files,
+    the settings and the code, and `key` for those and all else that the measurement depends on.
+    `failure` says why it has no values, and `kept` why it has those of the stored result.
     """
 
     flight: Flight
     sensor: str
     paths: Sequence[Path] = ()
+    source: Source | None = None
+    basis: Basis = field(default_factory=Basis)
     content: str = ""
     stamps: dict[Path, Any] = field(default_factory=dict)
-    failure: str = ""
-    missing: str = ""
-    shift: tuple[float, float] | None = None
-    shift_note: str = ""
-    moved: bool = False
-    source: Source | None = None
+    location: Location = field(default_factory=Location)
     key: str = ""
     measurement: Measurement | None = None
+    failure: str = ""
+    kept: str = ""
 
     @property
     def title(self) -> str:
@@ -53,64 +66,53 @@ class Delivery:
 
     @property
     def applied_shift(self) -> tuple[float, float]:
-        return self.shift if self.moved and self.shift else (0.0, 0.0)
+        return self.location.shift if self.location.applied and self.location.shift else (0.0, 0.0)
 
     @property
     def status(self) -> str:
-        return "failed" if self.failure else "kept" if self.missing else "ok"
+        return "failed" if self.failure else "kept" if self.kept else "ok"
+
+    @property
+    def outdated(self) -> bool:
+        """Whether its values come from another version of the sensor's method."""
+        return self.basis["method"] != find_sensor(self.sensor).version
 
 
-def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame, remembered: Cache) -> list[Delivery]:
+def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame) -> list[Delivery]:
     """Every flight's sensors, in order. One that cannot be used says why in `failure`."""
     deliveries = [Delivery(flight, sensor) for flight in season.flights for sensor in flight.patterns]
     # The terrain is shared by all flights, and is read once.
-    identify = cache(lambda path: (file_stamp(path), file_digest(path)))
-    for delivery in deliveries:
+    identify, plots_key = cache(lambda path: (file_stamp(path), file_digest(path))), outlines_digest(outlines)
+    mark = cache(lambda path: fingerprint([path]))
+    for item in deliveries:
+        sensor = find_sensor(item.sensor)
+        item.basis = Basis(method=sensor.version, plots=plots_key)
         try:
-            _find(delivery, season, outlines, remembered, identify)
+            job = Job(dtm=season.dtm if sensor.takes_terrain else None, day=item.flight.day)
+            chosen, shared = _recipe(item, job)
+            marks = {f"{name} file": mark(file) for name, file in shared.items() if file.is_file()}
+            item.basis["recipe"] = json_values(chosen | marks | {"shift": item.flight.shift})
+
+            paths = [existing_file(path) for path in season.files(item.flight.patterns[item.sensor])]
+            item.paths, item.source = paths, Source(item.sensor, paths, outlines, item.flight.settings, job)
+            # A copy is opened, so that what it reads does not stay in memory for every flight.
+            files = dict.fromkeys([*map(existing_file, shared.values()), *replace(item.source).files])
+            item.stamps = {file: identify(file)[0] for file in files}
+            # Names, but not folders: results record the names, and a project may be moved.
+            item.basis["files"] = digest([(file.name, identify(file)[1]) for file in files], len(paths))
+            item.content = digest(item.title, chosen, item.basis["files"], _code_digest(item.sensor))
         except Exception as error:
-            delivery.failure = failure_message(error)
+            item.failure = failure_message(error)
     return deliveries
 
 
-def _find(
-    delivery: Delivery,
-    season: SeasonFile,
-    outlines: gpd.GeoDataFrame,
-    remembered: Cache,
-    identify: Callable[[Path], tuple[Any, str]],
-) -> None:
-    sensor, settings = delivery.sensor, delivery.flight.settings
-    patterns = delivery.flight.patterns[sensor]
-    job = Job(dtm=season.dtm if find_sensor(sensor).takes_terrain else None, day=delivery.flight.day)
-    chosen, shared = settings.affecting(find_sensor(sensor).prefix), [job.dtm] if job.dtm else []
-    for name, path in settings.files().items():
-        if name in chosen and file_stamp(Path(path)):
-            shared.append(Path(chosen.pop(name)))
-
-    def contents(files: Sequence[Path]) -> list[tuple[str, str]]:
-        # Names, but not folders: results record the names, and a project may be moved.
-        return [(file.name, identify(file)[1]) for file in dict.fromkeys(files)]
-
-    recipe = digest(delivery.title, chosen, contents(shared), _code_digest(sensor))
-    sighting = digest("the files as last found", recipe, patterns)
-    try:
-        delivery.paths = [existing_file(path) for path in season.files(patterns)]
-    except InputError as error:
-        # Imagery is archived, and disks are unplugged. Neither should cost what was measured.
-        last = remembered.get(sighting)
-        if last is None or any(matching_files(season.folder, pattern) for pattern in patterns):
-            raise
-        delivery.missing, delivery.content = str(error), last.values["content"]
-        delivery.paths = [Path(path) for path in last.values["paths"]]
-        delivery.stamps = dict.fromkeys(delivery.paths)
-    delivery.source = Source(sensor, delivery.paths, outlines, settings, job)
-    if delivery.missing:
-        return
-    files = delivery.source.files
-    delivery.stamps = {file: identify(file)[0] for file in (*files, *shared)}
-    delivery.content = digest(recipe, contents(files), len(delivery.paths))
-    remembered.update(sighting, {"content": delivery.content, "paths": list(map(str, delivery.paths))})
+def _recipe(item: Delivery, job: Job) -> tuple[dict[str, Any], dict[str, Path]]:
+    """The settings that bear on it, with FILE in place of each path, and those files by name."""
+    settings = item.flight.settings
+    chosen = settings.affecting(find_sensor(item.sensor).prefix) | {"dtm": None}
+    shared = {name: Path(path) for name, path in settings.files().items() if name in chosen}
+    shared |= {"dtm": job.dtm} if job.dtm else {}
+    return chosen | dict.fromkeys(shared, FILE), shared
 
 
 def repeated_files(paths: Mapping[tuple[str, str], Sequence[Path]]) -> list[str]:

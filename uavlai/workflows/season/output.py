@@ -1,24 +1,24 @@
 """Update a season's own result in place, and no other file."""
 
 import os
-import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from uavlai.errors import InputError, OutputError
 from uavlai.files import PathLike, check_output
 from uavlai.outputs.figures.files import FIGURE_SUFFIXES, save_figure
+from uavlai.outputs.geopackage.user_columns import written_columns
 from uavlai.outputs.geopackage.write import write_geopackage
-from uavlai.outputs.tables import json_values, write_table
+from uavlai.outputs.tables import TABLE_SUFFIXES, json_values, write_table
 from uavlai.readers.result import read_run
 from uavlai.readers.season import SeasonFile
 from uavlai.workflows.season.cache import Cache, cache_folder, digest, file_digest
-from uavlai.workflows.season.flights import Delivery
 from uavlai.workflows.season.result import Season
 
 _RECEIPT = digest("the flat table as last written")
-_DRAWN = digest("the figure as last drawn")
 
 
 def named_files(season: SeasonFile) -> list[Path]:
@@ -29,6 +29,7 @@ def named_files(season: SeasonFile) -> list[Path]:
         season.dtm,
         season.truth,
         season.traits.get("radiation"),
+        season.traits.get("temperature"),
         *season.models,
     ]
     listings = {path for flight in season.flights for path in flight.settings.files().values()}
@@ -37,11 +38,13 @@ def named_files(season: SeasonFile) -> list[Path]:
     return files + _flight_files(season)
 
 
+def _patterns(season: SeasonFile) -> list[str]:
+    return [text for flight in season.flights for texts in flight.patterns.values() for text in texts]
+
+
 def _flight_files(season: SeasonFile) -> list[Path]:
     files = []
-    for pattern in (
-        text for flight in season.flights for texts in flight.patterns.values() for text in texts
-    ):
+    for pattern in _patterns(season):
         try:
             files += season.files([pattern])
         except InputError:
@@ -49,28 +52,31 @@ def _flight_files(season: SeasonFile) -> list[Path]:
     return files
 
 
-def check_own_result(target: Path, season: SeasonFile, overwrite: bool) -> bool:
-    """Whether an earlier run of this season wrote the file. Any other, even another trial's, is refused."""
+def own_record(target: Path, season: SeasonFile, overwrite: bool) -> dict[str, Any] | None:
+    """The run record, if this season wrote the file. Any other file, even another trial's, is refused."""
     if not target.exists():
-        return False
-    own = not set(_earlier(target).get("origin", [])).isdisjoint(_origin(target, season))
-    if not (own or overwrite):
+        return None
+    run = _record(target)
+    if not set(run.get("season", {}).get("origin", [])).isdisjoint(_origin(target, season)):
+        return run
+    if not overwrite:
         raise OutputError(
             f"{target}: already exists, and is not this season's result as it was written. "
             "Use another name, or --overwrite to replace it."
         )
-    return own
+    return None
 
 
-def _earlier(target: Path) -> dict[str, Any]:
-    """The record of the season that wrote this file, if one did."""
+def _record(target: Path) -> dict[str, Any]:
+    """A flat table has no room for its record, which is therefore in the cache."""
     if target.suffix.lower() == ".gpkg":
         run = read_run(target) or {}
         # Predictions made from a season carry its record, but are a result of their own.
-        derived = any(entry["sensor"] == "features" for entry in run.get("inputs", []))
-        return {} if derived else run.get("season", {})
+        return {} if any(entry["sensor"] == "features" for entry in run.get("inputs", [])) else run
     receipt = Cache(cache_folder(target)).get(_RECEIPT)
-    return receipt.values if receipt and receipt.values["file"] == file_digest(target) else {}
+    if receipt is None or receipt.values["file"] != file_digest(target):
+        return {}
+    return receipt.values.get("run", {"season": receipt.values})  # Version 0.1 kept only that part.
 
 
 def _origin(target: Path, season: SeasonFile) -> list[str]:
@@ -89,57 +95,67 @@ def _origin(target: Path, season: SeasonFile) -> list[str]:
         ).as_posix()
 
     marks: list[tuple[object, ...]] = [
-        (season.plots, season.settings.layer, file) for file in _flight_files(season)
+        (season.plots, season.settings.layer, file)
+        for file in {*_flight_files(season), *(season.folder / pattern for pattern in _patterns(season))}
     ]
     marks += [(season.path, None, None)] if season.path else []
-    return [
+    return sorted(
         digest(spelt(first, relative), layer, spelt(second, relative))
         for first, layer, second in marks
         for relative in (False, True)
-    ]
+    )
 
 
-def check_nothing_lost(target: Path, deliveries: Sequence[Delivery]) -> None:
-    """Refuse an update that would drop the values of a listed flight whose files are gone."""
-    files = _earlier(target).get("files", {})
-    if lost := [
-        f"{item.title}: {item.failure}"
-        for item in deliveries
-        if item.failure and item.title in files and (item.missing or not item.paths)
-        if not any(Path(path).exists() for path in files[item.title])
-    ]:
-        remedy = (
-            f"{target}: was left as it is, since it holds flights that must be measured again and whose "
-            "files are missing. Put them back, or give up their values with --overwrite."
-        )
-        raise OutputError("\n".join([remedy, *lost]))
+class SideFiles:
+    """The figure and the tables that a run writes beside its result, as paths by their kind.
+
+    Only a file that this season last wrote as that kind is replaced unasked.
+    """
+
+    def __init__(
+        self, paths: Mapping[str, PathLike | None], taken: Sequence[object], cache: Cache, overwrite: bool
+    ) -> None:
+        self._paths, self._cache = {kind: Path(p).expanduser() for kind, p in paths.items() if p}, cache
+        for kind in paths:
+            written = cache.get(_receipt(kind))  # Also if it is not wanted today, or it would be forgotten.
+            if file := self._paths.get(kind):
+                own = written is not None and file.is_file() and written.values["file"] == file_digest(file)
+                suffixes = FIGURE_SUFFIXES if kind == "figure" else TABLE_SUFFIXES
+                check_output(file, overwrite=overwrite or own, inputs=taken, suffixes=suffixes)
+
+    def save(self, result: Season) -> None:
+        """Write those that the result can give."""
+        for kind, file in self._paths.items():
+            if kind == "wide":
+                write_table(result.wide(), file)
+            elif "traits" not in result.layers:
+                continue
+            elif kind == "traits":
+                write_table(pd.DataFrame(result.traits.drop(columns="geometry")), file)
+            else:
+                save_figure(result.figure(), file)
+            self._cache.update(_receipt(kind), {"file": file_digest(file)})
 
 
-def check_figure(figure: PathLike | None, season: SeasonFile, cache: Cache, overwrite: bool) -> None:
-    """Only the figure that this season last drew is replaced unasked."""
-    drawn = cache.get(_DRAWN)  # Also without a figure, or it would be forgotten.
-    if figure:
-        file = Path(figure).expanduser()
-        own = drawn is not None and file.is_file() and drawn.values["file"] == file_digest(file)
-        check_output(figure, overwrite=overwrite or own, inputs=named_files(season), suffixes=FIGURE_SUFFIXES)
+def _receipt(kind: str) -> str:
+    return digest(f"the {kind} as last drawn")
 
 
-def save_curves(result: Season, figure: PathLike, cache: Cache) -> None:
-    """Draw the growth curves so that the next run knows the file."""
-    save_figure(result.figure(), figure)
-    cache.update(_DRAWN, {"file": file_digest(Path(figure).expanduser())})
+def check_distinct(outputs: Iterable[PathLike | None]) -> None:
+    """Refuse one name for two outputs."""
+    files = [Path(path).expanduser().resolve() for path in outputs if path]
+    if twice := [file for file in files if files.count(file) > 1]:
+        raise OutputError(f"{twice[0]}: is named for two outputs. Give each a name of its own.")
 
 
 def save_season(result: Season, target: Path, season: SeasonFile, cache: Cache, overwrite: bool) -> None:
     """Write the result so that the next run knows it. An update keeps what the user added."""
     # Checked anew, since a run may have taken hours.
-    update = check_own_result(target, season, overwrite)
-    for scratch in target.resolve().parent.glob(".uavlai-*"):
-        if (scratch / target.name).exists():  # The draft of a run that was killed while writing.
-            shutil.rmtree(scratch, ignore_errors=True)
+    update = own_record(target, season, overwrite) is not None
     result.run["season"]["origin"] = _origin(target, season)
     if target.suffix.lower() == ".gpkg":
+        result.run["season"]["fields"] = written_columns(result)
         write_geopackage(result, target, keep_user_layers=update)
     else:
         write_table(result.flat(), target)
-        cache.update(_RECEIPT, json_values(result.run["season"]) | {"file": file_digest(target)})
+        cache.update(_RECEIPT, {"run": json_values(result.run), "file": file_digest(target)})

@@ -5,28 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, KEYS, join_flags
+from uavlai.columns import FLAGS, KEYS, free_names
 from uavlai.errors import InputError
-from uavlai.readers.season import SeasonFile
-from uavlai.sensors.contract import Measurement
-from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.features import Features
-from uavlai.workflows.fusion import describe_methods, fuse
-from uavlai.workflows.season.flights import Delivery
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-_BAND_LAYERS = ("band_mean", "band_std")
-_FLAGS = {
-    "flight_failed": "A sensor's files could not be used. The layer flights says why.",
-    "flight_kept": "A sensor's files are missing, and its values are those last measured from them.",
-}
+BAND_LAYERS = ("band_mean", "band_std")
+OTHER_METHOD, SHIFT_IN_DOUBT = "flight_other_method", "flight_shift_in_doubt"
 
 
 class Season(Features):
@@ -91,13 +82,34 @@ class Season(Features):
             }
 
         data = variables(rows.drop(columns=attributes), KEYS)
-        data |= variables(traits.set_index("plot_id").reindex(plots), ["plot_id"])
+        traits = traits.set_index("plot_id").reindex(plots).rename(columns={FLAGS: "qc_trait_flags"})
+        data |= variables(traits.rename(columns=free_names(traits.columns, [*data, "date"])), ["plot_id"])
         coords = {"plot_id": np.asarray(plots, object), "date": dates} | variables(fixed, ["plot_id"])
-        for name in (name for name in _BAND_LAYERS if name in self.layers):
+        for name in (name for name in BAND_LAYERS if name in self.layers):
             bands = self.layers[name].set_index(KEYS).reindex(grid)
             data[name] = ([*KEYS, "wavelength"], bands.to_numpy(float).reshape(*shape, -1))
             coords["wavelength"] = ("wavelength", bands.columns.astype(float), {"units": "nm"})
         return xr.Dataset(data, coords)
+
+    def wide(self) -> pd.DataFrame:
+        """A row per plot: its attributes, its season traits, and each feature as `rgb_cover_2025-06-30`.
+
+        Of the quality columns it has only the flags. A sensor has no columns on a date that it did not fly.
+        """
+        rows = pd.DataFrame(self.table).drop(columns="geometry", errors="ignore")
+        attributes = [name for name in self.run["attributes"] if name in rows]
+        fixed = rows.drop_duplicates("plot_id").set_index("plot_id")[attributes]
+        traits = pd.DataFrame(self.traits).set_index("plot_id").drop(columns=attributes, errors="ignore")
+        names = [name for name in rows.drop(columns=KEYS + attributes) if not name.startswith("qc_")]
+        dates = {day: own.set_index("plot_id") for day, own in rows.groupby("date")}
+        dated = {
+            f"{name}_{day:%Y-%m-%d}": own[name]
+            for name in (*names, FLAGS)
+            for day, own in dates.items()
+            if name in own and own[name].notna().any()
+        }
+        parts = [fixed, traits.drop(columns="geometry", errors="ignore"), pd.DataFrame(dated)]
+        return pd.concat(parts, axis=1).reindex(fixed.index).reset_index()
 
     def figure(self) -> Figure:
         """The growth curves, one panel for each column that has season traits."""
@@ -113,96 +125,3 @@ class Season(Features):
 
     def __repr__(self) -> str:
         return super().__repr__() + (f"; {len(self.failures)} failed" if self.failures else "")
-
-
-def assemble(season: SeasonFile, plots: gpd.GeoDataFrame, deliveries: Sequence[Delivery]) -> Season:
-    """The measured flights' rows, by date and then in the plots' order. Notes and failures are left empty."""
-    sensors = {item.sensor: find_sensor(item.sensor).prefix for item in deliveries if item.measurement}
-    parts = []
-    for flight in season.flights:
-        flown = [item for item in deliveries if item.flight is flight]
-        if not any(item.measurement for item in flown):
-            continue
-        # Sensors that did not fly take part too, so that the user's attributes are named alike on all dates.
-        measurements = {sensor: Measurement(pd.DataFrame(index=range(len(plots)))) for sensor in sensors}
-        measurements |= {item.sensor: item.measurement for item in flown if item.measurement}
-        part = fuse(plots, flight.date, measurements, season.settings, [])
-        if raised := [f"flight_{item.status}" for item in flown if item.status != "ok"]:
-            part.table[FLAGS] = [join_flags([flags, *raised]) for flags in part.table[FLAGS]]
-        parts.append(part)
-
-    table = pd.concat([part.table for part in parts], ignore_index=True)
-    order = sorted(table, key=lambda name: (name == "geometry", name == FLAGS, name.startswith("qc_")))
-    result = Season(table[order], run=parts[0].run)
-    for name in dict.fromkeys(name for part in parts for name in part.layers):
-        layer = pd.concat([part.layers.pop(name) for part in parts if name in part.layers], ignore_index=True)
-        if name in _BAND_LAYERS:
-            layer = layer[KEYS + sorted(layer.columns.drop(KEYS), key=float)]
-        result.layers[name] = layer
-    result.layers["flights"] = _flight_table(deliveries)
-    for part in parts:
-        result.columns |= part.columns
-
-    named = {"season": season.path, "plots": season.plots, "dtm": season.dtm, "truth": season.truth}
-    inputs: list[tuple[str, Any, str | None]] = [
-        (name, path, None) for name, path in named.items() if not isinstance(path, pd.DataFrame | None)
-    ]
-    inputs += [(item.sensor, path, item.flight.day) for item in deliveries for path in item.paths]
-    records: dict[str, dict[str, Any]] = {}
-    for item in deliveries:
-        if item.measurement:
-            records.setdefault(item.flight.day, {})[sensors[item.sensor]] = item.measurement.record
-    result.run["flags"] |= _FLAGS
-    result.run |= {
-        "inputs": [{"sensor": sensor, "path": str(path), "date": day} for sensor, path, day in inputs],
-        "sensors": {prefix: _agreed(records, prefix) for prefix in sensors.values()},
-        "notes": [],
-        "season": {
-            "flights": records,
-            "settings": _own_settings(season),
-            "failures": [],
-            "files": {item.title: list(map(str, item.paths)) for item in deliveries if item.measurement},
-        },
-    }
-    if season.sown:
-        result.run["season"]["sown"] = f"{season.sown:%Y-%m-%d}"
-    describe_methods(result, sensors, season.settings)
-    return result
-
-
-def _own_settings(season: SeasonFile) -> dict[str, dict[str, Any]]:
-    """By date, the settings in which a flight differs from the season."""
-    shared = season.settings.as_dict()
-    own = {
-        flight.day: {
-            name: value
-            for name, value in flight.settings.as_dict().items()
-            if name != "workers" and value != shared.get(name)
-        }
-        for flight in season.flights
-    }
-    return {day: settings for day, settings in own.items() if settings}
-
-
-def _agreed(records: dict[str, dict[str, Any]], prefix: str) -> dict[str, Any]:
-    """What a sensor decided alike on every date."""
-    first, *others = (record[prefix] for record in records.values() if prefix in record)
-    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
-
-
-def _flight_table(deliveries: Sequence[Delivery]) -> pd.DataFrame:
-    rows = [
-        {
-            "date": item.flight.date,
-            "sensor": item.sensor,
-            "files": "; ".join(path.name for path in item.paths),
-            "status": item.status,
-            "message": item.failure or item.missing,
-            "shift_east_m": item.shift[0] if item.shift and not item.failure else np.nan,
-            "shift_north_m": item.shift[1] if item.shift and not item.failure else np.nan,
-            "shift_applied": item.moved and not item.failure,
-            "shift_note": "" if item.failure else item.shift_note,
-        }
-        for item in deliveries
-    ]
-    return pd.DataFrame(rows).astype({"date": "datetime64[ns]"})

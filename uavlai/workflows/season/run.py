@@ -12,28 +12,20 @@ from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
 from uavlai.installed import sensor_names
 from uavlai.readers.plots import measured_outlines, read_plots
-from uavlai.readers.season import SeasonFile, read_season
+from uavlai.readers.season import read_season
 from uavlai.workflows.extract import Progress
 from uavlai.workflows.features import check_result_output
+from uavlai.workflows.season.assembly import assemble
 from uavlai.workflows.season.cache import open_cache
+from uavlai.workflows.season.earlier import Earlier
 from uavlai.workflows.season.extras import add_extras, read_truth
-from uavlai.workflows.season.flights import (
-    Delivery,
-    find_deliveries,
-    outlines_digest,
-    repeated_files,
-)
+from uavlai.workflows.season.flights import Delivery, find_deliveries, repeated_files
+from uavlai.workflows.season.keeping import Keeper
+from uavlai.workflows.season.layers import SeasonLayers
 from uavlai.workflows.season.measuring import measure_deliveries
-from uavlai.workflows.season.output import (
-    check_figure,
-    check_nothing_lost,
-    check_own_result,
-    named_files,
-    save_curves,
-    save_season,
-)
-from uavlai.workflows.season.result import Season, assemble
-from uavlai.workflows.season.shifts import find_shifts
+from uavlai.workflows.season.output import SideFiles, check_distinct, named_files, own_record, save_season
+from uavlai.workflows.season.result import Season
+from uavlai.workflows.season.shifts import find_shifts, shift_notes
 from uavlai.workflows.season.tasks import Runner, cluster_client
 
 # The shares of a run's progress at which shifts, and then measurements, are done.
@@ -51,6 +43,9 @@ def season(
     scheduler: str | None = None,
     align: bool | None = None,
     figure: PathLike | None = None,
+    traits: PathLike | None = None,
+    wide: PathLike | None = None,
+    save_layers: PathLike | None = None,
     workers: int | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -69,10 +64,16 @@ def season(
         Whether the plots follow each flight's shift. It takes precedence over the file.
     figure : path, optional
         Where to draw the growth curves.
+    traits : path, optional
+        Where to write the season traits, as `.csv`, `.xlsx` or `.parquet`.
+    wide : path, optional
+        Where to write `Season.wide()`, likewise: a row per plot, with a column for each feature and date.
+    save_layers : path, optional
+        A folder for masks, height models and classified points, with a subfolder for each date.
     workers : int, optional
         The number of threads. It takes precedence over the file.
     overwrite : bool
-        Whether to replace files that this season did not write, and give up flights whose files are gone.
+        Whether to replace files that this season did not write, and give up values that cannot be made again.
     progress : callable, optional
         Called as `progress(stage, fraction)`.
 
@@ -101,35 +102,46 @@ def season(
             replace(flight, settings=flight.settings.changed(workers=workers)) for flight in plan.flights
         ]
         plan = replace(plan, flights=flights)
-    target = None if output is None else check_result_output(output, True, [*named_files(plan)])
-    update = target is not None and check_own_result(target, plan, overwrite)
+    inputs = named_files(plan)
+    check_distinct([output, figure, traits, wide])
+    target = None if output is None else check_result_output(output, True, [*inputs])
+    update = target and own_record(target, plan, overwrite)
     report = progress or (lambda stage, done: None)
     plots = read_plots(plan.plots, plan.settings)
     truth = read_truth(plan)
-    if plan.dtm:
+    if plan.dtm and not update:
         existing_file(plan.dtm)
 
     with cluster_client(scheduler) as client, open_cache(target) as cache:
-        check_figure(figure, plan, cache, overwrite)
-        runner = Runner(cache, client, report, set())
-        deliveries, notes, reused = _measure(plan, plots, plan.align if align is None else align, runner)
+        beside = SideFiles({"figure": figure, "traits": traits, "wide": wide}, inputs, cache, overwrite)
+        # Read again, now that no other run can be writing it.
+        stored = own_record(target, plan, overwrite) if target else None
+        keeper = Keeper(Earlier(target, stored, plan, plots), cache, overwrite) if target and stored else None
+        report("Checking the files", 0)
+        outlines = measured_outlines(plots, plan.settings)
+        deliveries = find_deliveries(plan, outlines)
+        if keeper:
+            keeper.review(deliveries)
+        layers = SeasonLayers(save_layers, deliveries, inputs, overwrite) if save_layers else None
+        runner, align = Runner(cache, client, report, set()), plan.align if align is None else align
+        _measure(deliveries, outlines, align, runner, keeper, layers)
+
+        result = assemble(plan, plots, deliveries, keeper.earlier.run if keeper else {})
+        result.run["notes"] += [*plots.attrs.get("notes", []), *_notes(deliveries, align)]
+        result.reused = [
+            item.title for item in deliveries if item.measurement and item.key not in runner.done
+        ]
         failures = [_failure(item) for item in deliveries if item.status != "ok"]
-        if len(failures) == len(deliveries):
-            reasons = [f"{item.title}: {item.failure or item.missing}" for item in deliveries]
-            raise InputError("\n".join(["No flight could be measured, so nothing was written.", *reasons]))
-        if target and update and not overwrite:
-            check_nothing_lost(target, deliveries)
-        result = assemble(plan, plots, deliveries)
-        result.run["notes"] += [*plots.attrs.get("notes", []), *notes]
-        result.run["season"]["failures"], result.reused = failures, reused
         del deliveries
         report("Finding season traits", _MEASURED)
         add_extras(result, plan, plots, truth)
+        if keeper:
+            keeper.check_extras(result, result.failures)
+        result.failures[:0] = failures
         if target:
             report("Writing", _MEASURED)
             save_season(result, target, plan, cache, overwrite)
-        if figure and "curves" in result.layers:
-            save_curves(result, figure, cache)
+        beside.save(result)
         # After a failure everything stays: a disk that was not mounted today may be there tomorrow.
         if not failures:
             cache.forget_unused()
@@ -139,23 +151,37 @@ def season(
     return result
 
 
-def _failure(item: Delivery) -> str:
-    return f"{item.title}: " + (item.failure or f"{item.missing} Its earlier values are kept.")
-
-
 def _measure(
-    plan: SeasonFile, plots: gpd.GeoDataFrame, align: bool, runner: Runner
-) -> tuple[list[Delivery], list[str], list[str]]:
-    """Each delivery with its measurement or failure, notes, and the titles of those that were remembered."""
-    runner.progress("Checking the files", 0)
-    outlines = measured_outlines(plots, plan.settings)
-    plots_key = outlines_digest(outlines)
-    deliveries = find_deliveries(plan, outlines, runner.cache)
-    notes = find_shifts(deliveries, outlines, plots_key, align, runner.within(0, _SHIFTS_DONE))
-    measure_deliveries(deliveries, plots_key, runner.within(_SHIFTS_DONE, _MEASURED))
-    reused = [item.title for item in deliveries if item.measurement and item.key not in runner.done]
+    deliveries: Sequence[Delivery],
+    outlines: gpd.GeoDataFrame,
+    align: bool,
+    runner: Runner,
+    keeper: Keeper | None,
+    layers: SeasonLayers | None,
+) -> None:
+    """Go round again if measuring shows damage, which may have spoilt other flights' shifts or terrain."""
+    while True:
+        settled = keeper.settled(deliveries) if keeper else {}
+        find_shifts(deliveries, outlines, align, settled, runner.within(0, _SHIFTS_DONE))
+        measure_deliveries(deliveries, runner.within(_SHIFTS_DONE, _MEASURED), layers)
+        if not (keeper and keeper.review(deliveries)):
+            break
+    # A season that is wholly in the archive can still get new traits, predictions and tables.
+    if not any(item.status == "ok" or (item.kept and not item.source) for item in deliveries):
+        reasons = [f"{item.title}: {item.failure or item.kept}" for item in deliveries]
+        raise InputError("\n".join(["No flight could be measured, so nothing was written.", *reasons]))
+
+
+def _failure(item: Delivery) -> str:
+    if item.failure:
+        return f"{item.title}: {item.failure}"
+    older = ", and marked as those of another version of the method" * item.outdated
+    return f"{item.title}: {item.kept} Its earlier values are kept{older}."
+
+
+def _notes(deliveries: Sequence[Delivery], align: bool) -> list[str]:
     named = {(item.flight.day, item.sensor): item.paths for item in deliveries}
-    return deliveries, [*repeated_files(named), *_sensor_notes(deliveries), *notes], reused
+    return [*repeated_files(named), *_sensor_notes(deliveries), *shift_notes(deliveries, align)]
 
 
 def _sensor_notes(deliveries: Sequence[Delivery]) -> list[str]:

@@ -19,12 +19,16 @@ _CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Task:
-    """`work(advance)` gives the answer for `key`, as long as the files keep their `stamps`."""
+    """`work(advance)` gives the answer for `key`, as long as the files keep their `stamps`.
+
+    With `again`, the work is done even if the cache has the answer.
+    """
 
     key: str
     title: str
     work: Callable[[Callable[[float], None]], Entry]
     stamps: Mapping[Path, Any]
+    again: bool = False
 
 
 def failure_message(error: Exception) -> str:
@@ -62,7 +66,9 @@ class Runner:
 
     def run(self, tasks: Sequence[Task]) -> list[Entry | str]:
         """For each task its answer, or a message that says why it failed."""
-        answers: dict[str, Entry | str] = {t.key: entry for t in tasks if (entry := self.cache.get(t.key))}
+        answers: dict[str, Entry | str] = {
+            task.key: entry for task in tasks if not task.again and (entry := self.cache.get(task.key))
+        }
         missing = [task for task in tasks if task.key not in answers]
         for task, outcome in self._on_cluster(missing) if self.client else self._here(missing):
             if changed := [path for path, stamp in task.stamps.items() if file_stamp(path) != stamp]:

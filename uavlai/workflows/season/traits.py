@@ -1,37 +1,40 @@
 """Traits of the whole season, per plot, from any column that was measured or predicted on several dates."""
 
+import math
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import KEYS, Column
+from uavlai.columns import FLAGS, KEYS, Column
 from uavlai.errors import InputError
 from uavlai.methods import growth
+from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.dates import parse_dates
 from uavlai.readers.tables.names import find_column, listed
-from uavlai.readers.tables.radiation import read_radiation
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import keyed
 from uavlai.results.headlines import CROP_COVER, CURVES
 from uavlai.results.result import Result
+from uavlai.workflows.season.trait_columns import TraitColumns
+from uavlai.workflows.season.weather import Weather, daily_radiation, season_clocks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_DAYS = 550
 NO_RADIATION = "Radiation use efficiency needs daily radiation. Give that table too, or no biomass."
-_LONGEST_WEATHER_GAP_DAYS = 3
 
 
 @dataclass(repr=False)
 class SeasonTraits:
     """`table` has a row per plot, `curves` a row per plot and day, and `measured` the values they rest on.
 
-    `columns` says what each name means, and `notes` why a trait could not be had.
+    `columns` and `flags` say what each name means, and `notes` why a trait could not be had.
     """
 
     table: pd.DataFrame
@@ -39,6 +42,7 @@ class SeasonTraits:
     measured: pd.DataFrame
     columns: dict[str, Column] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    flags: dict[str, str] = field(default_factory=dict)
 
     def figure(self) -> "Figure":
         """The growth curves, one panel for each column."""
@@ -62,6 +66,10 @@ def season_traits(
     radiation: TableLike | None = None,
     cover: str | None = None,
     biomass: str | None = None,
+    sown: Any = None,
+    temperature: TableLike | None = None,
+    base_temperature: float = 0.0,
+    max_temperature: float = math.inf,
 ) -> SeasonTraits:
     """Each plot's growth curve, peak, area under the curve, fastest growth, closure and senescence.
 
@@ -81,6 +89,12 @@ def season_traits(
         The column that gives the share of radiation intercepted, from 0 to 1.
     biomass : str, optional
         A column in g/m², for the radiation use efficiency.
+    sown : str or date, optional
+        The day of sowing, for timing in days after it. By default, a season's own.
+    temperature : DataFrame or path, optional
+        Daily air temperatures in °C, for timing in degree days. By default, any in `radiation`.
+    base_temperature, max_temperature : float
+        The daily means in °C below which the crop does not develop, and above which it gets no faster.
 
     Returns
     -------
@@ -92,6 +106,9 @@ def season_traits(
     The curve f minimises sum w (y - f)² + h⁴ ∫ f''², a cubic smoothing spline (Reinsch 1967). The weight w
     is the time that a flight stands for, and h is 14 days / 2π. Its slopes are limited so that it does not
     overshoot between flights (Fritsch and Carlson 1980).
+
+    An event that the flights did not see is NaN, with its limits in columns that end in `_after` and
+    `_before`. Analyse these too, as `trial` does: leaving such plots out would drop the latest ones.
 
     Examples
     --------
@@ -110,7 +127,10 @@ def season_traits(
     if radiation is None and biomass:
         raise InputError(NO_RADIATION)
     where = source_name(table, "The table")
-    rows = _dated_rows(table, where)
+    if isinstance(table, str | os.PathLike) and is_result(table):
+        table = read_result(table, other_layers=False)
+    source = table if isinstance(table, Result) else Result(read_table(table))
+    rows = _dated_rows(source.table, where)
     asked = usual_columns(rows) if columns is None else [columns] if isinstance(columns, str) else columns
     if radiation is not None:
         cover = cover or next((name for name in CROP_COVER if name in rows), "cover")
@@ -127,10 +147,12 @@ def season_traits(
     means = measured.groupby(KEYS).mean().reindex(pd.MultiIndex.from_product([plots, dates]))
     values = {name: means[name].to_numpy().reshape(len(plots), -1) for name in names}
     days, calendar = (dates - dates[0]).days.to_numpy(), pd.date_range(dates[0], dates[-1], unit="ns")
-    known = table.columns if isinstance(table, Result) else {}
+    traits = SeasonTraits(pd.DataFrame(), pd.DataFrame(), measured)
+    sown = source.run.get("season", {}).get("sown") if sown is None else sown
+    weather = Weather(temperature, radiation, base_temperature, max_temperature)
+    clocks = season_clocks(calendar, sown, weather, traits.notes)
 
-    traits = SeasonTraits(pd.DataFrame({"plot_id": plots}), pd.DataFrame(), measured)
-    curves = {}
+    curves, found = {}, TraitColumns(plots)
     for name in names:
         curves[name] = growth.daily_curves(days, values[name])
         # A cover in percent is followed like any other column, relative to its own peak.
@@ -141,15 +163,11 @@ def season_traits(
             raise InputError(
                 f"{where}: {name} goes up to {np.nanmax(values[name]):g}. Give cover from 0 to 1."
             )
-        found = growth.curve_traits(days, values[name], curves[name], closure, senescence, is_cover)
-        for trait, numbers_found in found._asdict().items():
-            if trait.endswith("_day"):
-                numbers_found = dates[0] + pd.to_timedelta(numbers_found.round(), "D")
-            traits.table[f"{name}_{trait.replace('_day', '_date')}"] = numbers_found
-        period = _period(calendar, *growth.common_period(days, values[name]))
-        traits.columns |= _meanings(
-            name, known.get(name, Column(name)), period, closure, senescence, is_cover
-        )
+        shape = growth.curve_traits(days, values[name], curves[name], closure, senescence, is_cover)
+        column = traits.columns[name] = source.columns.get(name, Column(name))
+        found.add_sizes(name, column, shape, _period(calendar, *growth.common_period(days, values[name])))
+        closed = f"{closure:g}" if is_cover else f"{closure:.0%} of its peak"
+        found.add_events(name, column, shape.events, clocks, closed, f"{senescence:.0%} of its peak")
         if undrawn := int(np.isnan(curves[name]).all(axis=1).sum()):
             least = growth.LEAST_FLIGHTS
             traits.notes.append(
@@ -161,22 +179,26 @@ def season_traits(
         daily = daily_radiation(radiation, calendar[start : end + 1], traits.notes)
         intercepted = np.full_like(curves[cover], np.nan)
         intercepted[:, start : end + 1] = growth.running_total(curves[cover][:, start : end + 1] * daily)
-        traits.table["intercepted_radiation"] = intercepted[:, end]
         meaning = f"Daily radiation x {cover}, summed {_period(calendar, start, end)}"
-        traits.columns["intercepted_radiation"] = Column("Intercepted radiation", "MJ/m²", meaning)
+        found.add(
+            "intercepted_radiation", intercepted[:, end], Column("Intercepted radiation", "MJ/m²", meaning)
+        )
         if biomass:
-            traits.table["rue"] = growth.radiation_use_efficiency(intercepted[:, days], values[biomass])
             meaning = f"Slope of {biomass} on intercepted radiation; g/MJ if that is in g/m2"
-            traits.columns["rue"] = Column("Radiation use efficiency", "", meaning)
+            rue = growth.radiation_use_efficiency(intercepted[:, days], values[biomass])
+            found.add("rue", rue, Column("Radiation use efficiency", "", meaning))
 
+    if FLAGS in rows:
+        found.inherit_flags(rows[[*KEYS, FLAGS]], measured, names)
+    traits.table, traits.flags = found.table(), found.flags
+    traits.columns |= found.columns
     keys = {"plot_id": plots.repeat(len(calendar)), "date": np.tile(calendar, len(plots))}
     traits.curves = pd.DataFrame(keys | {name: curve.ravel() for name, curve in curves.items()})
     return traits
 
 
-def _dated_rows(table: TableLike, where: str) -> pd.DataFrame:
-    # The bands of a large season are many times the size of its features.
-    rows = keyed(read_table(table.table if isinstance(table, Result) else table), where)
+def _dated_rows(table: pd.DataFrame, where: str) -> pd.DataFrame:
+    rows = keyed(read_table(table), where)
     if missing := [key for key in KEYS if key not in rows]:
         raise InputError(f"{where}: has no column {missing[0]} among {listed(rows.columns)}. Add it.")
     rows = rows.assign(date=parse_dates(rows["date"], where)).dropna(subset=KEYS)
@@ -197,44 +219,5 @@ def unsupported(dates: pd.Series) -> str:
     return ""
 
 
-def daily_radiation(source: TableLike, days: pd.DatetimeIndex, notes: list[str]) -> np.ndarray:
-    """Radiation on each of these days. Short gaps are bridged; after a long one no total is possible."""
-    where, radiation = source_name(source, "The radiation table"), read_radiation(source)
-    daily = radiation.reindex(radiation.index.union(days))
-    lacking = daily.reindex(days).isna()
-    daily = daily.interpolate("time", limit=_LONGEST_WEATHER_GAP_DAYS, limit_area="inside").reindex(days)
-    if lacking.any():
-        outcome = "so there is no intercepted radiation" if daily.isna().any() else "which were interpolated"
-        notes.append(f"{where}: lacks {listed(days[lacking].strftime('%Y-%m-%d'), 3)}, {outcome}.")
-    return daily.to_numpy()
-
-
 def _period(calendar: pd.DatetimeIndex, start: int, end: int) -> str:
     return f"from {calendar[start]:%Y-%m-%d} to {calendar[end]:%Y-%m-%d}"
-
-
-def _meanings(
-    name: str, column: Column, period: str, closure: float, senescence: float, is_cover: bool
-) -> dict[str, Column]:
-    closed = f"{closure:g}" if is_cover else f"{closure:.0%} of its peak"
-    traits = {
-        "peak": ("peak", column.unit, "The curve's highest value, if the flights saw it level off or fall"),
-        "peak_date": (
-            "date of peak",
-            "",
-            "The day of the highest value, if the curve is lower on both sides",
-        ),
-        "auc": ("area under the curve", f"{column.unit} days".strip(), f"The curve's integral {period}"),
-        "max_rate": ("fastest growth", f"{column.unit} per day".strip(), "The curve's steepest rise"),
-        "max_rate_date": ("date of fastest growth", "", "The day of the steepest rise"),
-        "closure_date": ("closure", "", f"The day on which the curve first reaches {closed}"),
-        "senescence_date": (
-            "senescence",
-            "",
-            f"The day from which it stays below {senescence:.0%} of its peak",
-        ),
-    }
-    return {name: column} | {
-        f"{name}_{trait}": Column(f"{column.label}: {label}", unit, description)
-        for trait, (label, unit, description) in traits.items()
-    }
