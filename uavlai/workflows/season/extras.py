@@ -40,11 +40,16 @@ def add_extras(result: Season, plan: SeasonFile, plots: gpd.GeoDataFrame, truth:
     if truth is not None:
         result.layers["truth"] = truth
     for model in plan.models:
-        from uavlai.workflows.modelling.predict import predict
+        from uavlai.workflows.modelling.model import load_model
 
         try:
-            predicted = predict(model, result)
-            result.table, result.columns, result.run = predicted.table, predicted.columns, predicted.run
+            trained = load_model(model)
+            predicted = trained.predict(result)
+            result.columns, result.run = predicted.columns, predicted.run
+            if predicted.table["date"].notna().any():
+                result.table = predicted.table
+            else:  # A model of the whole season predicts once for each plot.
+                result.layers[f"{trained.target}_predictions"] = predicted.table.drop(columns="date")
         except InputError as error:
             result.failures.append(f"Predictions: {error}")
     if reason := _why_no_traits(plan, result.table["date"]):
