@@ -1,7 +1,9 @@
 """Which sensors are installed. Ours are found by name like those of other packages, and imported late."""
 
 import re
+import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from importlib import import_module
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
@@ -22,6 +24,12 @@ _RESERVED = ("rgb", "hsi", "lidar", "dsm", "qc", "std", "plot")
 
 def plugins() -> EntryPoints:
     """The sensors that other packages register."""
+    return _plugins_on(*sys.path)
+
+
+@lru_cache(maxsize=1)
+def _plugins_on(*folders: str) -> EntryPoints:
+    """Finding them reads a file of every installed package, and a season asks thousands of times."""
     return entry_points(group="uavlai.sensors")
 
 

@@ -10,10 +10,9 @@ import pandas as pd
 import pytest
 import rasterio
 import rasterio.shutil
-from season_files import DATES, gauge_season, mosaic_season, write_mosaic, write_season
+from season_files import DATES, mosaic_season, write_mosaic, write_season
 
 import uavlai
-from uavlai.sensors.shift import Shift
 from uavlai.simulation import Field, Flight, write_flight
 from uavlai.workflows.season.run import IncompleteSeason
 
@@ -132,7 +131,7 @@ def test_a_planted_shift_is_found_and_applied_to_plots_and_terrain(tmp_path):
     ]
     season = {"plots": first["plots"], "dtm": first["dtm"], "flights": flights}
     reported, applied = (
-        uavlai.season(season, tmp_path / "season.gpkg", align=align) for align in (False, True)
+        uavlai.season(season, tmp_path / "season.gpkg", align=align) for align in (False, None)
     )
 
     assert reported.flights.loc[2, ["shift_east_m", "shift_north_m"]].tolist() == pytest.approx(
@@ -144,32 +143,6 @@ def test_a_planted_shift_is_found_and_applied_to_plots_and_terrain(tmp_path):
     for column in ("rgb_cover", "dsm_h50", "dsm_volume"):
         before, after = (float(abs(run.dataset[column].diff("date")).mean()) for run in (reported, applied))
         assert after < min(0.01, before / 2)
-
-
-@pytest.mark.usefixtures("gauge")
-def test_shifts_add_up_through_a_neighbouring_date_or_are_given_by_the_user(tmp_path, monkeypatch):
-    def between_neighbours(flight, reference, plots, settings):
-        apart = int(flight["gauge"][0].stem) - int(reference["gauge"][0].stem)
-        return Shift(0.25, 0, 0.03, 1, "gauge") if apart == 1 else Shift(note="Unlike.")
-
-    monkeypatch.setattr("uavlai.workflows.season.shifts.measure_shift", between_neighbours)
-    monkeypatch.setattr("uavlai.workflows.season.shifts.comparable", lambda *flights: ["gauge"])
-    gauge_season(tmp_path, range(5))
-    (tmp_path / "9.txt").write_text("1")
-    lines = [
-        'gauge = "0.txt"',
-        'gauge = "1.txt"',
-        'gauge = "2.txt"',
-        'gauge = "9.txt"',
-        'gauge = "4.txt"\nshift = [-1, 0]',
-    ]
-    file = write_season(tmp_path, dict(zip(DATES, lines, strict=True)))
-    for align, moves in ((True, [0, 0.25, 0.5, 0, -1]), (False, [0, 0, 0, 0, -1])):
-        result = uavlai.season(file, align=align)
-        plot = result.table[result.table["plot_id"] == "10"]
-        assert (plot["gauge_x"] - 500002).tolist() == pytest.approx(moves, abs=1e-3)
-        assert plot["gauge_terrain_x"].tolist() == moves
-        assert any(f"{DATES[3]}: the shift could not" in note for note in result.run["notes"]) == align
 
 
 def test_the_real_potato_season(real_data):

@@ -27,7 +27,8 @@ def test_the_template_is_valid_also_with_every_line_switched_on(run, read, tmp_p
     template = run("season", "--template").stdout
     assert [flight.day for flight in read(template).flights] == ["2025-06-02", "2025-06-16"]
     season = read(template.replace("\n# ", "\n"))
-    assert season.align and season.settings.buffer == -0.1 and season.models == [tmp_path / "lai.uavlai"]
+    assert read(template).align and not season.align
+    assert season.settings.buffer == -0.1 and season.models == [tmp_path / "lai.uavlai"]
     assert list(season.flights[1].patterns) == ["rgb", "cube", "las"]
 
 

@@ -19,7 +19,7 @@ plots = "plots.gpkg"
 # sown = 2025-05-01                # for timing in days after sowing
 # dtm = "bare_soil/dsm.tif"        # terrain from a bare-soil flight, for heights
 # truth = "ground.csv"             # ground measurements by plot and date, stored for `uavlai train`
-# align = true                     # move the plots by each flight's shift against the first
+# align = false                    # do not move the plots by each flight's shift against the first
 
 [settings]                         # those of `uavlai extract`, for all flights
 # id = "Plot"
@@ -63,7 +63,9 @@ def _print_template(context: click.Context, option: click.Parameter, wanted: boo
     show_default=True,
 )
 @click.option(
-    "--align/--no-align", default=None, help="Move the plots by each flight's shift against the first."
+    "--align/--no-align",
+    default=None,
+    help="Move the plots by each flight's shift against the first, where it is sure. Default: on.",
 )
 @click.option("--figure", metavar="FILE", help="Also draw the growth curves: .png, .svg or .pdf.")
 @click.option("--traits", metavar="FILE", help="Also write the season traits: .csv, .xlsx or .parquet.")

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.files import PathLike
+from uavlai.files import PathLike, user_path
 from uavlai.installed import BUILT_IN, map_sensors
 from uavlai.readers.config import read_toml
 from uavlai.readers.patterns import matching_files, required_files
@@ -70,7 +70,7 @@ class SeasonFile:
     dtm: Path | None = None
     truth: Any = None
     sown: pd.Timestamp | None = None
-    align: bool = False
+    align: bool = True
     models: list[Path] = field(default_factory=list)
     traits: dict[str, Any] = field(default_factory=dict)
 
@@ -95,7 +95,7 @@ def read_sound_parts(
     source: PathLike | Mapping[str, Any], sensors: Sequence[str]
 ) -> tuple[SeasonFile, list[str]]:
     """Whatever can be understood of a season file, and every mistake in it."""
-    path = None if isinstance(source, Mapping) else Path(source).expanduser().absolute()
+    path = None if isinstance(source, Mapping) else user_path(source).absolute()
     content = source if isinstance(source, Mapping) else read_toml(source)
     folder, where = (path.parent, source) if path else (Path.cwd(), "The season")
     version = next((value for key, value in content.items() if _name(key) == "version"), FORMAT_VERSION)

@@ -17,6 +17,9 @@ from uavlai.sensors.shift_channel import PatchGrid, Picture
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 
+# Below this, a shift changes little in plots that are a row or more wide.
+NOTABLE_SHIFT_M = 0.1
+
 _FINEST_CELL_M = 0.05
 _PATCH_M = 14.0
 _MARGIN_M = 2.0  # Field edges, tracks and border rows change least over a season.
@@ -28,14 +31,13 @@ _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
 class Shift:
     """Where a flight shows the field, minus where the reference does. None if it is not known.
 
-    Moving the plots by this much fits them to the flight. `source` is the input it was measured on, and
-    `note` says why it is unknown.
+    Moving the plots by this much fits them to the flight, to within `error_m`. `source` is the input it
+    was measured on, and `note` says why it is unknown.
     """
 
     east_m: float | None = None
     north_m: float | None = None
     error_m: float = 0.0
-    confidence: float = 0.0
     source: str = ""
     note: str = ""
 
@@ -58,20 +60,21 @@ def measure_shift(
     plots: gpd.GeoDataFrame,
     settings: Settings,
 ) -> Shift:
-    """The shift in metres along the axes of `metric_crs(plots)`. Sensors are tried until one is sure."""
-    unknown = Shift(note="The flights have no sensor in common.")
+    """The shift in metres along the axes of `metric_crs(plots)`. Sensors are tried until one is precise."""
+    best = Shift(note="The flights have no sensor in common.")
     for name in comparable(flight, reference):
         channel = find_sensor(name).shift_channel
         assert channel
+        if best.known and (best.error_m < NOTABLE_SHIFT_M or channel.slow):
+            break
         sides = (Source(name, each[name], plots, settings) for each in (flight, reference))
         match = _match([channel.picture(side.opened, plots, settings) for side in sides], plots)
         if match.confidence >= LEAST_CONFIDENCE:
-            east, north = (round(metres, 3) + 0.0 for metres in (match.columns_m, match.rows_m))
-            return Shift(east, north, 0.0, match.confidence, name)
-        if match.confidence > unknown.confidence or not unknown.source:
-            note = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
-            unknown = Shift(confidence=match.confidence, source=name, note=note)
-    return unknown
+            east, north, error = (round(m, 3) + 0.0 for m in (match.columns_m, match.rows_m, match.error_m))
+            best = best if best.known and best.error_m <= error else Shift(east, north, error, name)
+        elif not best.known:
+            best = Shift(note=f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others.")
+    return best
 
 
 def _match(sources: list[Picture], plots: gpd.GeoDataFrame) -> Match:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from uavlai.compiled import kernel
+from uavlai.methods.alignment.centre import Pairs, centre_of_symmetry, centre_with_error
 
 LARGEST_SHIFT_M = 8.0
 LEAST_CONFIDENCE = 0.95
@@ -30,20 +31,25 @@ _BLOCKS = 4  # along each side of a patch
 _FEWEST_BLOCKS = 8
 _RIVALS = 12
 _DRAWS = 500
-
-Pairs = list[tuple[np.ndarray, np.ndarray]]
+# Mosaics show a canopy from slightly different sides, which moves it by a few centimetres.
+_LEAST_ERROR_M = 0.05
+# The shadows of ridges, clods and seedlings move about this far between morning and afternoon.
+_SHADOW_ERROR_M = 0.1
+_VAGUE_M = 0.15  # Three times the error of a sharp peak.
 
 
 class Match(NamedTuple):
     """Metres along the row and column numbers from the reference to the moved picture, and how sure that is.
 
     The confidence is the share of bootstrap samples in which the shift beats its rivals, lowered in
-    proportion if its peak is weak. Below LEAST_CONFIDENCE the shift means nothing.
+    proportion if its peak is weak. Below LEAST_CONFIDENCE the shift means nothing. Above, `error_m` is
+    how far from the true shift it may lie.
     """
 
     rows_m: float = 0.0
     columns_m: float = 0.0
     confidence: float = 0.0
+    error_m: float = 0.0
 
 
 def grid_sums(
@@ -74,7 +80,11 @@ def _spread(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, sums: np.
 
 
 def find_shift(moved: Sequence[np.ndarray], reference: Sequence[np.ndarray], cell_m: float) -> Match:
-    """The one shift that fits all pairs of patches, each (channels, rows, columns) with NaN for no data."""
+    """The one shift that fits all pairs of patches, each (channels, rows, columns) with NaN for no data.
+
+    Shadows move with the sun and not with the field. So the first channel, which they should not change,
+    is trusted alone where it can be, and the others only fill in, as on bare soil.
+    """
     pairs = [
         (_texture(a, cell_m), _texture(b, cell_m))
         for a, b in zip(moved, reference, strict=True)
@@ -82,11 +92,36 @@ def find_shift(moved: Sequence[np.ndarray], reference: Sequence[np.ndarray], cel
     ]
     if not pairs:
         return Match()
-    ring = max(round(_RING_M / cell_m), 2)
+    unshaded = [(a[[0, -1]], b[[0, -1]]) for a, b in pairs]
+    start, confidence = _best_shift(unshaded, cell_m)
+    tries = [(unshaded, _LEAST_ERROR_M)]
+    if confidence < LEAST_CONFIDENCE and len(pairs[0][0]) > 2:
+        start, confidence = _best_shift(pairs, cell_m)
+        tries.append((pairs, _SHADOW_ERROR_M))
+    if confidence < LEAST_CONFIDENCE:
+        return Match(confidence=confidence)
+    matches = []
+    for channels, least_m in tries:
+        centre, error, weakest = centre_with_error(channels, start, _ring(cell_m))
+        # Rows may fix the shift across them and hardly at all along them. That part is then only noise.
+        if error * cell_m > _VAGUE_M and abs(centre @ weakest) < error:
+            centre -= (centre @ weakest) * weakest
+        rows_m, columns_m = map(float, centre * cell_m)
+        matches.append(Match(rows_m, columns_m, confidence, max(error * cell_m, least_m, cell_m / 2)))
+    return min(matches, key=lambda match: match.error_m)
+
+
+def _ring(cell_m: float) -> int:
+    return max(round(_RING_M / cell_m), 2)
+
+
+def _best_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float]:
+    """The shift in whole cells, and the confidence that it is not another altogether."""
+    ring = _ring(cell_m)
     reach = round(LARGEST_SHIFT_M / cell_m) + ring
     scores, usable = _correlation(pairs, reach)
     if not scores.any():
-        return Match()
+        return np.zeros(2, int), 0.0
     distance_m = cell_m * np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1])
     plausible = np.sqrt(_USUAL_SHIFT_M / np.maximum(distance_m, _USUAL_SHIFT_M))
     confidence = 0.0
@@ -96,16 +131,15 @@ def find_shift(moved: Sequence[np.ndarray], reference: Sequence[np.ndarray], cel
         strength = np.clip(blurred.max() / blurred[usable].std() / prominence, 0, 1)
         if np.abs(best - reach).max() > reach - ring or not strength > confidence:
             continue
-        centre = _centre(scores, best, ring)
+        centre = centre_of_symmetry(scores, best, ring)
         if np.hypot(*(centre - best)) > max(_AGREEMENT_M / cell_m, 1):
             continue
         peaks = np.vstack([best, _rivals(blurred, best, max(rival_m / cell_m, 2))])
         won = _share_won(pairs, peaks - reach, plausible[*peaks.T], blur_m / cell_m)
         confidence = max(confidence, round(float(strength * won), 3))
         if confidence >= LEAST_CONFIDENCE:
-            rows_m, columns_m = (centre - reach) * cell_m
-            return Match(float(rows_m), float(columns_m), confidence)
-    return Match(confidence=confidence)
+            return np.round(centre).astype(int) - reach, confidence
+    return np.zeros(2, int), confidence
 
 
 def _texture(patch: np.ndarray, cell_m: float) -> np.ndarray:
@@ -154,32 +188,6 @@ def _rivals(scores: np.ndarray, best: np.ndarray, tolerance: float) -> np.ndarra
     others = np.where(np.hypot(rows - best[0], columns - best[1]) > tolerance, scores, -np.inf)
     peaks = np.argwhere((others == ndimage.maximum_filter(others, 3)) & np.isfinite(others))
     return peaks[np.argsort(-others[*peaks.T], kind="stable")[:_RIVALS]]
-
-
-def _centre(scores: np.ndarray, start: np.ndarray, radius: int) -> np.ndarray:
-    """The point near `start` about which the scores are most alike when turned half a circle."""
-    padded, centre = np.pad(np.maximum(scores, 0), 3 * radius), start.astype(float)
-    disc = np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius
-    for _ in range(3):
-        cell = np.round(centre).astype(int)
-        top, left = cell + 2 * radius
-        window = disc * padded[top : top + 2 * radius + 1, left : left + 2 * radius + 1]
-        # A picture convolved with itself peaks at twice its centre.
-        size = (4 * radius + 1,) * 2
-        likeness = fft.irfft2(fft.rfft2(window, size) ** 2, size)
-        middle = likeness[radius:-radius, radius:-radius]
-        peak = np.array(np.unravel_index(np.argmax(middle), middle.shape)) + radius
-        centre = cell + (peak + _summit(likeness, peak)) / 2 - radius
-    return centre
-
-
-def _summit(surface: np.ndarray, peak: np.ndarray) -> np.ndarray:
-    """The top of the quadratic through a cell and its neighbours, counted from that cell."""
-    near = surface[peak[0] - 1 : peak[0] + 2, peak[1] - 1 : peak[1] + 2].astype(float)
-    slope = np.array([near[2, 1] - near[0, 1], near[1, 2] - near[1, 0]]) / 2
-    twist = (near[0, 0] + near[2, 2] - near[0, 2] - near[2, 0]) / 4
-    bend = [[np.diff(near[:, 1], 2)[0], twist], [twist, np.diff(near[1], 2)[0]]]
-    return np.clip(-np.linalg.pinv(bend) @ slope, -1, 1)
 
 
 def _share_won(pairs: Pairs, shifts: np.ndarray, weights: np.ndarray, blur: float) -> float:

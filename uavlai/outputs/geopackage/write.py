@@ -17,7 +17,7 @@ import shapely
 
 from uavlai.columns import Column, free_names
 from uavlai.errors import OutputError
-from uavlai.files import PathLike, staged
+from uavlai.files import PathLike, staged, user_path
 from uavlai.outputs.geopackage.styles import Style, vector_styles
 from uavlai.outputs.geopackage.trait_styles import trait_styles
 from uavlai.outputs.geopackage.user_columns import with_user_columns
@@ -46,7 +46,7 @@ def write_geopackage(result: Result, path: PathLike, keep_user_layers: bool = Fa
     With `keep_user_layers`, the layers and styles that the user added to an earlier result at this path
     are carried over, and so are their columns in our layers with polygons.
     """
-    target = Path(path).expanduser()
+    target = user_path(path)
     table = result.table.rename(columns=free_names(result.table.columns, ["fid", "geom"]))
     maps = [table, *(layer for layer in result.layers.values() if isinstance(layer, gpd.GeoDataFrame))]
     dictionary = {name: Column(name) for layer in maps for name in layer if name != "geometry"}
@@ -78,7 +78,7 @@ def write_geopackage(result: Result, path: PathLike, keep_user_layers: bool = Fa
 
 def write_plots(plots: gpd.GeoDataFrame, path: PathLike) -> None:
     """Write one layer named `plots`, as GeoPackage or GeoJSON."""
-    target = Path(path).expanduser()
+    target = user_path(path)
     with _draft_of(target) as draft:
         if target.suffix.lower() == ".gpkg":
             _write_layer(plots, "plots", draft, target)
@@ -120,7 +120,7 @@ def check_not_open(path: PathLike) -> None:
 
     Its journal would be replayed into the new file and corrupt it. A journal left by a crash is settled.
     """
-    target = Path(path).expanduser().resolve()
+    target = user_path(path).resolve()
     journals = [target.with_name(target.name + ending) for ending in ("-wal", "-shm", "-journal")]
     if not target.exists():
         for orphan in filter(Path.exists, journals):

@@ -22,7 +22,7 @@ _FLAGS = {
     "flight_kept": "A sensor's files are missing or damaged, and its values are those last measured.",
     OTHER_METHOD: "A sensor's kept values come from another version of its method, and may not compare with "
     "those of other dates. The layer flights gives the versions.",
-    SHIFT_IN_DOUBT: "The flight may lie 0.1 m or more beside the plots, but not surely enough to move them.",
+    SHIFT_IN_DOUBT: "The plots may lie 0.1 m or more beside the crop in this flight. The notes say why.",
 }
 
 

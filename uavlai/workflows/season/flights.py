@@ -1,6 +1,7 @@
 """Find and inspect each flight's files, and turn them into tasks whose keys name all that they depend on."""
 
 import inspect
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +29,7 @@ FILE = "a file"
 class Location(NamedTuple):
     """Where a flight shows the field against the first, in metres east and north; None if unknown.
 
-    `applied` is whether the plots follow it. A `doubtful` shift is large, but too unsure to apply.
+    `applied` is whether the plots follow it. `doubtful` is whether they may still lie well beside the crop.
     """
 
     shift: tuple[float, float] | None = None
@@ -36,6 +37,10 @@ class Location(NamedTuple):
     note: str = ""
     applied: bool = False
     doubtful: bool = False
+
+    @property
+    def size_m(self) -> float:
+        return math.hypot(*self.shift or ())
 
 
 @dataclass

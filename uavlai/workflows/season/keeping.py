@@ -70,7 +70,9 @@ class Keeper:
     def check_extras(self, result: Result, failures: Sequence[str]) -> None:
         """Refuse to drop predictions or season traits because a model or a table could not be read today."""
         then = self.earlier.run
-        lost = [f"{name}_pred" for name in then.get("predictions", {}) if f"{name}_pred" not in result.columns]
+        lost = [
+            f"{name}_pred" for name in then.get("predictions", {}) if f"{name}_pred" not in result.columns
+        ]
         lost += [name for name in ("traits",) if name in self.earlier.layers and name not in result.layers]
         if failures and lost and not self.overwrite:
             self._refuse(f"{listed(lost)}, which could not be made again. Mend that", failures)

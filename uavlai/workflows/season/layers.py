@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uavlai.errors import OutputError
-from uavlai.files import PathLike, check_output, fingerprint
+from uavlai.files import PathLike, check_output, fingerprint, user_path
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.season.flights import Delivery
 
@@ -40,7 +40,7 @@ class SeasonLayers:
     def __init__(
         self, folder: PathLike, deliveries: Sequence[Delivery], inputs: Sequence[Path], overwrite: bool
     ) -> None:
-        root, self._inputs = Path(folder).expanduser().absolute(), inputs
+        root, self._inputs = user_path(folder).absolute(), inputs
         if root.is_file():
             raise OutputError(f"{folder}: is a file. Give --save-layers a folder.")
         self._receipts: dict[str, Path] = {}

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from uavlai.errors import InputError, OutputError
-from uavlai.files import PathLike, check_output
+from uavlai.files import PathLike, check_output, user_path
 from uavlai.outputs.figures.files import FIGURE_SUFFIXES, save_figure
 from uavlai.outputs.geopackage.user_columns import written_columns
 from uavlai.outputs.geopackage.write import write_geopackage
@@ -115,7 +115,7 @@ class SideFiles:
     def __init__(
         self, paths: Mapping[str, PathLike | None], taken: Sequence[object], cache: Cache, overwrite: bool
     ) -> None:
-        self._paths, self._cache = {kind: Path(p).expanduser() for kind, p in paths.items() if p}, cache
+        self._paths, self._cache = {kind: user_path(p) for kind, p in paths.items() if p}, cache
         for kind in paths:
             written = cache.get(_receipt(kind))  # Also if it is not wanted today, or it would be forgotten.
             if file := self._paths.get(kind):
@@ -143,7 +143,7 @@ def _receipt(kind: str) -> str:
 
 def check_distinct(outputs: Iterable[PathLike | None]) -> None:
     """Refuse one name for two outputs."""
-    files = [Path(path).expanduser().resolve() for path in outputs if path]
+    files = [user_path(path).resolve() for path in outputs if path]
     if twice := [file for file in files if files.count(file) > 1]:
         raise OutputError(f"{twice[0]}: is named for two outputs. Give each a name of its own.")
 

@@ -61,7 +61,8 @@ def season(
     scheduler : str, optional
         The address of a Dask cluster to measure on.
     align : bool, optional
-        Whether the plots follow each flight's shift. It takes precedence over the file.
+        Whether the plots follow each flight's shift where it is sure. By default they do, unless the file
+        says otherwise.
     figure : path, optional
         Where to draw the growth curves.
     traits : path, optional

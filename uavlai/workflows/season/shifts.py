@@ -10,14 +10,11 @@ from pathlib import Path
 import geopandas as gpd
 
 from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift import Shift, comparable, measure_shift
+from uavlai.sensors.shift import NOTABLE_SHIFT_M, Shift, comparable, measure_shift
 from uavlai.settings import Settings
 from uavlai.workflows.season.cache import Entry, digest
 from uavlai.workflows.season.flights import Delivery, Location
 from uavlai.workflows.season.tasks import Runner, Task
-
-# Below this, a shift changes little in plots that are a row or more wide.
-NOTABLE_SHIFT_M = 0.1
 
 Group = Sequence[Delivery]
 
@@ -62,10 +59,11 @@ def find_shifts(
     # much for the others as well, and a neighbouring date has more in common.
     direct = [task(flight, flights[0], most=1) for flight in unknown]
     for flight, tried, answer in zip(unknown, direct, runner.run(direct), strict=True):
-        _adopt(flight, flights[0], answer)
+        _adopt(flight, _located(flights[0], answer))
         nearest = [other for other in flights[: flights.index(flight)] if other[0].location.shift][-1]
-        if flight[0].location.shift is None and (again := task(flight, nearest)).key != tried.key:
-            _adopt(flight, nearest, runner.run([again])[0])
+        vague = flight[0].location.shift is None or flight[0].location.error_m >= NOTABLE_SHIFT_M
+        if vague and (again := task(flight, nearest)).key != tried.key:
+            _adopt(flight, _located(nearest, runner.run([again])[0]))
 
     if align and unknown:
         references = {item.sensor: [item] for item in flights[0] if _positioned_apart(item.sensor)}
@@ -73,16 +71,21 @@ def find_shifts(
             [item] for flight in unknown if len(flight) > 1 for item in flight if item.sensor in references
         ]
         tasks = [task(alone, references[alone[0].sensor]) for alone in apart]
-        for alone, answer in zip(apart, runner.run(tasks), strict=True):
-            _adopt(alone, references[alone[0].sensor], answer)
+        for (item,), answer in zip(apart, runner.run(tasks), strict=True):
+            own = _located(references[item.sensor], answer)
+            if own.shift and not _agree(own, item.location):
+                item.location = own
+            _adopt([item], own)
     for item in sound:
         item.location = _judged(item.location, align or bool(item.flight.shift))
+    if _first_stands_apart(flights):
+        for item in sound:
+            item.location = item.location._replace(doubtful=True)
 
 
 def _judged(location: Location, align: bool) -> Location:
-    size = math.hypot(*location.shift or ())
-    sure = size > location.error_m
-    return location._replace(applied=align and sure, doubtful=align and not sure and size >= NOTABLE_SHIFT_M)
+    sure, large = location.size_m > location.error_m, location.size_m >= NOTABLE_SHIFT_M
+    return location._replace(applied=align and sure, doubtful=align and large and not sure)
 
 
 def _positioned_apart(sensor: str) -> bool:
@@ -100,25 +103,53 @@ def _measure(
     return Entry(asdict(measure_shift(flight, reference, outlines, settings)), {})
 
 
-def _adopt(flight: Group, reference: Group, answer: Entry | str) -> None:
-    """Add a measured shift to its reference's own. An unknown one leaves an earlier answer standing."""
+def _located(reference: Group, answer: Entry | str) -> Location:
+    """A measured shift, added to its reference's own."""
     found = Shift(note=answer) if isinstance(answer, str) else Shift(**answer.values)
     start = next((item.location for item in reference if item.sensor == found.source), Location())
+    if found.east_m is None or found.north_m is None or start.shift is None:
+        return Location(note=found.note)
+    # A reference whose shift is within its error is measured where it lies, and so counts as unshifted.
+    east, north = start.shift if start.size_m > start.error_m else (0, 0)
+    shift = (round(east + found.east_m, 3), round(north + found.north_m, 3))
+    error = round(math.hypot(start.error_m, found.error_m), 3)
+    return Location(shift, error, f"From {found.source}, against {reference[0].flight.day}")
+
+
+def _adopt(flight: Group, found: Location) -> None:
+    """Of two answers, the more precise one stands."""
     for item in flight:
-        if found.east_m is not None and found.north_m is not None and start.shift:
-            shift = (round(start.shift[0] + found.east_m, 3), round(start.shift[1] + found.north_m, 3))
-            note = f"From {found.source}, against {reference[0].flight.day}"
-            item.location = Location(shift, round(math.hypot(start.error_m, found.error_m), 3), note)
-        elif item.location.shift is None:
-            item.location = Location(note=found.note)
+        if item.location.shift is None or (found.shift and found.error_m < item.location.error_m):
+            item.location = found
+
+
+def _agree(one: Location, other: Location) -> bool:
+    return bool(
+        one.shift and other.shift and math.dist(one.shift, other.shift) <= max(one.error_m, other.error_m)
+    )
+
+
+def _first_stands_apart(flights: Sequence[Group]) -> bool:
+    """Whether most flights agree with each other but not with the first, on which the plots may not lie."""
+    if not flights or flights[0][0].flight.shift:
+        return False
+    later = [flight[0].location for flight in flights[1:] if flight[0].location.shift]
+    moved = [own for own in later if own.applied and own.error_m and own.size_m >= NOTABLE_SHIFT_M]
+    return any(sum(_agree(own, other) for other in moved) > max(len(later) / 2, 1) for own in moved)
 
 
 def shift_notes(deliveries: Group, align: bool) -> list[str]:
     """What the user should know of shifts that were not applied."""
     remedy = "If you know it, give it in the season file, as shift = [east, north]."
-    notes = {}
-    for item in (item for item in deliveries if item.status == "ok" and not item.location.applied):
-        day, size = item.flight.day, math.hypot(*item.location.shift or ())
+    sound, notes = [item for item in deliveries if item.status == "ok"], {}
+    if any(item.location.applied and item.location.doubtful for item in sound):
+        return [
+            f"{sound[0].flight.day}: most flights agree with each other, but not with this first one. The "
+            "plots were moved as if they fit it. If they do, add shift = [0, 0] to that flight in the season "
+            "file. If they fit the others, give it the opposite of their shift."
+        ]
+    for item in (item for item in sound if not item.location.applied):
+        day, size = item.flight.day, item.location.size_m
         if item.location.doubtful:
             notes[day] = (
                 f"{day}: the flight seems to lie {size:.2f} m from the first, but that may be wrong by "

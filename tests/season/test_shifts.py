@@ -1,0 +1,70 @@
+"""Which shifts a season applies and which it flags, given what was measured between its flights."""
+
+import pytest
+from season_files import DATES, gauge_season, write_season
+
+import uavlai
+from uavlai.sensors.shift import Shift
+
+pytestmark = pytest.mark.usefixtures("gauge")
+
+
+@pytest.fixture
+def season(tmp_path, monkeypatch):
+    """Write a season whose flights can be compared only with the one before, and lie these steps east."""
+
+    def write(*steps, error=0.05, given=()):
+        def between_neighbours(flight, reference, plots, settings):
+            rank, other = (int(side["gauge"][0].stem) for side in (flight, reference))
+            known = rank == other + 1 and steps[other] is not None
+            return Shift(steps[other], 0, error, "gauge") if known else Shift(note="Unlike.")
+
+        monkeypatch.setattr("uavlai.workflows.season.shifts.measure_shift", between_neighbours)
+        monkeypatch.setattr("uavlai.workflows.season.shifts.comparable", lambda *flights: ["gauge"])
+        gauge_season(tmp_path, range(len(steps) + 1))
+        lines = {DATES[rank]: f'gauge = "{rank}.txt"' for rank in range(len(steps) + 1)}
+        for rank, east in dict(given).items():
+            lines[DATES[rank]] += f"\nshift = [{east}, 0]"
+        return write_season(tmp_path, lines)
+
+    return write
+
+
+def moves(result):
+    plot = result.table[result.table["plot_id"] == "10"]
+    assert (plot["gauge_x"] - 500002).tolist() == pytest.approx(plot["gauge_terrain_x"].tolist(), abs=1e-3)
+    return plot["gauge_terrain_x"].tolist()
+
+
+def doubts(result):
+    return result.table["qc_flags"].str.contains("flight_shift_in_doubt")[::4].tolist()
+
+
+def test_shifts_add_up_through_a_neighbouring_date_or_are_given_by_the_user(season):
+    file = season(0.25, 0.25, None, None, given={4: -1})
+    for align, expected in ((None, [0, 0.25, 0.5, 0, -1]), (False, [0, 0, 0, 0, -1])):
+        result = uavlai.season(file, align=align)
+        assert moves(result) == expected
+        assert any(f"{DATES[3]}: the shift could not" in note for note in result.run["notes"]) == (
+            align is None
+        )
+    assert result.flights["shift_error_m"][:3].tolist() == [0, 0.05, 0.071]
+
+
+def test_a_shift_within_its_error_is_not_applied_and_is_flagged_if_it_is_large(season):
+    result = uavlai.season(season(0.06, 0.15, 0.4, error=0.2))
+    assert moves(result) == [0, 0, 0, 0.4] and doubts(result) == [False, False, True, False]
+
+
+def test_a_first_flight_that_stands_apart_is_flagged_until_the_user_decides(season):
+    assert all(doubts(uavlai.season(season(0.3, 0.01, 0))))
+    result = uavlai.season(season(0.3, 0.01, 0, given={0: -0.3}))
+    assert moves(result) == [-0.3, 0, 0, 0] and not any(doubts(result))
+
+
+def test_shifts_outlast_the_flight_that_they_were_measured_against(season, tmp_path):
+    uavlai.season(season(0.3), tmp_path / "season.gpkg")
+    file = season(0.3, 0.2)
+    (tmp_path / "0.txt").unlink()
+    with pytest.warns(UserWarning, match="are kept"):
+        assert moves(uavlai.season(file, tmp_path / "season.gpkg")) == [0, 0.3, 0.5]
