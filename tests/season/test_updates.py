@@ -188,6 +188,7 @@ def test_the_users_columns_survive_under_any_name(tmp_path, recorded):
                 field = '"{}"'.format(name.replace('"', '""'))
                 database.execute(f"ALTER TABLE {layer} ADD COLUMN {field} TEXT")
                 database.execute(f"UPDATE {layer} SET {field} = ?", (f"my {name}",))
+        database.execute("ALTER TABLE traits ADD COLUMN lifted DATE DEFAULT '2025-09-01'")
         if not recorded:  # As version 0.1 left it.
             database.execute("UPDATE run SET value = json_remove(value, '$.fields') WHERE key = 'season'")
     (tmp_path / "0.txt").unlink()
@@ -198,6 +199,7 @@ def test_the_users_columns_survive_under_any_name(tmp_path, recorded):
         for layer, names in added.items():
             row = saved.layers.get(layer, saved.table).iloc[0].map(str)
             assert sorted(row[row.str.startswith("my ")]) == sorted(f"my {name}" for name in names)
+    assert (saved.traits["lifted"] == "2025-09-01").all()
     assert saved.dataset["gauge_value"].dims == ("plot_id", "date")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pyogrio
 
 from uavlai.columns import FLAGS, KEYS, free_names
@@ -92,7 +93,10 @@ def _typed_in(file: Path, layer: str, keys: list[str], ours: list[str]) -> pd.Da
         )
     table = pyogrio.read_arrow(name_for_gdal(file), layer=layer, columns=keys + added, read_geometry=False)[1]
     # Arrow's types keep a score with empty cells a whole number.
-    typed = table.to_pandas(types_mapper=pd.ArrowDtype).astype(dict.fromkeys(keys, object))
+    typed = table.to_pandas(
+        types_mapper=lambda kind: None if pa.types.is_temporal(kind) else pd.ArrowDtype(kind)
+    )
+    typed = typed.astype(dict.fromkeys(keys, object))
     if "date" in keys:  # Programs that save the layer again make it a time, in UTC.
         typed["date"] = table["date"].to_numpy().astype("datetime64[ns]")
     return typed
