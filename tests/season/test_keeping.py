@@ -1,6 +1,9 @@
 """Whatever happens to a flight's files, an update loses none of its stored values."""
 
+import json
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +15,9 @@ import rasterio
 from season_files import DATES, gauge_season, mosaic_season, write_mosaic, write_plots, write_season
 
 import uavlai
+from uavlai.installed import sensor_names
+from uavlai.readers.season import read_season
+from uavlai.workflows.season.output import _origin
 from uavlai.workflows.season.run import IncompleteSeason
 
 pytestmark = pytest.mark.usefixtures("gauge")
@@ -136,6 +142,11 @@ def test_a_season_of_the_first_release_is_updated_with_its_files_gone(tmp_path, 
     for name in ("plots.geojson", "rgb.tif"):
         shutil.copy(sample_data / name, tmp_path / "sample_data")
     before = uavlai.load(folder / "season.gpkg")
+    # The stored sample lacks the marks of its origin, which are made from paths.
+    marks = _origin(folder / "season.gpkg", read_season(folder / "season.toml", sensor_names()))
+    with closing(sqlite3.connect(folder / "season.gpkg")) as database, database:
+        mark = "UPDATE run SET value = json_set(value, '$.origin', json(?)) WHERE key = 'season'"
+        database.execute(mark, [json.dumps(marks)])
     with pytest.warns(IncompleteSeason, match="cube.*are kept"):
         uavlai.season(folder / "season.toml", folder / "season.gpkg")
     after = uavlai.load(folder / "season.gpkg")
