@@ -42,6 +42,8 @@ TABLES = (
     Table("saltmarsh", "biomass", "date", "400-1340,1460-1790,1960-2400"),
     Table("soybean-cover", "cover_pct", "row_block", "bands"),
     Table("vineyard-uav-features", "lai", "row_block", "mean_*,std_*,min_*,max_*,25_*,50_*,75_*"),
+    Table("korea-maize", "lai", "year", "bands"),
+    Table("swiss-wheat-s2", "lai", "site", "bands"),
 )
 
 
@@ -50,7 +52,7 @@ def tuned_pls(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     X, y = data.X.to_numpy(), data.y
 
     def by_components(fit: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        pls = PLSRegression(20).fit(X[fit], y[fit])
+        pls = PLSRegression(min(20, X.shape[1])).fit(X[fit], y[fit])
         return y[fit].mean() + y[fit].std(ddof=1) * np.cumsum(
             pls.transform(X[rows]) * pls.y_loadings_, axis=1
         )
@@ -91,7 +93,7 @@ def held_out(folder: Path, table: Table, grouped: bool) -> dict[str, float]:
 
 
 def rows_of(folder: Path, grouped: bool) -> Iterator[list[str]]:
-    ratios = {}
+    ratios, shares = {}, () if grouped else ("inside", "flagged", "either")
     for table in TABLES:
         found = held_out(folder, table, grouped)
         ratios[table] = found["auto"] / np.array([found["PLS"], min(found[name] for name in PUBLISHED)])
@@ -99,13 +101,20 @@ def rows_of(folder: Path, grouped: bool) -> Iterator[list[str]]:
             f"{table.name}, `{table.group if grouped else table.target}`",
             *(three_figures(found[name]) for name in ("PLS", *PUBLISHED, "auto")),
             *(f"{ratio:.2f}" for ratio in ratios[table]),
-            *(f"{found[name]:.0%}" for name in ("inside", "flagged", "either")),
+            *(f"{found[name]:.0%}" for name in shares),
         ]
     means = {"Geometric mean": list(ratios.values())}
     if grouped:
-        means["Dates and years alone"] = [r for table, r in ratios.items() if table.group != "row_block"]
+        means["Dates, years and sites alone"] = [
+            r for table, r in ratios.items() if table.group != "row_block"
+        ]
     for label, values in means.items():
-        yield [label, *[""] * 6, *(f"{r:.3f}" for r in np.exp(np.log(values).mean(axis=0))), *[""] * 3]
+        yield [
+            label,
+            *[""] * 6,
+            *(f"{r:.3f}" for r in np.exp(np.log(values).mean(axis=0))),
+            *[""] * len(shares),
+        ]
 
 
 def sampling_rows(folder: Path, picks: int = 20, draws: int = 15) -> Iterator[list[str]]:
@@ -133,7 +142,9 @@ def main() -> None:
     folder = Path(os.environ["UAVLAI_REAL_DATA"], "tables")
     models = ["Tuned PLS", *PUBLISHED, "auto", "auto / tuned PLS", "auto / best of four"]
     for grouped, title in ((False, "RMSE over five shuffled folds"), (True, "RMSE with each group held out")):
-        print_table([title, *models, "In interval", "Flagged", "Either"], rows_of(folder, grouped))
+        # Intervals on held-out groups are in accuracy_new_sites.
+        shares = [] if grouped else ["In interval", "Flagged", "Either"]
+        print_table([title, *models, *shares], rows_of(folder, grouped))
         print()
     print_table(
         ["RMSE from 20 measured rows", "Picked by sample", "Random, mean of 15", "Ratio"],

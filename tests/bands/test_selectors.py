@@ -154,3 +154,15 @@ def test_band_search_passes_over_gaps_and_zero_bands():
     assert search.table_[0]["searched_nm"] == {"red": 650, "nir": 780}
     assert list(np.flatnonzero(np.isnan(search.transform(X)[:, 0]))) == [3]
     assert BandSearch(nm + 1000).fit_transform(X, y).shape == (50, 0)
+
+
+def test_bolasso_does_not_spend_its_bands_on_neighbours_that_repeat_each_other():
+    random = np.random.default_rng(0)
+    causes = random.normal(size=(600, 4))
+    X = causes.repeat(12, axis=1) + random.normal(0, 0.05, (600, 48))
+    y = causes @ [3, 2, 1, 0.5] + random.normal(0, 0.5, 600)
+    refined, plain = (
+        uavlai.BoLasso(None, 100, n_bands=4, refine=r).fit(X[:100], y[:100]) for r in (True, False)
+    )
+    assert sorted(refined.get_support(indices=True) // 12) == [0, 1, 2, 3]
+    assert refined.score(X[100:], y[100:]) > max(0.97, plain.score(X[100:], y[100:]))

@@ -48,6 +48,12 @@ def test_another_trial_with_the_same_names_and_dates_is_not_in_training(model, s
     assert not model.predict(table.drop(columns="plot_id"))["in_training"].any()
 
 
+def test_a_new_plot_may_share_its_features_where_training_plots_did():
+    table = trial_table(nm=NM[::9])
+    model = uavlai.train(pd.concat([table, table[:9].assign(plot_id="twin")]), target="lai", model="ridge")
+    assert not model.predict(table[9:20].assign(plot_id="new"))["in_training"].any()
+
+
 def test_only_the_measured_rows_of_a_flight_are_marked(run):
     features, truth = trial_features(trial_table(nm=NM[::9]))
     features.save("all.gpkg"), features.save("all.csv"), truth.iloc[::2].to_csv("lai.csv")

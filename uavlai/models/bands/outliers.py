@@ -7,9 +7,6 @@ import numpy as np
 from uavlai.models.data.procedure import Procedure
 from uavlai.models.estimators.pls import PLS
 
-# In interquartile ranges.
-_RESIDUAL_FENCES = 1.5
-
 
 class Screened(NamedTuple):
     """Row positions: those that pass, and those that each step removes."""
@@ -25,7 +22,7 @@ def screen_outliers(X: np.ndarray, y: np.ndarray, groups: np.ndarray, procedure:
     extreme = _beyond_fences(y, procedure.trait_fences, negligible)
     rows = np.flatnonzero(~extreme)
     pls = PLS(random_state=procedure.seed).fit(X[rows], y[rows], groups[rows])
-    misfit = _beyond_fences(y[rows] - pls.predict(X[rows]), _RESIDUAL_FENCES, negligible)
+    misfit = _beyond_fences(y[rows] - pls.predict(X[rows]), procedure.residual_fences, negligible)
     return Screened(rows[~misfit], np.flatnonzero(extreme), rows[misfit])
 
 

@@ -54,6 +54,7 @@ class Study:
         data = self.data if name == "rfecv" else self.data.only(self.data.X.columns[self.data.layout.bands])
         estimator, fits = METHODS[name].estimator(random_state=data.procedure.seed), []
         first = {"cv": None, "n_bands": self.n_bands, "nir_from_nm": data.procedure.nir_from_nm}
+        first["refine"] = data.procedure.refine_bolasso
         again = {"n_bootstraps": RESAMPLE_BOOTSTRAPS, "n_jobs": 1}
         for settings, splits in ((first, self.splits[:1]), (again, self.splits[1:])):
             estimator.set_params(**{key: settings[key] for key in settings.keys() & estimator.get_params()})

@@ -40,8 +40,8 @@ def summarise_method(data: Dataset, fits: list[FoldFit], name: str) -> dict[str,
         return _scores(y, [f._replace(predicted=variant(f, *arguments).predict(X[f.test])) for f in fits])
 
     def top_bands(fit: FoldFit, count: int) -> OnColumns:
-        top = fit.estimator.order_[:count]
-        return OnColumns(top, Linear(*least_squares(X[np.ix_(fit.train, top)], y[fit.train])))
+        top = fit.estimator.candidates_[:count]
+        return OnColumns(top, Linear(*least_squares(X[np.ix_(fit.train, top)], fit.estimator.fitted_to_)))
 
     # A band's mean and its deviation count as one wavelength.
     importance, selected = np.zeros(len(nm)), np.unique(column_nm[chosen.columns])
@@ -64,9 +64,12 @@ def summarise_method(data: Dataset, fits: list[FoldFit], name: str) -> dict[str,
         others = [fit.estimator.function_ for fit in fits if not np.array_equal(fit.test, first.test)]
         summary["stability"] = _stability(nm, selected, [column_nm[other.columns] for other in others])
     if hasattr(estimator, "order_"):
-        counts = range(1, max(1, len(estimator.order_[: max(_LONGEST_CURVE, estimator.n_bands)])) + 1)
+        counts = range(1, max(1, len(estimator.candidates_[: max(_LONGEST_CURVE, estimator.n_bands)])) + 1)
         curve = [scored(top_bands, count) for count in counts]
-        summary |= {"top_nm": nm[estimator.order_[: estimator.n_bands]], "by_count": {"bands": list(counts)}}
+        summary |= {
+            "top_nm": nm[estimator.candidates_[: estimator.n_bands]],
+            "by_count": {"bands": list(counts)},
+        }
         for key in ("rmse", "r2"):
             summary["by_count"][key] = [point[key] for point in curve]
             summary["by_count"][f"resampled_{key}"] = [point["resampled"][key] for point in curve]

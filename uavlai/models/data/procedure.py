@@ -24,9 +24,13 @@ class Procedure(NamedTuple):
     # Random folds are drawn this many times, and their scores averaged or their rows pooled.
     repeats: int = 1
     average_folds: bool = False
-    # Whether outliers leave the validation rows too; and the trait's fences, in interquartile ranges.
+    # Whether outliers leave the validation rows too.
     screen_before_split: bool = False
-    trait_fences: float = 3.0
+    # In interquartile ranges. Ours catch only slips: nearer fences drop sound rows that a line fits badly.
+    trait_fences: float = 5.0
+    residual_fences: float = 5.0
+    # See `refine` in `BoLasso`.
+    refine_bolasso: bool = True
     # Where the search for an index's near-infrared band starts.
     nir_from_nm: float = NIR_FROM_NM
     # Whether `compare` represents the cube by indices on searched bands instead of fixed ones.
@@ -56,6 +60,8 @@ _PRESETS = {
         average_folds=True,
         screen_before_split=True,
         trait_fences=1.5,
+        residual_fences=1.5,
+        refine_bolasso=False,
         nir_from_nm=760.0,
         searched_indices=True,
         sensor_features=_POTATO_FEATURES,

@@ -11,8 +11,11 @@ from uavlai.models.data.folds import Fold
 from uavlai.models.parallel import run_all
 from uavlai.models.selection.selectors import BandSelector
 from uavlai.models.solvers.lasso import TOLERANCE, Lasso, tuned_lasso
+from uavlai.models.solvers.least_squares import forward_order
 
 _BATCH = 50
+# The refined bands are taken from this many times `n_bands` of the most frequent.
+_SHORTLIST = 4
 
 
 class BoLasso(BandSelector):
@@ -35,6 +38,11 @@ class BoLasso(BandSelector):
         For tuning. A number gives shuffled folds, which keep the `groups` given to `fit` whole.
     n_jobs : int, optional
         Threads; by default the cores. The result does not depend on it.
+    refine : bool, default False
+        The most frequent bands are often neighbours that repeat each other. If True, take from the top
+        4 x `n_bands`, those that best reproduce the mean prediction of all the bootstrap fits, and fit the
+        equation to that prediction (preconditioning, Paul et al. 2008). This is more accurate, and is
+        what `bands` does. If False, the top `n_bands` are fitted to the trait, as in the soybean study.
 
     Attributes
     ----------
@@ -64,11 +72,13 @@ class BoLasso(BandSelector):
         n_bands: int = 10,
         cv: Any = 5,
         n_jobs: int | None = None,
+        refine: bool = False,
     ) -> None:
         super().__init__(n_bands, cv, random_state)
         self.alpha = alpha
         self.n_bootstraps = n_bootstraps
         self.n_jobs = n_jobs
+        self.refine = refine
 
     @property
     def frequency_(self) -> np.ndarray:
@@ -82,16 +92,29 @@ class BoLasso(BandSelector):
         samples = check_random_state(self.random_state).randint(len(y), size=(count, len(y)), dtype=np.int32)
         batches = np.split(samples, range(_BATCH, count, _BATCH))
 
-        def fit_batch(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        def fit_batch(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
             lasso = Lasso(X, y)
             coef = np.vstack([lasso.path(sample, [self.alpha_]) for sample in samples])
-            return np.count_nonzero(coef, axis=0), np.abs(coef).sum(axis=0), lasso.worst_violation
+            return (
+                np.count_nonzero(coef, axis=0),
+                np.abs(coef).sum(axis=0),
+                coef.sum(axis=0),
+                lasso.worst_violation,
+            )
 
         self.alpha_ = float(self.alpha or tuned_lasso(X, y, splits).alpha)
         workers = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
-        kept, sizes, violations = zip(*run_all(fit_batch, batches, workers), strict=True)
-        self.worst_violation_ = max(violations)
+        kept, sizes, sums, violations = zip(*run_all(fit_batch, batches, workers), strict=True)
+        self.worst_violation_, self._bagged = max(violations), X @ np.sum(sums, axis=0) / count
         if self.worst_violation_ > TOLERANCE:
             message = f"A LASSO fit stopped {self.worst_violation_:.1e} short of optimal. Use a larger alpha."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return np.sum(kept, axis=0) / count, np.sum(sizes, axis=0)
+
+    def _candidates(self, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not self.refine:
+            return self.order_, y
+        shortlist = self.order_[: _SHORTLIST * self.n_bands]
+        return shortlist[
+            forward_order(Z[:, shortlist], self._bagged, len(shortlist))
+        ], y.mean() + y.std() * self._bagged

@@ -19,6 +19,9 @@ from uavlai.threads import thread_map
 # The share of the features that survives each round. SVR fits are cheap, so its steps are finer.
 _SURVIVING = {"forest": 0.75, "svr": 0.9}
 _TREES = 60
+# A linear SVR can do well on a handful of features that suit no other model. So it keeps at least this many,
+# or a quarter of them, unless fewer bring its error down to this share.
+_FEWEST_FOR_SVR, _CLEARLY_BETTER = 20, 0.8
 
 
 class RecursiveElimination(SelectorMixin, BaseEstimator):
@@ -30,7 +33,8 @@ class RecursiveElimination(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     base : {"forest", "svr"}, default "forest"
-        A random forest, which drops a quarter each round, or a linear SVR, which drops a tenth.
+        A random forest, which drops a quarter each round, or a linear SVR, which drops a tenth and keeps
+        at least 20 features (or a quarter) unless fewer lower the error by a fifth.
     cv : int, splitter or list of splits, default 5
         For tuning. A number gives shuffled folds, which keep the `groups` given to `fit` whole.
     random_state : int, default 0
@@ -111,7 +115,12 @@ class RecursiveElimination(SelectorMixin, BaseEstimator):
         (final, _), *folds = thread_map(eliminate, [(np.arange(len(y)), np.arange(0)), *splits], self.n_jobs)
         squares = np.hstack([errors for _, errors in folds]) ** 2
         self.sizes_, self.cv_rmse_ = np.array(sizes), scale * np.sqrt(squares.mean(axis=1))
-        best = len(sizes) - 1 - int(self.cv_rmse_[::-1].argmin())
+        too_few = self.sizes_ < (min(_FEWEST_FOR_SVR, sizes[0] // 4) if svr else 0)
+        best = (
+            len(sizes)
+            - 1
+            - int(np.where(too_few, self.cv_rmse_ / _CLEARLY_BETTER, self.cv_rmse_)[::-1].argmin())
+        )
         self.ranking_ = np.empty(X.shape[1], int)
         for step, kept in enumerate(final[: best + 1]):
             self.ranking_[kept] = best + 1 - step

@@ -40,6 +40,10 @@ class BandSelector(SelectorMixin, Regressor):
         """A score for each standardised band, and a second one that breaks ties."""
         raise NotImplementedError
 
+    def _candidates(self, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The bands in the order in which they enter the equation, and the values that it is fitted to."""
+        return self.order_, y
+
     def _fit(self, training: TrainingSet) -> OnColumns:
         check_scalar(self.n_bands, "n_bands", (int, np.integer), min_val=1)
         X, y, Z = training.X, training.y, standardise(training.X)[0]
@@ -50,11 +54,12 @@ class BandSelector(SelectorMixin, Regressor):
         scores = self._importance(np.ascontiguousarray(Z[:, usable]), standardise(y)[0], training.folds)
         self.importance_[usable], ties[usable] = scores
         self.order_ = np.lexsort((-ties, -self.importance_))[: np.count_nonzero(self.importance_)]
+        self.candidates_, self.fitted_to_ = self._candidates(Z, y)
         # AIC cannot judge an equation that has nearly as many terms as there are rows.
-        top = self.order_[: min(self.n_bands, len(y) // 2)]
+        top = self.candidates_[: min(self.n_bands, len(y) // 2)]
         chosen = top[eliminate_by_aic(X[:, top], y)]
         self.support_, self.coef_ = np.isin(np.arange(X.shape[1]), chosen), np.zeros(X.shape[1])
-        self.coef_[chosen], self.intercept_ = least_squares(X[:, chosen], y)
+        self.coef_[chosen], self.intercept_ = least_squares(X[:, chosen], self.fitted_to_)
         return OnColumns(np.sort(chosen), Linear(self.coef_[self.support_], self.intercept_))
 
     def _get_support_mask(self) -> np.ndarray:

@@ -33,3 +33,16 @@ def eliminate_by_aic(X: np.ndarray, y: np.ndarray) -> list[int]:
             break
         kept = best
     return kept
+
+
+def forward_order(Z: np.ndarray, y: np.ndarray, count: int) -> list[int]:
+    """Up to `count` centred columns, each the one that explains most of what the earlier ones leave of y."""
+    left, order = Z.copy(), []
+    for _ in range(min(count, Z.shape[1])):
+        squares = (left**2).sum(axis=0)
+        gains = np.where(squares > 1e-9 * len(y), (y @ left) ** 2 / np.maximum(squares, 1e-300), -1)
+        if gains.max() < 0:
+            break
+        order.append(best := int(gains.argmax()))
+        left -= np.outer(left[:, best], left[:, best] @ left) / squares[best]
+    return order

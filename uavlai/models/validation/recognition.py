@@ -51,6 +51,9 @@ class Signatures:
         found = np.where(np.where(telling, distance <= reach, identical & (named is None)), nearest, -1)
         if named is None:
             return found
+        # Where plots can share their features, one under another name is new, unless most were renamed.
+        if len(np.unique(self.rows, axis=0)) < len(self.rows) > 2 * (found >= 0).sum():
+            found[:] = -1
         # A flight that was measured again has slightly different features. Another trial's are unrelated.
         distance = np.where(named < 0, np.inf, np.linalg.norm(own - self.rows[named], axis=1))
         same_flights = 2 * (distance <= self.spacing).sum() > (named >= 0).sum()

@@ -1,0 +1,63 @@
+"""Intervals on a site, year or stage that the model never saw, and the gain from five readings there.
+
+The tables are public, in UAVLAI_REAL_DATA/tables. The readings themselves are left out of the score.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import uavlai
+from benchmarks.accuracy_models import TABLES, Table
+from benchmarks.timing import benchmark_parser, print_table
+
+READINGS, DRAWS = 5, 10
+
+
+def new_sites(frame: pd.DataFrame, table: Table) -> list[float]:
+    """The share of rows in their interval, and the RMSE left by random readings and by picked ones."""
+    frame, target = frame.copy().assign(row=np.arange(len(frame)).astype(str)), table.target
+    random, inside, squares = np.random.default_rng(0), [], np.zeros((2, 2))
+    for _, site in frame.groupby(table.group):
+        model = uavlai.train(
+            frame.drop(site.index), target=target, features=table.features, group=table.group
+        )
+        # Each row is read on its own, so the readings are joined by row.
+        new = site[["row", *site.filter(["date"]), *model.predictors]]
+        before = model.predict(new)
+        inside += list(site[target].between(before[f"{target}_low"], before[f"{target}_high"]))
+        if len(site) <= 2 * READINGS:
+            continue
+        picked = uavlai.sample(new, READINGS, model=model, id="row")["plot_id"]
+        draws = [random.choice(site["row"], READINGS, replace=False) for _ in range(DRAWS)]
+        for rows in (*draws, picked):
+            read = site["row"].isin(rows)
+            after = model.predict(new, truth=site[read].filter(["row", "date", target]), id="row")
+            errors = [(each[f"{target}_pred"] - site[target])[~read] for each in (after, before)]
+            squares[int(rows is picked)] += np.square(errors).sum(axis=1)
+    return [float(np.mean(inside)), *np.sqrt(squares[:, 0] / squares[:, 1])]
+
+
+def rows_of(folder: Path) -> Iterator[list[str]]:
+    found = []
+    for table in TABLES:
+        found.append(new_sites(pd.read_csv(folder / f"{table.name}.csv"), table))
+        yield [f"{table.name}, `{table.group}`", f"{found[-1][0]:.0%}", *(f"{r:.2f}" for r in found[-1][1:])]
+    means = np.exp(np.log(found).mean(axis=0))
+    yield ["Mean", f"{np.mean(found, axis=0)[0]:.0%}", *(f"{ratio:.2f}" for ratio in means[1:])]
+
+
+def main() -> None:
+    benchmark_parser(__doc__).parse_args()
+    if not (folder := os.environ.get("UAVLAI_REAL_DATA")):
+        print("Skipped: UAVLAI_REAL_DATA is not set.")
+        return
+    header = ["Each group held out", "In interval", "RMSE left by 5 random readings", "By 5 from `sample`"]
+    print_table(header, rows_of(Path(folder, "tables")))
+
+
+if __name__ == "__main__":
+    main()
