@@ -1,4 +1,4 @@
-"""Files written by released versions, from the simulated sample data. They are never written again."""
+"""Files written by released versions, from simulated data. They are never written again."""
 
 from pathlib import Path
 
@@ -8,11 +8,11 @@ import pytest
 
 import uavlai
 
-pytestmark = pytest.mark.parametrize(
-    "folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda f: f.name
-)
+HERE = Path(__file__).parent
+every_release = pytest.mark.parametrize("folder", sorted(HERE.glob("format-*")), ids=lambda f: f.name)
 
 
+@every_release
 def test_a_result_opens_whole(folder):
     season, expected = uavlai.load(folder / "season.gpkg"), pd.read_csv(folder / "expected.csv")
     assert list(season.table["plot_id"]) == list(expected["plot_id"])
@@ -22,12 +22,22 @@ def test_a_result_opens_whole(folder):
     np.testing.assert_allclose(season.spectra["band_mean"].sum("wavelength"), expected["band_sum"])
 
 
+@every_release
 def test_a_model_predicts_as_it_did(folder):
     names = ["lai_pred", "lai_low", "lai_high"]
     predicted = uavlai.predict(folder / "lai.uavlai", folder / "season.gpkg").table
     np.testing.assert_allclose(predicted[names], pd.read_csv(folder / "expected.csv")[names], rtol=1e-6)
 
 
+@every_release
 def test_a_season_file_runs(folder):
     season = uavlai.season(folder / "season.toml")
     assert len(season.table) == 96 and not season.failures
+
+
+@pytest.mark.parametrize("file", sorted(HERE.glob("model-format-*/*.uavlai")), ids=lambda f: f.stem)
+def test_a_later_model_predicts_as_it_did(file):
+    """Trained on the first twelve plots of the simulated table beside it."""
+    expected = pd.read_csv(file.with_suffix(".csv"))
+    predicted = uavlai.predict(file, file.with_name("table.csv"))
+    np.testing.assert_allclose(predicted[expected.columns].astype(float), expected.astype(float), rtol=1e-6)

@@ -90,7 +90,7 @@ COMMANDS = (
         "All the flights of a season file. Run it again with the same output to measure only what changed.",
         (
             Input("season", "Season file (.toml)", "file", required=True),
-            Input("--align", "Correct each flight's shift against the first", "flag"),
+            Input("--no-align", "Do not move the plots by each flight's shift", "flag"),
         ),
     ),
     Command(
@@ -102,7 +102,8 @@ COMMANDS = (
             Input("--truth", "Ground truth (CSV, Excel, LAI-2200)", "file"),
             Input("--target", "Trait column, such as lai", required=True),
             Input("--group", "Column whose groups are held out together"),
-            Input("--model", "Model", ("auto", "svr", "rfr", "hgbr", "plsr")),
+            Input("--model", "Model", ("auto", "svr", "rfr", "hgbr", "plsr", "fusion")),
+            Input("--until", "Last flight to use (YYYY-MM-DD)", advanced=True),
             Input("--features", "Predictors, as patterns", advanced=True),
             _PRESET,
         ),
@@ -116,6 +117,7 @@ COMMANDS = (
         (
             Input("model", "Model (.uavlai)", "file", required=True),
             Input("table", "Features", "table", required=True),
+            Input("--truth", "A few readings from these flights, to recalibrate with", "file"),
         ),
     ),
     Command(

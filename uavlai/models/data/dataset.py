@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.models.data.folds import FEWEST_TO_FIT, Fold, make_folds
+from uavlai.models.data.folds import FEW_GROUPS, FEWEST_TO_FIT, Fold, make_folds
 from uavlai.models.data.layout import PREFIXES, Layout
 from uavlai.models.data.limits import UNBOUNDED
 from uavlai.models.data.procedure import Procedure
@@ -75,11 +75,13 @@ class Dataset:
 
     @property
     def holds_out_environments(self) -> bool:
-        """Whether the groups are dates, sites or blocks, each of many plots, and not plots or genotypes."""
-        if self.groups is None:
-            return False
+        """Whether the groups are dates, sites or blocks, and not plots or genotypes."""
         plots = np.arange(len(self.y)) if self.plots is None else self.plots
-        return bool(pd.Series(plots).groupby(self.groups).nunique().mean() >= _PLOTS_PER_ENVIRONMENT)
+        if self.groups is None or np.array_equal(group_codes(pd.Series(self.groups)), plots):
+            return False
+        counts = pd.Series(plots).groupby(self.groups).nunique()
+        splits_plots = counts.sum() > len(set(plots))
+        return bool(splits_plots or len(counts) <= FEW_GROUPS or counts.mean() >= _PLOTS_PER_ENVIRONMENT)
 
     def labels(self, column: str) -> list[str | None]:
         """A column of `rows` as text, None where it is missing. Days lose their time of midnight."""

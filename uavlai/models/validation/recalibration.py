@@ -15,7 +15,7 @@ from uavlai.models.data.arrays import squared_distances
 from uavlai.models.estimators.functions import similarity
 
 # Relative variances, and lengths in standard deviations over the new table. They were chosen on eight public
-# tables, where halving or doubling any one changes the error by under 1 %.
+# tables, where halving or doubling any one changes the error from random readings by under 1 %.
 _SITE, _FLIGHT, _CURVE, _SURFACE = 0.5, 1.5, 0.7, 0.8
 _CURVE_LENGTH, _SURFACE_LENGTH = 1.5, 1.0
 # The grid: a factor on the offsets alone, for a site that is far off; one on the whole process; the noise.

@@ -57,4 +57,5 @@ class Signatures:
         # A flight that was measured again has slightly different features. Another trial's are unrelated.
         distance = np.where(named < 0, np.inf, np.linalg.norm(own - self.rows[named], axis=1))
         same_flights = 2 * (distance <= self.spacing).sum() > (named >= 0).sum()
-        return np.where(distance <= self.spacing * (1 if same_flights else _IDENTICAL), named, found)
+        reaches = np.where(same_flights & (found < 0), 1, _IDENTICAL)
+        return np.where(distance <= self.spacing * reaches, named, found)

@@ -95,7 +95,9 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
 
 def _namesakes(trained: Trained, source: Source, plot_column: str | None) -> np.ndarray | None:
     """For each row, the training row with the same plot and date, or -1. None if either side has no names."""
-    if not (plot_column and any(trained.plots)):
+    # A column that numbers the samples within each plot names nothing.
+    is_named = 2 * len(set(zip(trained.plots, trained.dates, strict=True))) > len(trained.plots)
+    if not (plot_column and any(trained.plots) and is_named):
         return None
     ids = as_ids(source.table[plot_column])
     spelling = match_ids(ids, trained.plots)
