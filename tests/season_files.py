@@ -41,15 +41,19 @@ def measure(paths, plots, settings, job):
 SENSOR = Sensor("gauge", measure, {"gauge_value": Column("Value", "kg")})
 
 def survey(paths, plots, settings, job):
-    return pd.DataFrame({"reading": [float(paths[0].read_text())]})
+    return pd.DataFrame({"reading": [float(paths[0].read_text())], "bulk": [paths[0].read_bytes()]})
+
+def relies_on(day, surveys):
+    assert all(list(known.table) == ["reading"] for known in surveys)
+    return surveys
 
 def above_lowest(paths, plots, settings, job):
-    lowest = min(known.table["reading"][0] for known in job.known)
+    lowest = min(float(known.table["bulk"][0]) for known in job.known)
     rise = survey(paths, plots, settings, job)["reading"][0] - lowest
     return Measurement(pd.DataFrame({"pole_rise": [rise] * len(plots), "pole_helped": len(job.found)}))
 
 # It depends on the flight's gauge, and on the poles of all other flights.
-POLE = Sensor("pole", above_lowest, survey=survey, uses=["gauge"])
+POLE = Sensor("pole", above_lowest, survey=survey, relies_on=relies_on, uses=["gauge"])
 """
 
 

@@ -150,8 +150,11 @@ def test_a_season_of_the_first_release_is_updated_with_its_files_gone(tmp_path, 
     with pytest.warns(IncompleteSeason, match="cube.*are kept"):
         uavlai.season(folder / "season.toml", folder / "season.gpkg")
     after = uavlai.load(folder / "season.gpkg")
-    kept = before.flat().filter(regex=r"hsi|lidar|^(std_)?\d")
-    pd.testing.assert_frame_equal(after.flat()[kept.columns], kept, check_dtype=False)
+    # It holds only some of the plots. The others are new, and have no kept values.
+    kept, now = (result.flat().set_index(["plot_id", "date"]) for result in (before, after))
+    kept = kept.filter(regex=r"hsi|lidar|^(std_)?\d")
+    pd.testing.assert_frame_equal(now.loc[kept.index, kept.columns], kept, check_dtype=False)
+    assert now["hsi_cover"].count() == kept["hsi_cover"].count() > 0
     pd.testing.assert_frame_equal(after.layers["lidar_pad"], before.layers["lidar_pad"])
 
 

@@ -188,7 +188,7 @@ class Sensor:
         surveys all flights before it measures any, and hands the tables to `measure` in `job.known`.
     relies_on : callable, optional
         `relies_on(day, surveys)` returns those surveys that this day needs; by default all. A flight is
-        measured again when they change.
+        measured again when they change. To save memory, the tables come here without columns of bytes.
     preview : PixelPreview, optional
         How the report shows its plant mask. Other sensors see the same mask through `job.found`.
     shift_channel : ShiftChannel, optional

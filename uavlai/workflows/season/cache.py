@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shutil
+import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,9 +92,9 @@ def unpack(packed: bytes) -> Entry:
 
 
 class Cache:
-    """A folder with a file for each key. Without a folder, nothing is remembered."""
+    """A folder with a file for each key."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._used: set[str] = set()
 
@@ -101,15 +102,14 @@ class Cache:
         """The entry, or None if it is absent or damaged."""
         self._used.add(key)
         try:
-            return unpack((self.folder / f"{key}.zip").read_bytes()) if self.folder else None
+            return unpack((self.folder / f"{key}.zip").read_bytes())
         except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile):
             return None
 
     def put(self, key: str, packed: bytes) -> None:
         self._used.add(key)
-        if self.folder:
-            with staged(self.folder / f"{key}.zip") as draft:
-                draft.write_bytes(packed)
+        with staged(self.folder / f"{key}.zip") as draft:
+            draft.write_bytes(packed)
 
     def update(self, key: str, values: dict[str, Any]) -> None:
         """Remember JSON values, touching the disk only if they are new."""
@@ -118,7 +118,7 @@ class Cache:
 
     def forget_unused(self) -> None:
         """Remove the entries that this run did not ask for, and the drafts of runs that were killed."""
-        for item in list(self.folder.iterdir()) if self.folder else []:
+        for item in list(self.folder.iterdir()):
             if item.name.startswith(".uavlai-"):
                 shutil.rmtree(item, ignore_errors=True)
             elif re.fullmatch(r"[0-9a-f]{32}\.zip", item.name) and item.stem not in self._used:
@@ -133,7 +133,8 @@ def cache_folder(output: Path) -> Path:
 def open_cache(output: Path | None) -> Iterator[Cache]:
     """The cache of this result, which one run holds at a time. The system unlocks it after a kill."""
     if output is None:
-        yield Cache(None)
+        with tempfile.TemporaryDirectory(prefix="uavlai-") as scratch:
+            yield Cache(Path(scratch))
         return
     folder = cache_folder(output)
     try:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from pandas import DataFrame
+from pandas.api.types import infer_dtype
 
 from uavlai.columns import Column
 from uavlai.sensors.contract import Measurement, Survey
@@ -38,11 +39,12 @@ def measure_deliveries(deliveries: Sequence[Delivery], runner: Runner, layers: S
             sensor = find_sensor(item.sensor)
             known: Sequence[Survey] = surveys if sensor.survey else []
             known = sensor.relies_on(item.flight.day, known) if sensor.relies_on else known
-            item.key = digest(item.key, [survey_keys[own.day, own.sensor] for own in known])
+            needs = [survey_keys[own.day, own.sensor] for own in known]
+            item.key = digest(item.key, needs)
             saving = layers.wanted(item) if layers else None
             work = partial(_measure, sources[item.title], known=known, saving=saving)
-            tasks.append(Task(item.key, f"Measuring {item.title}", work, item.stamps, again=bool(saving)))
-        for item, entry in _answered(items, tasks, runner.within(share, (rank + 1) / len(rounds))):
+            tasks.append(Task(item.key, f"Measuring {item.title}", work, item.stamps, bool(saving), needs))
+        for item, entry in _answered(items, runner.within(share, (rank + 1) / len(rounds)).run(tasks)):
             tables = {name: layer for name, layer in entry.tables.items() if name}
             columns = {name: Column(*column) for name, column in entry.values["columns"].items()}
             item.measurement = Measurement(
@@ -69,21 +71,30 @@ def _prepared(item: Delivery, others: Sequence[Delivery]) -> Source:
 
 
 def _surveyed(items: Sequence[Delivery], sources: dict[str, Source], runner: Runner) -> dict[str, DataFrame]:
-    """The surveys by title: made now or, for a kept delivery, as the cache still has it."""
+    """The surveys' outlines by title: made now or, for a kept delivery, as the cache still has it."""
     fresh, tasks = [item for item in items if not item.kept], []
     for item in fresh:
         key = item.basis["survey"] = digest("survey", item.key)
         tasks.append(Task(key, f"Surveying {item.title}", partial(_survey, sources[item.title]), item.stamps))
-    kept = [(item, runner.cache.get(item.basis.get("survey", ""))) for item in items if item.kept]
-    return {
-        item.title: entry.tables[""] for item, entry in (*_answered(fresh, tasks, runner), *kept) if entry
-    }
+    answered = _answered(fresh, runner.run(tasks, _outline))
+    for item in (item for item in items if item.kept):
+        if entry := runner.cache.get(item.basis.get("survey", "")):
+            answered.append((item, _outline(entry)))
+    return {item.title: entry.tables[""] for item, entry in answered}
 
 
-def _answered(items: Sequence[Delivery], tasks: list[Task], runner: Runner) -> list[tuple[Delivery, Entry]]:
+def _outline(survey: Entry) -> Entry:
+    """A survey without its columns of bytes, which would make memory grow with the flights."""
+    table = survey.tables[""]
+    bulky = [name for name, values in table.items() if infer_dtype(values) == "bytes"]
+    # Through lists, since a column of text would keep the whole table's buffer alive.
+    return Entry({}, {"": DataFrame(table.drop(columns=bulky).to_dict("list"))})
+
+
+def _answered(items: Sequence[Delivery], answers: Sequence[Entry | str]) -> list[tuple[Delivery, Entry]]:
     """The deliveries whose task succeeded. The others get their failure."""
     answered = []
-    for item, answer in zip(items, runner.run(tasks), strict=True):
+    for item, answer in zip(items, answers, strict=True):
         if isinstance(answer, str):
             item.failure, item.measurement = answer, None
         else:
@@ -102,8 +113,13 @@ def _survey(source: Source, advance: Callable[[float], None]) -> Entry:
 
 
 def _measure(
-    source: Source, advance: Callable[[float], None], known: Sequence[Survey], saving: Saving | None
+    source: Source,
+    advance: Callable[[float], None],
+    known: Sequence[Survey],
+    saving: Saving | None,
+    needed: Sequence[Entry] = (),
 ) -> Entry:
+    known = [own._replace(table=whole.tables[""]) for own, whole in zip(known, needed, strict=True)]
     with saving.folder() if saving else nullcontext() as folder:
         job = {"layers": folder.path, "writer": folder} if folder else {}
         found = _unopened(source).measure(advance=advance, known=known, **job)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,16 @@ _CONNECT_SECONDS = 10
 class Task:
     """`work(advance)` gives the answer for `key`, as long as the files keep their `stamps`.
 
-    With `again`, the work is done even if the cache has the answer.
+    With `again`, the work is done even if the cache has the answer. `needs` are the keys of other answers,
+    which are read only when the work starts and handed to it as `needed`.
     """
 
     key: str
     title: str
-    work: Callable[[Callable[[float], None]], Entry]
+    work: Callable[..., Entry]
     stamps: Mapping[Path, Any]
     again: bool = False
+    needs: Sequence[str] = ()
 
 
 def failure_message(error: Exception) -> str:
@@ -64,10 +67,12 @@ class Runner:
         """The same runner, for a stage that takes the progress from one share to another."""
         return replace(self, progress=lambda stage, done: self.progress(stage, start + done * (end - start)))
 
-    def run(self, tasks: Sequence[Task]) -> list[Entry | str]:
-        """For each task its answer, or a message that says why it failed."""
+    def run(
+        self, tasks: Sequence[Task], part: Callable[[Entry], Entry] = lambda entry: entry
+    ) -> list[Entry | str]:
+        """For each task the wanted `part` of its answer, or a message that says why it failed."""
         answers: dict[str, Entry | str] = {
-            task.key: entry for task in tasks if not task.again and (entry := self.cache.get(task.key))
+            task.key: part(entry) for task in tasks if not task.again and (entry := self.cache.get(task.key))
         }
         missing = [task for task in tasks if task.key not in answers]
         for task, outcome in self._on_cluster(missing) if self.client else self._here(missing):
@@ -77,13 +82,16 @@ class Runner:
                 self.cache.put(task.key, outcome)
                 self.done.add(task.key)
             # Fresh answers are unpacked too, so that they cannot differ from remembered ones.
-            answers[task.key] = unpack(outcome) if isinstance(outcome, bytes) else outcome
+            answers[task.key] = part(unpack(outcome)) if isinstance(outcome, bytes) else outcome
         return [answers[task.key] for task in tasks]
+
+    def _work(self, task: Task) -> Callable[..., Entry]:
+        return partial(task.work, needed=list(map(self.cache.get, task.needs))) if task.needs else task.work
 
     def _here(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, bytes | str]]:
         for rank, task in enumerate(tasks):
             advance = stage(self.progress, task.title, rank, len(tasks))
-            yield task, _perform(task.work, program_digest(), advance)
+            yield task, _perform(self._work(task), program_digest(), advance)
 
     def _on_cluster(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, bytes | str]]:
         from distributed import KilledWorker, as_completed
@@ -91,7 +99,8 @@ class Runner:
         if tasks and not self.client.nthreads():
             log.info("The cluster has no workers yet. Waiting for one.")
         futures = {
-            self.client.submit(_perform, task.work, program_digest(), pure=False): task for task in tasks
+            self.client.submit(_perform, self._work(task), program_digest(), pure=False): task
+            for task in tasks
         }
         for rank, future in enumerate(as_completed(futures, loop=self.client.loop), 1):
             try:
