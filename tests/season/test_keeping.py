@@ -121,6 +121,25 @@ def test_one_tile_archived_blanked_or_emptied(tmp_path, harm):
     assert uavlai.season(file, "season.gpkg", overwrite=True).table["rgb_cover"].count() == 6
 
 
+def test_a_cube_that_has_lost_bands_keeps_its_spectra(tmp_path, sample_data):
+    shutil.copy(sample_data / "plots.geojson", tmp_path)
+    with rasterio.open(sample_data / "hsi.tif") as source:
+        grid = {key: source.profile[key] for key in ("width", "height", "crs", "transform")}
+
+    def write_cube(*wavelengths):
+        with rasterio.open("cube.tif", "w", count=len(wavelengths), dtype="float32", **grid) as cube:
+            for band, nm in enumerate(wavelengths, 1):
+                cube.write(np.full(cube.shape, 0.05 if nm < 700 else 0.4, np.float32), band)
+                cube.set_band_description(band, f"{nm} nm")
+
+    write_cube(670, 800, 950)
+    shutil.copy("cube.tif", "later.tif")
+    file = write_season(tmp_path, {DATES[0]: 'cube = "cube.tif"', DATES[1]: 'cube = "later.tif"'})
+    uavlai.season(file, "season.gpkg")
+    write_cube(670, 800)
+    assert update("would lose values").layers["band_mean"]["950"].notna().all()
+
+
 def test_values_of_an_older_method_are_kept_and_marked(tmp_path, monkeypatch):
     import gauge_sensor
 

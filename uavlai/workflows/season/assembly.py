@@ -1,7 +1,6 @@
 """Join all flights' measurements into one result, with a row per plot and date."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
@@ -41,7 +40,8 @@ def assemble(
             continue
         # Sensors that did not fly take part too, so that the user's attributes are named alike on all dates.
         measurements = {sensor: Measurement(pd.DataFrame(index=range(len(plots)))) for sensor in sensors}
-        part = fuse(plots, flight.date, measurements | _measurements(flown), season.settings, [])
+        measurements |= {item.sensor: item.measurement for item in flown if item.measurement}
+        part = fuse(plots, flight.date, measurements, season.settings, [])
         if raised := [flag for item in flown for flag in _flags(item)]:
             part.table[FLAGS] = [join_flags([flags, *raised]) for flags in part.table[FLAGS]]
         parts.append(part)
@@ -83,18 +83,6 @@ def assemble(
     return result
 
 
-def _measurements(flown: Sequence[Delivery]) -> dict[str, Measurement]:
-    """Version 0.1 did not record which sensor made a layer, so a fresh one takes a kept one's place."""
-    found = [(item, item.measurement) for item in flown if item.measurement]
-    fresh = {name for item, own in found if not item.kept for name in own.layers}
-    return {
-        item.sensor: replace(
-            own, layers={n: t for n, t in own.layers.items() if not (item.kept and n in fresh)}
-        )
-        for item, own in found
-    }
-
-
 def _flags(item: Delivery) -> list[str]:
     raised = {
         f"flight_{item.status}": item.status != "ok",
@@ -106,8 +94,8 @@ def _flags(item: Delivery) -> list[str]:
 
 def _basis(item: Delivery) -> Basis:
     assert item.measurement
-    found = Basis(location=item.location._asdict(), notes=item.measurement.notes)
-    return item.basis | found | ({} if item.kept else Basis(layers=list(item.measurement.layers)))
+    notes, layers = item.measurement.notes, list(item.measurement.layers)
+    return item.basis | Basis(location=item.location._asdict(), notes=notes, layers=layers)
 
 
 def _record_methods(result: Season, measured: Sequence[Delivery], season: SeasonFile, earlier: Run) -> None:

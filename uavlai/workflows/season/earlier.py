@@ -22,7 +22,14 @@ from uavlai.sensors.contract import Measurement
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.season.flights import FILE, Delivery, Location
 
-_SEASON_LAYERS = {"flights", "truth", "traits", "curves"}
+# Version 0.1 did not record who made which layer. Any not listed here are from other packages' sensors.
+_FIRST_LAYERS = {
+    "season": ["flights", "truth", "traits", "curves"],
+    "cube": ["band_mean", "band_std"],
+    "las": ["lidar_pad"],
+    "rgb": [],
+    "dsm": [],
+}
 _SAME_OUTLINE_M = 0.001
 
 
@@ -115,8 +122,9 @@ class Earlier:
             }
         )
         basis, layers = self.basis(item), {}
+        others = set(self.result.layers).difference(*_FIRST_LAYERS.values())
         for name, layer in self.result.layers.items():
-            if name in basis.get("layers", set(self.result.layers) - _SEASON_LAYERS) and "date" in layer:
+            if name in basis.get("layers", _FIRST_LAYERS.get(item.sensor, others)) and "date" in layer:
                 dated = layer[(layer["date"] == day) & layer["plot_id"].isin(wanted)]
                 if dated.drop(columns=KEYS).notna().any(axis=None):
                     layers[name] = dated.drop(columns=KEYS).set_axis(ids.get_indexer(dated["plot_id"]))

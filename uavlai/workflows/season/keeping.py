@@ -112,7 +112,8 @@ class Keeper:
             lost = old.table[coverage].astype(float) - now > _LOST_COVERAGE
         # Another method or other settings may rightly leave a value out.
         if deprived or self._alike(item):
-            lost |= (had & ~has).any(axis=1)
+            fewer_bands = any(_width(new, name) < _width(old, name) for name in old.layers)
+            lost |= (had & ~has).any(axis=1) | (had.any(axis=1) & fewer_bands)
         if not lost.any():
             return ""
         plots = listed(self.earlier.plots["plot_id"][lost.to_numpy()], 3)
@@ -182,3 +183,8 @@ def _filled(measurement: Measurement) -> pd.DataFrame:
     """Which of each plot's features have a value."""
     features = [name for name in measurement.table if not name.startswith("qc_")]
     return measurement.table[features].notna().reset_index(drop=True)
+
+
+def _width(measurement: Measurement, layer: str) -> int:
+    """How many columns of this layer have values."""
+    return int(measurement.layers.get(layer, pd.DataFrame()).notna().any().sum())

@@ -40,8 +40,8 @@ def find_shifts(
         for item in flight:
             known = Location(given, note="Given in the season file") if given else settled.get(item.title)
             item.location = known or usual
-        if not any(item.location.shift for item in flight):
-            unknown.append(flight)
+        if unlocated := [item for item in flight if item.location.shift is None]:
+            unknown.append(unlocated)
 
     def task(flight: Group, reference: Group, most: int | None = None) -> Task:
         located = [item.sensor for item in reference if item.location.shift]
@@ -60,7 +60,8 @@ def find_shifts(
     direct = [task(flight, flights[0], most=1) for flight in unknown]
     for flight, tried, answer in zip(unknown, direct, runner.run(direct), strict=True):
         _adopt(flight, _located(flights[0], answer))
-        nearest = [other for other in flights[: flights.index(flight)] if other[0].location.shift][-1]
+        before = [other for other in flights if other[0].flight.day < flight[0].flight.day]
+        nearest = [other for other in before if other[0].location.shift][-1]
         vague = flight[0].location.shift is None or flight[0].location.error_m >= NOTABLE_SHIFT_M
         if vague and (again := task(flight, nearest)).key != tried.key:
             _adopt(flight, _located(nearest, runner.run([again])[0]))
