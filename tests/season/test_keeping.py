@@ -17,6 +17,8 @@ from season_files import DATES, gauge_season, mosaic_season, write_mosaic, write
 import uavlai
 from uavlai.installed import sensor_names
 from uavlai.readers.season import read_season
+from uavlai.workflows.modelling.conditions import conditions_of
+from uavlai.workflows.modelling.source import Source
 from uavlai.workflows.season.output import _origin
 from uavlai.workflows.season.run import IncompleteSeason
 
@@ -150,6 +152,8 @@ def test_values_of_an_older_method_are_kept_and_marked(tmp_path, monkeypatch):
         result = update("another version")
         assert means(result) == [4, 8, 12] and result.flights["method_version"].tolist() == [1, 2, 2]
         assert result.table["qc_flags"].tolist() == ["flight_kept;flight_other_method"] * 4 + [""] * 8
+        conditions = conditions_of(Source.read(result))
+        assert conditions["gauge"]["method"] == [1, 2]
         assert result.traits["qc_flags"].str.contains("flight_other_method").all()
     assert means(update("no such file", overwrite=True)) == [8, 12]
 

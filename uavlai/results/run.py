@@ -37,6 +37,7 @@ class SeasonRecord(TypedDict, total=False):
     failures: list[str]
     files: dict[str, list[str]]  # by date and sensor, the paths that were measured
     bases: dict[str, Basis]  # by date and sensor
+    other_methods: dict[str, dict[str, int]]  # by prefix and date, the versions that are not today's
     fields: dict[str, list[str]]  # by layer, the columns that are ours and not the user's
     origin: list[str]  # marks by which a later run knows this season
 

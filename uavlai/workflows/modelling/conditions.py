@@ -47,6 +47,8 @@ def _by_row(source: Source) -> dict[str, pd.DataFrame]:
         records = flight_records(run, prefix)
         flight = dates if "season" in run else pd.Series(next(iter(records), ""), dates.index)
         own = pd.DataFrame({"method": run.get("methods", {}).get(prefix, 1)}, dates.index)
+        for day, version in run.get("season", {}).get("other_methods", {}).get(prefix, {}).items():
+            own.loc[flight == day, "method"] = version
         own["camera"] = flight.map({date: record.get("camera") for date, record in records.items()})
         if prefix == SPECTRAL:
             own["bands"] = _kind_of_bands(table)

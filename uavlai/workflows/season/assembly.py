@@ -108,7 +108,9 @@ def _record_methods(result: Season, measured: Sequence[Delivery], season: Season
     for name in dict.fromkeys(item.sensor for item in measured):
         prefix, own = find_sensor(name).prefix, [item for item in measured if item.sensor == name]
         result.run["sensors"][prefix] = _agreed(records, prefix)
-        words, older = result.run["methods_text"], [item.flight.day for item in own if item.outdated]
+        words = result.run["methods_text"]
+        if older := {item.flight.day: item.basis["method"] for item in own if item.outdated}:
+            result.run["season"].setdefault("other_methods", {})[prefix] = older
         if len(older) == len(own):
             result.run["methods"][prefix] = own[-1].basis["method"]
             if prefix in earlier.get("methods_text", {}):
