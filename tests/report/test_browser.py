@@ -79,6 +79,10 @@ def test_map_table_and_plot_show_the_results_values(opened, trial, width):
         plants = points[points["Class"] == "Plant"]["Above mean ground (m)"]
         assert plants.quantile(0.95) == pytest.approx(plot["lidar_h95"], abs=0.15)
 
+        before = tab.locator(".map [data-plot='4']").bounding_box()["width"]
+        tab.click("[aria-label='Zoom in']")
+        assert tab.locator(".map [data-plot='4']").bounding_box()["width"] == pytest.approx(2 * before, rel=0.1)
+
         tab.select_option(".trait", label="Green cover (fraction)")
         tab.click(".plots th >> text=Plot")
         assert column(tab, 3)[1:] == [f"{cover:.3f}" for cover in rows["rgb_cover"][:-1]]

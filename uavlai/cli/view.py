@@ -5,7 +5,7 @@ import click
 from uavlai.cli.options import extraction_options
 from uavlai.sensors import cube, rgb
 
-_NOT_FOR_POINTS = {"rgb", "cube", "sensors", *rgb.SETTINGS, *cube.SETTINGS}
+_NOT_FOR_POINTS = {"rgb", "raster", "cube", "sensors", *rgb.SETTINGS, *cube.SETTINGS}
 
 
 @click.command("view")

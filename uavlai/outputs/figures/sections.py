@@ -10,7 +10,7 @@ from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.outputs.figures import style
 from uavlai.outputs.figures.style import literal, new_figure
 
-_GROUND_STEPS = 80
+_GROUND_STEPS, _STEP_POINTS = 80, 12
 
 
 class CrossSection(NamedTuple):
@@ -30,6 +30,7 @@ class CrossSection(NamedTuple):
         if not (usable := (self.kind == GROUND) | (self.kind == PLANT)).any():
             return None
         distance, ground = self.distance[usable], (self.z - self.height)[usable]
+        steps = min(steps, len(distance) // _STEP_POINTS + 2)
         step = (steps * distance / max(distance.max(), 1e-6)).astype(int).clip(0, steps - 1)
         counts = np.bincount(step)
         distance, ground = (

@@ -155,7 +155,9 @@ class Field:
         table = self.result.table
         rows = pd.DataFrame({"plot": table["plot_id"], "day": days_of(table)})
         rows = rows.assign(flag=table[FLAGS].map(split_flags)).explode("flag").dropna(subset="flag")
-        return rows.assign(finding=rows["flag"].map(is_finding).astype(bool))
+        rows["finding"] = rows["flag"].map(is_finding).astype(bool)
+        # A row for a whole season has the flags of all its flights, and bare soil is among most.
+        return rows[~(rows["finding"] & (rows["day"] == ""))] if "season" in self.result.run else rows
 
     def wide(self, trait: Trait) -> pd.DataFrame:
         """A row for each plot, with the trait and its interval on each date."""

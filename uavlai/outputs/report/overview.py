@@ -94,9 +94,11 @@ def some_days(days: list[str]) -> str:
 
 
 def _flown(field: Field) -> Iterator[Fact]:
-    when = f"flown on {some_days(field.days)}." if field.days[0] else "flown on a date that was not given."
-    yield Fact(FLOWN, when, counted(len(field.plots), "plot"))
     run = field.result.run
+    # Predictions for the end of a season have no date of their own.
+    days = field.days if field.days[0] else sorted(run.get("season", {}).get("flights", []))
+    when = f"flown on {some_days(days)}." if days else "with no date given."
+    yield Fact(FLOWN, when, counted(len(field.plots), "plot"))
     if sensors := [SENSOR_NAMES.get(prefix, prefix) for prefix in run.get("sensors", {})]:
         yield Fact(FLOWN, f"Measured by {in_words(sensors)}.")
     if sown := run.get("season", {}).get("sown"):
@@ -151,11 +153,13 @@ def _flagged(field: Field) -> Iterator[Fact]:
     if count:
         yield Fact(WRONG, f"{noun} carry a quality flag.", f"{count:,} of {rows:,}", True)
     meanings = field.result.run.get("flags", {})
-    counts = doubts["flag"].value_counts()
-    for flag, times in counts.head(MOST_LINES).items():
-        yield Fact(WRONG, f"{times:,} of them: {meanings.get(flag, flag)}")
+    # Sensors word the same trouble alike, and it is told once.
+    troubles = doubts.assign(flag=[meanings.get(flag, flag) for flag in doubts["flag"]]).drop_duplicates()
+    counts = troubles["flag"].value_counts()
+    for meaning, times in counts.head(MOST_LINES).items():
+        yield Fact(WRONG, f"{times:,} of them: {meaning}")
     if len(counts) > MOST_LINES:
-        yield Fact(WRONG, f"{counted(len(counts) - MOST_LINES, 'rarer flag')}: see Quality.")
+        yield Fact(WRONG, f"{counted(len(counts) - MOST_LINES, 'other flag')}: see Quality.")
     if "settings" in field.result.run and "predictions" not in field.result.run:
         share = f"{np.floor(100 * (1 - count / rows)):.0f} %"
         yield Fact(TRUST, f"of {noun} passed every automatic check.", share)

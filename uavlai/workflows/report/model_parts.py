@@ -13,6 +13,7 @@ from uavlai.outputs.report import model_methods, overview, tables
 from uavlai.outputs.report.band_numbers import BAND_NUMBERS
 from uavlai.outputs.report.blocks import Fact, Table, Text, picture
 from uavlai.outputs.report.records import without_folders
+from uavlai.results.words import counted
 from uavlai.workflows.modelling.compare import Comparison
 from uavlai.workflows.report.sections import ACCURACY, BANDS, COMPARISON, METHODS, OVERVIEW, Parts, note_parts
 
@@ -107,7 +108,7 @@ def selection_parts(by_target: dict[str, Any]) -> Parts:
     """Of a band selection."""
     for target, methods in by_target.items():
         best = min(methods.values(), key=lambda method: method["rmse"])
-        text = f"For {target}, {best['label']} erred least, with {len(best['selected_nm'])} bands"
+        text = f"For {target}, {best['label']} erred least, with {counted(len(best['selected_nm']), 'band')}"
         yield OVERVIEW, Fact(overview.FOUND, f"{text}: RMSE {best['rmse']:.2g}.")
         accuracy, *others = (Table(*section) for section in band_sections(methods))
         yield BANDS, accuracy

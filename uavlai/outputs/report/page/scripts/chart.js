@@ -58,7 +58,8 @@ function scale([low, high], from, to, gap) {
   const place = (value) => from + ((value - low) / (high - low)) * (to - from);
   const step = roundStep(((high - low) * gap) / Math.abs(to - from));
   place.ticks = [];
-  for (let at = Math.ceil(low / step); at * step <= high; at++) place.ticks.push(+(at * step).toPrecision(12));
+  for (let at = Math.ceil(low / step); at * step <= high; at++)
+    place.ticks.push(+(at * step).toPrecision(12));
   return Object.assign(place, { from, to });
 }
 

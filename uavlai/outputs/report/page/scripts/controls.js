@@ -1,7 +1,12 @@
 // The choice of trait, date, factor and level.
 
 function control(name, input) {
-  return html(input.tagName === "SELECT" ? "label" : "div", { class: "control" }, html("span", {}, name), input);
+  return html(
+    input.tagName === "SELECT" ? "label" : "div",
+    { class: "control" },
+    html("span", {}, name),
+    input,
+  );
 }
 
 function options(names) {
@@ -13,14 +18,20 @@ function dayPills(field) {
   const pills = field.days.map((name, day) =>
     button(years > 1 ? name : shortDay(dayNumber(name)), () => field.set({ day }), { "data-day": name }),
   );
-  field.watch(["day"], () => pills.forEach((pill, day) => pill.setAttribute("aria-pressed", day === field.state.day)));
+  field.watch(["day"], () =>
+    pills.forEach((pill, day) => pill.setAttribute("aria-pressed", day === field.state.day)),
+  );
   return html("div", { class: "pills" }, pills);
 }
 
 function traitSelect(field) {
   const all = options(field.traits.map((trait) => trait.title));
   const groups = [...new Set(field.traits.map((trait) => trait.group))].map((label) =>
-    html("optgroup", { label }, all.filter((_, rank) => field.traits[rank].group === label)),
+    html(
+      "optgroup",
+      { label },
+      all.filter((_, rank) => field.traits[rank].group === label),
+    ),
   );
   const onchange = () => field.set({ trait: field.traits[select.value] });
   const select = html("select", { class: "trait", onchange }, groups);

@@ -6,7 +6,14 @@ function saveAs(name, address) {
 
 function saveText(title, ending, type, text) {
   const address = URL.createObjectURL(new Blob([text], { type }));
-  saveAs(title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "").slice(0, 80) + ending, address);
+  saveAs(
+    title
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N}]+/gu, "-")
+      .replace(/^-|-$/g, "")
+      .slice(0, 80) + ending,
+    address,
+  );
   setTimeout(() => URL.revokeObjectURL(address), 60000);
 }
 
@@ -18,7 +25,12 @@ function csvCell(cell) {
 }
 
 function saveCsv(title, rows) {
-  saveText(title, ".csv", "text/csv", `\ufeff${rows.map((row) => row.map(csvCell).join(",")).join("\r\n")}\r\n`);
+  saveText(
+    title,
+    ".csv",
+    "text/csv",
+    `\ufeff${rows.map((row) => row.map(csvCell).join(",")).join("\r\n")}\r\n`,
+  );
 }
 
 /** A drawing under its title, on white. */

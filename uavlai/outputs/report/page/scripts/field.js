@@ -16,7 +16,11 @@ class Field {
     this.flagsByDay = new Map();
     for (const flag of data.flags) {
       for (const [day, plots] of Object.entries(flag.plots)) {
-        if (!this.flagsByDay.has(day)) this.flagsByDay.set(day, data.plots.map(() => []));
+        if (!this.flagsByDay.has(day))
+          this.flagsByDay.set(
+            day,
+            data.plots.map(() => []),
+          );
         for (const plot of plots) this.flagsByDay.get(day)[plot].push(flag);
       }
     }
@@ -98,7 +102,12 @@ class Field {
   /** The plots of each level of a factor, in natural order. */
   groups(factor) {
     if (!factor.groups) {
-      factor.groups = new Map([...new Set(factor.levels)].filter(Boolean).sort(byName).map((name) => [name, []]));
+      factor.groups = new Map(
+        [...new Set(factor.levels)]
+          .filter(Boolean)
+          .sort(byName)
+          .map((name) => [name, []]),
+      );
       factor.levels.forEach((level, plot) => factor.groups.get(level)?.push(plot));
     }
     return factor.groups;
@@ -115,7 +124,9 @@ class Field {
 
   tip(plot) {
     const flags = this.doubtsOf(plot).map((flag) => `▲ ${flag.meaning}`);
-    return [`Plot ${this.plots[plot]}: ${this.text(plot)}`, this.describe(plot), ...flags].filter(Boolean).join("\n");
+    return [`Plot ${this.plots[plot]}: ${this.text(plot)}`, this.describe(plot), ...flags]
+      .filter(Boolean)
+      .join("\n");
   }
 
   /** A header, and a row for each of these plots on each of these dates. */
@@ -134,7 +145,9 @@ class Field {
       dated ? this.days[day] : "",
       ...this.factors.map((factor) => factor.levels[plot]),
       ...traits.flatMap((trait) => cells(plot, trait, day)),
-      this.flagsOf(plot, dated ? this.days[day] : null).map((flag) => flag.name).join(";"),
+      this.flagsOf(plot, dated ? this.days[day] : null)
+        .map((flag) => flag.name)
+        .join(";"),
     ];
     const header = ["plot_id", "date", ...this.factors.map((factor) => factor.name), ...names, "qc_flags"];
     return [header, ...(dated ? days : [0]).flatMap((day) => plots.map((plot) => row(plot, day)))];

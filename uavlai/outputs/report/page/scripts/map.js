@@ -14,7 +14,13 @@ class FieldMap {
     this.imagery = svg("g");
     this.colours = svg("g", { stroke: "#fff", "stroke-width": 0.6 }, this.shapes);
     this.outlines = [line("", "#fff", 5, thin), line("", CHOSEN, 2.5, thin)];
-    this.world = svg("g", {}, this.imagery, this.colours, svg("g", { "pointer-events": "none" }, this.outlines));
+    this.world = svg(
+      "g",
+      {},
+      this.imagery,
+      this.colours,
+      svg("g", { "pointer-events": "none" }, this.outlines),
+    );
     this.marks = svg("g", { "pointer-events": "none", "text-anchor": "middle" });
     this.frame = svg("svg", this.pointerHandlers(), this.world, this.marks);
     this.key = svg("g");
@@ -31,7 +37,9 @@ class FieldMap {
     });
     field.watch(["chosen", "trait", "day"], () => {
       const [first, ...others] = field.state.chosen;
-      const words = others.length ? counted(others.length + 1, "plot") : `Plot ${field.plots[first]}: ${field.text(first)}`;
+      const words = others.length
+        ? counted(others.length + 1, "plot")
+        : `Plot ${field.plots[first]}: ${field.text(first)}`;
       const show = () => panel.parentNode.querySelector(".chosen").scrollIntoView({ block: "center" });
       put(this.status, first !== undefined && button(`${words} · details`, show));
     });
@@ -83,7 +91,10 @@ class FieldMap {
     this.width = innerWidthOf(this.panel);
     this.fit = this.plan.fitted(this.width, this.width < 500 ? 620 : this.shapes.length > 300 ? 640 : 440);
     this.zoom = new DOMMatrix();
-    put(this.sheet, canvas(this.width, this.fit.height + (this.width < ONE_ROW_PX ? 74 : 44), this.frame, this.key));
+    put(
+      this.sheet,
+      canvas(this.width, this.fit.height + (this.width < ONE_ROW_PX ? 74 : 44), this.frame, this.key),
+    );
   }
 
   /** Zoom on the middle, which the first chosen plot is brought to. */
@@ -92,7 +103,13 @@ class FieldMap {
     const frame = this.plan.frames[[...this.field.state.chosen][0]];
     const [x, y] = frame ? moved(this.matrix, frame.middle) : middle;
     const allowed = Math.min(Math.max(this.zoom.a * factor, 1), MOST_ZOOM) / this.zoom.a;
-    this.look(new DOMMatrix().translate(...middle).scale(allowed).translate(-x, -y).multiply(this.zoom));
+    this.look(
+      new DOMMatrix()
+        .translate(...middle)
+        .scale(allowed)
+        .translate(-x, -y)
+        .multiply(this.zoom),
+    );
   }
 
   look(zoom) {
@@ -115,8 +132,12 @@ class FieldMap {
     field.values().forEach((value, plot) => this.shapes[plot].setAttribute("fill", colour(value)));
     this.colours.setAttribute("fill-opacity", this.filled ? 1 : 0);
     const saved = { figure: () => this.sheet.firstChild, rows: () => field.rows(field.all, [trait]) };
-    put(this.top, topBar(field.title, saved), remark(field.caveat, "warning"));
-    put(this.notes, remark(trait.about), remark(this.plan.squeezed && "Fields are drawn nearer than they are."));
+    put(this.top, topBar(field.title, saved), remark(colour.breaks.length ? field.caveat : "It was not measured on this date.", "warning"));
+    put(
+      this.notes,
+      remark(trait.about),
+      remark(this.plan.squeezed && "Fields are drawn nearer than they are."),
+    );
     this.place();
   }
 
@@ -148,14 +169,26 @@ class FieldMap {
       }
       if (field.doubtsOf(plot).length) {
         const [aside, angle] = [named ? length / 2 - 8 : 0, (along * Math.PI) / 180];
-        flags.push(flagMark(x + aside * Math.cos(angle), y + aside * Math.sin(angle), Math.min(6, width / 2 + 2), plot));
+        flags.push(
+          flagMark(
+            x + aside * Math.cos(angle),
+            y + aside * Math.sin(angle),
+            Math.min(6, width / 2 + 2),
+            plot,
+          ),
+        );
       }
     });
     put(this.marks, names, flags);
     this.key.setAttribute("transform", `translate(0 ${this.fit.height + 10})`);
     const [aside, down] = this.width < ONE_ROW_PX ? [0, 51] : [380, 12];
     const moveBy = (x, ...parts) => svg("g", { transform: `translate(${x} ${down})` }, parts);
-    put(this.key, colourKey(field, this.colour, this.width), moveBy(aside, markKey(field)), moveBy(this.width, bearings(size, turn)));
+    put(
+      this.key,
+      colourKey(field, this.colour, this.width),
+      moveBy(aside, markKey(field)),
+      moveBy(this.width, bearings(size, turn)),
+    );
   }
 }
 
@@ -177,7 +210,10 @@ function colourKey(field, { shades, breaks }, width) {
 
 function markKey(field) {
   const flagged = field.all.some((plot) => field.doubtsOf(plot).length);
-  const blank = [svg("rect", { x: 80 * flagged, y: -6, width: 12, height: 12, fill: BLANK }), label(80 * flagged + 17, 5, "No value")];
+  const blank = [
+    svg("rect", { x: 80 * flagged, y: -6, width: 12, height: 12, fill: BLANK }),
+    label(80 * flagged + 17, 5, "No value"),
+  ];
   return [flagged && [flagMark(7, 0, 6), label(18, 5, "Flagged")], field.values().includes(null) && blank];
 }
 

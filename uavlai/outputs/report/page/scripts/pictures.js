@@ -1,7 +1,11 @@
 // A plot as the sensors saw it: its imagery with the plant mask, and a cross-section.
 
 const OUTLINE = "#F0E442";
-const POINT_KINDS = [["Soil", "#A6761D"], ["Plant", "#009E73"], ["Stray", "#CC79A7"]];
+const POINT_KINDS = [
+  ["Soil", "#A6761D"],
+  ["Plant", "#009E73"],
+  ["Stray", "#CC79A7"],
+];
 
 function outlined(d) {
   return line(d, OUTLINE, 1.2, { "vector-effect": "non-scaling-stroke" });
@@ -11,8 +15,14 @@ function outlined(d) {
 function maskPair({ image, mask, size: [width, height], rings }) {
   const layer = (href) => svg("image", { href, width, height, preserveAspectRatio: "none" });
   const d = rings.map((ring) => `M${ring.map(([x, y]) => [x, height - y]).join("L")}Z`).join("");
-  const view = (...layers) => svg("svg", { viewBox: `0 0 ${width} ${height}` }, layers.map(layer), outlined(d));
-  return html("div", { class: height < 0.4 * width ? "pair stacked" : "pair" }, view(image), view(image, mask));
+  const view = (...layers) =>
+    svg("svg", { viewBox: `0 0 ${width} ${height}` }, layers.map(layer), outlined(d));
+  return html(
+    "div",
+    { class: height < 0.4 * width ? "pair stacked" : "pair" },
+    view(image),
+    view(image, mask),
+  );
 }
 
 /** A plot cut from the map's imagery, for those that have no picture of their own. */
@@ -20,8 +30,17 @@ function cutOut(field, plot) {
   const { middle, turn, length, width } = field.layout.frames[plot];
   const [across, down] = [length + 0.3 * width, 1.3 * width];
   const transform = new DOMMatrix().scale(1, -1).rotate(-turn).translate(-middle[0], -middle[1]);
-  const world = svg("g", { transform }, backdropImages(field, field.day), outlined(field.layout.outlines[plot]));
-  const window = svg("svg", { width: across, height: down, viewBox: `${-across / 2} ${-down / 2} ${across} ${down}` }, world);
+  const world = svg(
+    "g",
+    { transform },
+    backdropImages(field, field.day),
+    outlined(field.layout.outlines[plot]),
+  );
+  const window = svg(
+    "svg",
+    { width: across, height: down, viewBox: `${-across / 2} ${-down / 2} ${across} ${down}` },
+    world,
+  );
   return html("div", { class: "pair" }, svg("svg", { viewBox: `0 0 ${across} ${down}` }, window));
 }
 
@@ -47,7 +66,13 @@ function sectionChart(section, width) {
     key.bottom,
     leftAxis(x, y),
     bottomAxis(x, 4, y.from, x.ticks, (tick) => `${tick} m`),
-    POINT_KINDS.map(([, colour], kind) => dots(points.map((at) => at[2] === kind && [x(at[0]), y(at[1])]), colour, 2.6)),
+    POINT_KINDS.map(([, colour], kind) =>
+      dots(
+        points.map((at) => at[2] === kind && [x(at[0]), y(at[1])]),
+        colour,
+        2.6,
+      ),
+    ),
     line(level(0), INK, 1.3),
     h95 > 0 && line(level(h95), PALETTE[0], 1.2, { "stroke-dasharray": "5 3" }),
     key.nodes,
@@ -58,10 +83,20 @@ function sectionFigure(section, title, caption, width) {
   const chart = sectionChart(section, width);
   const rows = () => [
     ["Distance (m)", "Above mean ground (m)", "Class"],
-    ...sectionPoints(section).map(([along, up, kind]) => [+along.toFixed(3), +up.toFixed(3), POINT_KINDS[kind][0]]),
+    ...sectionPoints(section).map(([along, up, kind]) => [
+      +along.toFixed(3),
+      +up.toFixed(3),
+      POINT_KINDS[kind][0],
+    ]),
   ];
   const words = `${caption} Metres above the mean ground, in a ${section.strip}.`;
-  return html("figure", { class: "section" }, topBar(title, { figure: () => chart, rows }), chart, html("figcaption", {}, words));
+  return html(
+    "figure",
+    { class: "section" },
+    topBar(title, { figure: () => chart, rows }),
+    chart,
+    html("figcaption", {}, words),
+  );
 }
 
 function plotPictures(field, plot, width) {
@@ -69,8 +104,19 @@ function plotPictures(field, plot, width) {
   const figures = sensors.map(({ caption, days }) => {
     const own = days[field.day]?.[plot];
     if (!own) return null;
-    if (own.points) return sectionFigure(own, onDay(`Cross-section of ${field.plots[plot]}`, field.day), caption, width);
-    return html("figure", { class: "mask" }, maskPair(own), html("figcaption", {}, `${caption} Blue is background.`));
+    if (own.points)
+      return sectionFigure(
+        own,
+        onDay(`Cross-section of plot ${field.plots[plot]}`, field.day),
+        caption,
+        width,
+      );
+    return html(
+      "figure",
+      { class: "mask" },
+      maskPair(own),
+      html("figcaption", {}, `${field.day && `${field.day}: `}${caption} Blue is background.`),
+    );
   });
   if (thinned && !figures.some(Boolean) && backdrops[field.day] && field.layout.frames[plot]) {
     const words = "Cut from the map. To keep this page small, only some plots have masks and cross-sections.";

@@ -54,7 +54,12 @@ class Plan {
         .translate(width / 2, height / 2)
         .scale(size)
         .translate(-box.left - box.width / 2, -box.top - box.height / 2);
-      return { size, height, width: Math.max(size * (box.width + 2 * margin), 80), matrix: centred.multiply(this.turned(turn)) };
+      return {
+        size,
+        height,
+        width: Math.max(size * (box.width + 2 * margin), 80),
+        matrix: centred.multiply(this.turned(turn)),
+      };
     });
     // North stays up unless turning gains much.
     return sideways.size > 1.25 * upright.size ? sideways : upright;

@@ -4,7 +4,9 @@ function drawExplorer(view, field) {
   const panel = (name) => view.appendChild(html("div", { class: name }));
   drawControls(panel("controls panel"), field);
   view.classList.toggle("wide", !field.layout || field.layout.elongation > 2.2);
-  const [map, chosen, curves, table] = ["map", "chosen", "curves", "plots"].map((name) => panel(`${name} panel`));
+  const [map, chosen, curves, table] = ["map", "chosen", "curves", "plots"].map((name) =>
+    panel(`${name} panel`),
+  );
   field.panel = map;
   if (field.layout) new FieldMap(map, field);
   else map.remove();

@@ -4,11 +4,25 @@ const ROWS_AT_ONCE = 150;
 
 class PlotTable {
   constructor(panel, field) {
-    Object.assign(this, { field, query: "", flaggedOnly: false, order: "trait", falling: true, most: ROWS_AT_ONCE });
+    Object.assign(this, {
+      field,
+      query: "",
+      flaggedOnly: false,
+      order: "trait",
+      falling: true,
+      most: ROWS_AT_ONCE,
+    });
     this.texts = field.all.map((plot) =>
-      [field.plots[plot], ...field.factors.map((factor) => factor.levels[plot])].map((text) => text.toLowerCase()),
+      [field.plots[plot], ...field.factors.map((factor) => factor.levels[plot])].map((text) =>
+        text.toLowerCase(),
+      ),
     );
-    [this.top, this.count, this.head, this.body] = [html("div"), html("span", { class: "faint" }), html("thead"), html("tbody")];
+    [this.top, this.count, this.head, this.body] = [
+      html("div"),
+      html("span", { class: "faint" }),
+      html("thead"),
+      html("tbody"),
+    ];
     this.body.onclick = (event) => {
       const row = event.target.closest("tr");
       field.choose([+row.dataset.plot], isAdding(event) || event.target.matches("input"));
@@ -17,7 +31,10 @@ class PlotTable {
     const search = { type: "search", placeholder: "Search plots and groups", "aria-label": "Search" };
     const onchange = (event) => this.change({ flaggedOnly: event.target.checked });
     const tools = [
-      html("input", { ...search, oninput: (event) => this.change({ query: event.target.value.trim().toLowerCase() }) }),
+      html("input", {
+        ...search,
+        oninput: (event) => this.change({ query: event.target.value.trim().toLowerCase() }),
+      }),
       field.flags.some((flag) => !flag.finding) &&
         html("label", {}, html("input", { type: "checkbox", name: "flagged", onchange }), " Flagged only"),
       button("Choose these", () => field.set({ chosen: new Set(this.listed) })),
@@ -26,7 +43,9 @@ class PlotTable {
       ),
       this.count,
     ];
-    const omitted = field.omitted.length && `This page had no room for ${counted(field.omitted.length, "more trait")}: ${shortened(field.omitted.join("; "), 300)}`;
+    const omitted =
+      field.omitted.length &&
+      `This page had no room for ${counted(field.omitted.length, "more trait")}: ${shortened(field.omitted.join("; "), 300)}`;
     const scroller = html("div", { class: "scroll" }, html("table", {}, this.head, this.body), this.more);
     put(panel, this.top, html("div", { class: "tools" }, tools), scroller, remark(omitted));
     field.watch(["trait", "day", "factor", "seasonScale"], () => this.draw());
@@ -55,9 +74,16 @@ class PlotTable {
       const cell = (plot) => html("td", { class: "n" }, field.text(plot, trait), !rank && swatch(plot));
       return { key: rank ? trait : "trait", name: trait.title, value, cell, numeric: true };
     };
-    const flagWords = (plot) => field.flagsOf(plot).map((flag) => flag.name.replaceAll("_", " ")).join(", ");
+    const flagWords = (plot) =>
+      field
+        .flagsOf(plot)
+        .map((flag) => flag.name.replaceAll("_", " "))
+        .join(", ");
     const flagCell = (plot) => {
-      const title = field.flagsOf(plot).map((flag) => flag.meaning).join("\n");
+      const title = field
+        .flagsOf(plot)
+        .map((flag) => flag.meaning)
+        .join("\n");
       const doubtful = field.doubtsOf(plot).length > 0;
       return html("td", { title, class: doubtful ? "flagged" : "faint" }, doubtful && "▲ ", flagWords(plot));
     };
@@ -82,7 +108,11 @@ class PlotTable {
     this.listed = field.all
       .filter((plot) => this.texts[plot].some((text) => (exact ? text === query : text.includes(query))))
       .filter((plot) => !this.flaggedOnly || field.doubtsOf(plot).length)
-      .sort((a, b) => (keys[a] === null) - (keys[b] === null) || (keys[a] === null ? 0 : sign * compare(keys[a], keys[b])));
+      .sort(
+        (a, b) =>
+          (keys[a] === null) - (keys[b] === null) ||
+          (keys[a] === null ? 0 : sign * compare(keys[a], keys[b])),
+      );
 
     const heading = ({ key, name, numeric }) => {
       const sorted = key === sorting.key;
@@ -92,7 +122,12 @@ class PlotTable {
     };
     const row = (plot) => {
       const box = html("input", { type: "checkbox", "aria-label": `Choose plot ${field.plots[plot]}` });
-      return html("tr", { "data-plot": plot }, html("td", {}, box), columns.map((column) => column.cell(plot)));
+      return html(
+        "tr",
+        { "data-plot": plot },
+        html("td", {}, box),
+        columns.map((column) => column.cell(plot)),
+      );
     };
     put(this.top, topBar(onDay("Plots", field.day), { rows: () => field.rows(this.listed, this.traits) }));
     put(this.head, html("tr", {}, html("th"), columns.map(heading)));

@@ -28,7 +28,16 @@ function genotypeRows({ trial }, { genotypes, genotypeFlags }) {
   const row = (name, at) => {
     const [value, reach, rank] = [genotypes.blup[at], REACH_90 * genotypes.blup_se[at], genotypes.rank[at]];
     const levels = { [trial.genotype]: name };
-    return { name, at, levels, rank, value, low: value - reach, high: value + reach, flags: genotypeFlags[at] };
+    return {
+      name,
+      at,
+      levels,
+      rank,
+      value,
+      low: value - reach,
+      high: value + reach,
+      flags: genotypeFlags[at],
+    };
   };
   const rows = trial.names.map(row).filter(({ value }) => value !== null);
   return rows.sort((first, second) => first.rank - second.rank || byName(first.name, second.name));
@@ -37,7 +46,13 @@ function genotypeRows({ trial }, { genotypes, genotypeFlags }) {
 function meanRows({ means }) {
   return means
     .filter(([, ...numbers]) => !numbers.includes(null))
-    .map(([levels, value, low, high]) => ({ name: Object.values(levels).join(", "), levels, value, low, high }));
+    .map(([levels, value, low, high]) => ({
+      name: Object.values(levels).join(", "),
+      levels,
+      value,
+      low,
+      high,
+    }));
 }
 
 /** Sentences on the genotype or treatment that these plots are of, with 90 % intervals. */
@@ -53,12 +68,17 @@ function estimatesFor(field, plots) {
   const lines = genotypes
     .filter((row) => row.name === genotype)
     .map((row) => {
-      const rank = row.rank ? `rank ${row.rank} of ${genotypes.length}` : "not ranked, for want of a genetic signal";
+      const rank = row.rank
+        ? `rank ${row.rank} of ${genotypes.length}`
+        : "not ranked, for want of a genetic signal";
       return `${field.trial.genotype} ${row.name}: BLUP ${estimateText(row)}, ${rank}. ${row.flags?.join(" ") ?? ""}`;
     });
   for (const row of analysis.terms.flatMap(meanRows)) {
     const levels = Object.entries(row.levels);
-    if (levels.every(([name, level]) => shared(name) === level) && plotsWith(field, row.levels).length === plots.length) {
+    if (
+      levels.every(([name, level]) => shared(name) === level) &&
+      plotsWith(field, row.levels).length === plots.length
+    ) {
       lines.push(`${levels.map((pair) => pair.join(" ")).join(", ")}: adjusted mean ${estimateText(row)}.`);
     }
   }
@@ -68,7 +88,8 @@ function estimatesFor(field, plots) {
 /** A row for each estimate, with its interval. A null row is a gap. A click chooses the row's plots. */
 function intervalChart(field, rows, width) {
   const drawn = rows.filter(Boolean);
-  const name = (row) => shortened(`${row.rank ? `${row.rank}. ` : ""}${row.name}${row.flags ? " ▲" : ""}`, width < 420 ? 16 : 26);
+  const name = (row) =>
+    shortened(`${row.rank ? `${row.rank}. ` : ""}${row.name}${row.flags ? " ▲" : ""}`, width < 420 ? 16 : 26);
   const left = 8 + LETTER_PX * extent(drawn.map((row) => name(row).length))[1];
   const right = width < 420 ? 12 : 8 + LETTER_PX * extent(drawn.map((row) => estimateText(row).length))[1];
   const x = scale(extent(drawn.flatMap((row) => [row.low, row.high])), left, width - right, 50);
@@ -78,7 +99,8 @@ function intervalChart(field, rows, width) {
     const colour = isChosen(field, row) ? CHOSEN : row.rank === null ? MUTED : PALETTE[0];
     const handlers = {
       onclick: (event) => field.choose(plotsWith(field, row.levels), isAdding(event)),
-      onpointermove: (event) => showTip(event, [`${row.name}: ${estimateText(row)}`, ...(row.flags ?? [])].join("\n")),
+      onpointermove: (event) =>
+        showTip(event, [`${row.name}: ${estimateText(row)}`, ...(row.flags ?? [])].join("\n")),
       onpointerleave: (event) => showTip(event, null),
     };
     return svg(
@@ -105,9 +127,14 @@ function isChosen(field, { levels }) {
 
 function rankingPanel(field, analysis, width, whole, expand) {
   const [rows, { genotypes }] = [genotypeRows(field, analysis), analysis];
-  const shown = (row, rank) => whole || rank < ENDS_SHOWN || rank >= rows.length - ENDS_SHOWN / 2 || isChosen(field, row);
+  const shown = (row, rank) =>
+    whole || rank < ENDS_SHOWN || rank >= rows.length - ENDS_SHOWN / 2 || isChosen(field, row);
   const kept = rows.map((row, rank) => (shown(row, rank) ? row : null));
-  const chart = intervalChart(field, kept.filter((row, rank) => row || kept[rank - 1]), width);
+  const chart = intervalChart(
+    field,
+    kept.filter((row, rank) => row || kept[rank - 1]),
+    width,
+  );
   const numbers = () => [
     ["genotype", ...Object.keys(genotypes)],
     ...rows.map(({ name, at }) => [name, ...Object.values(genotypes).map((values) => values[at])]),
@@ -135,7 +162,9 @@ function meansPanel(field, analysis, term, width) {
     "div",
     { class: "panel means" },
     topBar(`${onDay(analysis.title, analysis.day)}, by ${term.name}`, { figure: () => chart, rows: numbers }),
-    rows.length <= 3 * ENDS_SHOWN ? chart : html("details", {}, html("summary", {}, counted(rows.length, "mean")), chart),
+    rows.length <= 3 * ENDS_SHOWN
+      ? chart
+      : html("details", {}, html("summary", {}, counted(rows.length, "mean")), chart),
     remark(`Adjusted means with their 90 % intervals. ${verdict} (p ${term.p}).`),
   );
 }
@@ -144,19 +173,35 @@ function meansPanel(field, analysis, term, width) {
 function analysisGrid(field, open) {
   const { analyses, genotype } = field.trial;
   const days = [...new Set(analyses.map((own) => own.day))].sort((a, b) => !a - !b || byName(a, b));
-  const colour = classColours([0, 1, 2, 3, 4, 5, 6, 7].map((step) => step / 7), field.ramp);
+  const colour = classColours(
+    [0, 1, 2, 3, 4, 5, 6, 7].map((step) => step / 7),
+    field.ramp,
+  );
   const byTrait = new Map(analyses.map((own) => [own.trait, []]));
   for (const own of analyses) byTrait.get(own.trait).push(own);
   const cell = (own) => {
     const clear = own.terms.filter((term) => term.clear).length;
     const fill = own.ranked ? colour(own.heritability) : clear && !genotype ? field.ramp[2] : "#eceeec";
     const text = genotype ? (own.heritability?.toFixed(2) ?? "-") : `${clear} of ${own.terms.length}`;
-    const looks = { style: `background:${fill};color:${inkOn(fill)}`, "aria-label": `${onDay(own.title, own.day)}: ${text}` };
+    const looks = {
+      style: `background:${fill};color:${inkOn(fill)}`,
+      "aria-label": `${onDay(own.title, own.day)}: ${text}`,
+    };
     return (own.button = button(text, () => open(own), looks));
   };
   const row = (owns) =>
-    html("tr", {}, html("th", {}, owns[0].title), days.map((day) => html("td", {}, owns.filter((own) => own.day === day).map(cell))));
-  const head = html("tr", {}, html("th"), days.map((day) => html("th", {}, day ? shortDay(dayNumber(day)) : "Season")));
+    html(
+      "tr",
+      {},
+      html("th", {}, owns[0].title),
+      days.map((day) => html("td", {}, owns.filter((own) => own.day === day).map(cell))),
+    );
+  const head = html(
+    "tr",
+    {},
+    html("th"),
+    days.map((day) => html("th", {}, day ? shortDay(dayNumber(day)) : "Season")),
+  );
   const rows = () => [
     ["trait", "date", "heritability", "ranked", "tests", "remarks"],
     ...analyses.map((own) => {
@@ -168,8 +213,14 @@ function analysisGrid(field, open) {
     "div",
     { class: "panel grid" },
     topBar(genotype ? "Heritability by trait and date" : "Clear effects by trait and date", { rows }),
-    html("div", { class: "scroll" }, html("table", {}, html("thead", {}, head), html("tbody", {}, [...byTrait.values()].map(row)))),
-    remark(`Choose a cell to see its results.${genotype ? " Grey cells have no genetic signal, and no ranking." : ""}`),
+    html(
+      "div",
+      { class: "scroll" },
+      html("table", {}, html("thead", {}, head), html("tbody", {}, [...byTrait.values()].map(row))),
+    ),
+    remark(
+      `Choose a cell to see its results.${genotype ? " Grey cells have no genetic signal, and no ranking." : ""}`,
+    ),
   );
 }
 
@@ -197,14 +248,17 @@ function drawTrial(view, field) {
       results,
       analysis.remarks.map((text) => remark(`${onDay(analysis.title, analysis.day)}: ${text}`, "warning")),
       analysis.genotypes && rankingPanel(field, analysis, width, whole, expand),
-      analysis.terms.filter((term) => meanRows(term).length).map((term) => meansPanel(field, analysis, term, width)),
+      analysis.terms
+        .filter((term) => meanRows(term).length)
+        .map((term) => meansPanel(field, analysis, term, width)),
       trendButton(field, analysis),
     );
   };
   const grid = analysisGrid(field, (own) => {
     analysis = own;
     const trait = field.traits.find(({ name }) => name === own.trait);
-    if (trait) field.set({ trait, day: field.days.includes(own.day) ? field.days.indexOf(own.day) : field.state.day });
+    if (trait)
+      field.set({ trait, day: field.days.includes(own.day) ? field.days.indexOf(own.day) : field.state.day });
     draw();
   });
   put(view, grid, results);
