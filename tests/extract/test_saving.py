@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import uavlai
-from uavlai.outputs.geopackage.styles import class_breaks
+from uavlai.outputs.classes import class_breaks
 from uavlai.outputs.geopackage.write import write_geopackage
 from uavlai.readers.plots import read_plots
 from uavlai.workflows.fusion import fuse

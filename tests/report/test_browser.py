@@ -81,7 +81,9 @@ def test_map_table_and_plot_show_the_results_values(opened, trial, width):
 
         before = tab.locator(".map [data-plot='4']").bounding_box()["width"]
         tab.click("[aria-label='Zoom in']")
-        assert tab.locator(".map [data-plot='4']").bounding_box()["width"] == pytest.approx(2 * before, rel=0.1)
+        assert tab.locator(".map [data-plot='4']").bounding_box()["width"] == pytest.approx(
+            2 * before, rel=0.1
+        )
 
         tab.select_option(".trait", label="Green cover (fraction)")
         tab.click(".plots th >> text=Plot")

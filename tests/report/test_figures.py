@@ -1,4 +1,5 @@
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import geopandas as gpd
 import numpy as np
@@ -14,6 +15,7 @@ import uavlai
 from uavlai.methods.canopy.plant_points import PLANT
 from uavlai.outputs.classes import class_breaks
 from uavlai.outputs.figures.maps import FieldPlan
+from uavlai.outputs.geopackage.styles import vector_styles
 from uavlai.simulation import Field, Flight, write_flight
 from uavlai.workflows import figures
 from uavlai.workflows.previews.flights import redraw
@@ -165,8 +167,21 @@ def test_a_season_flight_is_cut_on_the_terrain_that_it_was_measured_on(tmp_path)
         field = Field(plots=4, columns=2, plot_length=3, lai=lai, height=0.5, ridge=0.18)
         files = write_flight(field, Flight(), tmp_path / day, sensors=["dsm"])
         flights.append({"date": day, "dsm": files["dsm"], "shift": [0, 0]})
-    flight = reopen(uavlai.season({"plots": files["plots"], "flights": flights}), "dsm", "2024-07-01")
-    assert [survey.day for survey in flight.job.known] == ["2024-06-01", "2024-07-01"]
-    (cloud,) = flight.clouds([1])
-    h95 = np.percentile(cloud.height[cloud.kind == PLANT], 95)
-    assert h95 == pytest.approx(flight.measured.table["dsm_h95"][1], abs=0.002)
+    season = uavlai.season({"plots": files["plots"], "flights": flights}, tmp_path / "season.gpkg")
+
+    def check(result):
+        flight = reopen(result, "dsm", "2024-07-01")
+        assert [survey.day for survey in flight.job.known] == ["2024-06-01", "2024-07-01"]
+        (cloud,) = flight.clouds([1])
+        h95 = np.percentile(cloud.height[cloud.kind == PLANT], 95)
+        assert h95 == pytest.approx(flight.measured.table["dsm_h95"][1], abs=0.002)
+
+    check(season)
+    flights[0]["dsm"].unlink()  # The season's cache still has its survey.
+    check(uavlai.load(tmp_path / "season.gpkg"))
+
+
+def test_qgis_gets_a_style_with_each_dates_own_classes(trial):
+    (style,) = (own for own in vector_styles(trial.predictions) if own.name == "2024-06-10")
+    ranges = ElementTree.fromstring(style.qml).findall(".//range")
+    assert len(ranges) >= 5 and float(ranges[-1].get("upper")) < trial.predictions.table["lai_pred"].median()

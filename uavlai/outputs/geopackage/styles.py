@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import FLAGS, Column
+from uavlai.outputs.classes import RAMP, class_breaks, class_colours
 from uavlai.results.headlines import CROP_COVER, HEIGHT, MOST_TELLING
 from uavlai.results.result import Result
 from uavlai.results.trial import SUMMARY, leading_traits
-
-# Seven steps of viridis, which reads the same under colour blindness and in grey.
-_RAMP = ("#440154", "#443983", "#31688e", "#21918c", "#35b779", "#90d743", "#fde725")
 
 
 class Style(NamedTuple):
@@ -40,7 +38,7 @@ def title_of(name: str, columns: dict[str, Column]) -> str:
 
 
 def vector_styles(result: Result) -> list[Style]:
-    """The default style first. Class breaks come from all dates together, so dates can be compared."""
+    """The default style first. Those named by a date have its own classes, and the others those of all."""
     table, main = result.table, main_column(result.table)
     chosen = {
         "default": main,
@@ -52,7 +50,7 @@ def vector_styles(result: Result) -> list[Style]:
         parts = {"default": "corrected", "trend": "trend", "residual": "residual"}
         chosen = {name: _first_filled(table, [f"{trait}_{part}"]) for name, part in parts.items()}
     renderers = {
-        name: (title_of(column, result.columns), graduated(column, table[column]))
+        name: (title_of(column, result.columns), graduated(column, table[column], _unit(result, column)))
         for name, column in chosen.items()
         if column
     }
@@ -60,6 +58,11 @@ def vector_styles(result: Result) -> list[Style]:
         high, low = f"{main[:-5]}_high", f"{main[:-5]}_low"
         width = graduated(f"{quoted(high)} - {quoted(low)}", table[high] - table[low])
         renderers["uncertainty"] = ("Width of the 90 % interval", width)
+    if (shown := chosen["default"]) and "date" in table and table["date"].nunique() > 1:
+        for day in table["date"][table[shown].notna()].dropna().dt.strftime("%Y-%m-%d").unique():
+            that_day = f"if(to_date(\"date\") = to_date('{day}'), {quoted(shown)}, NULL)"
+            renderer = graduated(that_day, table[shown], _unit(result, shown), among=table["date"] == day)
+            renderers[day] = (f"{title_of(shown, result.columns)} on {day}", renderer)
     if FLAGS in table:
         renderers["flags"] = ("Plots with quality flags", flag_classes())
     return [
@@ -94,26 +97,13 @@ def band_style(values: np.ndarray, band: int, unit: str) -> str:
     renderer = _add(SubElement(root, "pipe"), "rasterrenderer", type="singlebandpseudocolor", **limits)
     shader = _add(_add(renderer, "rastershader"), "colorrampshader", colorRampType="INTERPOLATED")
     shader.attrib.update(minimumValue=str(low), maximumValue=str(high))
-    for value, colour in zip(np.linspace(low, high, len(_RAMP)), _RAMP, strict=True):
+    for value, colour in zip(np.linspace(low, high, len(RAMP)), RAMP, strict=True):
         _add(shader, "item", value=value, color=colour, alpha=255, label=f"{value:.2f} {unit}".strip())
     return tostring(root, encoding="unicode")
 
 
-def class_breaks(values: np.ndarray) -> np.ndarray:
-    """Round, evenly spaced breaks over the bulk of the values. The outer classes take in the extremes."""
-    values = values[np.isfinite(values)]
-    low, high = np.percentile(values, [2, 98])
-    span = max(high - low, 1e-3 * max(abs(high), 1e-3))
-    magnitude = 10 ** np.floor(np.log10(span / len(_RAMP)))
-    for step in magnitude * np.array([1, 2, 2.5, 5, 10, 20]):
-        first = np.floor(low / step)
-        count = max(int(np.ceil(high / step) - first), 1)
-        if count <= len(_RAMP):
-            break
-    breaks = np.round((first + np.arange(count + 1)) * step, 12)
-    breaks[0] = min(breaks[0], values.min())
-    breaks[-1] = max(breaks[-1], values.max())
-    return breaks
+def _unit(result: Result, name: str) -> str:
+    return result.columns.get(name, Column(name)).unit
 
 
 def _first_filled(table: pd.DataFrame, names: Any) -> str | None:
@@ -141,16 +131,23 @@ def _fill(symbols: Element, name: int, colour: str) -> None:
         _add(options, "Option", type="QString", name=key, value=value)
 
 
-def graduated(attribute: str, values: pd.Series, shown: Callable[[float], str] = "{:.4g}".format) -> Element:
-    """A renderer that shades a field or an expression, with classes that suit these values."""
-    breaks = class_breaks(values.to_numpy(float, na_value=np.nan))
+def graduated(
+    attribute: str,
+    values: pd.Series,
+    unit: str = "",
+    shown: Callable[[float], str] = "{:.4g}".format,
+    among: pd.Series | None = None,
+) -> Element:
+    """A renderer that shades a field or an expression. Its classes suit the values, or those `among`."""
+    numbers = values.to_numpy(float, na_value=np.nan)
+    breaks = class_breaks(numbers if among is None else numbers[among], unit, numbers)
     renderer = Element(
         "renderer-v2", type="graduatedSymbol", attr=attribute, graduatedMethod="GraduatedColor"
     )
     renderer.extend([Element("ranges"), Element("symbols")])
-    for rank, shade in enumerate(np.linspace(0, len(_RAMP) - 1, len(breaks) - 1).round().astype(int)):
+    for rank, colour in enumerate(class_colours(breaks)):
         lower, upper = breaks[rank : rank + 2]
-        add_class(renderer, lower, upper, f"{shown(lower)} to {shown(upper)}", _RAMP[shade])
+        add_class(renderer, lower, upper, f"{shown(lower)} to {shown(upper)}", colour)
     return renderer
 
 

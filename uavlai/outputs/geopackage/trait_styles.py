@@ -58,6 +58,7 @@ def _timing(table: pd.DataFrame, name: str) -> Element:
         renderer = graduated(
             f"coalesce({days}, {unseen})",
             (table[name] - _EPOCH).dt.days,
+            "date",
             lambda day: f"{_EPOCH + pd.Timedelta(days=day):%d %b}",
         )
     else:

@@ -40,7 +40,7 @@ class Trait:
     dated: bool
     is_date: bool = False
     interval: tuple[np.ndarray, np.ndarray] | None = None
-    # By plot, when an event that the flights did not see must have been.
+    # By plot, the limits of a value that the flights did not see.
     limits: dict[int, str] = field(default_factory=dict)
 
     @property
@@ -95,8 +95,9 @@ class Field:
         texts = plain.select_dtypes(["object", "string", "category"])
         self.add_factors(table, result.run.get("attributes", [n for n in texts if not n.startswith("qc_")]))
         self.add_traits(table, result.columns, MEASURED)
-        if "traits" in result.layers:
-            self.add_traits(result.layers["traits"], result.columns, SEASON)
+        for name in (*(f"{target}_predictions" for target in result.run.get("predictions", {})), "traits"):
+            if name in result.layers:
+                self.add_traits(result.layers[name], result.columns, SEASON)
         for trait in self.traits.values():
             if trait.name in result.run.get("attributes", []):
                 trait.group = OWN
@@ -177,7 +178,7 @@ class Field:
                 trait.interval = self.traits.pop(f"{stem}_low").values, self.traits.pop(f"{stem}_high").values
                 if width := trait.width:
                     self.traits[width.name] = width
-            for side in ("after", "before") if trait.group == SEASON else ():
+            for side in ("after", "before", "above") if trait.group == SEASON else ():
                 if limit := self.traits.pop(f"{name}_{side}", None):
                     for plot in np.flatnonzero(np.isfinite(limit.values[0])).tolist():
                         words = f"{side} {limit.text(limit.values[0, plot])}"

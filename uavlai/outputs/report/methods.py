@@ -52,9 +52,13 @@ def _plots(result: Result) -> list[str]:
                 f"On {dates} the outlines were moved with the flight, by up to {sizes[moved].max():.2f} m."
             )
         if (left := sizes[~moved].max()) >= 0.005:
-            sentences.append(f"Shifts of up to {left:.2f} m between flights were measured but not corrected.")
+            sentences.append(f"Shifts of up to {left:.2f} m between flights were measured but not applied.")
     if "traits" in result.layers:
         sentences.append(
             "Season traits were read from a slope-limited smoothing spline through each plot's dates."
         )
+        if any(name.endswith("_gdd") for name in result.layers["traits"]):
+            sentences.append(
+                "Degree days were summed from daily mean temperatures (McMaster and Wilhelm 1997)."
+            )
     return sentences

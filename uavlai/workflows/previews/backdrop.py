@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -40,7 +41,7 @@ def backdrops(flight: Source, plan: FieldPlan, pixels: int) -> Iterator[tuple[np
             rows, cols = math.ceil(window.height / step), math.ceil(window.width / step)
             try:
                 piece = read_piece(raster, window, (rows, cols))
-                colours = classify(piece)[0]
+                colours = classify(replace(piece, inside=np.zeros_like(piece.valid)))[0]
             finally:
                 raster.close()
             ends = apply(piece.transform, np.array([0, cols, 0]), np.array([0, 0, rows]))

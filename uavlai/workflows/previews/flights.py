@@ -40,6 +40,11 @@ def measured_days(result: Result, sensor: str) -> list[str]:
     return [day for day in days if "season" not in result.run or (result.table["date"] == day).any()]
 
 
+def spread(days: list[str], most: int) -> list[str]:
+    """At most so many of the days, from all over the season."""
+    return [days[rank] for rank in np.linspace(0, len(days) - 1, min(most, len(days))).round().astype(int)]
+
+
 def redraw(
     result: Result,
     sensor: str,
@@ -65,8 +70,7 @@ def redraw(
     names = None if plots is None else [ids[plot] for plot in find_plots(plots, ids)]
     drawings, problems = [], []
     surveys: dict[tuple[str, str], Survey] = {}
-    for rank in np.unique(np.linspace(0, len(days) - 1, min(most_flights, len(days))).round().astype(int)):
-        day = days[rank]
+    for day in spread(days, most_flights):
         try:
             flight = reopen(result, sensor, day, surveys)
             seen = {name: plot for plot, name in flight.plots["plot_id"][has_data(flight)].items()}

@@ -4,6 +4,8 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import cast
 
+import pandas as pd
+
 from uavlai.errors import InputError
 from uavlai.readers.plots import measured_outlines
 from uavlai.results.result import Result
@@ -12,6 +14,7 @@ from uavlai.sensors.contract import Job, Measurement, Survey
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
+from uavlai.workflows.season.cache import Cache
 
 
 def reopen(
@@ -27,10 +30,19 @@ def reopen(
         return flight
     keys = [*map(tuple, donors), (day, sensor)]
     for when, name in (key for key in keys if key not in surveys):
-        other = flight if (when, name) == keys[-1] else _unchanged(result, name, when)
-        surveys[when, name] = Survey(when, name, other.job.dtm_shift, other.survey())
+        shift = _as_recorded(result, name, when, None).job.dtm_shift
+        if (table := _cached_survey(result, name, when)) is None:
+            table = (flight if (when, name) == keys[-1] else _unchanged(result, name, when)).survey()
+        surveys[when, name] = Survey(when, name, shift, table)
     flight.job = replace(flight.job, known=[surveys[key] for key in keys])
     return flight
+
+
+def _cached_survey(result: Result, sensor: str, day: str) -> pd.DataFrame | None:
+    """A survey costs as much as measuring, so it comes from a season's cache if that lies by the result."""
+    key = result.run["season"].get("bases", {}).get(f"{day} {sensor}", {}).get("survey")
+    folders = result.folder.glob("*.cache") if key and result.folder else ()
+    return next((entry.tables[""] for folder in folders if (entry := Cache(folder).get(str(key)))), None)
 
 
 def _unchanged(result: Result, sensor: str, day: str) -> Source:

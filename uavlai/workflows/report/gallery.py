@@ -16,7 +16,15 @@ from uavlai.sensors.previews import PixelPreview, PointPreview
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
 from uavlai.workflows.previews.backdrop import backdrops
-from uavlai.workflows.previews.flights import examples, flown, has_data, measured_days, titled, unshown
+from uavlai.workflows.previews.flights import (
+    examples,
+    flown,
+    has_data,
+    measured_days,
+    spread,
+    titled,
+    unshown,
+)
 from uavlai.workflows.previews.masks import PICTURE_PIXELS, plot_pictures
 from uavlai.workflows.previews.points import cross_sections
 from uavlai.workflows.previews.reopen import reopen
@@ -27,7 +35,8 @@ MOST_PLOT_VISITS = 1200
 _THINNED_PAIRS = {PixelPreview: 8, PointPreview: 2}
 # A pixel takes about a quarter of a byte on the page.
 _PLOT_PIXELS, _FLIGHT_PIXELS, _BACKDROP_PIXELS, _ONE_BACKDROP_PIXELS = 24e6, 6e6, 10e6, 2e6
-_MOST_STILL_FLIGHTS = 8
+# However few its plots, a flight's cross-sections cost reading its whole cloud.
+_MOST_STILL_FLIGHTS, _MOST_THINNED_CUT_FLIGHTS = 8, 3
 
 
 @dataclass
@@ -51,7 +60,9 @@ def gather(field: Field, plan: FieldPlan, kept: Sequence[str], advance: Callable
     surveys: dict[tuple[str, str], Survey] = {}
     for sensor, kind in sensors:
         days, by_day = measured_days(result, sensor), {}
-        still_days = days[:: -(-len(days) // _MOST_STILL_FLIGHTS) or 1]
+        if thinned and kind is PointPreview and not kept:
+            days = spread(days, _MOST_THINNED_CUT_FLIGHTS)
+        still_days = spread(days, _MOST_STILL_FLIGHTS)
         for day in days:
             advance(f"Drawing {sensor} {day}".strip())
             try:

@@ -132,7 +132,11 @@ class FieldMap {
     field.values().forEach((value, plot) => this.shapes[plot].setAttribute("fill", colour(value)));
     this.colours.setAttribute("fill-opacity", this.filled ? 1 : 0);
     const saved = { figure: () => this.sheet.firstChild, rows: () => field.rows(field.all, [trait]) };
-    put(this.top, topBar(field.title, saved), remark(colour.breaks.length ? field.caveat : "It was not measured on this date.", "warning"));
+    put(
+      this.top,
+      topBar(field.title, saved),
+      remark(colour.breaks.length ? field.caveat : "It was not measured on this date.", "warning"),
+    );
     put(
       this.notes,
       remark(trait.about),

@@ -118,9 +118,14 @@ function plotPictures(field, plot, width) {
       html("figcaption", {}, `${field.day && `${field.day}: `}${caption} Blue is background.`),
     );
   });
-  if (thinned && !figures.some(Boolean) && backdrops[field.day] && field.layout.frames[plot]) {
+  if (
+    thinned &&
+    !figures.some((own) => own?.matches(".mask")) &&
+    backdrops[field.day] &&
+    field.layout.frames[plot]
+  ) {
     const words = "Cut from the map. To keep this page small, only some plots have masks and cross-sections.";
-    return html("figure", { class: "cut" }, cutOut(field, plot), html("figcaption", {}, words));
+    figures.unshift(html("figure", { class: "cut" }, cutOut(field, plot), html("figcaption", {}, words)));
   }
   return figures;
 }
