@@ -47,7 +47,7 @@ def test_kml_folders_are_read_together(tmp_path, name):
     kml(tmp_path, f"{pin}<Folder><name>Rep 1</name>{first}{inner}</Folder>")
     plots, notes = read(tmp_path / name)
     assert plots.plot_id.tolist() == ["101", "102", "201"]
-    assert plots.folder.tolist() == ["Rep 1", "Rep 1", "Rep 2"]
+    assert plots.kml_folder.tolist() == ["Rep 1", "Rep 1", "Rep 2"]
     assert plots.to_crs(UTM).area.tolist() == pytest.approx([10] * 3)
     assert "Gate" in notes
     assert read(tmp_path / name, layer="rep 2")[0].plot_id.tolist() == ["201"]

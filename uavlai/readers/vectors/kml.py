@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-FOLDER = "folder"
+FOLDER = "kml_folder"
 _NUMBER_TYPES = ("int", "uint", "short", "ushort", "float", "double")
 
 
