@@ -41,7 +41,7 @@ def written_columns(result: Result) -> dict[str, list[str]]:
 def own_columns(file: Path) -> dict[str, list[str]]:
     """The `written_columns` of a stored season."""
     run = read_run(file) or {}
-    if "fields" in run["season"]:
+    if "fields" in run.get("season", {}):
         return run["season"]["fields"]
     # Version 0.1 has only the dictionary, which lists the features up to the flags, and then the traits.
     names = list(pyogrio.read_dataframe(name_for_gdal(file), layer=DICTIONARY)["name"])
