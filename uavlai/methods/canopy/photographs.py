@@ -8,11 +8,9 @@ import numpy as np
 _FEW, _MANY, _TRIED = 8, 64, 150
 # A point this far above the lowest of those around it, on top of the land's slope, is on a plant or a ridge.
 _RAISED_M = 0.08
-# A laser's returns scatter by 5 cm or more in the densest real bean row, and as much near by as farther
-# off. Real surfaces of soybean and potato scatter by under 2 cm, and less the closer one looks.
-_DEEP_M, _NEAR_SHARE = 0.025, 0.55
-# No surface from photographs has this much range noise, and nearly as much on the ground as above it.
-_NOISY_M, _AS_NOISY = 0.017, 1.25
+# A laser's returns scatter by 4 cm or more in real bean rows, and near by 0.66 times as much as farther off,
+# or more. Surfaces scatter by under 2.5 cm, and near by under 0.3 times as much.
+_DEEP_M, _NEAR_SHARE = 0.016, 0.5
 
 
 def has_depth(samples: Iterable[np.ndarray]) -> bool | None:
@@ -22,9 +20,7 @@ def has_depth(samples: Iterable[np.ndarray]) -> bool | None:
     raised = rise > _RAISED_M
     if raised.sum() <= 0.02 * len(raised):
         return None
-    scatter = np.median(near[raised])
-    only_noise = _NOISY_M < scatter < _AS_NOISY * np.median(near[~raised])
-    return bool(only_noise or (scatter > _DEEP_M and np.median(near[raised] / far[raised]) > _NEAR_SHARE))
+    return bool(np.median(near[raised]) > _DEEP_M and np.median(near[raised] / far[raised]) > _NEAR_SHARE)
 
 
 def _scatter(xyz: np.ndarray) -> np.ndarray:

@@ -49,12 +49,14 @@ class Grid:
 
     @classmethod
     def around(cls, x: np.ndarray, y: np.ndarray, along: float, across: float, angle: float) -> Grid:
-        """The smallest grid at an angle that holds the points."""
+        """The smallest grid at an angle that holds the points, with its cells tied to whole metres."""
         cos, sin = math.cos(angle), math.sin(angle)
-        u0, u1, v0, v1 = _turned_extent(x, y, cos, sin)
+        west, south = math.floor(x.min()), math.floor(y.min())
+        u0, u1, v0, v1 = _turned_extent(x, y, west, south, cos, sin)
+        u0, v0 = math.floor(u0 / along) * along, math.floor(v0 / across) * across
         shape = max(math.ceil((u1 - u0) / along), 3), max(math.ceil((v1 - v0) / across), 3)
         u0, v0 = u0 + along / 2 - 1.37e-5, v0 + across / 2 - 1.37e-5
-        return cls((u0 * cos - v0 * sin, u0 * sin + v0 * cos), (along, across), shape, angle)
+        return cls((west + u0 * cos - v0 * sin, south + u0 * sin + v0 * cos), (along, across), shape, angle)
 
     @cached_property
     def frame(self) -> np.ndarray:
@@ -146,10 +148,13 @@ class Grid:
 
 
 @kernel
-def _turned_extent(x: np.ndarray, y: np.ndarray, cos: float, sin: float) -> tuple[float, float, float, float]:
+def _turned_extent(
+    x: np.ndarray, y: np.ndarray, west: int, south: int, cos: float, sin: float
+) -> tuple[float, float, float, float]:
     u0, u1, v0, v1 = np.inf, -np.inf, np.inf, -np.inf
     for point in range(len(x)):
-        u, v = x[point] * cos + y[point] * sin, y[point] * cos - x[point] * sin
+        east, north = x[point] - west, y[point] - south
+        u, v = east * cos + north * sin, north * cos - east * sin
         u0, u1, v0, v1 = min(u0, u), max(u1, u), min(v0, v), max(v1, v)
     return u0, u1, v0, v1
 

@@ -52,7 +52,7 @@ def find_ground(
         furrows = centred(returns, furrows, scale)
     if density >= RULES.ridge_density:
         angle, spacing = row_pattern(bounds, x, y, returns.above(furrows))
-        coarser = min(max(math.sqrt(RULES.full_density / density), 1.0), RULES.most_coarsening)
+        coarser = min(max(round(4 * math.sqrt(RULES.full_density / density)) / 4, 1.0), RULES.most_coarsening)
         if sown:
             across = max(RULES.across_m, density**-0.5)
             grid = Grid.around(x, y, 2 * across, across, angle)

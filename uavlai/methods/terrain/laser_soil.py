@@ -26,14 +26,15 @@ def laser_ground(
     filled = nodes.counts > 0
     noise = first_noise(nodes, level, scale)
     width = float(np.hypot(noise, RULES.fold_blur_m * scale))
-    bare, thin = open_soil(grid, nodes, level, noise, scale)
-    bare &= ~(plants > 0)
-    # A thin layer that is no soil is the top of something opaque, and has no vote.
-    voting = bare | ~thin
+    bare, voting = open_soil(grid, nodes, level, noise, scale)
     plane = grid.plane(level, filled * 1.0)
     floor_of = plane, nodes.lowest - plane
     furrow_window = np.maximum(RULES.cell_m * scale, [0, 1.1 * spacing])
-    level = follow_floor(returns, level, floor_of, voting, width, furrow_window)
+    cloth, level = level, follow_floor(returns, level, floor_of, voting, width, furrow_window)
+    if (level > cloth).any():
+        # A ditch or a step had pulled the cloth down, and made the soil beside it look raised.
+        bare, voting = open_soil(grid, nodes, level, noise, scale)
+    bare &= ~(plants > 0)
 
     covered = _covered(nodes, level, scale) & ~bare
     # Ridges may stop at the end of a plot, so at first only the furrows of open soil are carried on.
@@ -49,7 +50,8 @@ def laser_ground(
         carried = _carried(returns, surface, tops, bare, covered, width, scale)
         surface = np.where(under_crop & relief.any(), surface, carried)
     for window in RULES.floor_windows_m:
-        surface = follow_floor(returns, surface, floor_of, ~thin, width, np.multiply(window, scale))
+        floor = follow_floor(returns, surface, floor_of, voting & ~bare, width, np.multiply(window, scale))
+        surface = np.where(voting & ~bare, floor, surface)
 
     furrows = relief <= relief.min() + np.ptp(relief) / 4
     for _ in range(2):
@@ -129,4 +131,8 @@ def _variance(
     # The grid is too coarse along the rows to draw a bank that crosses them.
     bend = np.pad((abs(np.diff(surface, 2, axis=0)) - layer.noise).clip(0), ((1, 1), (0, 0)))
     bank = RULES.flank_share * grid.mean(bend, np.ones(grid.shape), grid.steps[0], reach / 2)
-    return bank**2 + from_noise + doubt**2 + missed**2 + RULES.least_error_m**2
+    # Nor can it draw the sharp edge of a bed.
+    edge = RULES.flank_share * np.pad(
+        (abs(np.diff(surface, 2, axis=1)) - RULES.covered_m * scale).clip(0), ((0, 0), (1, 1))
+    )
+    return bank**2 + edge**2 + from_noise + doubt**2 + missed**2 + RULES.least_error_m**2

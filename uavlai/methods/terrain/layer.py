@@ -27,12 +27,14 @@ def fit_layer(
 ) -> tuple[np.ndarray, float]:
     """Move a surface to the middle of the layer near it, and measure the layer's deviation in m.
 
-    Smooth corrections are added in turn, each as far as the returns support it (backfitting): swells, a
-    sideways shift of the ridges in `relief`, and long narrow tracks. `scale` widens them for sparse clouds.
+    Smooth corrections are added in turn, each as far as the returns support it (backfitting): swells, the
+    height and sideways shift of the ridges in `relief`, and long narrow tracks. `scale` widens them for
+    sparse clouds.
     """
     grid = returns.grid
     terms: list[tuple[np.ndarray | None, np.ndarray]] = [(None, np.multiply(RULES.swell_term, scale))]
     if relief.any():
+        terms.append((relief - relief.mean(), np.array(RULES.ridge_height_term)))
         terms.append((np.gradient(relief, grid.steps[1], axis=1), np.array(RULES.ridge_shift_term)))
     terms.append((None, np.multiply(RULES.track_term if scale == 1 else RULES.sparse_term, scale)))
     surface, parts = surface.copy(), np.zeros((len(terms), *grid.shape))
@@ -70,7 +72,7 @@ def follow_floor(
     width: float,
     window_m: np.ndarray,
 ) -> np.ndarray:
-    """Move the surface to the floor of the returns at those `nodes` where that is clearly the better layer.
+    """Move the surface to the floor of the returns where those at the `nodes` clearly vote for that.
 
     `floor_of` holds a plane and each node's lowest return above it. The floor is their morphological
     opening in a window along and across the rows, which keeps steps and ditches.
@@ -82,11 +84,12 @@ def follow_floor(
     floor = running(np.minimum, lowest, (along, across))
     floor = running(np.minimum, running(np.maximum, floor, (along + single[0], across + single[1])), single)
     floor = np.where(np.isfinite(floor), floor + plane + width, surface)
-    differs = nodes & (abs(floor - surface) > RULES.floor_widths * width)
-    # No one node may carry the vote.
-    gain = np.minimum(returns.gain(floor, surface, differs, width), RULES.floor_votes / 2)
-    better = grid.blur(gain, *np.maximum(window_m, grid.steps) / 2) > RULES.floor_votes
-    return np.where(better & differs, floor, surface)
+    differs = abs(floor - surface) > RULES.floor_widths * width
+    gain, most = returns.gain(floor, surface, differs & nodes, width), RULES.floor_votes / 2
+    # No one node may carry its neighbours, nor hold them down in a ditch, but each may refuse for itself.
+    say = np.minimum(np.where(floor > surface, np.maximum(gain, -most), gain), most)
+    better = grid.blur(say, *np.maximum(window_m, grid.steps) / 2) > RULES.floor_votes
+    return np.where(better & differs & (gain > -most), floor, surface)
 
 
 def shows_soil(grid: Grid, layer: Layer, counts: np.ndarray, covered: np.ndarray, scale: float) -> np.ndarray:

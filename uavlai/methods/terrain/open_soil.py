@@ -3,7 +3,7 @@
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.patches import patch_mean, patches
+from uavlai.methods.terrain.patches import patch_mean, patches, running
 from uavlai.methods.terrain.returns import Nodes
 from uavlai.methods.terrain.rules import RULES
 
@@ -18,7 +18,7 @@ def first_noise(nodes: Nodes, level: np.ndarray, scale: float) -> float:
 def open_soil(
     grid: Grid, nodes: Nodes, level: np.ndarray, noise: float, scale: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes that are bare soil, and all those whose returns form one thin layer.
+    """The nodes that are bare soil, and all those whose returns have a vote on where the soil is.
 
     A thin patch above the furrow level is soil only if it is as thin as the soil below, and slopes down to
     that, is a flat bed, or runs on under the crop beside it. A dense row or a lodged mat is thicker, and has
@@ -28,29 +28,49 @@ def open_soil(
     steps = [abs(np.diff(nodes.tops, axis=axis)) for axis in (0, 1)]
     steepest = RULES.steepest_soil * grid.steps[1]
     # On a flank, a small error sideways is a large one in height.
-    flank = np.minimum(abs(np.gradient(rise, axis=1)), steepest)
+    flank = np.minimum(abs(np.gradient(np.where(nodes.counts > 0, nodes.tops, level), axis=1)), steepest)
     scatter = nodes.variance - (RULES.flank_share * flank) ** 2
     thin = scatter < (RULES.thin * noise) ** 2
     raised = thin & (rise > RULES.agreement_m * scale)
     low = thin & ~raised
+    # A node beside a crop is steep on that side only.
+    sides = np.pad(steps[1], ((0, 0), (1, 1)), mode="edge")
+    slope = np.nan_to_num(np.fmin(sides[:, 1:], sides[:, :-1]))
+    raised &= slope < steepest
     if not low.any() or not raised.any():
-        return low, thin
+        return low, low | ~thin
     along, across = (step < steepest + noise for step in steps)
     labels = patches(raised, along, across)
+    leaves = running(np.maximum, nodes.highest, (0, 1))
     rim, joined, continued = np.zeros((3, *grid.shape), np.uint8)
     for link, before, after in ((along, np.s_[:-1], np.s_[1:]), (across, np.s_[:, :-1], np.s_[:, 1:])):
         for here, there in ((before, after), (after, before)):
             rim[here] += ~raised[there]
             joined[here] += link & low[there]
-            continued[here] += ~thin[there] & (
-                abs(nodes.lowest[there] - nodes.tops[here]) < RULES.biweight * noise
+            same_floor = abs(nodes.lowest[there] - nodes.tops[here]) < RULES.biweight * noise
+            continued[here] += (
+                ~thin[there] & same_floor & (leaves[there] - nodes.tops[here] > RULES.covered_m)
             )
     members = labels[raised]
     rims = patch_mean(members, rim[raised])
-    bed = (rims < RULES.bed_rim) & (patch_mean(members, rise[raised]) < RULES.bed_height_m)
+    bed = (rims < RULES.bed_rim) & (patch_mean(members, rise[raised]) < RULES.plateau_m)
+    bed &= patch_mean(members, slope[raised]) < RULES.flank_share * steepest
     bed |= patch_mean(members, continued[raised]) > RULES.joined_rim * rims
     bed &= np.bincount(members) * grid.cell_area > RULES.least_patch_m2
-    soil_scatter = max(float(scatter[low].mean()), RULES.least_noise_m**2)
+    soil_scatter = max(float(scatter[low].mean()), (noise / RULES.small_sample) ** 2)
     soil = patch_mean(members, scatter[raised]) < RULES.thin_as_soil**2 * soil_scatter
     soil &= bed | (patch_mean(members, joined[raised]) > RULES.joined_rim * rims)
-    return low | raised & soil[labels], thin
+    bare = low | raised & soil[labels]
+    # Some nodes of open soil scatter more than the rest by chance.
+    between = running(np.minimum, running(np.maximum, bare, (1, 0)), (1, 0))
+    bare |= (
+        between
+        & (abs(nodes.tops - (np.roll(nodes.tops, 1, 0) + np.roll(nodes.tops, -1, 0)) / 2) < noise)
+        & (scatter < (2 * RULES.thin * noise) ** 2)
+    )
+    # A thin layer that is no soil is the top of something opaque. Neither that nor its flanks have a vote.
+    opaque = (
+        grid.mean(thin & ~bare, nodes.counts > 0, RULES.evidence_m, grid.steps[1] / 4) > RULES.opaque_share
+    )
+    opaque = running(np.maximum, opaque, (0, grid.reach(RULES.flank_m)[1]))
+    return bare, bare | ~thin & ~(opaque & (nodes.lowest - level > RULES.agreement_m * scale))

@@ -60,7 +60,10 @@ def _fine(ground: Ground, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
     grid = ground.grid
     counts = grid.total(nodes)
     values = values - grid.plane(grid.total(nodes, values), counts).ravel()[nodes]
-    values = values - grid.mean(grid.total(nodes, values), counts, RULES.foot_m, RULES.foot_m).ravel()[nodes]
+    values = (
+        values
+        - grid.mean(grid.total(nodes, values), counts, RULES.evidence_m, RULES.evidence_m).ravel()[nodes]
+    )
     return values.clip(-RULES.level_m, RULES.level_m)
 
 
@@ -76,7 +79,7 @@ def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Groun
         return replace(ground, heights=heights, error=unknown, seen=seen), np.zeros(grid.shape)
     x, y = grid.nodes()
     heights = heights + link.offset.at(x, y).reshape(grid.shape)
-    both = ground.seen & seen & np.isfinite(heights)
+    both = (ground.error < RULES.least_ridge_m / 2) & seen & np.isfinite(heights)
     reach = max(RULES.moved_reach_m, grid.steps[0])
     weight = grid.blur(both, reach) + RULES.telling_share * 2 * math.pi * reach**2 / grid.cell_area
     misfit = np.where(both, ground.heights - heights, 0)
@@ -88,10 +91,13 @@ def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Groun
     share = np.interp(grid.blur(off, reach) / weight, RULES.moved_share, (0, 1))
     moved = share * np.sqrt(grid.blur(np.minimum(misfit**2, RULES.bed_height_m**2), reach) / weight)
     variance = (
-        error**2 + link.offset.grid.read(link.offset.error, x, y).reshape(grid.shape) ** 2 + (2 * moved) ** 2
+        error**2
+        + link.offset.grid.read(link.offset.error, x, y).reshape(grid.shape) ** 2
+        + (2 * moved) ** 2
+        + (0 if link.sure else link.offset.median) ** 2
     )
     # Heights above soil that was itself measured carry the noise of both flights.
-    left = abs(misfit[both & ~off])
+    left = abs(misfit[both & ground.seen & ~off])
     noise = math.hypot(ground.noise, np.quantile(left, 0.68) if len(left) and not laser else 0)
     return replace(ground, heights=heights, error=np.sqrt(variance), seen=seen, noise=noise), moved
 

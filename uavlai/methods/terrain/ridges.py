@@ -50,7 +50,9 @@ def ridge_profile(
         or borne < RULES.borne_share
         or support[crest].sum() <= RULES.significance * np.sqrt(chance[crest].sum())
     ):
-        return np.zeros(RULES.phases), abs(curved - np.median(curved[weight > 0]))
+        for_flat = votes[:, abs(levels) < RULES.least_ridge_m].max(axis=1).clip(0)
+        doubt = abs(curved - np.median(curved[weight > 0])) / (1 + for_flat / RULES.settling_votes)
+        return np.zeros(RULES.phases), doubt
     smooth = (np.roll(profile, 1) + 2 * profile + np.roll(profile, -1)) / 4
     return smooth, abs(curved - smooth)
 

@@ -15,19 +15,26 @@ def row_pattern(bounds: Bounds, x: np.ndarray, y: np.ndarray, height: np.ndarray
     grid = Grid.over(bounds, cell)
     ripple = _ripple(grid, grid.cells(x, y), height, 2 * cell, 2 * cell)
     size = [max(64, 16 * math.ceil(side / 16)) for side in grid.shape]
-    power = np.abs(np.fft.fftshift(np.fft.rfft2(ripple.astype(np.float32), size), axes=0)) ** 2
-    east, north = np.meshgrid(
-        np.fft.fftshift(np.fft.fftfreq(size[0], cell)), np.fft.rfftfreq(size[1], cell), indexing="ij"
-    )
+    power = np.abs(np.fft.fftshift(np.fft.fft2(ripple.astype(np.float32), size))) ** 2
+    east, north = np.meshgrid(*(np.fft.fftshift(np.fft.fftfreq(side, cell)) for side in size), indexing="ij")
     narrowest, widest = RULES.spacing_m
     squared = east**2 + north**2
     # A ditch or the edge of a plot has most power at long waves.
     power = power * np.sqrt(squared) * ((squared > widest**-2) & (squared < narrowest**-2)) + 1e-30
     spectrum = Grid((0, 0), (1 / (cell * size[0]), 1 / (cell * size[1])), power.shape)
-    peak = np.unravel_index(spectrum.blur(power, RULES.bend_per_m).argmax(), power.shape)
-    near = (east - east[peak]) ** 2 + (north - north[peak]) ** 2 < (2.5 * RULES.bend_per_m) ** 2
+    smooth = (spectrum.blur(power, RULES.bend_per_m) * (north >= 0)).ravel()
+    peak = np.array([east.ravel()[smooth.argmax()], north.ravel()[smooth.argmax()]])
+
+    def around(wave: np.ndarray) -> np.ndarray:
+        return (east - wave[0]) ** 2 + (north - wave[1]) ** 2 < (2.5 * RULES.bend_per_m) ** 2
+
+    # A flat bed between narrow paths ripples most at half its spacing.
+    near, halved = around(peak), around(peak / 2)
+    near = halved if power[halved].sum() > RULES.bed_power * power[near].sum() else near
     wave = [np.average(axis[near], weights=power[near]) for axis in (east, north)]
-    return math.atan2(wave[1], wave[0]) - math.pi / 2, 1 / max(math.hypot(*wave), 1 / widest)
+    # Rounded, so that a few points more or less leave the grid as it is.
+    angle = round(math.atan2(wave[1], wave[0]) % math.pi / 2, 3) * 2 - math.pi / 2
+    return angle, 1 / max(math.hypot(*wave), 1 / widest)
 
 
 def row_phase(grid: Grid, cells: np.ndarray, height: np.ndarray, spacing: float) -> np.ndarray:

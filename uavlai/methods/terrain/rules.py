@@ -49,6 +49,8 @@ class TerrainRules:
     canopy_weight: float = 0.3
     # Bends spread a ripple over this many cycles per m (simulated).
     bend_per_m: float = 0.05
+    # Twice the spacing is the true one if its ripple has this share of the power (simulated).
+    bed_power: float = 0.3
     # The rows' bends are followed over this length (simulated).
     bend_m: float = 0.7
 
@@ -84,8 +86,10 @@ class TerrainRules:
     steepest_soil: float = 1.0
     # A raised patch is soil if this share of its rim joins other soil, or if it is a flat bed (simulated).
     joined_rim: float = 0.15
-    # A bed has under this many sides of rim per node, so it is five or more nodes wide, and is this low.
+    # A bed has under this many sides of rim per node, so it is five or more nodes wide. Between ditches it
+    # may stand as high as the plateau. Ridges and beds proper are no higher than the last.
     bed_rim: float = 0.5
+    plateau_m: float = 1.0
     bed_height_m: float = 0.4
     # A node's few points show this much less than their true scatter, and its slope across adds this share of
     # the rise over one step (simulated).
@@ -97,8 +101,12 @@ class TerrainRules:
     # A layer that scatters more than this is foliage. Makers state 2 to 4 cm for drone scanners.
     most_noise_m: float = 0.05
 
+    # A row is opaque if this share of its top is thin, and its flanks reach this far from that (simulated).
+    opaque_share: float = 0.7
+    flank_m: float = 0.2
+
     # Open soil in a surface. Tillage leaves soil even along the rows: real ridges have slopes under 0.05.
-    even_slope: float = 0.1
+    even_slope: float = 0.13
     even_bend_m: float = 0.015
     even_across_m: float = 0.15
     # Of a patch of soil, at most this share departs from a line a metre long by more than that (simulated).
@@ -111,6 +119,8 @@ class TerrainRules:
     foot_m: float = 0.3
     # A patch of this many m2 is not even by chance (simulated). One this wide is no ditch or wheel track.
     least_patch_m2: float = 1.5
+    # The first soil of a field must be a patch of this many m2, or this share of the field (simulated).
+    first_patch: tuple[float, float] = (5.0, 0.1)
     wide_m: float = 1.2
     # The lower envelope bends no more than a circle of this radius: by 10 cm over a trial 20 m wide.
     envelope_radius_m: float = 500
@@ -125,11 +135,15 @@ class TerrainRules:
     joining_rounds: int = 2
     # This far from other soil, an even patch is believed without agreeing: half a long plot.
     far_m: float = 3.0
+    # A ridge that is seen runs on for this far under the crop, give or take this share of it (simulated).
+    ridge_reach_m: float = 7.0
+    ridge_share: float = 0.35
     # The share of what may be either ridge or crop that counts as error (simulated).
     doubt_share: float = 0.6
 
     # The fit to the soil's returns: reach along and across the rows, and expected size (simulated).
     swell_term: tuple[float, float, float] = (0.7, 0.7, 0.02)
+    ridge_height_term: tuple[float, float, float] = (1.2, 1.2, 0.2)
     ridge_shift_term: tuple[float, float, float] = (0.6, 0.5, 0.03)
     track_term: tuple[float, float, float] = (1.2, 0.04, 0.012)
     # In a sparse cloud, the relief between its points takes the place of tracks.
@@ -141,7 +155,7 @@ class TerrainRules:
     step_gain: float = 1.3
     # Leaves among the soil's returns pull the fit up by this many deviations for each leaf in the band above
     # per soil return, and at most by the second (real beans, simulated low crops).
-    leaf_pull: tuple[float, float] = (0.5, 1.1)
+    leaf_pull: tuple[float, float] = (0.4, 1.1)
     # Evidence of a layer is gathered over this distance, and at this weight over three times it (simulated).
     evidence_m: float = 0.7
     far_evidence: float = 0.25
@@ -151,7 +165,7 @@ class TerrainRules:
     # The lowest returns are tried as soil in windows of these sizes along and across the rows, for beds,
     # terraces and ditches, and for ridges. They must win by so many votes (simulated).
     floor_windows_m: tuple[tuple[float, float], ...] = ((0.6, 0.5), (1.2, 0.0))
-    floor_votes: float = 2.5
+    floor_votes: float = 3.2
     # Closer than this many widths of the layer, the fit finds the floor by itself (simulated).
     floor_widths: float = 1.5
 
@@ -166,6 +180,10 @@ class TerrainRules:
     roughness_lag_m: float = 0.42
     # A ditch or step counts as no rougher than this, like a ridge.
     rough_m: float = 0.1
+    # Roughness partly cancels over a plot, and counts for this share (simulated).
+    rough_share: float = 0.8
+    # A gap's rim may lie in a track or on a ridge, off the soil's level by this share of the relief there.
+    rim_share: float = 0.25
     # Land departs from a straight line by this much per m from the nearest soil (real potato field).
     swell_per_m: float = 0.002
     # ... and by this much where there is soil on one side only.

@@ -10,7 +10,7 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.even_soil import even_nodes, even_patches, lowest_patches
 from uavlai.methods.terrain.patches import patch_mean, running
-from uavlai.methods.terrain.returns import Returns
+from uavlai.methods.terrain.returns import Nodes, Returns
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.spans import span
 from uavlai.methods.terrain.terrain import Ground
@@ -23,23 +23,21 @@ def surface_ground(returns: Returns, level: np.ndarray, sown: np.ndarray, plants
     it shows none, and NaN without imagery.
     """
     grid, nodes = returns.grid, returns.by_node(RULES.surface_sharing)
-    # Next to the edge of a crop, the surface through the points overshoots.
-    step = running(np.maximum, nodes.highest, (1, 1)) - running(np.minimum, nodes.lowest, (1, 1))
-    edge = (step > 3 * RULES.steepest_soil * grid.steps[1]) & (nodes.counts > 0)
-    tops = np.where(edge, np.maximum(nodes.tops, nodes.lowest), nodes.tops)
+    tops = _without_overshoot(nodes)
     known = np.isfinite(tops)
     plane = grid.plane(level, known * 1.0)
     tilt = np.array([plane[1, 0], plane[0, 1]]) - plane[0, 0]
     green = _smeared_plants(grid, plants)
     free = ~sown | (plants == 0)
-    even, noise = even_nodes(grid, tops, tilt)
-    labels, gentle = even_patches(grid, tops, tilt, even & ~green, free, noise)
+    even, even_across, noise = even_nodes(grid, tops, tilt)
+    labels, gentle = even_patches(grid, tops, tilt, even & ~green, even_across & ~green, free, noise)
     lowest = lowest_patches(grid, tops, labels, ~sown)
     if not lowest.any():
         return Ground.unseen(grid, level, noise)
 
     # A gentle ramp can lead up onto a whole low row, so inside the plots a patch is believed only in part.
-    plain = ~_on_low_rows(grid, tops, level) if (lowest & sown).any() else known
+    plain = ~_on_low_rows(grid, tops, level) if (lowest & sown).any() else known.copy()
+    plain |= (plants == 0) & ~running(np.maximum, green, grid.reach(RULES.cell_m))
     sure = lowest & (~sown | free & plain)
     soil, tolerance = sure if sure.any() else lowest, RULES.joining_m + noise
     for _ in range(RULES.joining_rounds):
@@ -55,16 +53,34 @@ def surface_ground(returns: Returns, level: np.ndarray, sown: np.ndarray, plants
         # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
         hollow = ~sown | (rise == running(np.minimum, rise, (1, 2)))
         soil |= ~green & np.where(even, rise < tolerance / 2, hollow & (rise < -tolerance))
-    heights, error = span(grid, tops, soil)
+    heights, error, ridged = _with_ridges(grid, tops, soil, even)
 
     # These may be ridges as well as leaves. The terrain that they would give counts as uncertainty.
     strips = grid.mean(gentle, known, RULES.evidence_m, RULES.foot_m) > RULES.strip_share
-    doubtful = (strips | _alley_crests(grid, tops - heights)) & (tops - heights < RULES.bed_height_m)
-    if (doubtful := doubtful & ~green & ~soil).any():
-        error = np.hypot(error, RULES.doubt_share * (span(grid, tops, soil | doubtful)[0] - heights))
+    crests = _alley_crests(grid, tops - heights) & ~ridged
+    doubtful = (strips | crests) & (tops - heights < RULES.bed_height_m) & ~green & ~soil
+    doubt = np.where(doubtful, tops - heights, 0)
+    doubt = np.maximum(
+        doubt, running(np.maximum, doubt * crests, (grid.reach(RULES.ridge_reach_m)[0], 1)) * ~soil
+    )
+    error = np.hypot(error, RULES.doubt_share * doubt)
     left = returns.above(heights)[soil.ravel()[returns.cells]]
     scatter = float(np.quantile(abs(left), 0.68)) if len(left) else noise
-    return Ground(grid, heights, np.hypot(error, RULES.least_error_m), soil, scatter)
+    return Ground(
+        grid,
+        heights,
+        np.hypot(error, np.where(soil, RULES.least_error_m, RULES.joining_m / 2)),
+        soil,
+        scatter,
+    )
+
+
+def _without_overshoot(nodes: Nodes) -> np.ndarray:
+    """The surface through the points, which must not dip below them next to the edge of a crop."""
+    lowest = np.where(nodes.counts > 0, nodes.lowest, running(np.minimum, nodes.lowest, (1, 0)))
+    at_edge = abs(np.diff(nodes.tops, 2, axis=1, prepend=0, append=0)) > RULES.least_ridge_m
+    at_edge |= abs(np.diff(nodes.tops, 2, axis=0, prepend=0, append=0)) > RULES.least_ridge_m
+    return np.where(at_edge, np.maximum(nodes.tops, lowest), nodes.tops)
 
 
 def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
@@ -85,6 +101,30 @@ def _on_low_rows(grid: Grid, tops: np.ndarray, level: np.ndarray) -> np.ndarray:
         floor = running(np.fmax, running(np.fmin, crests, (along, 0)), (along, 0))
         rises.append(crests - floor)
     return np.minimum(*rises) > RULES.least_ridge_m
+
+
+def _with_ridges(
+    grid: Grid, tops: np.ndarray, soil: np.ndarray, even: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The terrain, its error, and the nodes on whose line a ridge was seen.
+
+    A ridge that fades out in the headland keeps its full height under the crop.
+    """
+    heights, error = span(grid, tops, soil)
+    seen, half = np.where(soil, tops, np.nan), grid.reach(RULES.spacing_m[1] / 4)[1]
+    lowest = running(np.fmin, np.pad(seen, ((0, 0), (half, half)), constant_values=np.nan), (0, half))
+    relief = np.nan_to_num(seen - np.maximum(lowest[:, : -2 * half], lowest[:, 2 * half :]))
+    ridge = running(np.maximum, relief * even, (grid.reach(RULES.ridge_reach_m)[0], 0))
+    # A line or two alone are the foot of a plant.
+    ridge = running(np.maximum, running(np.minimum, ridge, (0, 1)), (0, 1))
+    ridged = ridge > RULES.least_ridge_m
+    if not (ridged & ~soil).any():
+        return heights, error, ridged
+    ridge *= ridged
+    furrows, furrow_error = span(grid, tops - ridge, soil & (relief > ridge - RULES.least_ridge_m))
+    carried = ridged & ~soil
+    furrow_error = np.hypot(furrow_error, RULES.ridge_share * (furrows + ridge - heights))
+    return np.where(carried, furrows + ridge, heights), np.where(carried, furrow_error, error), ridged
 
 
 def _alley_crests(grid: Grid, height: np.ndarray) -> np.ndarray:

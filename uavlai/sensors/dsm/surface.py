@@ -99,8 +99,8 @@ def find_terrain(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, 
     clues = Clues(surface.outlines, surface.crs, settings.buffer, job)
     if base := read_bare_soil(surface.inputs.bare_soil, plots, surface.crs, settings, job):
         gaps = _own_terrain(surface, clues, settings, base)
-        return over_bare_soil(gaps, base, job, False, bool(clues.plants))
-    return pooled(job, bool(clues.plants)) if job.known else _own_terrain(surface, clues, settings)
+        return over_bare_soil(gaps, base, job, False, clues.saw_plants)
+    return pooled(job) if job.known else _own_terrain(surface, clues, settings)
 
 
 def survey(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> pd.DataFrame:

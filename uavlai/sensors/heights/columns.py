@@ -15,7 +15,7 @@ from uavlai.settings import Settings
 STANDARD_ERRORS = 1.645
 # Of the points that lie within the error of the threshold, at most half can cross it, and fewer do, since the
 # error changes sign within a plot (simulated).
-CROSSING_SHARE = 0.33
+CROSSING_SHARE = 0.4
 # An error matters from this many m or this share of H95, or from this much cover.
 _MATTERS_M, _MATTERS_SHARE, _MATTERS_COVER = 0.02, 0.05, 0.05
 _LEAST_SEEN_SHARE = 0.5
@@ -26,6 +26,7 @@ _NOISE_COVER = 0.005
 # No crop's top stands above this multiple of its H95 or of its median, plus so many m. Nor does its H95 stand
 # so far above that of the trial's taller plots. Simulated maize reaches half of each allowance.
 _OVER_H95, _OVER_MEDIAN, _OVER_TRIAL = (1.25, 0.25), (2.5, 1.0), (2.5, 1.0)
+_TRIAL_PLOTS = 4
 # Photogrammetry rounds off the foot of a plant, and two flights differ by a few centimetres on bare soil.
 _SURFACE_THRESHOLD_M, _SURFACE_DEVIATIONS = (0.05, 0.15), 2.5
 
@@ -76,7 +77,10 @@ def finished(
     table = table.reindex(range(len(outlines)))
     h95, offset = table[f"{prefix}_h95"], f"qc_{prefix}_dtm_offset"
     raised = table.reindex(columns=list(flags)).eq(True)
-    if (h95 > 0).any():
+    if (h95 > 0).sum() >= _TRIAL_PLOTS:
+        # What most plots have is the crop, such as vines over grass.
+        top = table[f"{prefix}_height_max"]
+        raised[f"{prefix}_tall_object"] &= top > np.polyval(_OVER_H95, top[h95 > 0].median())
         raised[f"{prefix}_tall_object"] |= h95 > np.polyval(_OVER_TRIAL, h95[h95 > 0].quantile(0.75, "lower"))
     raised[f"{prefix}_offset_unknown"] = h95.notna() & (not terrain.sure)
     if terrain.base:

@@ -47,7 +47,8 @@ class Inputs(Generic[Files]):
         """What each file is. The bare-soil flight is added to what the first depends on."""
         infos = _infos(self.files)
         if self.bare_soil:
-            first, added = infos[0], _infos(self.bare_soil)[0]
+            first: SourceInfo = infos[0]
+            added: SourceInfo = _infos(self.bare_soil)[0]
             infos[0] = replace(
                 first,
                 facts=first.facts | {"terrain": added.path.name},
@@ -139,7 +140,8 @@ def agreeing_units(
         (u.metres, FOOT if u.metres == 1 else 1.0) if u.origin == "guessed" else (u.metres,) for u in units
     ]
     single_changes = [pair for pair in product(*options) if guesses[0] == pair[0] or guesses[1] == pair[1]]
-    best = min(single_changes, key=gap)
+    # Where either change would fit, metres are the likelier.
+    best = min(single_changes, key=lambda pair: (gap(pair) >= _FITS_SHARE * gap(guesses), -pair.count(1)))
     fits = gap(guesses) > _LEAST_GAP_M and gap(best) < _FITS_SHARE * gap(guesses)
     if fits and guesses == [1, 1] and gap(guesses) < _GEOID_M:
         return list(units), True

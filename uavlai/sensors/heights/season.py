@@ -39,7 +39,11 @@ def as_survey(terrain: Terrain, clues: Clues, crs: pyproj.CRS, laser: bool) -> p
             | {name: zlib.compress(values.tobytes(), 1) for name, values in arrays.items()}
             | {"grid": np.array([*grid.origin, *grid.steps, *grid.shape, grid.angle], "<f8").tobytes()}
             | {"noise": ground.noise, "ridge_m": ground.ridge_m, "crs": crs.to_wkt(), "laser": laser}
-            | {"plot_nodes": in_plots.sum(), "seen_nodes": (in_plots & ground.seen).sum()}
+            | {
+                "plot_nodes": in_plots.sum(),
+                "seen_nodes": (in_plots & ground.seen).sum(),
+                "checked": clues.saw_plants,
+            }
         )
     return pd.DataFrame(rows)
 
@@ -79,12 +83,11 @@ def relies_on(sensor: str, day: str, surveys: Sequence[Survey]) -> list[Survey]:
     return [*(s for s in others if s is barest), *recent, *own]
 
 
-def pooled(job: Job, with_imagery: bool) -> Terrain:
+def pooled(job: Job) -> Terrain:
     """This flight's terrain, from the surveys that `relies_on` chose. Each in turn corrects those before."""
     terrain, surveys = _terrain(job.known[0]), job.known
     for rank in range(1, len(surveys)):
-        best_seen, checked = max(map(_seen, surveys[:rank])), with_imagery and rank == len(surveys) - 1
-        terrain = _joined(surveys[rank], terrain, surveys[rank - 1], best_seen, checked)
+        terrain = _joined(surveys[rank], terrain, surveys[rank - 1], max(map(_seen, surveys[:rank])))
     if donors := job.known[:-1]:
         days = list(dict.fromkeys(survey.day for survey in donors))
         note = f"The terrain also rests on the soil seen on {in_words(days)}."
@@ -93,7 +96,7 @@ def pooled(job: Job, with_imagery: bool) -> Terrain:
     return terrain
 
 
-def _joined(survey: Survey, known: Terrain, source: Survey, best_seen: float, with_imagery: bool) -> Terrain:
+def _joined(survey: Survey, known: Terrain, source: Survey, best_seen: float) -> Terrain:
     """A survey's terrain, joined with one that lies where the survey `source` does."""
     own, first = _terrain(survey), survey.table.iloc[0]
 
@@ -101,7 +104,7 @@ def _joined(survey: Survey, known: Terrain, source: Survey, best_seen: float, wi
         east, north = np.subtract(source.shift, survey.shift)
         return known.look(*move_points(x + east, y + north, first["crs"], source.table["crs"].iloc[0]))
 
-    link = tie(own.grounds, look, laser=first["laser"], checked=with_imagery)
+    link = tie(own.grounds, look, laser=first["laser"], checked=first["checked"])
     if link.offset is None:
         return own
     grounds, moved_m2 = [], 0.0

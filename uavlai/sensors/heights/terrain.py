@@ -23,6 +23,7 @@ from uavlai.sensors.contract import Job
 # Bare ground is sought this far around the plots, in m.
 HEADLAND_M = 6.0
 IMAGERY = ("rgb", "cube")
+_LEAST_GREEN_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ class Clues:
         self._rim_m = RULES.foot_m - min(buffer_m, 0)
         self._imagery = [job.found[name] for name in IMAGERY if name in job.found]
         self._turn = threading.Lock()
+        self.saw_plants = False
+        """Whether the imagery has shown any crop. If not, the crop may be ripe and look like soil."""
 
     def in_plots(self, grid: Grid) -> np.ndarray:
         x, y = grid.nodes()
@@ -117,4 +120,5 @@ class Clues:
             for imagery in self._imagery:
                 unknown = np.isnan(found)
                 found[unknown] = imagery.plants_at(x[unknown], y[unknown], self._crs)
+            self.saw_plants |= bool(np.mean(found > 0) > _LEAST_GREEN_SHARE)
         return found.reshape(grid.shape)

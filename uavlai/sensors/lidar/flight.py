@@ -72,11 +72,12 @@ def open_flight(
     """Read the clouds once, plan the tiles, and bring the terrain of other flights to this one's level."""
     with _gathered(clouds, plots, settings, job) as cloud:
         base = read_bare_soil(clouds.bare_soil, plots, cloud.store.crs, settings, job)
-        tiles, checked, known = cloud.tiles(with_headland=bool(base)), bool(cloud.clues.plants), None
+        tiles, known = cloud.tiles(with_headland=bool(base)), None
         if base:
-            known = over_bare_soil(cloud.terrain(tiles, base), base, job, cloud.laser, checked)
+            gaps = cloud.terrain(tiles, base)
+            known = over_bare_soil(gaps, base, job, cloud.laser, cloud.clues.saw_plants)
         elif job.known:
-            known = pooled(job, checked)
+            known = pooled(job)
         yield LidarFlight(
             cloud, cloud.tiles(plot_by_plot=True) if settings.recipe.cloth_by_plot else tiles, known
         )

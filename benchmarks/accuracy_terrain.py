@@ -1,0 +1,57 @@
+"""How often heights are right or flagged on random simulated trials, and whether the stated error holds."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import uavlai
+from benchmarks.timing import benchmark_parser, print_table
+from uavlai.columns import split_flags
+from uavlai.simulation import point_truth, random_trial, surface_truth, write_flight
+
+# Seeds below 60 were in view while the method was made.
+FIRST_SEED = 1000
+INPUTS = {"LiDAR": ["las"], "Surface model": ["dsm"], "Surface model with `--dtm`": ["dsm", "dtm"]}
+
+
+def trial_rows(seed: int, folder: Path) -> pd.DataFrame:
+    """For each input and plot: whether it is right, flagged, and within its stated error."""
+    field, flight = random_trial(seed)
+    files = write_flight(field, flight, folder, ["las", "dsm", "dtm"])
+    truths = {"lidar": point_truth(field, flight), "dsm": surface_truth(field, flight)}
+    rows = []
+    for name, sensors in INPUTS.items():
+        prefix = "lidar" if "las" in sensors else "dsm"
+        found = uavlai.extract(files["plots"], **{sensor: files[sensor] for sensor in sensors}).table
+        true = truths[prefix].fillna({"h95": 0})
+        off = abs(found[f"{prefix}_h95"] - true.h95)
+        right = (off <= np.maximum(0.02, 0.05 * true.h95)) & (
+            abs(found[f"{prefix}_cover"] - true.cover) <= 0.05
+        )
+        if prefix == "lidar":
+            right &= (abs(found.lidar_pai - true.pai) <= 0.3) | (found.lidar_pai.isna() & true.pai.isna())
+        flagged = [bool(set(split_flags(cell)) - {f"{prefix}_no_plants"}) for cell in found.qc_flags]
+        within = off <= found[f"qc_{prefix}_height_error"]
+        rows.append(pd.DataFrame({"input": name, "right": right, "flagged": flagged, "within": within}))
+    return pd.concat(rows)
+
+
+def main() -> None:
+    parser = benchmark_parser(__doc__)
+    parser.add_argument("--trials", type=int, default=200)
+    given = parser.parse_args()
+    seeds = range(FIRST_SEED, FIRST_SEED + given.trials)
+    plots = pd.concat(trial_rows(seed, given.work / "accuracy-terrain") for seed in seeds)
+    rows = []
+    for name, own in plots.groupby("input", sort=False):
+        shares = own.right, own.right | own.flagged, own.flagged[own.right], own.within
+        rows.append([name, *(f"{100 * share.mean():.1f} %" for share in shares)])
+    print(f"{given.trials} simulated trials of six plots\n")
+    print_table(
+        ["Input", "Right", "Right or flagged", "Right plots flagged", "H95 within the stated error"], rows
+    )
+
+
+if __name__ == "__main__":
+    main()
