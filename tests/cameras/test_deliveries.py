@@ -46,7 +46,11 @@ def pix4d_with_alpha(folder):
 
 def dji_terra(folder):
     files = band_files(folder, "result_{}.tif", ["Blue", "Green", "Red", "RedEdge", "NIR"], nodata=np.nan)
-    return [*files, write(folder / "NDVI.tif", rows_of([0.8], [0.16]))]
+    return [
+        *files,
+        write(folder / "NDVI.tif", rows_of([0.8], [0.16])),
+        write(folder / "result.tif", (rows_of()[2::-1] * 900).astype("uint8")),
+    ]
 
 
 def opendronemap(folder):

@@ -29,7 +29,7 @@ def test_the_template_is_valid_also_with_every_line_switched_on(run, read, tmp_p
     season = read(template.replace("\n# ", "\n"))
     assert read(template).align and not season.align
     assert season.settings.buffer == -0.1 and season.models == [tmp_path / "lai.uavlai"]
-    assert list(season.flights[1].patterns) == ["rgb", "cube", "las"]
+    assert list(season.flights[1].patterns) == ["rgb", "cube", "las", "raster:heat"]
 
 
 @pytest.mark.parametrize(

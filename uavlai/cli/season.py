@@ -24,6 +24,9 @@ plots = "plots.gpkg"
 [settings]                         # those of `uavlai extract`, for all flights
 # id = "Plot"
 # buffer = -0.1                    # metres; negative shrinks the plots
+# camera = "micasense-rededge-mx"  # a multispectral camera, for its exact wavelengths
+# index = ["MCARI", "mine=N/G"]    # further indices, by name or formula
+# texture = true                   # or its ground distance in metres
 
 [traits]                           # growth curves and season traits, from three flights on
 # models = ["lai.uavlai"]          # from `uavlai train`; this one adds the column lai_pred
@@ -42,6 +45,7 @@ rgb = "2025-06-02/rgb.tif"
 date = 2025-06-16
 rgb = "2025-06-16/rgb.tif"
 # cube = "2025-06-16/lines/*.hdr"  # a path, a pattern, or a list of them
+# raster.heat = "2025-06-16/thermal.tif"  # any one-band map; this one adds heat_mean and others
 # las = ["2025-06-16/north.laz", "2025-06-16/south.laz"]
 """
 

@@ -21,7 +21,7 @@ MOST_INDICES = 500
 _NAME = re.compile(r"[a-z]\w{0,39}", re.ASCII | re.IGNORECASE)
 # What else follows hsi_ or rgb_ in the sensors' own columns.
 _TAKEN = re.compile(r"[rgb](_norm)?|exg|gli|ngrdi|vari|cover|ndvi_plot|(share|texture|temperature)(_.*)?")
-_CATALOGUE_ENTRY = re.compile(r"(\w+)\s*(?:\((.*=.*)\))?")
+_CATALOGUE_ENTRY = re.compile(r"([A-Za-z]\w*)\s*(?:\((.*=.*)\))?")
 
 
 class Request(NamedTuple):

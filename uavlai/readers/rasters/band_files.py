@@ -75,17 +75,21 @@ def sort_files(rasters: Sequence[Raster], one_wavelength: bool) -> Delivery:
         find_alpha(raster, sample_pixels(raster, None))[0] if raster.count == 2 else raster
         for raster in rasters
     ]
-    delivery, single = Delivery([], [], []), []
+    delivery, single, left_out = Delivery([], [], []), [], []
+    has_band_files = any(len(raster.bands) == 1 for raster in rasters)
     for raster in rasters:
         labels = band_labels(raster)
         # A mosaic may have more tiles than the system allows open files.
         raster.close()
-        if len(raster.bands) > 1:
+        # DJI Terra puts its colour picture, result.tif, beside the bands.
+        if has_band_files and len(raster.bands) == 3 and raster.dtype == np.uint8:
+            left_out.append(raster.path.name)
+        elif len(raster.bands) > 1:
             delivery.cubes.append((raster, labels))
         else:
             single.append((raster, labels[0]))
     by_name = file_labels([raster.path for raster, _ in single]) if single else []
-    bands, left_out = [], []
+    bands = []
     for (raster, described), named in zip(single, by_name, strict=True):
         label = described if described.known or one_wavelength else named
         if label.kind == "thermal":

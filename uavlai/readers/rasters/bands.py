@@ -47,11 +47,18 @@ def band_labels(raster: Raster) -> list[Label]:
 
 
 def identify_bands(
-    raster: Raster, labels: Sequence[Label], given: np.ndarray | None, camera: str | None, *, by_file: bool
+    raster: Raster,
+    labels: Sequence[Label],
+    given: np.ndarray | None,
+    camera: str | None,
+    *,
+    by_file: bool,
+    ends_warm: bool,
 ) -> Bands:
     """Wavelengths that are `given` come first, then those stated, then the camera's, then nominal ones.
 
-    `by_file` says that each band came as a file of its own, so that their order may mean nothing.
+    `by_file` says that each band came as a file of its own, so that their order may mean nothing. `ends_warm`
+    says that the last band's values are temperatures.
     """
     if given is not None:
         origin, nm = "given", _given(raster, labels, given, by_file)
@@ -60,7 +67,7 @@ def identify_bands(
     elif all(label.known for label in labels) and _distinct([own for own in labels if own.reflects]):
         origin, nm = _by_name(raster, labels, camera)
     elif camera:
-        origin, (nm, labels) = "the camera's order", _in_rising_order(raster, labels, camera)
+        origin, (nm, labels) = "the camera's order", _in_rising_order(raster, labels, camera, ends_warm)
     else:
         raise no_wavelengths(raster)
 
@@ -127,12 +134,17 @@ def _by_name(raster: Raster, labels: Sequence[Label], camera: str | None) -> tup
     return origin, np.array([label.nm or centres.get(label.kind or "", np.nan) for label in labels], float)
 
 
-def _in_rising_order(raster: Raster, labels: Sequence[Label], name: str) -> tuple[np.ndarray, list[Label]]:
+def _in_rising_order(
+    raster: Raster, labels: Sequence[Label], name: str, ends_warm: bool
+) -> tuple[np.ndarray, list[Label]]:
     """The camera's bands as Metashape exports them: by rising wavelength, with the thermal one last."""
     camera, spare = CAMERAS[name], len(labels) - len(CAMERAS[name].filters)
     bands = [(own.centre, Label()) for own in camera.filters]
     extras = [(np.inf, Label("thermal"))] * camera.thermal
     extras += [(_PANCHROMATIC_NM, Label("pan"))] * camera.panchromatic
+    # A camera that has both may be exported with either.
+    if not ends_warm and labels[-1].kind != "thermal":
+        extras.reverse()
     if not 0 <= spare <= len(extras):
         raise InputError(
             f"{raster.path}: has {len(labels)} bands that are not all named, and {name} has "

@@ -14,6 +14,7 @@ from uavlai.methods.vegetation.plausibility import MOST_ODD_SHARE, odd_pixels
 from uavlai.readers.rasters.band_files import Stack, sort_files
 from uavlai.readers.rasters.band_names import Label
 from uavlai.readers.rasters.bands import identify_bands
+from uavlai.readers.rasters.gaps import with_band_gaps
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.placement import Placement
 from uavlai.readers.rasters.preview import find_alpha, looks_like_alpha, sample_pixels
@@ -107,7 +108,10 @@ def _prepare(
     if placed and not placed.touching.any():
         sample = sample[:0]
     labels = labels[: len(raster.bands)]
-    wavelengths, thermal, origin = identify_bands(raster, labels, given, settings.camera, by_file=by_file)
+    ends_warm = bool(settings.camera and not by_file and in_celsius(raster, len(labels) - 1, sample))
+    wavelengths, thermal, origin = identify_bands(
+        raster, labels, given, settings.camera, by_file=by_file, ends_warm=ends_warm
+    )
     if thermal is not None and (converted := in_celsius(raster, thermal, sample)):
         raster = replace(raster, thermal=(converted,)).noting(**converted.findings)
     elif thermal is not None and len(sample):
@@ -132,6 +136,8 @@ def _prepare(
         sample = sample[(sample[:, raster.bands] != raster.fill.fills[1]).any(axis=1)]
 
     of_camera = bool(settings.camera) or all(label.kind for label in labels)
+    if of_camera or by_file:
+        raster, sample = with_band_gaps(raster, sample)
     raster = with_scale(
         raster, sample.astype(float), wavelengths[good], settings.reflectance_scale, of_camera
     )

@@ -19,6 +19,9 @@ from uavlai.settings import Settings
 _MOST_CLASSES = 32
 # Zero stands apart from a map's values if none comes nearer to it than this share of their range.
 _APART = 0.05
+# The usual fill values that are within the possible range. One is fill if it is this many times as far from
+# zero as any other value of the map.
+_FILLS, _FAR = (-999.0, -99.0, 255.0, 999.0, 9999.0, 32767.0, 65535.0), 3
 # Tiles of one map may differ this much in pixel size, as those in degrees do.
 _SAME_PIXEL = 1.05
 
@@ -60,6 +63,10 @@ def _with_fill(raster: Raster, placed: Placement) -> Raster:
         else np.nan
     )
     values = np.unique(sample_pixels(raster.filled(fills=(0.0, full)), placed)[:, 0]).astype(float)
+    others = values[~np.isin(values, _FILLS)]
+    if len(others) > _MOST_CLASSES and len(far := values[np.abs(values) > _FAR * np.abs(others).max()]):
+        full, values = float(far[0]), others
+        raster = raster.noting(f"{raster.path.name}: {full:g} is far from its other values, and is no data.")
     apart = len(values) > _MOST_CLASSES and np.abs(values).min() > _APART * np.ptp(values)
     if apart and raster.alpha is None:
         return raster.filled(fills=(0.0, full)).noting(zero="no data")

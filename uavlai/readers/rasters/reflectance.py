@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.vegetation.plausibility import has_leaves, leaves_fit
+from uavlai.methods.vegetation.plausibility import has_leaves, leaves_are_bright, leaves_fit
 from uavlai.readers.rasters.raster import Raster
 
 # Glints and noise reach this far; no surface is typically brighter.
@@ -36,7 +36,7 @@ def with_scale(
     if origin is None:
         assumed = _assumed(raster, spectra, wavelengths, of_camera)
         gain, origin = gain / assumed, "assumed"
-        if len(sample) and _in_doubt(raster, assumed, spectra / assumed, wavelengths):
+        if len(sample) and _in_doubt(raster, assumed, spectra / assumed, wavelengths, of_camera):
             raster = raster.noting(scale_in_doubt=True)
     elif len(sample):
         level = np.percentile(_brightness(spectra, wavelengths), 75)
@@ -185,12 +185,16 @@ def _by_metashape(raster: Raster) -> bool:
     return bool(re.search("agisoft|metashape", raster.metadata.get("tifftag software", ""), re.IGNORECASE))
 
 
-def _in_doubt(raster: Raster, scale: float, reflectance: np.ndarray, wavelengths: np.ndarray) -> bool:
+def _in_doubt(
+    raster: Raster, scale: float, reflectance: np.ndarray, wavelengths: np.ndarray, of_camera: bool
+) -> bool:
     """Whether another usual scale could be the true one. Soils differ threefold, so only leaves can tell."""
     if scale < 10000 or len(wavelengths) >= _FEW_BANDS:
         return False
     if has_leaves(reflectance, wavelengths):
-        return not leaves_fit(reflectance, wavelengths)
+        # Cameras' software scales by 32,768 far more often than by 10,000, so the latter needs better proof.
+        rival = of_camera and scale < _METASHAPE and leaves_are_bright(reflectance, wavelengths)
+        return rival or not leaves_fit(reflectance, wavelengths)
     return not _by_metashape(raster)
 
 

@@ -1,0 +1,53 @@
+"""What a delivery leaves unsaid: fill values, its scale, and which extra band it holds."""
+
+import numpy as np
+import pytest
+from camera_files import LEAF, NAMES, NDRE, NDVI, ROWS, assert_right, band_files, measure, rows_of, write
+from raster_files import counts
+
+from uavlai import InputError
+
+
+@pytest.mark.parametrize(
+    ("band", "fill", "stacked"), [(2, 0, False), (3, 0, True), (4, 0, False), (2, 65535, False)]
+)
+def test_a_gap_in_one_band_is_no_data(tmp_path, band, fill, stacked):
+    values = counts(rows_of(), 32768) if fill else rows_of()
+    values[band, 4:14, :32] = fill
+    cube = (
+        write(tmp_path / "c.tif", values, NAMES) if stacked else band_files(tmp_path, "{}.tif", NAMES, values)
+    )
+    table = measure(cube).table
+    np.testing.assert_allclose(table[["hsi_ndvi", "hsi_ndre"]], [[NDVI, NDRE]] * 2, atol=0.005)
+    assert table.qc_hsi_coverage.tolist() == [0.75, 1]
+    assert table.qc_flags.tolist() == ["hsi_partial_coverage", ""]
+
+
+def test_dark_readings_clipped_at_zero_are_data(tmp_path):
+    values = rows_of()
+    values[2, ROWS] = np.random.default_rng(0).normal(0.01, 0.01, ROWS.sum()).clip(0)
+    assert measure(band_files(tmp_path, "{}.tif", NAMES, values)).table.qc_hsi_coverage.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("leaf", [0.42 * LEAF, [0.02, 0.05, 0.03, 0.09, 0.16]])
+def test_a_dark_crop_times_32768_does_not_pass_for_10000(tmp_path, leaf):
+    values = counts(rows_of(leaf, [0.03, 0.04, 0.05, 0.06, 0.07]), 32768)
+    assert measure(write(tmp_path / "c.tif", values, NAMES)).table.qc_flags.str.contains("in_doubt").all()
+
+
+def test_a_sixth_band_may_be_the_panchromatic_one(tmp_path):
+    assert_right(measure(write(tmp_path / "c.tif", np.insert(rows_of(), 2, 0.15, axis=0)), camera="altum-pt"))
+
+
+@pytest.mark.parametrize("fill", [-999, 255])
+def test_a_far_fill_value_in_a_map_is_no_data(tmp_path, fill):
+    values = rows_of([0.8], [0.2])
+    values[0, 4:14, :32] = fill
+    table = measure(raster={"ndvi": write(tmp_path / "m.tif", values)}).table
+    np.testing.assert_allclose(table.ndvi_mean, 0.5, atol=0.005)
+    assert table.qc_flags.tolist() == ["ndvi_partial_coverage", ""]
+
+
+def test_a_missing_operator_is_a_fault_of_the_formula(tmp_path):
+    with pytest.raises(InputError, match="formula '2N'"):
+        measure(write(tmp_path / "c.tif", rows_of(), NAMES), index=["twice=2N"])
