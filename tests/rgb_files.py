@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from uavlai.methods.vegetation.greenness import histogram, plant_mask
-from uavlai.methods.vegetation.mask_rule import flight_rule
+from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, leaf_shares, share_rule
+from uavlai.methods.vegetation.scene import Patch, survey
 
 LOAM, SAND, STRAW = (140, 115, 90), (215, 195, 155), (220, 210, 175)
 LEAF, YELLOW_LEAF, BLUE_LEAF = (65, 115, 50), (185, 200, 60), (105, 145, 130)
@@ -23,11 +23,18 @@ def picture(plants, soil=LOAM, leaf=LEAF, light=1.0, noise=3, seed=0):
     )
 
 
-def rule_of(image):
+def whole(image):
     everywhere = np.ones(image.shape[:2], bool)
-    return flight_rule(*histogram(image, everywhere, everywhere, smooth=True))
+    return Patch(np.ascontiguousarray(image, np.float32), everywhere, everywhere)
+
+
+def rule_of(image):
+    return share_rule(survey([whole(image)], "rgb"), "rgb")
+
+
+def shares_of(image):
+    return leaf_shares(whole(image), rule_of(image))
 
 
 def mask_of(image):
-    everywhere = np.ones(image.shape[:2], bool)
-    return plant_mask(image, everywhere, everywhere, rule_of(image)[0])
+    return shares_of(image) >= PLANT_SHARE

@@ -9,8 +9,9 @@ from rasterio.enums import ColorInterp
 
 import uavlai
 from uavlai import InputError, Settings
+from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.elevation import heights, open_elevation, sample_heights
-from uavlai.readers.rasters.orthomosaic import colours, open_orthomosaic
+from uavlai.readers.rasters.orthomosaic import open_orthomosaic
 from uavlai.readers.rasters.preview import preview
 
 WHOLE = plots_at((0, 0, 32, 24))
@@ -19,7 +20,7 @@ PICTURE = np.random.default_rng(0).integers(1, 250, (3, 24, 32)).astype("uint8")
 
 def counted_colours(path, plots=WHOLE):
     mosaic = open_orthomosaic([path], plots, Settings())
-    pixels = np.concatenate([rgb for _, rgb in mosaic.map(lambda piece: colours(piece)[piece.inside])])
+    pixels = np.concatenate([rgb for _, rgb in mosaic.map(lambda piece: scaled_bands(piece)[piece.inside])])
     return pixels, mosaic.coverage[0]
 
 
@@ -104,14 +105,16 @@ def test_halos_give_neighbours_and_count_nothing_twice(tmp_path, layout):
     mosaic = open_orthomosaic(
         [write_tiff(tmp_path / "c.tif", picture, **layout)], plots_at((3, 3, 37, 690)), Settings()
     )
-    shifted = mosaic.map(lambda piece: np.roll(colours(piece), (2, -2), (0, 1))[piece.inside].sum(), halo=2)
+    shifted = mosaic.map(
+        lambda piece: np.roll(scaled_bands(piece), (2, -2), (0, 1))[piece.inside].sum(), halo=2
+    )
     assert sum(total for _, total in shifted) == picture[:, 1:688, 5:39].sum()
 
 
 def test_a_preview_is_thinned_and_placed(tmp_path):
     (raster,) = open_orthomosaic([write_tiff(tmp_path / "c.tif", PICTURE)], WHOLE, Settings()).rasters
     piece = preview(raster, 10, (GRID.c + 0.5, GRID.f - 6, GRID.c + 99, GRID.f))
-    assert np.array_equal(colours(piece), PICTURE[:, 1::3, 3::3].transpose(1, 2, 0))
+    assert np.array_equal(scaled_bands(piece), PICTURE[:, 1::3, 3::3].transpose(1, 2, 0))
     assert tuple(piece.transform)[:6] == (0.75, 0, GRID.c + 0.5, 0, -0.75, GRID.f)
 
 

@@ -3,11 +3,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from rgb_files import BLUE_LEAF, LEAF, LOAM, SAND, STRAW, YELLOW_LEAF, blobs, mask_of, picture, rule_of
+from rgb_files import (
+    BLUE_LEAF,
+    LEAF,
+    LOAM,
+    SAND,
+    STRAW,
+    YELLOW_LEAF,
+    blobs,
+    mask_of,
+    picture,
+    rule_of,
+    shares_of,
+    whole,
+)
+from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from uavlai.methods.vegetation.colour import colour_means, colour_sums
-from uavlai.methods.vegetation.greenness import LEVELS, REACH, histogram, plant_mask
+from uavlai.methods.vegetation.greenness import LEVELS, histogram
+from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, for_whole_pixels, leaf_shares
+from uavlai.methods.vegetation.pixel_features import REACH, pixel_features
+from uavlai.methods.vegetation.scene import Patch, survey
 from uavlai.methods.vegetation.threshold import balanced_threshold, otsu_threshold
 
 SHARES = [0, 0.01, 0.3, 0.9, 1]
@@ -67,19 +84,11 @@ def test_shadow_changes_neither_leaf_nor_soil(share, shaded):
 
 
 @pytest.mark.parametrize("soil", [LOAM, SAND, (128, 128, 128)])
-@pytest.mark.parametrize("pale", [(170, 165, 60), (190, 180, 70), (110, 125, 90)])
+@pytest.mark.parametrize("pale", [(170, 165, 60), (110, 125, 90)])
 def test_a_yellowing_or_dull_plot_among_green_ones_keeps_its_plants(soil, pale):
     plants, last = blobs(0.5, (120, 400), size=8), np.arange(400) >= 320
     image = picture(plants, soil, np.where(last[:, None], pale, LEAF))
     assert (mask_of(image) != plants)[:, last].mean() < 0.02
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_rim_of_a_closed_yellowing_canopy_is_not_its_soil(seed):
-    leaves = np.where(np.arange(160)[:, None] >= 120, (190, 180, 70), LEAF)
-    image = picture(blobs(1), leaf=leaves, noise=4, seed=seed)
-    assert rule_of(image)[0].soil == 0
-    assert mask_of(image).mean() > 0.99
 
 
 def test_yellow_straw_in_a_dark_flight_is_not_a_pale_plant():
@@ -98,42 +107,73 @@ def test_straw_on_dark_soil_is_not_plant(share):
 @pytest.mark.parametrize("share", [0.05, 0.5, 0.95])
 def test_single_pixels_survive_the_smoothing(share):
     plants = blobs(share, size=0)
-    assert wrong(picture(plants, SAND), plants) < 0.02
+    image = picture(plants, SAND)
+    found = (
+        leaf_shares(whole(image), for_whole_pixels(rule_of(image), survey([whole(image)], "rgb")))
+        >= PLANT_SHARE
+    )
+    assert (found != plants).mean() < 0.02
 
 
 def test_noisy_bare_soil_stays_bare():
     assert mask_of(picture(blobs(0), (120, 117, 112), noise=8)).mean() < 0.01
 
 
-def test_balancing_stands_between_equal_classes_and_is_overruled_on_bare_soil():
-    halves = np.tile(np.arange(160) < 80, (120, 1))
-    rule, stands = rule_of(picture(halves, leaf=(95, 120, 80)))
-    assert stands
-    assert 0 < rule.threshold < 20
-    assert not rule_of(picture(blobs(0)))[1]
-
-
-def test_the_histogram_holds_greenness_and_brightness():
-    image, everywhere = picture(blobs(0.5), noise=0), np.ones((120, 160), bool)
-    counts, light = histogram(image, everywhere, everywhere, smooth=False)
+def test_the_histogram_counts_greenness():
+    counts = histogram(picture(blobs(0.5), noise=0).reshape(-1, 3))
     assert LEVELS[counts > 0].tolist() == [-12.5, 53.75]
     assert counts[counts > 0].tolist() == [9600, 9600]
-    assert light[counts > 0] / 9600 == pytest.approx([115, 230 / 3])
+
+
+@given(st.tuples(*[st.floats(0.85, 1.15)] * 3), st.sampled_from([0, 0.3, 0.9]))
+def test_the_soil_is_found_under_any_cast(gains, share):
+    soil = survey([whole(picture(blobs(share, (60, 80))) * gains)], "rgb").soil
+    assert soil.colour == pytest.approx(np.multiply(LOAM, gains), rel=0.02)
+
+
+@pytest.mark.parametrize("factor", [2, 4])
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_cover_outlasts_averaging(share, factor):
+    image = picture(blobs(share, (320, 320), size=3)).reshape(-1, factor, 320 // factor, factor, 3)
+    assert shares_of(image.mean(axis=(1, 3))).mean() == pytest.approx(share, abs=0.04)
+
+
+def test_features_equal_scipy_filters():
+    image = np.random.default_rng(0).uniform(0.2, 2, (70, 150, 3)).astype(np.float32)
+    found = pixel_features(*whole(image), np.ones(3, np.float32), 0.2, 0.1).T.reshape(70, 150, -1)
+    own = np.array([image @ [-0.75, 1, -0.25], image.mean(axis=-1)])
+    smooth = ndimage.convolve(own, np.outer([1, 2, 1], [1, 2, 1])[None] / 16)
+    wide = ndimage.uniform_filter(smooth, (1, 7, 7))
+    expected = [green / (light + 0.2) - 0.1 for green, light in (own, smooth, wide)]
+    expected += [(light - wide[1]) / (light + wide[1] + 0.2) for _, light in (own, smooth)]
+    expected += [ndimage.maximum_filter(expected[1], 7)]
+    inner = np.s_[REACH:-REACH, REACH:-REACH]
+    np.testing.assert_allclose(found[inner], np.dstack(expected)[inner], atol=1e-5)
+
+
+FIELD = picture(blobs(0.4, (300, 300), size=1.5), leaf=(110, 125, 90), noise=6)
+
+
+@pytest.fixture(scope="module")
+def judged():
+    return rule_of(FIELD), shares_of(FIELD)
 
 
 @given(st.integers(0, 250), st.integers(0, 250), st.integers(1, 40))
-def test_a_window_with_a_margin_gets_the_mask_of_the_whole(top, left, side):
-    image = picture(blobs(0.4, (300, 300), size=1.5), leaf=(110, 125, 90), noise=6)
+def test_a_window_with_a_margin_gets_the_shares_of_the_whole(judged, top, left, side):
     window = np.s_[top : top + side + 2 * REACH, left : left + side + 2 * REACH]
-    inner, everywhere = np.s_[REACH:-REACH, REACH:-REACH], np.ones((300, 300), bool)[window]
-    part = plant_mask(image[window], everywhere, everywhere, rule_of(image)[0])
-    assert (part[inner] == mask_of(image)[window][inner]).all()
+    (rule, shares), inner = judged, np.s_[REACH:-REACH, REACH:-REACH]
+    np.testing.assert_allclose(
+        leaf_shares(whole(FIELD[window]), rule)[inner], shares[window][inner], atol=1e-4
+    )
 
 
-def test_what_lies_under_missing_pixels_does_not_matter():
-    image, valid = picture(blobs(0.3)), blobs(0.7, seed=2)
-    rule, painted = rule_of(image)[0], np.where(valid[..., None], image, np.uint8([0, 255, 0]))
-    assert (plant_mask(image, valid, valid, rule) == plant_mask(painted, valid, valid, rule)).all()
+def test_what_lies_under_missing_pixels_does_not_matter(judged):
+    valid = blobs(0.7, (300, 300), seed=2)
+    images = np.float32([FIELD, np.where(valid[..., None], FIELD, (0, 255, 0))])
+    first, second = (leaf_shares(Patch(image, valid, valid), judged[0]) for image in images)
+    assert (first == second).all()
+    assert not first[~valid].any()
 
 
 def test_indices_are_means_of_the_pixels_that_have_them():

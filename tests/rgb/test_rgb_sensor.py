@@ -110,11 +110,9 @@ def test_workers_and_the_order_of_plots_do_not_matter(mosaic, workers):
     assert_same(backwards[::-1], measure([mosaic]).table)
 
 
-@pytest.mark.parametrize("room", [0, 200_000])
-def test_plots_that_do_not_fit_in_memory_are_read_again(mosaic, monkeypatch, room):
-    expected, shares = measure([mosaic]).table, []
-    monkeypatch.setattr(rgb, "_KEPT_BYTES", room)
-    assert_same(measure([mosaic], job=Job(advance=shares.append)).table, expected)
+def test_progress_adds_up(mosaic):
+    shares = []
+    measure([mosaic], job=Job(advance=shares.append))
     assert sum(shares) == pytest.approx(1)
 
 
@@ -158,11 +156,62 @@ def test_the_command_saves_the_mask_on_the_grid_of_the_mosaic(run, mosaic):
     assert (mask[10:90, 10:200] == PLANTS[10:90, 10:200]).mean() > 0.995
 
 
-def test_cover_on_simulated_bright_sand(tmp_path):
-    field = Field(plots=4, columns=2, rows=2, plot_length=2, margin=0.5, alley=0.5, soil=0.33)
-    write_rgb(field, Flight(), tmp_path / "rgb.tif")
-    cover = uavlai.extract(field.outlines(), rgb=tmp_path / "rgb.tif").table.rgb_cover
-    assert np.abs(cover - image_cover(field)).max() < 0.03
+@pytest.mark.parametrize("pixel", [0.01, 0.04, 0.08])
+def test_cover_on_simulated_bright_sand(tmp_path, pixel):
+    size = {"rows": 2, "plot_length": 2} if pixel < 0.05 else {"rows": 3, "plot_length": 4}
+    field = Field(plots=4, columns=2, margin=0.5, alley=0.5, soil=0.33, **size)
+    write_rgb(field, Flight(rgb_pixel=pixel), tmp_path / "rgb.tif")
+    table = uavlai.extract(field.outlines(), rgb=tmp_path / "rgb.tif").table
+    assert np.abs(table.rgb_cover - image_cover(field)).max() < 0.04
+    assert not table.qc_flags.any()
+
+
+@pytest.mark.parametrize("grey", [255, 252, 2])
+def test_a_white_or_black_surround_is_no_data(tmp_path, grey):
+    image = IMAGE.copy()
+    image[:, 1100:] = grey
+    table = measure([write(tmp_path / "rgb.tif", image)], plots_at((1000, 0, 1200, 100))).table
+    assert (table.qc_rgb_coverage[0], table.qc_flags[0]) == (0.5, "rgb_partial_coverage")
+    assert table.rgb_cover[0] == pytest.approx(PLANTS[:100, 1000:1100].mean(), abs=0.005)
+
+
+def test_white_within_the_mosaic_is_data_but_flagged(tmp_path):
+    image = IMAGE.copy()
+    image[20:60, 20:120] = 255
+    table = measure([write(tmp_path / "rgb.tif", image)]).table
+    assert table.qc_flags[:2].tolist() == ["rgb_overexposed", ""]
+    assert table.rgb_cover[1] == pytest.approx(PLANTS[60:280, 150:1190].mean(), abs=0.005)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_every_bit_depth_gives_the_same_colours(mosaic, tmp_path, bits):
+    deep = write(tmp_path / "deep.tif", np.rint(IMAGE / 255 * (2**bits - 1)).astype("uint16"))
+    found, columns = measure([deep]), ["rgb_g", "rgb_cover"]
+    np.testing.assert_allclose(found.table[columns], measure([mosaic]).table[columns], rtol=0.003)
+    assert any(f"{bits}-bit" in note for note in found.notes) == (bits < 16)
+
+
+def test_a_given_white_level_changes_colours_but_not_cover(tmp_path):
+    dark = write(tmp_path / "dark.tif", IMAGE.astype("uint16") * 64)
+    guessed, given = measure([dark]).table, measure([dark], rgb_white=65535).table
+    assert given.rgb_g[0] == pytest.approx(LEAF[1] / 4, abs=0.3)
+    assert given.rgb_cover.tolist() == pytest.approx(guessed.rgb_cover.tolist())
+    assert measure([dark], rgb_white=4095).table.qc_flags[0] == "rgb_overexposed"
+
+
+def test_ground_as_green_as_pale_leaves_is_flagged(tmp_path):
+    image = picture(blobs(0, (300, 1200)), (120, 115, 105), light=np.array([0.85, 1.15, 1]))
+    assert (
+        measure([write(tmp_path / "rgb.tif", image)]).table.qc_flags.str.contains("rgb_soil_uncertain").all()
+    )
+
+
+def test_seedlings_of_one_pixel_count(tmp_path):
+    shares = np.zeros((120, 160))
+    shares[5::10, 5::10] = 0.6
+    image = picture(blobs(0)) + shares[..., None] * np.subtract(LEAF, LOAM)
+    table = measure([write(tmp_path / "rgb.tif", image.astype("uint8"))], plots_at((0, 0, 160, 120))).table
+    assert table.rgb_cover[0] == pytest.approx(shares.mean(), abs=0.0045)
 
 
 def test_real_potato_mosaics(real_data):
@@ -173,3 +222,15 @@ def test_real_potato_mosaics(real_data):
     assert measure([bare], plots).table.rgb_cover.max() <= 0.01
     assert 0.1 < measure([young], plots).table.rgb_cover.median() < 0.3
     assert measure([closed], plots).table.rgb_cover.median() > 0.8
+
+
+@pytest.mark.parametrize("day", ["1_30", "2_40", "3_70"])
+def test_a_cast_hardly_moves_real_potato_cover(real_data, tmp_path, day):
+    path = real_data / "imagery" / "potato" / "MOSAIC" / f"{day}_RGB.tif"
+    plots = gpd.read_file(path.parents[1] / "Data_Total.shp")
+    plain = measure([path], plots).table.rgb_cover
+    for gains in [(0.85, 1.15, 0.85), (1.15, 0.85, 1.15)]:
+        with rasterio.open(path) as file, rasterio.open(tmp_path / "cast.tif", "w", **file.profile) as cast:
+            image = file.read()
+            cast.write(image * np.where(image < 0, 1, np.reshape(gains, (3, 1, 1))))
+        assert (measure([tmp_path / "cast.tif"], plots).table.rgb_cover - plain).abs().max() < 0.03

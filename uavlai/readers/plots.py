@@ -49,7 +49,7 @@ def read_plots(source: PathLike | gpd.GeoDataFrame, settings: Settings) -> gpd.G
         if isinstance(source, gpd.GeoDataFrame)
         else [f"{where}: {n}" for n in frame.attrs.get("notes", [])]
     )
-    geometry = _located(_polygons(frame.geometry, where), where, settings, notes)
+    geometry = checked_outlines(frame.geometry, where, settings, notes)
     attributes = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
     for name in attributes.columns[attributes.dtypes == "object"]:
         if pd.api.types.infer_dtype(attributes[name]).startswith("mixed"):
@@ -86,8 +86,18 @@ def measured_outlines(plots: gpd.GeoDataFrame, settings: Settings) -> gpd.GeoDat
     return gpd.GeoDataFrame({"plot_id": plots["plot_id"]}, geometry=outlines)
 
 
-def read_polygons(file: Path, wanted: str | None) -> gpd.GeoDataFrame:
-    """The one polygon layer of a file, or the one wanted, as it is stored."""
+def checked_outlines(
+    shapes: gpd.GeoSeries, where: str, settings: Settings, notes: list[str]
+) -> gpd.GeoSeries:
+    """Valid 2-D polygons with a CRS. What had to be assumed is added to `notes`."""
+    return _located(_polygons(shapes, where), where, settings, notes)
+
+
+def read_polygons(file: Path, wanted: str | None, usual: str = "") -> gpd.GeoDataFrame:
+    """The one polygon layer of a file, or the one wanted, as it is stored.
+
+    With `usual`, a layer of that name is taken from among several.
+    """
     if file.suffix.lower() not in SUFFIXES:
         raise InputError(f"{file}: is not a file of plot polygons. Give one of: {' '.join(SUFFIXES)}.")
     with open_layers(file, MOST_PLOTS + 1) as layers:
@@ -100,10 +110,13 @@ def read_polygons(file: Path, wanted: str | None) -> gpd.GeoDataFrame:
                 layer for layer in layers if re.search("Polygon|Surface|Unknown|Collection", layer.kind or "")
             ]
             usable = usable or [layer for layer in layers if re.search("Line|Curve", layer.kind or "")]
+            usable = [layer for layer in usable if layer.name.lower() == usual] or usable
         if len(usable) == 1:
             return usable[0].read()
     listing = ", ".join(f"{layer.name} ({layer.kind or 'table'})" for layer in layers) or "no layer"
     remedy = "Name the plots' layer with --layer." if usable or wanted else "Plots must be polygons."
+    if usual:
+        remedy = f"Give one layer of polygons, or call it '{usual}'."
     raise InputError(f"{file}: holds {listing}. {remedy}")
 
 

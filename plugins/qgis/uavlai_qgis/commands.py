@@ -75,6 +75,7 @@ COMMANDS = (
             Input("--texture", "Texture at this ground distance (m), such as 0.05", "number"),
             Input("--date", "Date of the flight (YYYY-MM-DD)"),
             Input("--buffer", "Buffer (m; negative shrinks the plots)", "number"),
+            Input("--examples", "Examples that teach the mask (polygons with a class column)", "polygons"),
             Input("--rgb-mask", "Soil removal in RGB", ("auto", "otsu", "none"), advanced=True),
             Input("--wavelengths", "File of wavelengths", "file", advanced=True),
             Input("--reflectance-scale", "Stored value of 100 % reflectance", "number", advanced=True),

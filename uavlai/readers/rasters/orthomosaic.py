@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import geopandas as gpd
 import numpy as np
+from rasterio.windows import Window
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
 from uavlai.readers.rasters.mosaic import Mosaic
-from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Placement
 from uavlai.readers.rasters.preview import find_alpha, sample_pixels
 from uavlai.readers.rasters.raster import Raster, open_raster
 from uavlai.settings import Settings
 
 _COLOURS = ("red", "green", "blue")
+_UNUSUAL_WHITES = (2**10 - 1, 2**12 - 1, 2**14 - 1)  # Cameras' own depths, which files hold in 16 bits.
+_OVERSHOOT = 1.15  # How far past white resampling may carry the brightest 1 % of a float mosaic.
+_CORNER = 4  # Pixels across a corner that must be of one grey to be a surround.
+_SURROUND_SLACK = 5.5  # Levels of 255 by which lossy compression may move a surround from black or white.
 
 
 def open_orthomosaic(paths: Sequence[PathLike], plots: gpd.GeoDataFrame, settings: Settings) -> Mosaic:
@@ -38,30 +43,41 @@ def open_orthomosaic(paths: Sequence[PathLike], plots: gpd.GeoDataFrame, setting
             raster, sample = find_alpha(raster, sample)
         empty_fourth = raster.count == 4 and raster.alpha is None and not sample[:, 3].any()
         raster = replace(raster, bands=_colour_bands(raster), alpha=3 if empty_fourth else raster.alpha)
-        whites[raster.dtype] = max(whites.get(raster.dtype, 0), _white(raster, sample[:, raster.bands]))
+        if not settings.rgb_white:
+            whites[raster.dtype] = max(whites.get(raster.dtype, 0), _white(raster, sample[:, raster.bands]))
         raster.close()
         placements.append(placed.on(raster))
     # A dark tile alone could suggest too low a white level, so all tiles of one type share the highest.
-    return Mosaic([p.on(_to_255(p.raster, whites[p.raster.dtype] or 255)) for p in placements], plots)
+    given = settings.rgb_white
+    scaled = [_to_255(p.raster, given or whites[p.raster.dtype] or 255, bool(given)) for p in placements]
+    return Mosaic([placed.on(raster) for placed, raster in zip(placements, scaled, strict=True)], plots)
 
 
-def _to_255(raster: Raster, white: int) -> Raster:
+def _to_255(raster: Raster, white: float, stated: bool) -> Raster:
     raster = replace(raster, gain=np.full(raster.count, 255 / white), offset=np.zeros(raster.count))
-    if white == 4095:
-        raster = raster.noting(f"{raster.path.name} was read as 12-bit colour, with white at 4,095.")
-    return raster.expecting(0, 2 * 255).noting(white_level=white)
+    if not stated and white in _UNUSUAL_WHITES:
+        raster = raster.noting(
+            f"{raster.path.name} was read as {int(white).bit_length()}-bit colour, with white at {white:,}. "
+            "If that is wrong, give --set rgb_white=VALUE; cover does not depend on it."
+        )
+    darkest, lightest = _surround(raster, white)
+    if lightest < 255:
+        raster = raster.noting(surround="white")
+    return raster.expecting(darkest, lightest).noting(white_level=white)
 
 
-def colours(piece: Piece) -> np.ndarray:
-    """Red, green and blue from 0 to 255 as (rows, cols, 3): uint8 if stored so, otherwise float32."""
-    raster = piece.raster
-    if raster.dtype == np.uint8:
-        if raster.count == 3 and raster.bands.tolist() == [0, 1, 2] and piece.values.strides[1] == 3:
-            return np.array(piece.values, order="C")
-        return np.stack([piece.values[..., band] for band in raster.bands], axis=-1)
-    rgb = np.ascontiguousarray(raster.scaled(piece.values))
-    rgb[~piece.valid] = 0
-    return rgb.clip(0, 255, out=rgb)
+def _surround(raster: Raster, white: float) -> tuple[float, float]:
+    """The greys from 0 to 255 that are data. Black or white that fills a corner of the grid is not."""
+    darkest, lightest = 0.0, 2 * 255.0
+    if raster.alpha is None and min(raster.width, raster.height) >= _CORNER:
+        for top, left in product((0, raster.height - _CORNER), (0, raster.width - _CORNER)):
+            corner = raster.read(Window(left, top, _CORNER, _CORNER))[0][..., raster.bands]
+            low, high = 255 * float(corner.min()) / white, 255 * float(corner.max()) / white
+            if low == high:
+                darkest = _SURROUND_SLACK if 0 < high < _SURROUND_SLACK else darkest
+                lightest = 255 - _SURROUND_SLACK if 255 - _SURROUND_SLACK < low < lightest else lightest
+        raster.close()
+    return darkest, lightest
 
 
 def _colour_bands(raster: Raster) -> np.ndarray:
@@ -93,13 +109,13 @@ def _white(raster: Raster, sample: np.ndarray) -> int:
     sample = sample[(sample >= low) & (sample <= high) & ~np.isin(sample, raster.fill.fills)]
     if not sample.size:
         return 0
-    bright = np.percentile(sample, 99)
-    if raster.dtype.kind == "f" and bright <= 1.5:
-        return 1
-    if bright <= 300:
-        return 255
-    if bright <= 4095:
-        return 4095
-    if bright <= 70000:
+    if raster.dtype.kind == "u" and not (sample % 257).any():  # 8-bit colour, spread over 16 bits.
         return 65535
-    raise InputError(f"{raster.path}: has values up to {bright:.0f}. Export it as 8-bit or 16-bit colour.")
+    bright, floating = np.percentile(sample, 99), raster.dtype.kind == "f"
+    if floating and bright <= 1.5:
+        return 1
+    # A picture in which nothing reaches a quarter of white is rarer than one of two bits less.
+    for white in (255, *_UNUSUAL_WHITES, 65535):
+        if bright <= white * (_OVERSHOOT if floating else 1):
+            return white
+    raise InputError(f"{raster.path}: has values up to {bright:.0f}. Give white with --set rgb_white=VALUE.")

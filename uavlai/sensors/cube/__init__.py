@@ -7,6 +7,7 @@ from typing import Any
 from uavlai.errors import InputError
 from uavlai.readers.rasters.cameras import CAMERAS, camera_name
 from uavlai.sensors.extras.settings import EXTRAS
+from uavlai.sensors.plants import EXAMPLES
 from uavlai.settings import Setting, as_number
 
 
@@ -47,7 +48,10 @@ SETTINGS = {
         per_flight=True,
         metavar="N",
     ),
-    "nir_threshold": Setting(0.15, "The least reflectance of a plant pixel at 800 nm.", (0, 1)),
-    "ndvi_threshold": Setting(None, "The least NDVI of a plant pixel. Default: from the preset.", (-1, 1)),
+    "nir_threshold": Setting(
+        0.15, "The least reflectance of a plant pixel at 800 nm, in full light.", (0, 1)
+    ),
+    "ndvi_threshold": Setting(None, "The least NDVI of a plant pixel. Default: from the soil.", (-1, 1)),
+    "examples": EXAMPLES,
     **EXTRAS,
 }

@@ -7,6 +7,7 @@ import pandas as pd
 
 from uavlai.methods.vegetation.indices import DEFAULT_INDICES
 from uavlai.results.words import counted, in_words, span
+from uavlai.sensors.plants.examples import examples_sentences
 from uavlai.settings import Settings
 
 
@@ -18,14 +19,19 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
     if any(file["wavelengths_from"] == "nominal" for record in records for file in record["files"]):
         sentences.append("Bands that were known only by name were given nominal wavelengths.")
     if rules := [record["mask"] for record in records if record["mask"]]:
-        guard = "" if rules[0]["ndvi"] is None else f" and an NDVI of at least {rules[0]['ndvi']:g}"
-        nm = span(rule["nir_nm"] for rule in rules)
+        guard, nm = (span(rule[name] for rule in rules) for name in ("ndvi", "nir_nm"))
+        follows = settings.recipe.unmix_cover
         sentences += [
-            f"Plant pixels had a reflectance of at least {rules[0]['nir']:g} at {nm} nm{guard}.",
-            "Cover is their share of the plot"
-            + ", with mixed pixels counted by their estimated share of leaf" * settings.recipe.unmix_cover
+            f"Plant pixels had a reflectance of at least {rules[0]['nir']:g} at {nm} nm"
+            + " (less in dim light)" * follows
+            + f" and an NDVI of at least {guard}" * bool(guard)
             + ".",
+            "Cover is the mean of each pixel's share of leaf, estimated from where its contrast between near "
+            "infrared and red lay between that of the flight's soil and of the leaves nearby."
+            if follows
+            else "Cover is their share of the plot.",
         ]
+    sentences += examples_sentences("cubes", records)
     if unmasked := len(records) - len(rules):
         sentences.append(
             f"On {counted(unmasked, 'flight')} the bands allowed no mask, so spectra include soil."

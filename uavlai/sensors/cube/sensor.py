@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, Column, band_name, join_flags
-from uavlai.methods.vegetation.cube_mask import (
-    Greenness,
-    greenness,
-    leaf_pixels,
-    pooled,
-)
+from uavlai.columns import Column, band_name
 from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
+from uavlai.methods.vegetation.pixel_features import REACH
 from uavlai.methods.vegetation.spectra_sums import band_sums
+from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.cube import open_cube
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
 from uavlai.readers.rasters.piece import Piece
@@ -28,106 +25,113 @@ from uavlai.readers.rasters.reflectance import check_assumed_scale
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.sensors.cube import PREFIX, SETTINGS
 from uavlai.sensors.cube.extras import EXTRA_COLUMNS, EXTRA_FLAGS, CubeExtras
-from uavlai.sensors.cube.mask import CubeMask, choose_mask, classify
+from uavlai.sensors.cube.mask import cube_mask, settle_rule
 from uavlai.sensors.cube.methods_text import methods
+from uavlai.sensors.extras.joining import flags_column, joined
 from uavlai.sensors.extras.sentences import with_extras
 from uavlai.sensors.pixels import source_infos
+from uavlai.sensors.plants.examples import Taught, examples_info, teach
+from uavlai.sensors.plants.mask import Areas, PlantMask, mask_flags
 from uavlai.sensors.previews import PixelPreview
 from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 
 _MASK_FILE = "hsi_mask.tif"
-_BRIGHTEST_CANOPY = 1.1
+# Mean near-infrared reflectance: no plot is brighter, and no leaves in daylight are dimmer.
+_BRIGHTEST_CANOPY, _DIMMEST_PLANTS = 1.1, 0.2
+_MOSTLY_LEAF = (
+    0.7  # Cover per plant pixel from which the plant pixels are leaves, not mixtures with dark soil.
+)
+# Where a flight's greenest pixels are below this NDVI, they are yellow leaves or an even mixture with soil.
+# Above this cover, it matters which.
+_PALE_NDVI, _THIN_COVER = 0.6, 0.3
 _FALSE_COLOUR_NM = (800, 670, 550)
 
 
 class Cube(NamedTuple):
-    """A flight's opened cubes, with the wavelength of each band in nm."""
+    """A flight's opened cubes, the wavelength of each band in nm, and what the user's examples teach."""
 
     mosaic: Mosaic
     wavelengths: np.ndarray
+    taught: Taught | None
 
 
 class _Sums(NamedTuple):
-    """Of one piece, weighted by pixel area: all pixels' area, red and NIR, then the plants' sums."""
+    """Of one piece, weighted by pixel area: the red and NIR of all pixels, then the plants' sums."""
 
-    area: float
-    red: float
-    nir: float
+    areas: Areas
+    red_and_nir: np.ndarray
     plant: float
     plant_pixels: int
     moments: np.ndarray
-    greenness: Greenness | None
+
+
+def open_flight(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Cube:
+    mosaic, wavelengths = open_cube(paths, plots, settings)
+    return Cube(mosaic, wavelengths, teach(mosaic, settings))
 
 
 def inspect(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> list[SourceInfo]:
     first, *others = source_infos(cube.mosaic)
-    return [replace(first, warnings=[*first.warnings, *CubeExtras(*cube, settings).notes]), *others]
+    notes = CubeExtras(cube.mosaic, cube.wavelengths, settings).notes
+    return [replace(first, warnings=[*first.warnings, *notes]), *others, *examples_info(cube.taught)]
 
 
 def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
     """Cover, indices and the plants' mean spectrum in every plot."""
-    mosaic, wavelengths = cube
-    mask, extras = choose_mask(wavelengths, settings), CubeExtras(mosaic, wavelengths, settings)
-    area, red, nir, plant_area = np.zeros((4, len(plots)))
+    mosaic, wavelengths, taught = cube
+    rule = settle_rule(mosaic, wavelengths, plots, settings)
+    mask, extras = cube_mask(mosaic, rule, taught), CubeExtras(mosaic, wavelengths, settings)
+    pieces, whole_plot, plant_area = [], np.zeros((len(plots), 2)), np.zeros(len(plots))
     moments, plant_count = np.zeros((2, len(plots), len(wavelengths))), np.zeros(len(plots), int)
-    histograms: dict[int, Greenness] = {}
-    with job.writer.mask(_MASK_FILE, mosaic) if job.writer and mask else nullcontext() as save:
-        sum_piece = partial(_sum_piece, mask, settings.recipe.unmix_cover, save, extras)
-        for plot, sums in mosaic.map(sum_piece, workers=settings.workers, advance=job.advance):
-            area[plot] += sums.area
-            red[plot] += sums.red
-            nir[plot] += sums.nir
+    with job.writer.mask(_MASK_FILE, mosaic) if job.writer and mask.gives_cover else nullcontext() as save:
+        sum_piece = partial(_sum_piece, mask, save, extras)
+        for plot, sums in mosaic.map(
+            sum_piece, halo=mask.halo, workers=settings.workers, advance=job.advance
+        ):
+            pieces.append(sums.areas)
+            whole_plot[plot] += sums.red_and_nir
             moments[:, plot] += sums.moments
             plant_area[plot] += sums.plant
             plant_count[plot] += sums.plant_pixels
-            if found := sums.greenness:
-                histograms[plot] = pooled(histograms[plot], found) if plot in histograms else found
-    total, squares = moments
-    if mask and plant_count.any():
-        check_assumed_scale(mosaic.rasters, total[:, mask.nir].sum() / plant_area.sum())
-
+    (total, squares), cover = moments, mask.measured(pieces, len(plots))
+    area = np.bincount([own.plot for own in pieces], [own.ground for own in pieces], len(plots))
     with np.errstate(divide="ignore", invalid="ignore"):
         mean, mean_square = total / plant_area[:, None], squares / plant_area[:, None]
-        cover, red, nir = plant_area / area, red / area, nir / area
-        plot_ndvi = ndvi(red, nir)
-    for plot, histogram in histograms.items():
-        if plant_count[plot]:
-            cover[plot] *= leaf_pixels(histogram) / plant_count[plot]
+        red, nir = whole_plot.T / area
+        plot_ndvi = ndvi(red, nir) if choose_bands(INDICES["ndvi"].roles, wavelengths) else red * np.nan
     deviation = np.sqrt(np.maximum(mean_square - mean**2, 0))
 
     raised = {
         "hsi_no_plants": (area > 0) & (plant_count == 0),
-        "hsi_not_masked": (area > 0) & (mask is None),
-        "hsi_too_bright": nir > _BRIGHTEST_CANOPY,
+        "hsi_not_masked": (area > 0) & (not mask.gives_cover),
     }
-    table = pd.DataFrame({"hsi_cover": cover if mask else np.nan}, index=range(len(plots)))
-    table["hsi_ndvi_plot"] = plot_ndvi if choose_bands(INDICES["ndvi"].roles, wavelengths) else np.nan
-    table = table.join(mosaic.quality("hsi"))
-    table["qc_hsi_plant_pixels"] = plant_count if mask else np.nan
-    flags = [table.pop(FLAGS), *(np.where(rows, flag, "") for flag, rows in raised.items())]
-    table[FLAGS] = [join_flags(cells) for cells in zip(*flags, strict=True)]
-
+    if rule:
+        _, band = rule["bands"]
+        if plant_count.any():
+            check_assumed_scale(mosaic.rasters, total[:, band].sum() / plant_area.sum())
+        leaves = cover.table["hsi_cover"].to_numpy() * area >= _MOSTLY_LEAF * plant_area
+        pale = rule.get("leaf_ndvi", 1) < _PALE_NDVI and not (
+            rule["whole_pixels"] or (taught and taught.plants)
+        )
+        raised["hsi_pale_or_thin"] = pale & (cover.table["hsi_cover"].to_numpy() > _THIN_COVER)
+        raised["hsi_too_bright"] = nir > _BRIGHTEST_CANOPY
+        raised["hsi_dim"] = leaves & (mean[:, band] < _DIMMEST_PLANTS) & settings.recipe.unmix_cover
+    counts = {"qc_hsi_plant_pixels": plant_count if mask.gives_cover else np.nan * area}
     names = [band_name(wavelength) for wavelength in wavelengths]
     layers = {
         "band_mean": pd.DataFrame(mean, columns=names),
         "band_std": pd.DataFrame(deviation, columns=names),
     }
-    rule = mask and {"nir_nm": float(wavelengths[mask.nir]), "nir": mask.least_nir, "ndvi": mask.least_ndvi}
-    return extras.added_to(Measurement(table, layers, {**mosaic.record, "mask": rule}, mosaic.notes))
+    table = pd.DataFrame({"hsi_ndvi_plot": plot_ndvi}).join(mosaic.quality("hsi"))
+    own = Measurement(table, layers, mosaic.record, mosaic.notes)
+    return extras.added_to(joined(cover, own, Measurement(pd.DataFrame(counts | flags_column(raised)))))
 
 
 def _sum_piece(
-    mask: CubeMask | None,
-    unmix: bool,
-    save: Callable[[Piece, np.ndarray], None] | None,
-    extras: CubeExtras,
-    piece: Piece,
+    mask: PlantMask, save: Callable[[Piece, np.ndarray], None] | None, extras: CubeExtras, piece: Piece
 ) -> _Sums:
-    raster, histogram = piece.raster, None
-    plant, red, nir = classify(mask, piece)
-    if mask and unmix:
-        histogram = greenness(red, nir, plant[piece.inside])
+    raster, weight, (image, plant, areas) = piece.raster, piece.weight, mask.classify(piece)
     if save:
         save(piece, plant)
     extras.see(piece, plant)
@@ -135,22 +139,19 @@ def _sum_piece(
     total, squares = band_sums(piece.values, plant)[:, raster.bands]
     gain, offset = raster.gain[raster.bands], raster.offset[raster.bands]
     moments = gain * total + count * offset, gain**2 * squares + 2 * gain * offset * total + count * offset**2
-    weight = piece.weight
-    whole = weight * np.count_nonzero(piece.inside), weight * red.sum(), weight * nir.sum()
-    return _Sums(*whole, weight * count, count, weight * np.array(moments), histogram)
+    red_and_nir = band_sums(image, piece.inside)[0, :2]
+    return _Sums(areas, weight * red_and_nir, weight * count, count, weight * np.array(moments))
 
 
 def classifier(
     cube: Cube, settings: Settings, measured: Measurement
 ) -> Callable[[Piece], tuple[np.ndarray, np.ndarray]]:
     """A piece in false colour, and its plants."""
-    mask = choose_mask(cube.wavelengths, settings)
-    shown = [int(abs(cube.wavelengths - nm).argmin()) for nm in _FALSE_COLOUR_NM]
+    mask = cube_mask(cube.mosaic, measured.record["mask"], cube.taught)
+    shown = np.array([abs(cube.wavelengths - nm).argmin() for nm in _FALSE_COLOUR_NM])
 
     def look(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        raster, bands = piece.raster, piece.raster.bands[shown]
-        stored = np.where(piece.valid[..., None], piece.values[..., bands], 0)
-        return stored * raster.gain[bands] + raster.offset[bands], classify(mask, piece).plant
+        return scaled_bands(piece, shown), mask.classify(piece).plant
 
     return look
 
@@ -159,20 +160,23 @@ def _shift_channels(cube: Cube, piece: Piece) -> np.ndarray:
     bands = choose_bands(INDICES["ndvi"].roles, cube.wavelengths) or {"red": 0, "nir": -1}
     stored = piece.values[..., piece.raster.bands[[bands["red"], bands["nir"]]]]
     red, nir = np.moveaxis(stored, -1, 0).astype(np.float32)
-    return np.stack([nir - red, red])
+    # A ratio, which shadows leave alone.
+    return np.stack([(nir - red) / np.maximum(abs(nir) + abs(red), 1e-6), red])
 
 
 SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
     takes_terrain=False,
-    open=lambda paths, plots, settings, job: Cube(*open_cube(paths, plots, settings)),
+    version=2,
+    open=open_flight,
     measure=measure,
     inspect=inspect,
     preview=PixelPreview(
         classifier,
         "Cube in false colour (near infrared, red, green), without and with its mask. By default, cover "
         "counts mixed pixels in part, so it is less than the mask's area.",
+        REACH,
     ),
     shift_channel=ShiftChannel.of_pixels(_shift_channels, own_position=True),
     methods=with_extras(methods),
@@ -188,6 +192,11 @@ SENSOR = Sensor(
         "hsi_no_plants": "No pixel passed the plant mask, so there are no indices or band means.",
         **EXTRA_FLAGS,
         "hsi_not_masked": "Without red and near-infrared bands there is no cover, and means include soil.",
+        **mask_flags("hsi"),
+        "hsi_dim": f"The leaves reflect under {_DIMMEST_PLANTS:g} in the near infrared, as under a cloud or "
+        "with a dim calibration. Cover and ratios such as NDVI hold; band means, EVI2 and OSAVI read low.",
+        "hsi_pale_or_thin": f"The flight's greenest pixels have an NDVI under {_PALE_NDVI:g}. They were "
+        "taken for pale leaves; if they are a thin green crop mixed with soil, cover reads high.",
         "hsi_too_bright": "Mean near-infrared reflectance is above 1.1. Check the scale and calibration.",
     },
     layer_files=(_MASK_FILE,),

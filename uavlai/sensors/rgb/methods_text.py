@@ -5,33 +5,33 @@ from typing import Any
 
 import pandas as pd
 
+from uavlai.methods.vegetation.leaf_share import PLANT_SHARE
 from uavlai.results.words import span
+from uavlai.sensors.plants.examples import examples_sentences
 from uavlai.settings import Settings
 
 _GREENNESS = "greenness, G - (3R + B) / 4"
 
 
 def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[str, Any]]) -> list[str]:
-    if settings.rgb_mask == "none":
-        return ["RGB mosaics were not masked, so colours and colour indices are means over whole plots."]
-    by_plot = settings.recipe.rgb_threshold_by_plot
-    rule = "Otsu's method" if settings.rgb_mask == "otsu" else "balanced histogram thresholding"
-    levels = span(record["mask"].get("threshold") for record in records) or span(
-        table["qc_rgb_threshold"], "g"
-    )
-    sentences = [
-        f"In the RGB mosaics, plant pixels were told from background by their {_GREENNESS}, with a threshold "
-        f"for each {'plot' if by_plot else 'flight'} ({levels or 'none found'} on the 0-255 scale)."
-    ]
-    if by_plot or settings.rgb_mask == "otsu":
-        sentences.append(f"It was found by {rule}.")
-    else:
-        methods = [record["mask"]["method"] for record in records]
-        overruled = methods.count("balanced, overruled")
-        where = f"{overruled} of {len(methods)} flights" if len(methods) > 1 else "this flight"
+    used, sentences = {record["mask"]["method"] for record in records}, []
+    if "none" in used:
+        sentences.append(
+            "RGB mosaics were not masked, so colours and colour indices are means over whole plots."
+        )
+    if "leaf shares" in used:
         sentences += [
-            f"It was proposed by {rule} of the smoothed image, and checked against the soil's peak in the "
-            "histogram" + f"; on {where} a level between soil and leaves replaced it" * bool(overruled) + ".",
-            "The threshold was lowered in shade, and leaf edges were traced from the pixels above it.",
+            "In the RGB mosaics, colours were taken relative to each flight's soil. Each pixel's share of "
+            "leaf was estimated from where its greenness lay between the soil's and that of nearby leaves.",
+            f"Cover is the mean share. Pixels with a share of at least {PLANT_SHARE:g} were plant pixels, "
+            "and colours and colour indices are means over them.",
         ]
-    return [*sentences, "Cover is the share of plant pixels; colours and colour indices are means over them."]
+    if used - {"none", "leaf shares", "examples"}:
+        rule = "Otsu's method" if settings.rgb_mask == "otsu" else "balanced histogram thresholding"
+        sentences += [
+            f"In the RGB mosaics, plant pixels were told from background by their {_GREENNESS}, with a "
+            f"threshold for each {'plot' if settings.recipe.rgb_threshold_by_plot else 'flight'} "
+            f"({span(table['qc_rgb_threshold'], 'g') or 'none found'} on the 0-255 scale), found by {rule}.",
+            "Cover is the share of plant pixels; colours and colour indices are means over them.",
+        ]
+    return sentences + examples_sentences("RGB mosaics", records)

@@ -16,7 +16,8 @@ from uavlai.outputs.geopackage.write import PLOT_SUFFIXES, write_plots
 from uavlai.readers.crs import crs_name, reproject
 from uavlai.readers.field_plan import book_positions, position_columns, read_field_book, read_field_map
 from uavlai.readers.plots import MOST_PLOTS
-from uavlai.readers.rasters.orthomosaic import colours, open_orthomosaic
+from uavlai.readers.rasters.channels import scaled_bands
+from uavlai.readers.rasters.orthomosaic import open_orthomosaic
 from uavlai.readers.rasters.preview import preview as thinned
 from uavlai.readers.rasters.raster import Raster, open_raster
 from uavlai.readers.site import Site, given_numbers, read_site
@@ -291,7 +292,7 @@ def _draw(plots: gpd.GeoDataFrame, raster: Raster | None, path: PathLike) -> Non
     if raster is not None:
         margin = 0.08 * max(east - west, north - south)
         piece = thinned(raster, 2400, (west - margin, south - margin, east + margin, north + margin))
-        image = np.dstack([colours(piece), piece.valid * 255]).astype(np.uint8)
+        image = np.dstack([scaled_bands(piece).clip(0, 255), piece.valid * 255]).astype(np.uint8)
         backdrop = (image, np.reshape(tuple(piece.transform), (3, 3)))
     aspect = 1 / np.cos(np.radians(south)) if crs.is_geographic else 1.0
     save_figure(grid_preview(polygons, list(plots["plot_id"]), crs_name(crs), backdrop, aspect), path)
