@@ -68,3 +68,16 @@ def test_shifts_outlast_the_flight_that_they_were_measured_against(season, tmp_p
     (tmp_path / "0.txt").unlink()
     with pytest.warns(UserWarning, match="are kept"):
         assert moves(uavlai.season(file, tmp_path / "season.gpkg")) == [0, 0.3, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("steps", "flagged"),
+    [((0, 0.3, -0.3), [3]), ((0.3,), [1, 2]), ((0.06, 0.06), []), ((None, 0.3), [2, 3])],
+)
+def test_flights_that_cannot_be_tied_to_the_first_are_checked_against_each_other(season, steps, flagged):
+    file = season(None, *steps, error=0.09)
+    result = uavlai.season(file)
+    assert not any(moves(result))
+    assert [rank for rank, doubt in enumerate(doubts(result)) if doubt] == flagged
+    assert any("+0.30 m east" in note for note in result.run["notes"]) == bool(flagged)
+    assert not any(doubts(uavlai.season(file, align=False)))

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift import NOTABLE_SHIFT_M, Shift, comparable, measure_shift
@@ -45,7 +46,8 @@ def find_shifts(
 
     def task(flight: Group, reference: Group, most: int | None = None) -> Task:
         located = [item.sensor for item in reference if item.location.shift]
-        shared = comparable([item.sensor for item in flight], located)[:most]
+        offered = located or [item.sensor for item in reference]
+        shared = comparable([item.sensor for item in flight], offered)[:most]
         sides = [[item for item in side if item.sensor in shared] for side in (flight, reference)]
         paths = [{item.sensor: item.paths for item in side} for side in sides]
         return Task(
@@ -82,6 +84,39 @@ def find_shifts(
     if _first_stands_apart(flights):
         for item in sound:
             item.location = item.location._replace(doubtful=True)
+    # After a first flight over bare soil, no later one may match it. They can still expose each other.
+    adrift = [flight for flight in unknown if align and flight[0].location.shift is None]
+    steps = runner.run([task(flight, before) for before, flight in pairwise(adrift)])
+    for chain in _chains(adrift, [_shift(answer) for answer in steps]):
+        _doubt_strays(chain)
+
+
+def _chains(flights: Sequence[Group], steps: Sequence[Shift]) -> list[list[tuple[Group, Location]]]:
+    """Runs of flights that each match the one before, with their places against the first of the run."""
+    chains: list[list[tuple[Group, Location]]] = []
+    for flight, step in zip(flights, [Shift(), *steps], strict=False):
+        if step.east_m is None or step.north_m is None:
+            chains.append([(flight, Location((0.0, 0.0)))])
+        else:
+            east, north = chains[-1][-1][1].shift or (0, 0)
+            chains[-1].append((flight, Location((east + step.east_m, north + step.north_m), step.error_m)))
+    return chains
+
+
+def _doubt_strays(chain: Sequence[tuple[Group, Location]]) -> None:
+    """Flag each flight that surely lies apart from half of its run or more."""
+    for rank, (flight, own) in enumerate(chain):
+        apart = []
+        for other_rank, (other_flight, other) in enumerate(chain):
+            between = chain[min(rank, other_rank) + 1 : max(rank, other_rank) + 1]
+            error = math.hypot(*(place.error_m for _, place in between))
+            east, north = np.subtract(own.shift or (0, 0), other.shift or (0, 0))
+            if math.hypot(east, north) > max(error, NOTABLE_SHIFT_M):
+                day = other_flight[0].flight.day
+                apart.append(f"It lies {east:+.2f} m east and {north:+.2f} m north of the flight of {day}.")
+        if 2 * len(apart) >= len(chain):
+            for item in flight:
+                item.location = Location(note=apart[0], doubtful=True)
 
 
 def _judged(location: Location, align: bool) -> Location:
@@ -104,9 +139,13 @@ def _measure(
     return Entry(asdict(measure_shift(flight, reference, outlines, settings)), {})
 
 
+def _shift(answer: Entry | str) -> Shift:
+    return Shift(note=answer) if isinstance(answer, str) else Shift(**answer.values)
+
+
 def _located(reference: Group, answer: Entry | str) -> Location:
     """A measured shift, added to its reference's own."""
-    found = Shift(note=answer) if isinstance(answer, str) else Shift(**answer.values)
+    found = _shift(answer)
     start = next((item.location for item in reference if item.sensor == found.source), Location())
     if found.east_m is None or found.north_m is None or start.shift is None:
         return Location(note=found.note)
@@ -151,7 +190,12 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
         ]
     for item in (item for item in sound if not item.location.applied):
         day, size = item.flight.day, item.location.size_m
-        if item.location.doubtful:
+        if item.location.doubtful and item.location.shift is None:
+            notes[day] = (
+                f"{day}: the shift from the first flight could not be measured, so the plots were not moved. "
+                f"{item.location.note} {remedy}"
+            )
+        elif item.location.doubtful:
             notes[day] = (
                 f"{day}: the flight seems to lie {size:.2f} m from the first, but that may be wrong by "
                 f"{item.location.error_m:.2f} m, so the plots were not moved. {remedy}"
