@@ -262,3 +262,8 @@ def test_the_figure_has_a_panel_per_column_and_takes_any_name(tmp_path):
     figure = season_traits(table(a=bell(DAYS)).assign(**{"$x^{$": 1.0}), ["lai", "$x^{$"]).figure()
     figure.savefig(tmp_path / "curves.png", dpi=30)
     assert len(figure.axes) == 2
+
+
+def test_a_crop_that_is_first_flown_at_its_plateau_has_no_fastest_growth():
+    found = traits(DAYS[:9], a=[0.9, 0.9, 0.9, 0.9, 0.8, 0.6, 0.4, 0.2, 0.1]).loc["a"]
+    assert found[["max_rate", "max_rate_date"]].isna().all()

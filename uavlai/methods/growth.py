@@ -127,7 +127,9 @@ def curve_traits(
 
     rates = np.gradient(curves, axis=1)
     steepest = np.where(np.isfinite(rates), rates, -np.inf).argmax(axis=1)
-    max_rate = rates[plots, steepest]
+    # A curve that is level and then falls has only the spline's ripple for a rise.
+    rise = np.fmax.reduce(curves - np.fmin.accumulate(curves, axis=1), axis=1)
+    max_rate = _where(rise > _PEAK_PROMINENCE * extent, rates[plots, steepest])
     opening, closing = _end_flights(values)
     # The steepest day is found only if the flights saw slower growth both before and after it.
     second, last_but_one = days[opening[:, 1]], days[closing[:, 0]]
