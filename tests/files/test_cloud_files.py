@@ -100,3 +100,9 @@ def test_the_wkt_bit_says_which_record_holds(version, bit, code):
     header.vlrs.append(WktCoordinateSystemVlr(pyproj.CRS(32615).to_wkt("WKT1_GDAL")))
     header.global_encoding.wkt = bit
     assert stated_crs(header).crs.to_epsg() == code
+
+
+@pytest.mark.parametrize(("header", "mark"), [("X,Y,Z (ft)", ","), ("X [m] Y [m] Elevation [Feet]", " ")])
+def test_a_heading_gives_the_unit_of_heights(tmp_path, header, mark):
+    np.savetxt(tmp_path / "c.txt", XYZ / [1, 1, 0.3048], "%.8f", mark, header=header, comments="")
+    assert_all_points(gathered(tmp_path / "c.txt"), 1e-6)

@@ -17,7 +17,7 @@ import shapely
 from uavlai.errors import InputError
 from uavlai.files import existing_file
 from uavlai.readers.clouds.las_crs import Stated, stated_crs
-from uavlai.readers.clouds.plain import Columns, plain_format, read_plain
+from uavlai.readers.clouds.plain import Columns, plain_format, read_plain, xyz_height_unit_m
 from uavlai.readers.crs import crs_beside, crs_name, datum_notes, no_overlap, parse_crs, reproject
 from uavlai.readers.height_units import HeightUnit, vertical_unit_m
 from uavlai.readers.patterns import beside
@@ -148,7 +148,8 @@ def _plain_header(path: Path, name: str) -> _Header:
     if not count:
         raise InputError(f"{path}: holds no points. Export the cloud again.")
     bounds = np.concatenate([np.min(corners, axis=0), np.max(corners, axis=0)]).astype(float)
-    return _Header(name, count, bounds, Stated(None, None, None), step=step)
+    z_unit_m = xyz_height_unit_m(path) if name == "XYZ" else None
+    return _Header(name, count, bounds, Stated(None, None, z_unit_m), step=step)
 
 
 def read_header(path: Path) -> _Header:

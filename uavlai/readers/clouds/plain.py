@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
+from uavlai.readers.height_units import METRES
 from uavlai.readers.tables.names import without_unit
 
 TEXT_SUFFIXES = (".xyz", ".txt", ".csv", ".pts", ".asc")
@@ -109,6 +110,24 @@ def _ply(file: IO[bytes], chunk_points: int) -> Iterator[Columns]:
 
 def _xyz(file: IO[bytes], chunk_points: int) -> Iterator[Columns]:
     """By the names in the line above the numbers, or else from the first three columns."""
+    names, layout = _xyz_layout(file)
+    columns = _positions(names)
+    columns = columns if {"x", "y", "z"} <= set(columns) else {"x": 0, "y": 1, "z": 2}
+    file.seek(0)
+    return _text(file, columns, chunk_points, **layout)
+
+
+def xyz_height_unit_m(path: Path) -> float | None:
+    """Metres in the unit that a text file's heading gives its heights, as in `Z (ft)`."""
+    with path.open("rb") as file:
+        names = _xyz_layout(file)[0]
+    at = _positions(names).get("z")
+    unit = at is not None and re.search(r"[(\[](.*)[)\]]", names[at])
+    return METRES.get(unit[1].strip().lower()) if unit else None
+
+
+def _xyz_layout(file: IO[bytes]) -> tuple[list[str], dict[str, Any]]:
+    """The cells of the line above the numbers, and how pandas is to read those."""
     above = ""
     for number, line in enumerate(islice(file, _MOST_HEADER_LINES)):
         text = line.decode("utf-8-sig", "replace").strip().replace('"', "")
@@ -126,11 +145,10 @@ def _xyz(file: IO[bytes], chunk_points: int) -> Iterator[Columns]:
             >= 3
             and text[0] != "#"
         ):
-            columns = _positions(above.lstrip("#/ ").split(mark))
-            columns = columns if {"x", "y", "z"} <= set(columns) else {"x": 0, "y": 1, "z": 2}
+            # Where spaces part the columns, a unit in brackets still belongs to the name before it.
+            names = re.sub(r"\s+(?=[(\[])", "", above.lstrip("#/ ")).split(mark)
             decimal = "," if mark != "," and "," in text else "."
-            file.seek(0)
-            return _text(file, columns, chunk_points, sep=mark or r"\s+", decimal=decimal, skiprows=number)
+            return names, {"sep": mark or r"\s+", "decimal": decimal, "skiprows": number}
         above = text or above
     raise ValueError("no line holds x, y and z")
 
