@@ -159,3 +159,21 @@ def test_a_datum_step_coarser_than_a_plot_is_reported(tmp_path, crs, side, warne
     cube = write_tiff(tmp_path / "c.tif", scene(), NM, crs=f"EPSG:{crs}")
     notes = measure(cube, square.to_crs(4326)).run["notes"]
     assert any("accurate to only 2 m" in note for note in notes) == warned
+
+
+def test_an_outline_without_a_text_does_not_cost_the_others_their_names(tmp_path):
+    labels = [
+        [(0, "TEXT"), (8, "LABELS"), (10, box.centroid.x), (20, box.centroid.y), (40, 1), (1, name)]
+        for box, name in ((BOXES[1], "1"), (BOXES[2], "2"))
+    ]
+    plots, notes = read(dxf(tmp_path / "a.dxf", *map(polyline, BOXES), *labels), crs=UTM)
+    assert plots.plot_id.tolist() == ["unnamed 1", "1", "2"]
+    assert "1 outlines hold no text" in notes
+
+
+def test_a_kmz_whose_main_file_only_links_to_its_layer(tmp_path):
+    link = "<NetworkLink><Link><href>layers/a.kml</href></Link></NetworkLink>"
+    with zipfile.ZipFile(tmp_path / "b.kmz", "w") as archive:
+        archive.write(kml(tmp_path, link), "doc.kml")
+        archive.write(kml(tmp_path, placemark(0, "<name>101</name>")), "layers/a.kml")
+    assert read(tmp_path / "b.kmz")[0].plot_id.tolist() == ["101"]

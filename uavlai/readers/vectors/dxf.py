@@ -21,8 +21,17 @@ def dxf_layers(entities: gpd.GeoDataFrame) -> dict[str, gpd.GeoDataFrame]:
             # A hatch repeats the outline that it fills.
             shapes = shapes[area][~pd.Series(shapely.to_wkb(shapely.normalize(shapes[area]))).duplicated()]
         outline, text = texts.sindex.query(shapes, predicate="contains")
-        labelled = np.array_equal(np.sort(outline), np.arange(len(shapes)))
-        names = {"name": texts["Text"].to_numpy()[text[np.argsort(outline)]]} if labelled else {}
+        alone = np.bincount(outline, minlength=len(shapes))[outline] == 1
+        names = {}
+        # Numbering such plots in order would give them numbers that the drawing shows on other plots.
+        if 2 * alone.sum() >= len(shapes):
+            labels = np.array([f"unnamed {number + 1}" for number in range(len(shapes))], object)
+            labels[outline[alone]] = texts["Text"].to_numpy()[text[alone]]
+            names = {"name": labels}
+            if unnamed := len(shapes) - alone.sum():
+                notes.append(f"{unnamed} outlines hold no text or several, and are called 'unnamed'.")
+        elif len(outline):
+            notes.append("most outlines hold no text or several, so the texts do not name the plots.")
         layers[str(name)] = gpd.GeoDataFrame(names, geometry=shapes, crs=entities.crs)
         layers[str(name)].attrs["notes"] = notes
     return layers

@@ -55,7 +55,10 @@ def open_layers(file: Path, most_rows: int | None = None) -> Iterator[list[Layer
     try:
         # GDAL remarks on repeated feature numbers and measured geometry; neither is used.
         with warnings.catch_warnings(action="ignore"), _unpacked(file) as files:
-            yield [layer for member in files for layer in _layers(member, most_rows)]
+            layers = [layer for member in files for layer in _layers(member, most_rows)]
+            # GDAL's KMZ has a main file that only links to the others in the archive.
+            filled = [layer for layer in layers if file.suffix.lower() != ".kmz" or len(layer.read())]
+            yield filled or layers
     except InputError:
         raise
     except (RuntimeError, ValueError, SyntaxError, shapely.errors.ShapelyError) as error:
