@@ -14,6 +14,8 @@ from uavlai.errors import InputError, OutputError
 PathLike = str | os.PathLike[str]
 
 _SAMPLES, _SAMPLE_BYTES = 16, 2**14
+# File systems allow 255, and the names of journals and caches add to an output's.
+_LONGEST_NAME_BYTES = 240
 _SCRATCH = ".uavlai-"
 
 
@@ -35,7 +37,10 @@ def path_list(given: PathLike | Iterable[PathLike] | None) -> list[PathLike]:
 def user_path(path: PathLike) -> Path:
     """The path, with a leading `~` folder as the home folder. A name such as `~plots.gpkg` stays as it is."""
     given = Path(path)
-    return Path.home().joinpath(*given.parts[1:]) if given.parts[:1] == ("~",) else given
+    if given.parts[:1] != ("~",):
+        return given
+    # Path drops the dot of `./~`, which is a folder of that name.
+    return given.absolute() if os.fspath(path).startswith(".") else Path.home().joinpath(*given.parts[1:])
 
 
 def existing_file(path: PathLike) -> Path:
@@ -77,6 +82,8 @@ def check_output(
     target = user_path(path)
     if suffixes and target.suffix.lower() not in suffixes:
         raise OutputError(f"{path}: unknown output format. End the name with {' or '.join(suffixes)}.")
+    if len(os.fsencode(target.name)) > _LONGEST_NAME_BYTES:
+        raise OutputError(f"{path}: the name is too long. Use at most {_LONGEST_NAME_BYTES} plain letters.")
     if target.is_dir():
         raise OutputError(f"{path}: is a folder. Give a file name.")
     if target.exists():

@@ -19,7 +19,7 @@ from raster_files import NM, PLOTS, scene, write_tiff
 
 import uavlai
 from uavlai import OutputError
-from uavlai.files import check_output, fingerprint, publish_all, scratch_beside, staged
+from uavlai.files import check_output, fingerprint, publish_all, scratch_beside, staged, user_path
 from uavlai.outputs.geopackage.write import write_geopackage, write_plots
 from uavlai.readers.tables.table import read_table
 
@@ -186,3 +186,14 @@ def test_plots_that_qgis_is_editing_are_read_as_they_now_are(tmp_path):
     with closing(sqlite3.connect(tmp_path / "a!.gpkg")) as editor:
         editor.executescript("PRAGMA journal_mode = WAL; ALTER TABLE plots ADD COLUMN lai REAL DEFAULT 2")
         assert read_table(tmp_path / "a!.gpkg").lai.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("letters", [245, 300])
+def test_a_name_with_no_room_for_its_journal_is_refused(tmp_path, letters):
+    with pytest.raises(OutputError, match="too long"):
+        check_output(tmp_path / f"{'n' * letters}.gpkg")
+
+
+def test_a_folder_called_tilde_is_not_the_home_folder():
+    assert user_path("./~/a.gpkg") == Path.cwd() / "~" / "a.gpkg"
+    assert user_path("~/a.gpkg") == Path.home() / "a.gpkg"
