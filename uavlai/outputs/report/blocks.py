@@ -15,9 +15,11 @@ from PIL import Image
 
 from uavlai.outputs.tables import csv_bytes
 
-# Sharp on a slide and on a dense screen. On the page an inch takes 96 pixels.
-_DPI, _PAGE_DPI = 150, 96
+# Sharp enough for print. On the page an inch takes 96 pixels.
+_DPI, _PAGE_DPI = 130, 96
 _PHONE_IN = 4.0
+# Above this many shapes, a figure is smaller and quicker as pixels.
+MOST_VECTOR_SHAPES = 1500
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -132,7 +134,7 @@ def _pixels(figure: Figure) -> str:
     figure.set_dpi(_DPI)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    return image_uri(np.asarray(canvas.buffer_rgba())[..., :3], quality=88)
+    return image_uri(np.asarray(canvas.buffer_rgba())[..., :3], quality=70)
 
 
 def _narrowed(figure: Figure) -> bool:

@@ -11,7 +11,7 @@ from uavlai.outputs.report.field import GROUPS, MAIN, Field, Trait, days_of, is_
 from uavlai.outputs.report.overview import caveats, highest_day
 
 # These keep a page of 2,000 plots on 8 dates small enough to mail. A value takes about 8 bytes.
-MOST_VALUES = 900_000
+MOST_VALUES = 700_000
 _DIGITS, _CURVE_DIGITS = 6, 3
 _CURVE_DAYS = 24
 

@@ -15,12 +15,13 @@ from uavlai.outputs.report.records import without_folders
 from uavlai.results import headlines
 from uavlai.results.result import Result
 
+# In the order of the page's menu, which is also that in which they get room on the page.
 GROUPS = (
     MAIN := "Main traits",
-    MEASURED := "Other measurements",
-    SEASON := "Whole season",
     OWN := "Your columns",
     TRIAL := "Trial analysis",
+    SEASON := "Whole season",
+    MEASURED := "Other measurements",
     QUALITY := "Quality",
 )
 # Of each kind, the first column that has values is a main trait.

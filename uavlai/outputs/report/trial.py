@@ -19,8 +19,9 @@ from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, TESTS, leading_trait
 from uavlai.results.words import in_words
 
 _PARTS = ("trend", "corrected", "residual")
-# So many of the leading traits have their parts on the map, and so many genotype values fit a page.
-_MOST_MAPPED_TRAITS, _MOST_GENOTYPE_ROWS = 8, 60_000
+# So many of the leading traits have their parts on the map, while these stay within so many values.
+_MOST_MAPPED_TRAITS, _MOST_PART_VALUES = 5, 100_000
+_MOST_GENOTYPE_ROWS = 40_000
 _GENOTYPE_NUMBERS = ("plots", "mean", "blue", "blue_se", "blup", "blup_se", "reliability", "rank")
 # The usual level of significance.
 _CHANCE = 0.05
@@ -56,8 +57,9 @@ def add_trial(field: Field, trial: Result) -> None:
     field.add_traits(trial.table[KEYS + names], trial.columns, OWN)
     for name in names[:3] if alone else ():
         field.traits[name].group = MAIN
+    room = np.clip(_MOST_PART_VALUES // (len(_PARTS) * len(trial.table)), 1, _MOST_MAPPED_TRAITS)
     mapped = [own.name for group in (MAIN, OWN) for own in field.traits.values() if own.group == group]
-    mapped = [name for name in dict.fromkeys(mapped + names) if name in names][:_MOST_MAPPED_TRAITS]
+    mapped = [name for name in dict.fromkeys(mapped + names) if name in names][:room]
     parts = [f"{name}_{part}" for name in mapped for part in _PARTS if f"{name}_{part}" in trial.table]
     field.add_traits(trial.table[KEYS + parts], trial.columns, TRIAL)
 

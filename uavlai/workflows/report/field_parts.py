@@ -11,7 +11,7 @@ from uavlai.outputs.figures.masks import masks_figure
 from uavlai.outputs.figures.season import curves_figure, drawn_plots
 from uavlai.outputs.figures.sections import sections_figure
 from uavlai.outputs.report import overview, tables
-from uavlai.outputs.report.blocks import Block, Fact, Text, View, picture
+from uavlai.outputs.report.blocks import MOST_VECTOR_SHAPES, Block, Fact, Text, View, picture
 from uavlai.outputs.report.field import Field, Trait, days_of
 from uavlai.outputs.report.methods import extraction_methods
 from uavlai.outputs.report.records import without_folders
@@ -21,8 +21,6 @@ from uavlai.workflows import figures
 from uavlai.workflows.report.gallery import Gallery
 from uavlai.workflows.report.sections import METHODS, OVERVIEW, PLOTS, QUALITY, SPECTRA, Parts, note_parts
 
-# Above this many shapes, a map is smaller and quicker as pixels.
-_MOST_VECTOR_SHAPES = 1500
 # The tables of single plots stop here, unless the first is longer.
 _MOST_PRINTED_ROWS = 600
 _PAIRS = "Each flight has a typical plot, and beside it a flagged one or, failing that, the"
@@ -71,7 +69,12 @@ def _still(
         )
         figure = curves_figure(field.result.table, curves, field.result.columns)
         yield picture(
-            figure, "Growth curves", "Between flights the curves are interpolated.", numbers, phone=False
+            figure,
+            "Growth curves",
+            "Between flights the curves are interpolated.",
+            numbers,
+            len(field.result.table) <= MOST_VECTOR_SHAPES,
+            phone=False,
         )
     for sensor, drawings in gallery.stills.items():
         preview = find_sensor(sensor).preview
@@ -91,7 +94,7 @@ def _map(field: Field, plan: FieldPlan, trait: Trait) -> Block:
     figure = value_map(plan, rows, pd.Series(trait.values.ravel()), "", trait.column.unit)
     words = [trait.column.description.rstrip("."), "Each date has its own colour scale" * (len(days) > 1)]
     caption = " ".join([*(f"{text}." for text in words if text), *overview.caveats(field, trait).values()])
-    return picture(figure, trait.title, caption, field.wide(trait), len(rows) <= _MOST_VECTOR_SHAPES)
+    return picture(figure, trait.title, caption, field.wide(trait), len(rows) <= MOST_VECTOR_SHAPES)
 
 
 def _quality(field: Field, plan: FieldPlan | None) -> Iterator[Block]:
@@ -103,9 +106,7 @@ def _quality(field: Field, plan: FieldPlan | None) -> Iterator[Block]:
         if plan and not flagged.all():
             some = days_of(table).isin(doubts["day"]).to_numpy()
             figure = flag_map(plan, table[some], flagged[some])
-            shown = picture(
-                figure, "Where the flagged plots lie", "", None, some.sum() <= _MOST_VECTOR_SHAPES
-            )
+            shown = picture(figure, "Where the flagged plots lie", "", None, some.sum() <= MOST_VECTOR_SHAPES)
             yield View("", 0, [shown._replace(numbers=listed.numbers)])
     else:
         yield Text("No plot is flagged as doubtful.")

@@ -34,9 +34,11 @@ from uavlai.workflows.previews.reopen import reopen
 MOST_PLOT_VISITS = 1200
 _THINNED_PAIRS = {PixelPreview: 8, PointPreview: 2}
 # A pixel takes about a quarter of a byte on the page.
-_PLOT_PIXELS, _FLIGHT_PIXELS, _BACKDROP_PIXELS, _ONE_BACKDROP_PIXELS = 24e6, 6e6, 10e6, 2e6
-# However few its plots, a flight's cross-sections cost reading its whole cloud.
-_MOST_STILL_FLIGHTS, _MOST_THINNED_CUT_FLIGHTS = 8, 3
+_PLOT_PIXELS, _FLIGHT_PIXELS, _BACKDROP_PIXELS, _ONE_BACKDROP_PIXELS = 24e6, 6e6, 8e6, 2e6
+# A large trial needs the room for its numbers.
+_THINNED_SHRINKING = 6
+# A large trial has stills and cross-sections of few flights, since each of these costs reading a cloud.
+_MOST_STILL_FLIGHTS, _FEW_FLIGHTS = 8, 3
 
 
 @dataclass
@@ -57,12 +59,13 @@ def gather(field: Field, plan: FieldPlan, kept: Sequence[str], advance: Callable
     share = min(
         _PLOT_PIXELS / max(sum(len(flight_records(result.run, own)) for own in cameras), 1), _FLIGHT_PIXELS
     )
+    share /= _THINNED_SHRINKING if thinned else 1
     surveys: dict[tuple[str, str], Survey] = {}
     for sensor, kind in sensors:
         days, by_day = measured_days(result, sensor), {}
         if thinned and kind is PointPreview and not kept:
-            days = spread(days, _MOST_THINNED_CUT_FLIGHTS)
-        still_days = spread(days, _MOST_STILL_FLIGHTS)
+            days = spread(days, _FEW_FLIGHTS)
+        still_days = spread(days, _FEW_FLIGHTS if thinned else _MOST_STILL_FLIGHTS)
         for day in days:
             advance(f"Drawing {sensor} {day}".strip())
             try:

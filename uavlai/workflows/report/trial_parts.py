@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from uavlai.outputs.report import trial as shown
-from uavlai.outputs.report.blocks import Block, Text, View, picture
+from uavlai.outputs.report.blocks import MOST_VECTOR_SHAPES, Block, Text, View, picture
 from uavlai.outputs.report.records import without_folders
 from uavlai.results.result import Result
 from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, rows_of
@@ -57,7 +57,12 @@ def _still(result: Result, leading: pd.DataFrame) -> Iterator[Block]:
     for kind in (kind for kind in _TITLES if kind in kinds):
         title = _TITLES[kind].format(shown.subject(trial, best, unit=True), trial.columns[trait].label)
         yield picture(
-            trial.figure(kind, trait, None if pd.isna(date) else date), title, "", numbers[kind], phone=False
+            trial.figure(kind, trait, None if pd.isna(date) else date),
+            title,
+            "",
+            numbers[kind],
+            len(result.table) <= MOST_VECTOR_SHAPES,
+            phone=False,
         )
     yield shown.summary_table(result, traits)
     if "ranking" in kinds:

@@ -1,6 +1,6 @@
 // The table of plots, to sort, search and choose from.
 
-const ROWS_AT_ONCE = 150;
+const ROWS_AT_ONCE = 60;
 
 class PlotTable {
   constructor(panel, field) {

@@ -127,8 +127,9 @@ function isChosen(field, { levels }) {
 
 function rankingPanel(field, analysis, width, whole, expand) {
   const [rows, { genotypes }] = [genotypeRows(field, analysis), analysis];
+  const few = field.state.chosen.size <= 10 * ENDS_SHOWN;
   const shown = (row, rank) =>
-    whole || rank < ENDS_SHOWN || rank >= rows.length - ENDS_SHOWN / 2 || isChosen(field, row);
+    whole || rank < ENDS_SHOWN || rank >= rows.length - ENDS_SHOWN / 2 || (few && isChosen(field, row));
   const kept = rows.map((row, rank) => (shown(row, rank) ? row : null));
   const chart = intervalChart(
     field,
