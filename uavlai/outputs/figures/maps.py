@@ -88,7 +88,10 @@ def _closed_gaps(starts: np.ndarray, longest: float) -> np.ndarray:
 def value_map(
     plan: FieldPlan, rows: pd.DataFrame, values: pd.Series, title: str, unit: str = "", by_date: bool = True
 ) -> Figure:
-    """The plots of `rows` coloured by `values`, in classes of each date's own or else of all together."""
+    """The plots of `rows` coloured by `values`, in classes of each date's own or else of all together.
+
+    Where `rows` has a column `flagged` that is true, the plot gets a triangle.
+    """
     numbers, days = values.to_numpy(float, na_value=np.nan), _days(rows)
     colours, scales = to_rgba_array([_BLANK] * len(rows)), {}
     for day in np.unique(days[np.isfinite(numbers)]):
@@ -177,6 +180,12 @@ def _draw(
         axes.add_collection(
             PathCollection(paths, facecolors=colours[here], transform=placed, snap=False, **edges), False
         )
+        if "flagged" in rows and len(marked := here[rows["flagged"].to_numpy()[here]]):
+            # Near a corner, which leaves the plot's name free.
+            rings = [np.asarray(plan.paths[name].vertices)[:-1] for name in ids[marked]]
+            x, y = np.transpose([(2 * ring[0] + ring.mean(axis=0)) / 3 for ring in rings])
+            mark = {"color": COLOURS[1], "mec": "white", "mew": 0.5, "markersize": np.clip(points, 4, 7)}
+            axes.plot(x, y, "^", transform=placed, **mark)
         if named.sum() <= _MOST_LABELS:
             for row in here[named[here]]:
                 _name(axes, placed, plan.paths[ids[row]], str(ids[row]), colours[row], points, scale * 72)

@@ -161,6 +161,11 @@ class Field:
         # A row for a whole season has the flags of all its flights, and bare soil is among most.
         return rows[~(rows["finding"] & (rows["day"] == ""))] if "season" in self.result.run else rows
 
+    def doubtful(self, trait: Trait) -> set[tuple[str, str]]:
+        """The plots and days on which a trait is flagged. One without a date rests on all days."""
+        doubts = self.flags[~self.flags["finding"]]
+        return {(plot, day * trait.dated) for plot, day in zip(doubts["plot"], doubts["day"], strict=True)}
+
     def wide(self, trait: Trait) -> pd.DataFrame:
         """A row for each plot, with the trait and its interval on each date."""
         parts = {trait.name: trait.values} | dict(zip(("low", "high"), trait.interval or (), strict=False))

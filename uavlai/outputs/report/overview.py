@@ -157,7 +157,7 @@ def _flagged(field: Field) -> Iterator[Fact]:
     troubles = doubts.assign(flag=[meanings.get(flag, flag) for flag in doubts["flag"]]).drop_duplicates()
     counts = troubles["flag"].value_counts()
     for meaning, times in counts.head(MOST_LINES).items():
-        yield Fact(WRONG, f"{times:,} of them: {meaning}")
+        yield Fact(WRONG, f"{counted(times, 'flag')}: {meaning}")
     if len(counts) > MOST_LINES:
         yield Fact(WRONG, f"{counted(len(counts) - MOST_LINES, 'other flag')}: see Quality.")
     if "settings" in field.result.run and "predictions" not in field.result.run:

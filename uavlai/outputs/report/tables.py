@@ -60,8 +60,7 @@ def spread_table(field: Field) -> Table:
 def plot_table(field: Field, trait: Trait) -> Table:
     """A trait of every plot on every date."""
     factors, days = dict(list(field.factors.items())[:_MOST_FACTORS]), field.days_for(trait)
-    doubts = field.flags[~field.flags["finding"]]
-    flagged = set(zip(doubts["plot"], doubts["day"], strict=True))
+    flagged = field.doubtful(trait)
 
     def cell(rank: int, plot: int) -> str:
         text = trait.text(trait.values[rank, plot])

@@ -135,6 +135,7 @@ def examples(flight: Source, pairs: int) -> dict[int, str]:
     apart = abs(cover[seen] - np.median(cover[seen]))
     heights = isinstance(flight.sensor.preview, PointPreview)
     hard, hardest = (cover[seen], "Densest: plot") if heights else (apart, "Least typical: plot")
+    hardest = hardest if np.ptp(cover[seen]) else "Another: plot"
     typical = [(plot, "Typical: plot") for plot in seen[np.lexsort((apart, rarity))]]
     doubtful = [(seen[at], "Flagged: plot" if rarity[at] else hardest) for at in np.lexsort((-hard, -rarity))]
     chosen: dict[int, str] = {}

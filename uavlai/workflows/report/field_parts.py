@@ -91,8 +91,11 @@ def _still(
 def _map(field: Field, plan: FieldPlan, trait: Trait) -> Block:
     days = pd.to_datetime(field.days_for(trait))
     rows = pd.MultiIndex.from_product([days, field.plots], names=KEYS[::-1]).to_frame(index=False)
+    flagged = field.doubtful(trait)
+    rows["flagged"] = [key in flagged for key in zip(rows["plot_id"], days_of(rows), strict=True)]
     figure = value_map(plan, rows, pd.Series(trait.values.ravel()), "", trait.column.unit)
     words = [trait.column.description.rstrip("."), "Each date has its own colour scale" * (len(days) > 1)]
+    words.append("▲ marks a flagged plot" * bool(flagged))
     caption = " ".join([*(f"{text}." for text in words if text), *overview.caveats(field, trait).values()])
     return picture(figure, trait.title, caption, field.wide(trait), len(rows) <= MOST_VECTOR_SHAPES)
 

@@ -115,7 +115,11 @@ function plotPictures(field, plot, width) {
       "figure",
       { class: "mask" },
       maskPair(own),
-      html("figcaption", {}, `${field.day && `${field.day}: `}${caption} Blue is background.`),
+      html(
+        "figcaption",
+        {},
+        `${field.day && `${field.day}: `}${caption} Blue is background. The plot is turned level.`,
+      ),
     );
   });
   if (
