@@ -214,3 +214,25 @@ def test_a_stage_between_two_limits_stays_between_them():
     )
     blues = result.genotypes.pivot(index="genotype", columns="trait", values="blue")
     np.testing.assert_allclose(blues["stage"], blues["value"], atol=0.01)
+
+
+@pytest.mark.parametrize(("checks", "flagged"), [(1, True), (4, False)])
+def test_an_augmented_design_with_too_few_checks_is_flagged(checks, flagged):
+    random, table = np.random.default_rng(0), varieties(rows=6, columns=20, genotypes=120)
+    for check in range(checks):
+        plots = 20 * np.arange(6) + 5 * random.integers(4, size=6) + check
+        table.loc[plots, "entry_name"] = f"check {check}"
+        table.loc[plots, "value"] += 10 - table["true"][plots]
+    result = uavlai.trial(table, **PLACED)
+    assert (result.genotypes["qc_flags"].str.contains("few_checks") == flagged).all()
+
+
+def test_dates_written_as_text_are_a_trait_under_any_name(tmp_path):
+    table = varieties()
+    days = (3 * table.pop("value")).round()
+    table["Heading"] = pd.Timestamp("2023-12-31") + pd.to_timedelta(days, "D")
+    table.drop(columns="true").assign(sown="2023-10-01").to_csv(tmp_path / "book.csv", index=False)
+    found = uavlai.trial(tmp_path / "book.csv", genotype="entry_name", replicate="rep").genotypes
+    assert set(found["trait"]) == {"soil", "Heading"}
+    means = found[found["trait"] == "Heading"].set_index("genotype")["mean"]
+    np.testing.assert_allclose(means, days.groupby(table["entry_name"]).mean()[means.index])

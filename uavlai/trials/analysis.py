@@ -17,12 +17,13 @@ from uavlai.trials.reml import ZERO
 NO_SIGNAL, NOT_CONVERGED, TIED = "no_genetic_signal", "not_converged", "tied_values"
 OUTLIER, CENSORED, ALL_CENSORED = "outlier", "censored", "all_censored"
 EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS = "empty_cells", "one_area", "whole_plots_suspected"
-NOT_ANALYSED = "not_analysed"
+NOT_ANALYSED, FEW_CHECKS = "not_analysed", "few_checks"
 TRIAL_FLAGS = {
     NOT_ANALYSED: "The trait could not be analysed. Its message says why.",
     NO_SIGNAL: "The genotypes differ no more than chance would make them, so they are not ranked.",
     NOT_CONVERGED: "The variances did not settle, so the values and errors may be off.",
     TIED: "Most plots have the very same value, which the model does not expect. Distrust the errors.",
+    FEW_CHECKS: "Too few plots repeat a genotype to measure the error and the trend. Distrust the errors.",
     OUTLIER: "A plot's residual is too large for chance. It was kept: check its value.",
     CENSORED: "The flights did not see some plots reach this stage. Their values were estimated.",
     ALL_CENSORED: "The flights saw none of these plots reach this stage, so the value is a rough guess.",
@@ -36,6 +37,9 @@ _FEWEST_VALUES = 4
 _LARGEST = 1e30
 # Shares of a trait's plots: those with one same value, and those that are censored.
 _MOST_TIED, _MOST_CENSORED = 0.75, 0.75
+# Degrees of freedom for error that a trial of mostly single plots needs. With 2, 7 and 12 of them, the BLUEs'
+# 90 % intervals held 57, 75 and 85 % in simulated augmented designs.
+_FEWEST_CHECK_DF = 12
 _NOT_POSITION = (genotypes.TREATMENT, genotypes.INTERACTION, treatments.CELLS)
 
 
@@ -127,9 +131,11 @@ class Analysis:
     def _add_genotypes(
         self, result: TraitResult, found: genotypes.GenotypeValues, rows: "_Rows", flags: list[str]
     ) -> list[str]:
-        raised = [NO_SIGNAL] * (found.p_value >= treatments.TEST_LEVEL)
+        model, ranked = found.fit.model, found.p_value < treatments.TEST_LEVEL
+        few_checks = np.median(model.sizes) == 1 and model.with_fixed_groups().residual_df < _FEWEST_CHECK_DF
+        raised = [NO_SIGNAL] * (not ranked) + [FEW_CHECKS] * bool(few_checks)
         table = rows.grouped(self.design.codes(self.design.genotype), flags + raised)
-        rank = found.table["blup"].rank(method="min", ascending=False) * (np.nan if raised else 1)
+        rank = found.table["blup"].rank(method="min", ascending=False) * (1 if ranked else np.nan)
         table = pd.concat([table.drop(columns=FLAGS), found.table.assign(rank=rank), table[FLAGS]], axis=1)
         table.index = self.design.factors[self.design.genotype].cat.categories
         result.genotypes = table.reindex(self._names).fillna({"plots": 0, FLAGS: ""})
@@ -137,7 +143,7 @@ class Analysis:
             "genotypes": len(table),
             "heritability": found.heritability,
             "genetic_p": found.p_value,
-            "ranked": not raised,
+            "ranked": ranked,
         }
         return raised
 

@@ -11,7 +11,7 @@ from uavlai.columns import FLAGS, STD_PREFIX, join_flags, split_flags
 from uavlai.errors import InputError
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.readers.tables.cells import numbers
-from uavlai.readers.tables.dates import date_column, parse_dates
+from uavlai.readers.tables.dates import date_column, is_date, parse_dates
 from uavlai.readers.tables.ids import ID_NAMES
 from uavlai.readers.tables.names import listed, loose, match_column
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, PLACES, TIMES
@@ -112,7 +112,12 @@ def _usual(possible: list[str], by_name_only: Sequence[str]) -> list[str]:
 
 
 def _is_date(values: pd.Series) -> bool:
-    return values.dtype.kind == "M" or (values.dtype.kind == "O" and str(values.name).endswith("_date"))
+    if values.dtype.kind != "O":
+        return values.dtype.kind == "M"
+    if str(values.name).endswith("_date"):
+        return True
+    written = values.dropna().astype(str).unique()
+    return len(written) > 1 and all(map(is_date, written)) and not _holds_numbers(values)
 
 
 def _holds_numbers(values: pd.Series) -> bool:
@@ -128,7 +133,7 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
     except InputError as error:
         yield Trait(name, pd.NaT, problem=str(error))
         return
-    known, is_date = ~np.isnan(values), _is_date(source.table[name])
+    known, holds_dates = ~np.isnan(values), _is_date(source.table[name])
     flags = _flags(source.table, name)
     rounds = _rounds(source.date.where(known), source.plot)
     codes, dates = pd.factorize(rounds, sort=True, use_na_sentinel=False)
@@ -150,7 +155,7 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
         key = (f"{name}_{date}", pd.NaT) if isinstance(date, str) else (name, pd.Timestamp(date))
         remarks = {_AVERAGED: counts.max() > 1, _ONE_ROUND: source.date[rows].nunique() > 1}
         made = tuple(remark for remark, true in remarks.items() if true and not constant)
-        yield Trait(*key, means[:, 0], means[:, 1:], plot_flags, is_date, made)
+        yield Trait(*key, means[:, 0], means[:, 1:], plot_flags, holds_dates, made)
 
 
 def _rounds(dates: pd.Series, plot: np.ndarray) -> pd.Series:
