@@ -40,12 +40,21 @@ def test_a_training_row_gets_its_held_out_prediction(model, change):
     np.testing.assert_allclose(result[VALUES], expected)
 
 
+@pytest.mark.parametrize("date", DATES)
+def test_a_training_flight_is_known_when_rounded_and_without_its_date(model, date):
+    flight = trial_table().query("date == @date")
+    result = model.predict(flight.drop(columns="date").round(3))
+    assert result["in_training"].all()
+    np.testing.assert_allclose(result[VALUES], model.predict(flight)[VALUES])
+
+
 @settings(max_examples=10)
 @given(st.integers(1, 10**6))
 def test_another_trial_with_the_same_names_and_dates_is_not_in_training(model, seed):
     table = trial_table(seed=seed)
     assert not model.predict(table)["in_training"].any()
-    assert not model.predict(table.drop(columns="plot_id"))["in_training"].any()
+    for key in ("plot_id", "date"):
+        assert not model.predict(table.drop(columns=key))["in_training"].any()
 
 
 def test_a_new_plot_may_share_its_features_where_training_plots_did():
@@ -159,6 +168,13 @@ def test_readings_that_agree_change_little_and_absurd_ones_are_named(model, site
     assert "plot 002 disagrees" in caplog.text
     with pytest.raises(InputError, match="model's unit"):
         model.predict(site, truth=agreeing.assign(lai=-9))
+
+
+@pytest.mark.parametrize(("factors", "flagged"), [(1, False), ([1, 1, 10, 1, 1], True), (100, True)])
+def test_a_slip_or_another_unit_in_the_readings_flags_every_row(model, site, factors, flagged):
+    few = site[["plot_id", "lai"]][:5]
+    result = model.predict(site, truth=few.assign(lai=few["lai"] * factors))
+    assert (result["qc_flags"].str.contains("readings_disagree") == flagged).all()
 
 
 @settings(max_examples=15)

@@ -70,6 +70,16 @@ def test_flights_that_do_not_match_are_refused_or_flagged(model):
     assert model.predict(season(1, "2025-04-11", (30, 60, 90))[0]).flag_counts()["other_conditions"] == 40
 
 
+def test_until_in_a_second_year_gives_a_model_that_predicts_as_early():
+    years = []
+    for seed, sown in enumerate(("2024-05-01", "2025-04-11", "2026-04-20")):
+        features, truth = season(seed, sown)
+        years.append(features.flat().merge(truth).assign(sown=sown))
+    model = uavlai.train(pd.concat(years[:2]), target="yield", model="ridge", until="2025-06-01")
+    assert model.summary["season"]["days"] == [30, 50] and model.scores["n"] == 80
+    assert model.predict(years[2][:80])["yield_pred"].notna().sum() == 40
+
+
 def test_compare_shows_how_early_as_until_does():
     features, truth = season()
     options = {"truth": truth, "target": "yield", "model": "ridge"}

@@ -122,7 +122,7 @@ class Trained:
         values, outside = np.vstack([predicted, ends]), empty | ~(novelty <= 1)
         if self.signatures is None:
             return Estimates(
-                predicted, ends[0], ends[1], outside, ~outside & (named is not None and named >= 0)
+                predicted, ends[0], ends[1], outside, ~outside & (named is not None and named[:, 0] >= 0)
             )
         held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
         found = self.signatures.find(X, filled, named)

@@ -40,7 +40,8 @@ class Signatures:
     def find(self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None) -> np.ndarray:
         """The training row that each row is, or -1.
 
-        `named` is the training row with the same plot and date, or -1. It is None if either side lacks names.
+        `named` lists for each row the training rows that its plot and date allow, padded with -1. It is None
+        if either side lacks names.
         """
         from scipy.spatial import KDTree
 
@@ -55,7 +56,8 @@ class Signatures:
         if len(np.unique(self.rows, axis=0)) < len(self.rows) > 2 * (found >= 0).sum():
             found[:] = -1
         # A flight that was measured again has slightly different features. Another trial's are unrelated.
-        distance = np.where(named < 0, np.inf, np.linalg.norm(own - self.rows[named], axis=1))
+        distances = np.where(named < 0, np.inf, np.linalg.norm(own[:, None] - self.rows[named], axis=2))
+        distance, named = distances.min(axis=1), named[np.arange(len(named)), distances.argmin(axis=1)]
         same_flights = 2 * (distance <= self.spacing).sum() > (named >= 0).sum()
         reaches = np.where(same_flights & (found < 0), 1, _IDENTICAL)
         return np.where(distance <= self.spacing * reaches, named, found)

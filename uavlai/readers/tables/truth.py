@@ -244,7 +244,8 @@ def _nothing_matches(
         )
     return (
         f"{name}: none of its dates ({_distinct(ground['date'])}) is near enough to a flight in {where} "
-        f"({_distinct(table['date'])}). Check the dates, or allow more days with --tolerance."
+        f"({_distinct(table['date'])}). Check the dates, or allow more days with --tolerance. For an "
+        "end-of-season trait such as yield, rename the column of dates to harvest_date."
     )
 
 

@@ -94,7 +94,10 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
 
 
 def _namesakes(trained: Trained, source: Source, plot_column: str | None) -> np.ndarray | None:
-    """For each row, the training row with the same plot and date, or -1. None if either side has no names."""
+    """For each row, the training rows with its plot and date, padded with -1. None without names.
+
+    A row without a date may be any of its plot's flights.
+    """
     # A column that numbers the samples within each plot names nothing.
     is_named = 2 * len(set(zip(trained.plots, trained.dates, strict=True))) > len(trained.plots)
     if not (plot_column and any(trained.plots) and is_named):
@@ -103,14 +106,12 @@ def _namesakes(trained: Trained, source: Source, plot_column: str | None) -> np.
     spelling = match_ids(ids, trained.plots)
     # A flight may have been extracted once with its date and once without.
     dated = any(trained.dates) and source.dates.notna().any()
-    rows: dict[tuple, int] = {
-        (plot, dated and date): row
-        for row, (plot, date) in enumerate(zip(trained.plots, trained.dates, strict=True))
-        if plot
-    }
-    return np.array(
-        [
-            rows.get((spelling.get(plot), dated and date), -1)
-            for plot, date in zip(ids, source.dates, strict=True)
-        ]
-    )
+    rows: dict[tuple, dict[str | None, int]] = {}
+    for row, (plot, date) in enumerate(zip(trained.plots, trained.dates, strict=True)):
+        if plot:
+            rows.setdefault((plot, dated and date), {})[date] = row
+    named = np.full((len(ids), max(map(len, rows.values()))), -1)
+    for own, plot, date in zip(named, ids, source.dates, strict=True):
+        found = list(rows.get((spelling.get(plot), dated and date), {}).values())
+        own[: len(found)] = found
+    return named

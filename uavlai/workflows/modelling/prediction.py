@@ -36,10 +36,15 @@ PREDICTION_FLAGS = {
     "other_conditions": "The features were made otherwise than the model's, so they may mean something else.",
     "in_sample_fit": "The model was trained on this row, and its file is too old to give the held-out "
     "prediction. The fit is better than on new plots: train again before publishing it.",
+    "readings_disagree": "The readings miss the recalibrated predictions by far more than the intervals "
+    "allow. Check them for a slip or another unit, and predict again.",
 }
 MOST_READINGS = 1000
 # A reading this many standard deviations from what the other readings predict is probably a slip.
 _SUSPECT = 4.0
+# It spoils every row once the readings' root-mean-square miss is this many, and is also more than the plots
+# differ by. A sound reading at the end of the range may be missed widely, but by less than that.
+_SPOILT = 2.0
 
 
 def with_predictions(
@@ -53,7 +58,8 @@ def with_predictions(
 ) -> Features | pd.DataFrame:
     """`inputs` are the files that the model came from. With `as_result`, a plain table gives one too."""
     rows = ModelRows.of(trained, Source.read(table, as_list(id)), id)
-    estimates, source, recalibration = rows.estimates, rows.source, None
+    estimates, source = rows.estimates, rows.source
+    recalibration: dict[str, Any] = {}
     if truth is not None:
         days = DEFAULT_TOLERANCE_DAYS if tolerance_days is None else tolerance_days
         estimates, recalibration = _recalibrated(rows, truth, days, id)
@@ -66,7 +72,8 @@ def with_predictions(
         for note in notes:
             log.log(level, note)
     own = table if isinstance(table, pd.DataFrame) and not trained.schedule else source.table
-    predicted = _predicted_table(source.result.table if source.result else own, rows, estimates)
+    spoilt = recalibration.get("readings_disagree", False)
+    predicted = _predicted_table(source.result.table if source.result else own, rows, estimates, spoilt)
     if source.result is None and not as_result:
         return predicted
 
@@ -110,14 +117,17 @@ def _recalibrated(
         f"Recalibrated with {len(read)} readings. On them the model's bias was {old['bias']:+.3g} and its "
         f"RMSE {three_figures(old['rmse'])}; that is now {three_figures(now['rmse'])}, each left out in turn."
     )
-    if len(read) > 2 and (misfit := np.abs(y - predicted)[read] / spread[read]).max() > _SUSPECT:
+    misfit = np.abs(y - predicted)[read] / spread[read]
+    if len(read) > 2 and misfit.max() > _SUSPECT:
         plot = joined.table["plot_id"].iloc[known[read[misfit.argmax()]]]
         rows.warnings.append(f"The reading of plot {plot} disagrees with the others. Check it for a slip.")
+    widely = np.mean(misfit**2) > _SPOILT**2 and now["rmse"] > new.predicted.std()
     record = {
         "readings": len(read),
         "bias_before": old["bias"],
         "rmse_before": old["rmse"],
         "rmse": now["rmse"],
+        "readings_disagree": bool(misfit.max() > _SUSPECT and widely),
     }
     return Estimates(values[0], values[1], values[2], before.outside, used), record | {
         "truth": joined.summary
@@ -136,7 +146,9 @@ def _with_keys(predicted: pd.DataFrame) -> pd.DataFrame:
     return predicted
 
 
-def _predicted_table(table: pd.DataFrame, rows: ModelRows, estimates: Estimates) -> pd.DataFrame:
+def _predicted_table(
+    table: pd.DataFrame, rows: ModelRows, estimates: Estimates, spoilt: bool
+) -> pd.DataFrame:
     trained, (*values, outside, in_training) = rows.trained, estimates
     names = [trained.target + ending for ending in PREDICTION_ENDINGS]
     gaps = np.isnan(rows.X)
@@ -151,7 +163,8 @@ def _predicted_table(table: pd.DataFrame, rows: ModelRows, estimates: Estimates)
 
     earlier = table[FLAGS].tolist() if FLAGS in table else [""] * len(table)
     in_sample = rows.estimates.in_training & (trained.signatures is None)
-    raised = outside | rows.differs, gaps.any(axis=1) & ~empty, empty, rows.differs, in_sample
+    partial = gaps.any(axis=1) & ~empty
+    raised = outside | rows.differs, partial, empty, rows.differs, in_sample, ~empty & spoilt
     flags = list(map(flags_of, earlier, *(each.tolist() for each in raised)))
     if shared and IN_TRAINING in table:
         in_training = in_training | table[IN_TRAINING].eq(True).to_numpy(bool, na_value=False)

@@ -98,6 +98,9 @@ def one_row_per_plot(data: Dataset, source: Source, plot_column: str | None, thi
     usual = flights[
         flights["plot"] == schedules.index[schedules.map(schedules.value_counts().to_dict().get).argmax()]
     ]
+    # Where another season ends sooner, the model must not ask for flights that it cannot use.
+    ends = np.sort(flights.groupby("plot")["day"].max())
+    usual = usual[usual["day"] <= max(ends[int(_MOST_MISSING * len(ends))] + REACH_DAYS, usual["day"].min())]
     if len(usual) * len(features) > MOST_COLUMNS:
         raise InputError(
             f"{source.where}: {len(features):,} features on {len(usual)} flights are over the limit of "
@@ -110,6 +113,8 @@ def one_row_per_plot(data: Dataset, source: Source, plot_column: str | None, thi
     data.notes.append(
         f"'{data.target}' is taken as an end-of-season trait: one row per plot, from the flights of "
         f"{listed(schedule.dates)}."
+        + " Other sowings' flights are interpolated to the same days after sowing."
+        * (sown and flights.groupby("plot")["date"].first().nunique() > 1)
     )
     log.info(data.notes[-1])
     rows = data.rows.drop(columns=["date", *varying_columns(data.rows, plot)], errors="ignore")
