@@ -107,6 +107,15 @@ def test_the_model_sees_a_window_with_the_area_of_its_plots(field, sensors, mode
     assert cell["lai_pred"].item() == pytest.approx(predicted, abs=0.05)
 
 
+def test_a_count_of_points_holds_where_the_boundary_cuts_a_window(flight):
+    features = uavlai.extract(flight["plots"], las=flight["las"])
+    counts = features.table[["plot_id"]].assign(count=features.table["lidar_plant_points"])
+    model = uavlai.train(features, truth=counts, target="count", model="plsr", features="lidar_plant_points")
+    dense = FIELD.outlines().iloc[[FIELD.traits.lai.idxmax()]]
+    predicted = uavlai.map(las=flight["las"], boundary=dense, model=model)["count_pred"].to_series().dropna()
+    assert predicted.to_numpy() == pytest.approx(counts["count"][dense.index[0]], rel=0.2)
+
+
 def test_tiles_leave_no_seam(flight, tmp_path):
     with rasterio.open(flight["rgb"]) as whole:
         for name, left, width in (("west", 0, 437), ("east", 437, whole.width - 437)):

@@ -58,8 +58,8 @@ class Lattice(NamedTuple):
         x, y, half = self.x[columns], self.y[rows], side_m / 2
         return shapely.box(x - half, y - half, x + half, y + half)
 
-    def corners(self, values: np.ndarray, cells: Lattice) -> tuple[np.ndarray, np.ndarray]:
-        """For each of the `cells`, our four `values` around it and their bilinear weights."""
+    def interpolate(self, values: np.ndarray, cells: Lattice) -> np.ndarray:
+        """Our values at the `cells`, bilinearly. A neighbour without a value is left out."""
 
         def around(positions: np.ndarray, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
             below, share = np.divmod(positions.round(6), 1)
@@ -67,19 +67,7 @@ class Lattice(NamedTuple):
 
         rows = around((self.y[0] - cells.y) / self.step_m, len(self.y))
         columns = around((cells.x - self.x[0]) / self.step_m, len(self.x))
-        found = [values[np.ix_(row, column)] for row, _ in rows for column, _ in columns]
-        return np.array(found), np.array(
-            [np.outer(down, across) for _, down in rows for _, across in columns]
-        )
-
-    def interpolate(self, values: np.ndarray, cells: Lattice) -> np.ndarray:
-        """Our values at the `cells`, bilinearly. A neighbour without a value is left out."""
-        found, weights = self.corners(values, cells)
-        weights = weights * np.isfinite(found)
+        found = np.array([values[np.ix_(row, column)] for row, _ in rows for column, _ in columns])
+        weights = np.isfinite(found) * [np.outer(down, across) for _, down in rows for _, across in columns]
         with np.errstate(invalid="ignore"):
             return (np.nan_to_num(found) * weights).sum(axis=0) / weights.sum(axis=0)
-
-    def any_around(self, marked: np.ndarray, cells: Lattice) -> np.ndarray:
-        """Which of the `cells` are interpolated from a marked value of ours."""
-        found, weights = self.corners(marked, cells)
-        return (found & (weights > 0)).any(axis=0)

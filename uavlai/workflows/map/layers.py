@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _OUTSIDE = "outside_training"
 # Bare soil is a finding, and no reason for caution.
 _NO_CAUTION = "_no_plants"
+# A cell takes a flag of its windows when those that have it weigh this much in its prediction.
+_FLAGGED_SHARE = 0.5
 # A GeoTIFF's bands share one type, and float32 holds whole numbers of 24 bits.
 _MOST_FLAGS = 24
 
@@ -32,6 +34,7 @@ class Part(NamedTuple):
 
     lattice: Lattice
     measured: np.ndarray
+    side_m: float
 
     def grid(self, rows: pd.Series) -> np.ndarray:
         values = np.full(self.lattice.shape, np.nan, np.float32)
@@ -62,7 +65,9 @@ def as_dataset(features: Features, cells: Part, model: Model | None, windows: Pa
     has_data = cells.grid((coverage > 0).any(axis=1)) == 1 if len(coverage.columns) else cells.measured
     flags = cells.flags(rows[FLAGS])
     if model and windows:
-        described = model.predict(replace(features, table=features.table.iloc[count:]))
+        described = model.predict(
+            replace(features, table=_as_whole(features.table.iloc[count:], windows.side_m))
+        )
         rows = described.table
         for name in (model.target + ending for ending in PREDICTION_ENDINGS):
             layers[name] = windows.lattice.interpolate(windows.grid(rows[name]), lattice)
@@ -70,7 +75,9 @@ def as_dataset(features: Features, cells: Part, model: Model | None, windows: Pa
         for name, raised in windows.flags(used).items():
             # At the edge of the data a window is always cut short. The cell's own coverage is what counts.
             if not name.endswith("_partial_coverage"):
-                flags[name] = flags.get(name, False) | windows.lattice.any_around(raised, lattice)
+                flags[name] = flags.get(name, False) | (
+                    windows.lattice.interpolate(raised, lattice) >= _FLAGGED_SHARE
+                )
         layers[_OUTSIDE] = flags.get(_OUTSIDE, np.zeros(lattice.shape))
 
     names = sorted(name for name, raised in flags.items() if raised[has_data].any())
@@ -94,3 +101,11 @@ def as_dataset(features: Features, cells: Part, model: Model | None, windows: Pa
         "run": json.dumps(json_values(described.run)),
     }
     return xr.Dataset({name: variable(name) for name in layers}, {"y": lattice.y, "x": lattice.x}, attrs)
+
+
+def _as_whole(windows: pd.DataFrame, side_m: float) -> pd.DataFrame:
+    """Scale the one feature that grows with area, in windows that an edge cuts short."""
+    if "lidar_plant_points" not in windows:
+        return windows
+    seen = windows.area * windows["qc_lidar_coverage"] / side_m**2
+    return windows.assign(lidar_plant_points=windows["lidar_plant_points"] / seen.where(seen > 0))

@@ -172,7 +172,7 @@ def _cells(area: shapely.Geometry, cell_m: float) -> tuple[Part, np.ndarray]:
     inside = lattice.inside(area)
     if not inside.any():
         raise InputError(f"No cell of {cell_m:g} m has its centre in the field. Give a smaller --cell.")
-    return Part(lattice, inside), lattice.squares(inside, cell_m)
+    return Part(lattice, inside, cell_m), lattice.squares(inside, cell_m)
 
 
 def _windows(cells: Lattice, area: shapely.Geometry, side_m: float, cut: bool) -> tuple[Part, np.ndarray]:
@@ -183,4 +183,4 @@ def _windows(cells: Lattice, area: shapely.Geometry, side_m: float, cut: bool) -
     if cut:
         edge = ~shapely.contains(area, squares)
         squares[edge] = shapely.buffer(shapely.intersection(squares[edge], area), 0)
-    return Part(lattice, needed), squares
+    return Part(lattice, needed, side_m), squares
