@@ -144,11 +144,11 @@ def test_a_trial_of_other_values_is_not_joined_to_the_plots(trial):
 @pytest.mark.parametrize(
     ("settings", "said", "unsaid"),
     [
-        ({}, ["each flight", "NDVI of at least 0.3", "mixed pixels", "of 0.5,"], ["published", "shrunk"]),
+        ({}, ["each flight", "NDVI of at least 0.3", "share of leaf", "of 0.5,"], ["published", "shrunk"]),
         (
             {"preset": "published"},
             ["published", "for each plot", "plot by plot"],
-            ["NDVI of at", "mixed pixels", "stray"],
+            ["NDVI of at", "share of leaf", "stray"],
         ),
         (
             {
