@@ -21,6 +21,11 @@ class Tie(NamedTuple):
     offset: Offset | None
     sure: bool
 
+    def doubted(self, ground: Ground) -> Ground:
+        """The terrain with the whole offset as error, unless that is sure."""
+        doubt = self.offset.median if self.offset and not self.sure else 0.0
+        return replace(ground, error=np.hypot(ground.error, doubt))
+
 
 def tie(
     grounds: Sequence[Ground], other: Look, *, laser: bool, checked: bool, differences: bool = False
@@ -60,10 +65,7 @@ def _fine(ground: Ground, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
     grid = ground.grid
     counts = grid.total(nodes)
     values = values - grid.plane(grid.total(nodes, values), counts).ravel()[nodes]
-    values = (
-        values
-        - grid.mean(grid.total(nodes, values), counts, RULES.evidence_m, RULES.evidence_m).ravel()[nodes]
-    )
+    values = values - grid.mean(grid.total(nodes, values), counts, RULES.foot_m, RULES.foot_m).ravel()[nodes]
     return values.clip(-RULES.level_m, RULES.level_m)
 
 
@@ -91,10 +93,7 @@ def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Groun
     share = np.interp(grid.blur(off, reach) / weight, RULES.moved_share, (0, 1))
     moved = share * np.sqrt(grid.blur(np.minimum(misfit**2, RULES.bed_height_m**2), reach) / weight)
     variance = (
-        error**2
-        + link.offset.grid.read(link.offset.error, x, y).reshape(grid.shape) ** 2
-        + (2 * moved) ** 2
-        + (0 if link.sure else link.offset.median) ** 2
+        error**2 + link.offset.grid.read(link.offset.error, x, y).reshape(grid.shape) ** 2 + (2 * moved) ** 2
     )
     # Heights above soil that was itself measured carry the noise of both flights.
     left = abs(misfit[both & ground.seen & ~off])

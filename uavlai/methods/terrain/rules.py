@@ -133,6 +133,8 @@ class TerrainRules:
     # Heights this close to the terrain so far are soil too (simulated).
     joining_m: float = 0.01
     joining_rounds: int = 2
+    # A crest that rises this much between alleys bears plants (real potato: bare ridges vary by less).
+    low_row_m: float = 0.02
     # This far from other soil, an even patch is believed without agreeing: half a long plot.
     far_m: float = 3.0
     # A ridge that is seen runs on for this far under the crop, give or take this share of it (simulated).
@@ -155,7 +157,7 @@ class TerrainRules:
     step_gain: float = 1.3
     # Leaves among the soil's returns pull the fit up by this many deviations for each leaf in the band above
     # per soil return, and at most by the second (real beans, simulated low crops).
-    leaf_pull: tuple[float, float] = (0.4, 1.1)
+    leaf_pull: tuple[float, float] = (0.5, 1.1)
     # Evidence of a layer is gathered over this distance, and at this weight over three times it (simulated).
     evidence_m: float = 0.7
     far_evidence: float = 0.25
@@ -202,8 +204,8 @@ class TerrainRules:
     offset_cell_m: float = 2.0
     # Offsets in this range could be grass or a guard crop. Flights with RTK differ by up to 5 cm (real).
     crop_like_m: tuple[float, float] = (0.08, 5.0)
-    # Soil shows in both flights if they have fine relief that correlates this well (real potato: over 0.7).
-    shared_relief: float = 0.5
+    # Soil shows in both flights if they have fine relief that correlates this well (real potato).
+    shared_relief: float = 0.3
     least_relief_m: float = 0.001
     # Soil has moved where, within this distance, a share of it in this range is off the other flight's level.
     # Hilling moves over half, and low plants that pass for soil make up to a fifth (real potato).

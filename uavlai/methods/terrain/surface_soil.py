@@ -49,7 +49,7 @@ def surface_ground(returns: Returns, level: np.ndarray, sown: np.ndarray, plants
         clipped = np.nan_to_num(rise).clip(-RULES.relief_m, RULES.relief_m)
         in_line = grid.mean(clipped, known, RULES.foot_m, RULES.foot_m) < tolerance
         far = running(np.minimum, ~soil, grid.reach(RULES.far_m))
-        soil = soil | believed & (in_line | far & plain | free & agrees)
+        soil = soil | believed & ((in_line | far) & plain | free & agrees)
         # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
         hollow = ~sown | (rise == running(np.minimum, rise, (1, 2)))
         soil |= ~green & np.where(even, rise < tolerance / 2, hollow & (rise < -tolerance))
@@ -62,6 +62,10 @@ def surface_ground(returns: Returns, level: np.ndarray, sown: np.ndarray, plants
     doubt = np.where(doubtful, tops - heights, 0)
     doubt = np.maximum(
         doubt, running(np.maximum, doubt * crests, (grid.reach(RULES.ridge_reach_m)[0], 1)) * ~soil
+    )
+    # Low plants that were taken for soil after all would stand about this high.
+    doubt = np.maximum(
+        doubt, RULES.least_ridge_m * (soil & sown & ~plain & (tops - level > RULES.least_ridge_m))
     )
     error = np.hypot(error, RULES.doubt_share * doubt)
     left = returns.above(heights)[soil.ravel()[returns.cells]]
@@ -100,7 +104,7 @@ def _on_low_rows(grid: Grid, tops: np.ndarray, level: np.ndarray) -> np.ndarray:
         crests = running(np.fmax, heights, (0, across))
         floor = running(np.fmax, running(np.fmin, crests, (along, 0)), (along, 0))
         rises.append(crests - floor)
-    return np.minimum(*rises) > RULES.least_ridge_m
+    return np.minimum(*rises) > RULES.low_row_m
 
 
 def _with_ridges(

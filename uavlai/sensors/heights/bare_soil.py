@@ -55,7 +55,7 @@ def over_bare_soil(gaps: Terrain, base: Look, job: Job, laser: bool, checked: bo
     grounds = []
     for ground in gaps.grounds:
         zero = np.zeros(ground.grid.size)
-        grounds.append(levelled(ground, Soil(zero, zero, zero == 0), link, laser)[0])
+        grounds.append(link.doubted(levelled(ground, Soil(zero, zero, zero == 0), link, laser)[0]))
     record: dict[str, object] = {"dtm": name, "dtm_offset_m": None}
     note = (
         f"No bare ground was found that this flight shares with {name}, so any vertical offset between them "

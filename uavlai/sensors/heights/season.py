@@ -110,7 +110,7 @@ def _joined(survey: Survey, known: Terrain, source: Survey, best_seen: float) ->
     grounds, moved_m2 = [], 0.0
     for ground in own.grounds:
         other, moved = levelled(ground, look(*ground.grid.nodes()), link, first["laser"])
-        grounds.append(blended(ground, other, (1 - _seen(survey), 1 - best_seen)))
+        grounds.append(link.doubted(blended(ground, other, (1 - _seen(survey), 1 - best_seen))))
         moved_m2 += int(np.count_nonzero(moved > _MOVED_M)) * ground.grid.cell_area
     record = {"season_offset_m": round(link.offset.median, 4), "soil_moved_m2": round(moved_m2)}
     note = f"On about {moved_m2:,.0f} m² the soil differs from that of the other flights, as after hilling."
