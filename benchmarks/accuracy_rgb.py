@@ -47,8 +47,8 @@ PHOTOGRAPHS = {
     "Wheat, held out": ("wheat-masks", np.s_[1::2]),
     "Soybean, held out": ("plant-masks/soybean", np.s_[:]),
     "Wheat, in view": ("wheat-masks", np.s_[::2]),
-    "Maize and beet, trained on": ("plant-masks/maize-beet", np.s_[:]),
-    "Maize and weeds, trained on": ("plant-masks/maize-weeds", np.s_[:]),
+    "Maize and beet, in view": ("plant-masks/maize-beet", np.s_[:]),
+    "Maize and weeds, in view": ("plant-masks/maize-weeds", np.s_[:]),
 }
 
 

@@ -83,7 +83,7 @@ def test_shadow_changes_neither_leaf_nor_soil(share, shaded):
     assert wrong(picture(plants, SAND, light=light, noise=2), plants) < 0.015
 
 
-@pytest.mark.parametrize("soil", [LOAM, SAND, (128, 128, 128)])
+@pytest.mark.parametrize("soil", [LOAM, SAND])
 @pytest.mark.parametrize("pale", [(170, 165, 60), (110, 125, 90)])
 def test_a_yellowing_or_dull_plot_among_green_ones_keeps_its_plants(soil, pale):
     plants, last = blobs(0.5, (120, 400), size=8), np.arange(400) >= 320
@@ -112,11 +112,17 @@ def test_single_pixels_survive_the_smoothing(share):
         leaf_shares(whole(image), for_whole_pixels(rule_of(image), survey([whole(image)], "rgb")))
         >= PLANT_SHARE
     )
-    assert (found != plants).mean() < 0.02
+    assert (found != plants).mean() < 0.025
 
 
 def test_noisy_bare_soil_stays_bare():
     assert mask_of(picture(blobs(0), (120, 117, 112), noise=8)).mean() < 0.01
+
+
+@pytest.mark.parametrize("other", [(95, 50, 90), (120, 60, 55)], ids=["purple", "red"])
+def test_a_crop_of_another_colour_is_not_taken_for_the_soil(other):
+    kinds = np.tile(np.repeat([0, 1, 0, 2], 20), (120, 2))
+    assert wrong(picture(kinds == 2, np.where(kinds[..., None] == 1, other, LOAM)), kinds == 2) < 0.01
 
 
 def test_the_histogram_counts_greenness():

@@ -24,6 +24,7 @@ plots = "plots.gpkg"
 [settings]                         # those of `uavlai extract`, for all flights
 # id = "Plot"
 # buffer = -0.1                    # metres; negative shrinks the plots
+# examples = "examples.gpkg"  # polygons with a class, which teach this flight's mask
 # camera = "micasense-rededge-mx"  # a multispectral camera, for its exact wavelengths
 # index = ["MCARI", "mine=N/G"]    # further indices, by name or formula
 # texture = true                   # or its ground distance in metres

@@ -66,18 +66,18 @@ class _Constants(NamedTuple):
 # Chosen by least squares on cover and on pixels, and rounded. docs/methods-rgb.md lists the images.
 _CONSTANTS: dict[Camera, _Constants] = {
     "rgb": _Constants(
-        _Ramp(0.11, 1.0, -0.2, 0.1, 0.15, -0.45, 0.15, 0.9, 0.9, 0),
-        _Ramp(0.26, 1.08, -0.5, 0.35, 0.55, -0.15, -0.1, 1.2, 1.0, -0.5),
-        middle=-1.15,
-        steepness=8,
-        patchiness=0.36,
+        _Ramp(0.14, 0.98, -0.29, 0.15, 0.26, -0.45, 0.4, 0.73, 1.07, 0),
+        _Ramp(0.24, 1.13, -0.38, 0.45, 0.55, -0.2, -0.5, 1.1, 0.91, -0.48),
+        middle=-0.95,
+        steepness=9.7,
+        patchiness=0.285,
         least_leaf=0.035,
-        leaf_scatters=8,
+        leaf_scatters=7.2,
         least_core=0.06,
         core_scatters=1,
-        noise_weight=7.3,
-        gleam_by_light=1.0,
-        low_by_light=0.18,
+        noise_weight=7.8,
+        gleam_by_light=1.2,
+        low_by_light=0.16,
     ),
     "cube": _Constants(
         _Ramp(0.22, 0.86, 0, 0.55, 0.2, -0.5, 0.2, 0.4, 0.48, 0),
@@ -97,7 +97,7 @@ _CONSTANTS: dict[Camera, _Constants] = {
 _LONE_PIXEL = 0.25  # What smoothing leaves of the greenness of a single pixel.
 _PALEST_NOISES = 10  # Noises of greenness that a leaf must have if single pixels are to be told from soil.
 _USUAL_CONTRAST = 0.3  # Greenness of leaves over soil in a colour mosaic.
-_LEAF_LIGHT = (-0.7, 0.5)  # The range of ln(leaf / soil) in brightness that the constants were chosen on.
+_LEAF_LIGHT = (-1, 0.8)  # The range of ln(leaf / soil) in brightness that the constants were chosen on.
 # The greenest pixels are straw or stones once they are this much redder than grey and this much brighter than
 # the soil, both as logarithms. Cores must then be greener than grey, to which ln(G / R) adds this per unit.
 _STRAW_REDNESS, _STRAW_LIGHT, _GREENNESS_PER_CAST = 0.03, 0.25, 0.7

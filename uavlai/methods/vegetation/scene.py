@@ -13,14 +13,13 @@ Camera = Literal["rgb", "cube"]
 
 # Soils and straw run from grey to red: no more green than red, and at most this much more green than blue.
 _YELLOWEST_SOIL = 0.5  # ln(G / B), that of dry straw.
+_BLUEST_SOIL = -0.4  # And that of grey soil in blue shade, under a strong cast.
 # ln(G / R) of brown soil and of grey soil under the strongest cast allowed for: gains of 0.85 and 1.15.
 _CAST_BROWN, _CAST_GREY = 0.16, 0.32
-_GREY, _RED_SOIL = (
-    0.03,
-    -0.2,
-)  # ln(G / R) of the greenest soil without a cast, and the greenness of a red one.
-# Bare soils have an NDVI of 0.05 to 0.3, and red or organic ones somewhat more.
-_COMMON_SOIL_NDVI, _SURE_SOIL_NDVI, _HIGHEST_SOIL_NDVI = 0.2, 0.36, 0.42
+_GREY = 0.03  # ln(G / R) of the greenest soil without a cast.
+_BROWN_SOIL = -0.1  # Its greenness. Anything redder is no more like soil for that.
+# Bare soils have an NDVI of 0.05 to 0.3, and red soil or peat more.
+_COMMON_SOIL_NDVI, _SURE_SOIL_NDVI, _HIGHEST_SOIL_NDVI = 0.2, 0.36, 0.5
 # The dark level, below which colours are mostly noise, as a share of the soil's or the sample's brightness.
 DARK: dict[Camera, float] = {"rgb": 0.2, "cube": 0.04}
 _FAINTEST = 0.002  # Added to a spread of greenness or of L, so that an even image has a logarithm.
@@ -32,6 +31,11 @@ def cast_needed(colour: np.ndarray) -> float:
     return max(math.log(green / red), math.log(green / blue) - _YELLOWEST_SOIL)
 
 
+def _beyond_soil(colour: np.ndarray) -> float:
+    """No cast makes soil purple, so a purple crop is never taken for it."""
+    return math.inf if math.log(colour[1] / colour[2]) < _BLUEST_SOIL else cast_needed(colour)
+
+
 def soil_ndvi(colour: np.ndarray) -> float:
     """The NDVI of red, near infrared and red."""
     return float((colour[1] - colour[0]) / (colour[1] + colour[0]))
@@ -39,11 +43,11 @@ def soil_ndvi(colour: np.ndarray) -> float:
 
 _SOILS: dict[Camera, SoilRange] = {
     "rgb": SoilRange(
-        cast_needed,
+        _beyond_soil,
         ordinary=_GREY,
         sure=_CAST_BROWN,
         most=_CAST_GREY,
-        plain=_RED_SOIL,
+        plain=_BROWN_SOIL,
         usual=(1.15, 1, 0.85),
         coloured=True,
     ),

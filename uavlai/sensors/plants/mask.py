@@ -17,7 +17,7 @@ from uavlai.sensors.plants.examples import LEAST_ACCURACY, Taught
 
 # The shares of leaf were checked on pixels of up to 10 cm. Much coarser ones show neither leaves nor soil.
 _COARSEST_M = 0.25
-_MOST_UNFAMILIAR = 0.2  # Share of a plot that may be unlike every example.
+_MOST_UNFAMILIAR = 0.05  # Share of a plot that may be unlike every example.
 
 Finder = Callable[[Piece, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From a piece and its three channels to its plant pixels and each pixel's share of leaf."""
@@ -108,7 +108,10 @@ class PlantMask:
                 found.columns[column] = Column(
                     f"Share of {label}", "fraction", f"Share of the pixels most like the examples of {label}."
                 )
-            found.record["examples"], found.notes = taught.record, taught.notes
+            found.record["examples"], found.notes = (
+                taught.record,
+                [f"For {prefix}_*, {note}" for note in taught.notes],
+            )
             strange = total([piece.unfamiliar for piece in pieces]) / ground
             raised[f"{prefix}_unlike_examples"] = strange > _MOST_UNFAMILIAR
             raised[f"{prefix}_examples_confused"] = seen & taught.confused
