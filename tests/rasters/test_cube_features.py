@@ -107,7 +107,7 @@ def test_mixed_pixels_count_by_their_share_of_leaf(tmp_path):
     cube = write_tiff(tmp_path / "c.tif", (share * LEAF + (1 - share) * SAND).transpose(2, 0, 1), NM)
     row = measure(cube, plots_at((0, 0, 64, 48))).table.iloc[0]
     assert row.qc_hsi_plant_pixels / row.qc_hsi_pixels > share.mean() + 0.06
-    assert row.hsi_cover == pytest.approx(share.mean(), abs=0.05)
+    assert row.hsi_cover == pytest.approx(share.mean(), abs=0.03)
 
 
 def rows_of(leaf, soil):
