@@ -119,7 +119,11 @@ def real_clouds(data: Path, scratch: Path) -> Iterator[list[str]]:
         )
         return [name, check, *(f"{values[:, trait].max():.3f}" for values in found)]
 
-    for name, day, h95 in (("07281204", "28 July", 0.20), ("08141148", "14 August", 0.33)):
+    for name, day, h95 in (
+        ("07281204", "28 July", 0.20),
+        ("08141148", "14 August", 0.33),
+        ("08211044", "21 August", 0.38),
+    ):
         path = data / f"lidar/bean/{name}_lidar.las"
         yield row(
             f"Beans on {day}: H95 in m",

@@ -70,11 +70,11 @@ def whole_file(path, crs):
     return gpd.GeoDataFrame(geometry=[box], crs=crs)
 
 
-@pytest.mark.parametrize(("name", "h95"), [("07281204", 0.20), ("08141148", 0.33)])
+@pytest.mark.parametrize(("name", "h95"), [("07281204", 0.20), ("08141148", 0.33), ("08211044", 0.38)])
 def test_real_beans(real_data, name, h95):
     path = real_data / f"lidar/bean/{name}_lidar.las"
     assert uavlai.extract(whole_file(path, 32618), las=path).table.lidar_h95[0] == pytest.approx(
-        h95, abs=0.04
+        h95, abs=0.025
     )
 
 
