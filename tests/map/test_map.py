@@ -140,6 +140,7 @@ def test_a_stray_point_does_not_stretch_the_map(flight, tmp_path):
     [
         (["--cell", "0"], "from 0.05 to 100"),
         (["--cell", "50"], "smaller --cell"),
+        (["--window", "3"], "Give --model"),
         (["-o", "map.gpkg"], ".tif"),
         (["-o", "rgb.tif", "--overwrite"], "is an input"),
         (["-o", "styled.tif"], "styled.qml: already exists"),

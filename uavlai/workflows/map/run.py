@@ -112,6 +112,8 @@ def map(
     trained = _model(model)
     if trained and trained.trained.schedule:
         raise InputError("This model needs a season's flights, and a map has one. Use it with `predict`.")
+    if window is not None and not trained:
+        raise InputError("--window is the size of what a model sees. Give --model too, or use --cell.")
     chosen = read_settings(config, settings, _training_settings(trained))
     if output is not None:
         named = [path for paths in files.values() for path in paths]
