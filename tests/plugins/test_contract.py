@@ -55,7 +55,7 @@ def test_one_flight_opens_its_files_once(ruler, tmp_path):
 
 def test_a_new_flight_corrects_the_earlier_ones(ruler, tmp_path):
     assert fly(tmp_path, [5, 7]) == [0, 2]
-    assert ruler["steps"] == ["open 1", "open 2", "measure 1", "measure 2"]
+    assert [step for step in ruler["steps"] if step.startswith("measure")] == ["measure 1", "measure 2"]
     assert fly(tmp_path, [5, 7, 4]) == [1, 3, 0]
 
 

@@ -173,8 +173,9 @@ class Sensor:
     layer_files : sequence of str
         The files that it saves in `job.layers` on request.
     open : callable, optional
-        The step that gets the paths and reads their headers, once for a run. It and `inspect` run for all
-        sensors before any is measured, and raise InputError for a bad file. PlotPixels opens any raster.
+        The step that gets the paths and reads their headers. It and `inspect` run for all sensors before
+        any is measured, and raise InputError for a bad file. `extract` opens once; a season opens again
+        for each step, so that it holds one flight at a time. PlotPixels opens any raster.
     settings : mapping of Setting
         Its own settings by name. Their values are attributes of `settings`.
     version : int
