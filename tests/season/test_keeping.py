@@ -228,3 +228,16 @@ def test_traits_are_not_dropped_because_the_weather_is_missing(tmp_path):
     with pytest.raises(uavlai.OutputError, match=r"(?s)holds traits.*sun\.csv"):
         uavlai.season(file, "season.gpkg")
     assert gpd.read_file("season.gpkg", layer="traits")["intercepted_radiation"].notna().all()
+
+
+def test_readings_are_not_dropped_because_their_file_was_cut_short(tmp_path):
+    file, output = gauge_season(tmp_path, top='truth = "lai.csv"'), tmp_path / "season.gpkg"
+    rows = ["plot_id,lai,note", "10,1.5,", "2,2.5,lodged"]
+    (tmp_path / "lai.csv").write_text("\n".join(rows))
+    for _ in range(2):
+        uavlai.season(file, output)
+    (tmp_path / "lai.csv").write_text("\n".join(rows[:2]))
+    with pytest.raises(uavlai.OutputError, match="ground readings"):
+        uavlai.season(file, output)
+    assert len(uavlai.load(output).layers["truth"]) == 2
+    assert len(uavlai.season(file, output, overwrite=True).layers["truth"]) == 1

@@ -67,6 +67,15 @@ class Keeper:
                 settled[item.title] = location
         return settled
 
+    def check_truth(self, truth: pd.DataFrame | None) -> None:
+        """Refuse to drop ground readings, which no file of the season could give again."""
+        if truth is None or self.overwrite or "truth" not in self.earlier.layers:
+            return
+        then, now = (table.count().sum() for table in (self.earlier.result.layers.get("truth", truth), truth))
+        if now < then:
+            reason = f"The ground truth had {then:,} filled cells, and now has {now:,}."
+            self._refuse("ground readings that are no longer in their file. Put them back", [reason])
+
     def check_extras(self, result: Result, failures: Sequence[str]) -> None:
         """Refuse to drop predictions or season traits because a model or a table could not be read today."""
         then = self.earlier.run
