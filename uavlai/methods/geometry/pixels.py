@@ -51,6 +51,10 @@ def flat_view(values: np.ndarray) -> tuple[np.ndarray, int, int, int]:
     window of a larger array. Either bands or columns must be neighbours in memory.
     """
     row, col, band = (stride // values.itemsize for stride in values.strides)
+    if values.flags.c_contiguous:
+        flat = values.reshape(-1)
+        flat.flags.writeable = False
+        return flat, row, col, band
     length = 1 + sum((size - 1) * step for size, step in zip(values.shape, (row, col, band), strict=True))
     return as_strided(values, (length,), (values.itemsize,), writeable=False), row, col, band
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from uavlai.compiled import kernel
 from uavlai.methods.vegetation.pixel_features import REACH
 from uavlai.methods.vegetation.scene import soil_ndvi
 from uavlai.methods.vegetation.soil import Soil
@@ -34,6 +35,22 @@ def bright_enough(nir: np.ndarray, least_nir: float, brightest: float | np.ndarr
 
 def light_around(nir: np.ndarray) -> np.ndarray:
     """The image with its narrow shadows filled in. The wide shadow of a cloud stays, edge and all."""
-    from scipy.ndimage import grey_closing
+    return -_highest_near(-_highest_near(np.ascontiguousarray(nir), REACH // 2), REACH // 2)
 
-    return grey_closing(nir, size=REACH + 1)
+
+@kernel
+def _highest_near(image: np.ndarray, reach: int) -> np.ndarray:
+    """The maximum over a square. SciPy's filter takes longer to start than a plot takes to measure."""
+    rows, cols = image.shape
+    highest, line = np.empty_like(image), np.empty(cols + 2 * reach, image.dtype)
+    for row in range(rows):
+        line[:] = -np.inf
+        for other in range(max(row - reach, 0), min(row + reach + 1, rows)):
+            for col in range(cols):
+                line[reach + col] = max(line[reach + col], image[other, col])
+        for col in range(cols):
+            highest[row, col] = line[col]
+        for step in range(1, 2 * reach + 1):
+            for col in range(cols):
+                highest[row, col] = max(highest[row, col], line[col + step])
+    return highest
