@@ -77,6 +77,7 @@ def test_a_saved_layer_never_replaces_an_input(run, sample_data):
 # Windows cannot send Ctrl-C to one child alone, so the program raises the signal itself once work has begun.
 INTERRUPTED = """
 import signal, sys, uavlai.__main__
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background inherits none.
 write = sys.stderr.write
 sys.stderr.write = lambda text: signal.raise_signal(signal.SIGINT) if text[:8] == "progress" else write(text)
 uavlai.__main__.run()
