@@ -52,7 +52,8 @@ def sig(path, nm, reflectance, time="7/2/2021 1:01:00 PM"):
         f"{x:.1f}  {x:.2f}  {x * y:.2f}  {100 * y:.2f}\n" for x, y in zip(nm, reflectance, strict=True)
     )
     path.write_text(
-        f"/*** Spectra Vista SIG Data ***/\nunits= Radiance, Radiance\ntime= {time}, {time}\ndata= \n{rows}"
+        f"/*** Spectra Vista SIG Data ***/\nunits= Radiance, Radiance\ntime= {time}, {time}\ndata= \n{rows}",
+        newline="\n",
     )
     return path
 

@@ -202,7 +202,7 @@ def test_the_command_writes_model_scores_and_figure(run, tmp_path):
     words = ["train", "features.gpkg", "--truth", "lai.csv", "--target", "lai", "--json", "s.json"]
     assert run(*words).exit_code == 2 and not (tmp_path / "model.uavlai").exists()
     done = run(*words, "--tolerance", 4, "--figure", "fit.png")
-    summary = json.loads((tmp_path / "s.json").read_text())
+    summary = json.loads((tmp_path / "s.json").read_bytes())
     assert f"R2 {summary['r2']:.3f}" in done.stdout and "grouped by plot" in done.stdout
     assert summary == uavlai.load_model("model.uavlai").summary
     assert (summary["model"], summary["target"], summary["truth"]["rows_matched"]) == ("auto", "lai", 60)
