@@ -29,6 +29,8 @@ _CACHE_BYTES = 2**27
 # The most that all workers may hold. Each has a block three times: compressed, in GDAL's buffer, and in ours.
 _DECODING_BYTES = 600 * 2**20
 _WORKER_BYTES = 2**26
+# On pieces with fewer values, as in a map, threads were measured to lose more at the GIL than they gain.
+_LEAST_THREADED_VALUES = 5000
 
 
 class Mosaic:
@@ -99,6 +101,9 @@ class Mosaic:
     ) -> Iterator[list[tuple[int, int, Any]]]:
         raster = self.rasters[file]
         cache = _CACHE_BYTES
+        sizes = [(right - left) * (bottom - top) for cell in cells for _, (left, top, right, bottom) in cell]
+        if sizes and np.median(sizes) * raster.count < _LEAST_THREADED_VALUES:
+            workers = 1
         if not raster.mapped:
             each = 3 * raster.block_bytes + _WORKER_BYTES
             workers = min(worker_count(workers), max(1, _DECODING_BYTES // each))
