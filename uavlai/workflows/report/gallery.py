@@ -70,6 +70,9 @@ def gather(field: Field, plan: FieldPlan, kept: Sequence[str], advance: Callable
             advance(f"Drawing {sensor} {day}".strip())
             try:
                 flight = reopen(result, sensor, day, surveys)
+                if thinned and kind is PointPreview:
+                    # Each thread would hold tiles of the cloud, on top of all the pictures so far.
+                    flight.settings = flight.settings.changed(workers=1)
                 shown = examples(flight, 2 if len(days) == 1 else 1)
                 wanted = has_data(flight)
                 if thinned:
