@@ -84,13 +84,20 @@ def row(
 def paper(bench: Bench) -> Rows:
     files = flight_files(bench.work, "paper", *SENSORS)
     work = "32 plots: 1.6 GB cube, 1 cm mosaic, 2.6 million points"
-    yield bench.beside_plain(work, files, "3x, under 1 GB")
+    yield bench.beside_plain(work, files, "4x, under 1 GB")
 
 
 def many_plots(bench: Bench) -> Rows:
     files = flight_files(bench.work, "2000-plots", *SENSORS)
     work = "2,000 plots: 2.4 GB cube, 2 cm mosaic, 9.6 million points"
-    yield bench.beside_plain(work, files, "8x, under 1 GB")
+    yield bench.beside_plain(work, files, "10x, under 1 GB")
+
+
+def alone(bench: Bench) -> Rows:
+    for trial, plots, targets in (("paper", "32", (2, 6, 1.5)), ("2000-plots", "2,000", (3, 10, 4))):
+        for sensor, target in zip(SENSORS, targets, strict=True):
+            files = flight_files(bench.work, trial, sensor)
+            yield bench.beside_plain(f"{plots} plots, {sensor} alone", files, f"{target}x")
 
 
 def pdal(bench: Bench) -> Rows:
@@ -161,7 +168,7 @@ def first_run(bench: Bench) -> Rows:
 
 ROWS: dict[str, Callable[[Bench], Rows]] = {
     rows.__name__.replace("_", "-"): rows
-    for rows in (paper, many_plots, pdal, clouds, mosaics, layers, tenfold, start_up, first_run)
+    for rows in (paper, many_plots, alone, pdal, clouds, mosaics, layers, tenfold, start_up, first_run)
 }
 
 
