@@ -4,7 +4,6 @@ import os
 import queue
 import re
 import shutil
-import signal
 import subprocess
 import threading
 from pathlib import Path
@@ -81,8 +80,8 @@ def _read_lines(stream: IO[str], lines: queue.Queue) -> None:
 
 
 def _stop(process: subprocess.Popen) -> None:
-    # An interrupt lets the program remove its drafts. Windows has none for a process without a console.
-    process.send_signal(signal.SIGINT if os.name == "posix" else signal.SIGTERM)
+    # An interrupt would be ignored where QGIS was started in the background.
+    process.terminate()
     try:
         process.wait(5)
     except subprocess.TimeoutExpired:
