@@ -19,7 +19,21 @@ BUILT_IN = {
 }
 # Each map of `--raster NAME=FILE` is a sensor of its own, called this and then its name.
 _MAP = "raster:"
-_RESERVED = ("rgb", "hsi", "lidar", "dsm", "qc", "std", "plot")
+
+
+def own_packages() -> dict[str, Any]:
+    """Our packages by sensor. Each has PREFIX, TITLE, FILE_TITLE and SETTINGS, and imports no library."""
+    return {name: import_module(package) for name, package in BUILT_IN.items()}
+
+
+def own_prefixes() -> tuple[str, ...]:
+    """How the names of the columns that we measure begin."""
+    return (*(f"{package.PREFIX}_" for package in own_packages().values()), "qc_")
+
+
+def sensor_title(prefix: str) -> str:
+    """What a report calls the sensor with this prefix."""
+    return {package.PREFIX: package.TITLE for package in own_packages().values()}.get(prefix, prefix)
 
 
 def plugins() -> EntryPoints:
@@ -66,14 +80,14 @@ def map_sensors(maps: Any) -> dict[str, Any]:
                 f"raster {typed}: give a name of up to 40 letters, digits and _, and then its file, as in "
                 "ndvi=ndvi.tif."
             )
-        if name.split("_")[0] in _RESERVED:
+        if f"{name}_".startswith((*own_prefixes(), "std_", "plot_")):
             raise InputError(f"raster {typed}: uavlai's own columns start like that. Name it my_{name}.")
         sensors.setdefault(_MAP + name, []).extend(files if isinstance(files, list | tuple) else [files])
     return sensors
 
 
 def settings_by_prefix(*, with_plugins: bool) -> dict[str, Any]:
-    """Each sensor's settings. Ours keep them in the package's `__init__`, which imports no library."""
-    ours = {package.PREFIX: package.SETTINGS for package in map(import_module, BUILT_IN.values())}
+    """Each sensor's settings."""
+    ours = {package.PREFIX: package.SETTINGS for package in own_packages().values()}
     others = [entry.load() for entry in plugins()] if with_plugins else []
     return {sensor.prefix: sensor.settings for sensor in others} | ours

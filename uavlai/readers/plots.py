@@ -11,6 +11,7 @@ import shapely
 from uavlai.columns import KEYS, free_names
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
+from uavlai.installed import own_prefixes
 from uavlai.readers.crs import crs_name, in_metres, parse_crs, reproject
 from uavlai.readers.tables.ids import as_ids, id_column
 from uavlai.readers.tables.names import MISSING, find_column, listed
@@ -22,7 +23,6 @@ from uavlai.settings import Settings
 MOST_PLOTS = 200_000
 MOST_PLOT_AREA_HA = 2_000_000
 
-_OUR_PREFIXES = ("rgb_", "hsi_", "lidar_", "dsm_", "qc_")
 # What programs put in an ID column that nobody filled in.
 _UNFILLED = re.compile(r"0+|-1|-?9999?|untitled.*|(sin título|unbenannt).*|.*sans titre", re.IGNORECASE)
 
@@ -66,7 +66,7 @@ def read_plots(source: PathLike | gpd.GeoDataFrame, settings: Settings) -> gpd.G
         if column.lower() == "plot_id":
             attributes = attributes.drop(columns=column)
 
-    names = free_names(attributes.columns, [*KEYS, "fid", "geom", "geometry"], _OUR_PREFIXES)
+    names = free_names(attributes.columns, [*KEYS, "fid", "geom", "geometry"], own_prefixes())
     if changes := [f"{old} to {new}" for old, new in names.items() if old != new]:
         notes.append(f"{where}: columns were renamed to avoid a clash: {', '.join(changes)}.")
     table = pd.concat([ids.astype(str).rename("plot_id"), attributes.rename(columns=names)], axis=1)

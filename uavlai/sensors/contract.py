@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from uavlai.sensors.layers import LayerWriter
-    from uavlai.sensors.previews import PixelPreview, PointPreview
+    from uavlai.sensors.previews import Bands, PixelPreview, PointPreview
     from uavlai.sensors.shift_channel import ShiftChannel
 
 
@@ -200,6 +200,10 @@ class Sensor:
     methods : callable, optional
         `methods(settings, table, records)` returns sentences for a paper, from the result's table and
         each flight's `Measurement.record`.
+    bands : callable, optional
+        For our own rasters, `bands(paths, plots, settings)` opens them for `clip`.
+    file_per_band : bool
+        Whether each band may come in a file of its own. `check` then expects no file to be sound alone.
 
     Examples
     --------
@@ -229,3 +233,5 @@ class Sensor:
     shift_channel: ShiftChannel | None = None
     footprints: Callable[[Sequence[Path], Settings], list[GeoSeries]] | None = None
     methods: Callable[[Settings, DataFrame, Sequence[Mapping[str, Any]]], list[str]] | None = None
+    bands: Callable[[Sequence[Path], GeoDataFrame, Settings], Bands] | None = None
+    file_per_band: bool = False

@@ -45,6 +45,18 @@ class PixelPreview(NamedTuple):
     halo: int = 0
 
 
+class Bands(NamedTuple):
+    """A flight's rasters, with the title, units and band coordinates that `clip` gives their values.
+
+    `coords` is empty for a single band.
+    """
+
+    mosaic: Mosaic
+    title: str
+    units: str
+    coords: dict[str, Any]
+
+
 class Imagery(NamedTuple):
     """A flight's mosaic, and the step that gives a piece's colours and plant pixels."""
 

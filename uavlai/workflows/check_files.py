@@ -12,11 +12,13 @@ import shapely
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
+from uavlai.installed import sensor_names
 from uavlai.readers.crs import crs_name, metric_crs, reproject
 from uavlai.readers.plots import measured_outlines, read_plots, read_polygons
 from uavlai.readers.season import noting
 from uavlai.readers.tables.names import listed
 from uavlai.sensors.contract import Job, SourceInfo
+from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 
@@ -157,8 +159,7 @@ def _inspect(
     if sources := attempt(paths, [], dtm):
         return sources
     sound = [path for path in paths if attempt([path], [])]
-    # Files that are the bands of one flight may mean nothing alone.
-    if sensor == "cube" and not sound:
+    if not sound and sensor in sensor_names() and find_sensor(sensor).file_per_band:
         attempt(paths, errors)
         return []
     # A tile that no plot touches fails alone, but not in company.

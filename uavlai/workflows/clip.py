@@ -12,13 +12,11 @@ from uavlai.errors import InputError
 from uavlai.files import PathLike
 from uavlai.readers.config import read_settings
 from uavlai.readers.plots import measured_outlines, read_plots
-from uavlai.readers.rasters.cube import open_cube
-from uavlai.readers.rasters.elevation import open_elevation
 from uavlai.readers.rasters.mosaic import Mosaic
-from uavlai.readers.rasters.orthomosaic import open_orthomosaic
 from uavlai.readers.rasters.raster import apply, shifted
 from uavlai.readers.rasters.regrid import onto_grid, paste_into
 from uavlai.readers.tables.ids import find_plots
+from uavlai.sensors.registry import find_sensor
 from uavlai.settings import Settings
 from uavlai.workflows.extract import Files, sensor_files
 
@@ -77,22 +75,12 @@ def clip(
     (plot,) = find_plots([plot_id], outlines["plot_id"].tolist())
 
     # All the plots are placed, so that scale and bands are settled just as in an extraction.
-    coords: dict[str, Any] = {}
-    if sensor == "cube":
-        mosaic, wavelengths = open_cube(paths, outlines, chosen)
-        title, units, coords = (
-            "reflectance",
-            "1",
-            {"wavelength": ("wavelength", wavelengths, {"units": "nm"})},
-        )
-    elif sensor == "rgb":
-        mosaic = open_orthomosaic(paths, outlines, chosen)
-        title, units, coords = "colour", "0-255", {"band": ["red", "green", "blue"]}
-    else:
-        mosaic, title, units = open_elevation(paths, outlines, chosen), "elevation", "m"
+    bands = find_sensor(sensor).bands
+    assert bands
+    mosaic, title, units, coords = bands(paths, outlines, chosen)
     values, transform, crs = _gather(mosaic, outlines, plot, chosen)
 
-    dims = (*coords, "y", "x")
+    dims, pixels = (*coords, "y", "x"), values.transpose(2, 0, 1) if coords else values[..., 0]
     cols, rows = np.arange(values.shape[1]) + 0.5, np.arange(values.shape[0]) + 0.5
     if transform.b or transform.d:
         x, y = apply(transform, *np.meshgrid(cols, rows))
@@ -104,11 +92,9 @@ def clip(
         "units": units,
         "crs": crs.to_wkt(),
         "transform": tuple(transform)[:6],
+        "coverage": float(mosaic.coverage[plot]),
     }
-    attrs["coverage"] = float(mosaic.coverage[plot])
-    return xr.DataArray(
-        values[..., 0] if sensor == "dsm" else values.transpose(2, 0, 1), coords, dims, title, attrs
-    )
+    return xr.DataArray(pixels, coords, dims, title, attrs)
 
 
 def _gather(

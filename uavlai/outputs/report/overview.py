@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uavlai.installed import sensor_title
 from uavlai.outputs.report.blocks import Fact
 from uavlai.outputs.report.field import OWN, Field, Trait, days_of
 from uavlai.results.words import counted, in_words, span
@@ -16,7 +17,6 @@ CARDS = (
     WRONG := "What went wrong",
     TRUST := "How far to trust it",
 )
-SENSOR_NAMES = {"rgb": "RGB camera", "hsi": "spectral camera", "lidar": "LiDAR", "dsm": "surface model"}
 # A card has room for so many lines of one kind. The sections have the rest.
 MOST_LINES = 3
 # A plot a metre wide loses a tenth of its ground to such a shift.
@@ -99,7 +99,7 @@ def _flown(field: Field) -> Iterator[Fact]:
     days = field.days if field.days[0] else sorted(run.get("season", {}).get("flights", []))
     when = f"flown on {some_days(days)}." if days else "with no date given."
     yield Fact(FLOWN, when, counted(len(field.plots), "plot"))
-    if sensors := [SENSOR_NAMES.get(prefix, prefix) for prefix in run.get("sensors", {})]:
+    if sensors := [sensor_title(prefix) for prefix in run.get("sensors", {})]:
         yield Fact(FLOWN, f"Measured by {in_words(sensors)}.")
     if sown := run.get("season", {}).get("sown"):
         yield Fact(FLOWN, f"Sown on {sown}.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uavlai.installed import own_packages
 from uavlai.outputs.report.blocks import Table, csv_uri, table
 from uavlai.outputs.report.field import Field, Trait, days_of
 from uavlai.outputs.report.records import file_name
@@ -18,10 +19,7 @@ _ROLES = {
     "plots": "Plot outlines",
     "dtm": "Bare-soil terrain",
     "truth": "Ground readings",
-    "rgb": "RGB mosaic",
-    "cube": "Spectral imagery",
-    "las": "Point cloud",
-    "dsm": "Surface model",
+    **{name: package.FILE_TITLE for name, package in own_packages().items()},
     "model": "Model",
     "features": "Measurements",
 }

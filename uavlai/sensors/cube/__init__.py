@@ -23,7 +23,7 @@ def _wavelengths(value: Any) -> tuple[float, ...] | str:
     return numbers
 
 
-PREFIX = "hsi"
+PREFIX, TITLE, FILE_TITLE = "hsi", "spectral camera", "Spectral imagery"
 SETTINGS = {
     "camera": Setting(
         help=f"The multispectral camera, for its exact wavelengths: {', '.join(CAMERAS)}.",

@@ -32,7 +32,7 @@ from uavlai.sensors.extras.sentences import with_extras
 from uavlai.sensors.pixels import source_infos
 from uavlai.sensors.plants.examples import Taught, examples_info, teach
 from uavlai.sensors.plants.mask import Areas, PlantMask, mask_flags
-from uavlai.sensors.previews import PixelPreview
+from uavlai.sensors.previews import Bands, PixelPreview
 from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 
@@ -164,6 +164,11 @@ def _shift_channels(cube: Cube, piece: Piece) -> np.ndarray:
     return np.stack([(nir - red) / np.maximum(abs(nir) + abs(red), 1e-6), red])
 
 
+def _bands(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings) -> Bands:
+    mosaic, nm = open_cube(paths, plots, settings)
+    return Bands(mosaic, "reflectance", "1", {"wavelength": ("wavelength", nm, {"units": "nm"})})
+
+
 SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
@@ -171,6 +176,8 @@ SENSOR = Sensor(
     version=2,
     open=open_flight,
     measure=measure,
+    bands=_bands,
+    file_per_band=True,
     inspect=inspect,
     preview=PixelPreview(
         classifier,

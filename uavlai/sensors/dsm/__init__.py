@@ -2,5 +2,5 @@
 
 from uavlai.sensors.heights import HEIGHT_SETTINGS
 
-PREFIX = "dsm"
+PREFIX, TITLE, FILE_TITLE = "dsm", "surface model", "Surface model"
 SETTINGS = HEIGHT_SETTINGS

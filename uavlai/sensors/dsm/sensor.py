@@ -16,7 +16,7 @@ from uavlai.methods.canopy.height_model import median_range
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.methods.canopy.sums import Canopies
 from uavlai.methods.terrain.terrain import Soil
-from uavlai.readers.rasters.elevation import heights
+from uavlai.readers.rasters.elevation import heights, open_elevation
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import quality_columns, quality_flags
 from uavlai.readers.rasters.piece import Piece
@@ -36,7 +36,7 @@ from uavlai.sensors.heights.columns import (
 from uavlai.sensors.heights.season import relies_on
 from uavlai.sensors.heights.terrain import IMAGERY, Terrain
 from uavlai.sensors.layers import HEIGHT_FILE, TERRAIN_FILE, LayerWriter
-from uavlai.sensors.previews import PlotCloud, PointPreview, check_drawable
+from uavlai.sensors.previews import Bands, PlotCloud, PointPreview, check_drawable
 from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 
@@ -148,6 +148,7 @@ SENSOR = Sensor(
     settings=SETTINGS,
     open=open_surface,
     measure=measure,
+    bands=lambda *inputs: Bands(open_elevation(*inputs), "elevation", "m", {}),
     inspect=lambda surface, *_: surface.inputs.infos,
     preview=PointPreview(plot_clouds, "Surface model and the ground beneath it.", widest_strip_m=0.15),
     shift_channel=ShiftChannel.of_pixels(lambda surface, piece: heights(piece)[None]),

@@ -3,7 +3,7 @@
 from uavlai.sensors.heights import HEIGHT_SETTINGS
 from uavlai.settings import Setting
 
-PREFIX = "lidar"
+PREFIX, TITLE, FILE_TITLE = "lidar", "LiDAR", "Point cloud"
 SETTINGS = {
     **HEIGHT_SETTINGS,
     "ground": Setting(

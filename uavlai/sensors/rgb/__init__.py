@@ -4,7 +4,7 @@ from uavlai.sensors.extras.settings import EXTRAS
 from uavlai.sensors.plants import EXAMPLES
 from uavlai.settings import Setting
 
-PREFIX = "rgb"
+PREFIX, TITLE, FILE_TITLE = "rgb", "RGB camera", "RGB mosaic"
 SETTINGS = {
     "rgb_mask": Setting(
         "auto", "How soil is removed from the mosaic.", choices=("auto", "otsu", "none"), metavar="NAME"

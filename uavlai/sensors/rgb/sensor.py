@@ -25,7 +25,7 @@ from uavlai.sensors.extras.sentences import with_extras
 from uavlai.sensors.pixels import source_infos
 from uavlai.sensors.plants.examples import Taught, examples_info, teach
 from uavlai.sensors.plants.mask import Areas, mask_flags
-from uavlai.sensors.previews import PixelPreview
+from uavlai.sensors.previews import Bands, PixelPreview
 from uavlai.sensors.rgb import PREFIX, SETTINGS
 from uavlai.sensors.rgb.mask import rgb_mask, settle_rule
 from uavlai.sensors.rgb.methods_text import methods
@@ -147,6 +147,12 @@ def _notes(table: pd.DataFrame, method: str) -> list[str]:
     return []
 
 
+def _bands(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings) -> Bands:
+    return Bands(
+        open_orthomosaic(paths, plots, settings), "colour", "0-255", {"band": ["red", "green", "blue"]}
+    )
+
+
 SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
@@ -154,6 +160,7 @@ SENSOR = Sensor(
     version=2,
     open=open_flight,
     measure=measure,
+    bands=_bands,
     inspect=lambda opened, *_: source_infos(opened.mosaic) + examples_info(opened.taught),
     preview=PixelPreview(classifier, "RGB mosaic, without and with its plant mask.", REACH),
     shift_channel=ShiftChannel.of_pixels(_shift_channels),

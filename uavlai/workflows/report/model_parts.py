@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from uavlai.columns import Column
+from uavlai.installed import sensor_title
 from uavlai.outputs.band_tables import band_sections
 from uavlai.outputs.figures import models
 from uavlai.outputs.figures.bands import band_figures
@@ -34,8 +35,7 @@ def in_words(summary: dict[str, Any], columns: Mapping[str, Column]) -> dict[str
     """A summary whose target, features and sensors are named as readers know them."""
 
     def named(entry: dict[str, Any]) -> dict[str, Any]:
-        sensor = overview.SENSOR_NAMES.get(entry["name"], entry["name"])
-        return entry | {"name": columns.get(entry["name"], Column(sensor)).label}
+        return entry | {"name": columns.get(entry["name"], Column(sensor_title(entry["name"]))).label}
 
     target = summary["target"].upper() if summary["target"] in ("lai", "pai") else summary["target"]
     return summary | {"target": target, "importance": list(map(named, summary["importance"]))}
