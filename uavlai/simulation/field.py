@@ -207,8 +207,8 @@ class Flight:
         The share of points that land below the soil.
     rgb_pixel, cube_pixel, surface_pixel : float
         Pixel sizes in m.
-    bands : int
-        The number of the cube's bands.
+    bands : int or tuple of float
+        The number of the cube's bands, spread from 400 to 1000 nm, or their wavelengths in nm.
     shift : tuple of float
         An error of georeferencing east and north, in m, in every product of the flight.
     z_offset : float
@@ -240,7 +240,7 @@ class Flight:
     rgb_pixel: float = 0.01
     cube_pixel: float = 0.04
     surface_pixel: float = 0.04
-    bands: int = 274
+    bands: int | tuple[float, ...] = 274
     shift: tuple[float, float] = (0.0, 0.0)
     z_offset: float = 0.0
     seed: int = 0

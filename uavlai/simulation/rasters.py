@@ -104,7 +104,7 @@ def write_surface(field: Field, flight: Flight, path: PathLike, **options: Any) 
 
 
 def write_cube(field: Field, flight: Flight, path: PathLike, dtype: str = "uint16", **options: Any) -> None:
-    """Write reflectance from 400 to 1000 nm, by default as a striped GeoTIFF. A pixel mixes nine rays.
+    """Write reflectance in the flight's bands, by default as a striped GeoTIFF. A pixel mixes nine rays.
 
     Parameters
     ----------
@@ -129,7 +129,8 @@ def write_cube(field: Field, flight: Flight, path: PathLike, dtype: str = "uint1
     >>> field = Field(plots=1, columns=1, rows=2, plot_length=2, margin=1, lai=2, height=0.5)
     >>> write_cube(field, Flight(cube_pixel=0.1, bands=20), "hsi.tif")
     """
-    nm = np.linspace(400, 1000, flight.bands).round(2)
+    bands = flight.bands
+    nm = np.array(bands, float) if isinstance(bands, tuple) else np.linspace(400, 1000, bands).round(2)
     scale = 10_000 if dtype == "uint16" else 1
     spectra = scale * (optics.materials(nm, field.soil)[:, None] * optics.lights(nm)).reshape(-1, nm.size)
     # Silicon sees least at both ends of its range. Drawing every value afresh would take most of the time.
