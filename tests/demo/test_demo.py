@@ -79,3 +79,11 @@ def test_an_interrupted_demo_is_redone_only_when_asked(tmp_path):
     with pytest.raises(uavlai.OutputError, match="already holds a demo"):
         uavlai.demo(tmp_path)
     assert uavlai.check(uavlai.demo(tmp_path, overwrite=True)).ok
+
+
+def test_one_route_does_not_replace_another(run):
+    assert run("demo", "--route", "field").exit_code == 0
+    refused = run("demo", "uavlai-field", "--route", "breeding", "--overwrite")
+    assert refused.exit_code == 2 and "simulated" in refused.stderr
+    with pytest.raises(uavlai.InputError, match="breeding, field, lai"):
+        uavlai.demo(route="orchard")

@@ -21,17 +21,29 @@ _DESIGN = [
 
 
 @click.command("demo")
-@click.argument("folder", metavar="[DIR]", default="uavlai-demo")
+@click.argument("folder", metavar="[DIR]", required=False)
+@click.option(
+    "--route",
+    type=click.Choice(["breeding", "field", "lai"], case_sensitive=False),
+    help="Only write the files for this worked route of the manual, by default to uavlai-ROUTE.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace an earlier demo in this folder.")
 @click.pass_context
-def command(context: click.Context, folder: str, overwrite: bool) -> None:
+def command(context: click.Context, folder: str | None, route: str | None, overwrite: bool) -> None:
     """Go from simulated flights to an LAI map, a report and treatment effects.
 
     Five flights over 32 plots (about 260 MB) are written to DIR, by default uavlai-demo. Each later step
     is an ordinary command, printed so that you can repeat it.
     """
     from uavlai.cli import predict, report, season, train, trial
-    from uavlai.workflows.demo import RESULTS, TRUTH, demo
+    from uavlai.workflows.demo import FLIGHTS, RESULTS, TRUTH, demo
+
+    folder = f"uavlai-{route or 'demo'}" if folder is None else folder
+    if route:
+        with progress_bar() as progress:
+            file = demo(folder, route=route, overwrite=overwrite, progress=progress)
+        click.echo(f"Wrote {file}, and simulated files in {file.parent / FLIGHTS}")
+        return
 
     click.secho("# Simulate five flights over 32 potato plots: RGB, hyperspectral and LiDAR", dim=True)
     with progress_bar() as progress:

@@ -23,13 +23,26 @@ _FOR_PLOTS = {"plots", "id", "buffer"}
     "--window", metavar="METRES", type=float, help="The side of the model's windows. Default: as in training."
 )
 @click.option("-o", "--output", metavar="FILE.tif", default="map.tif", show_default=True, help="A GeoTIFF.")
+@click.option(
+    "--figure", metavar="FILE", help="Also draw the prediction or main feature: .png, .svg or .pdf."
+)
 @click.option("--overwrite", is_flag=True, help="Replace earlier output.")
-def command(**options: Any) -> None:
+def command(figure: str | None, **options: Any) -> None:
     """Map cover, height, indices or predicted LAI over a field, with no plots."""
+    from uavlai.files import check_output
+    from uavlai.outputs.figures.files import FIGURE_SUFFIXES, save_figure
     from uavlai.workflows.map.run import map as field_map
 
+    if figure:
+        inputs = [*options["rgb"], *options["cube"], *options["dsm"], options["dtm"]]
+        inputs += [path for paths in (options["raster"] | options["sensors"]).values() for path in paths]
+        check_output(figure, overwrite=options["overwrite"], inputs=inputs, suffixes=FIGURE_SUFFIXES)
     with progress_bar() as progress:
         field = field_map(**options, progress=progress)
+    if figure:
+        from uavlai.workflows import figures
+
+        save_figure(figures.field_map(field), figure)
     flags = field[FLAGS].to_series().dropna().astype(int)
     click.echo(
         f"Wrote {options['output']}: {len(flags):,} cells of {options['cell']:g} m, {len(field)} bands"

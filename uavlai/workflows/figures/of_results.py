@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from uavlai.columns import FLAGS, KEYS, Column, split_flags
 from uavlai.errors import InputError
 from uavlai.installed import BUILT_IN
+from uavlai.outputs.figures.cells import cells_figure
 from uavlai.outputs.figures.maps import FieldPlan, flag_map, has_outlines, value_map
 from uavlai.outputs.figures.season import curves_figure
 from uavlai.outputs.figures.spectra import spectra_figure
@@ -24,6 +25,9 @@ from uavlai.workflows.previews.flights import flown
 from uavlai.workflows.previews.pictures import plot_figure
 from uavlai.workflows.season.traits import season_traits, usual_columns
 from uavlai.workflows.sources import drawn_from, one_of
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +57,12 @@ def flags(result: Any) -> Figure:
 
 
 def field_map(result: Any, column: str | None = None, dates: Any = None, scale: str = "date") -> Figure:
-    """A map of one column on each date.
+    """A map of one column on each date, or of one band of a whole field's map.
 
     Parameters
     ----------
-    result : Features or path
-        A result of `extract`, `season` or `predict`, or its GeoPackage.
+    result : Features, xarray.Dataset or path
+        A result of `extract`, `season`, `predict` or `map`, or its file.
     column : str, optional
         A feature, prediction or season trait. By default the predicted LAI, or the most telling feature.
     dates : str or list of str, optional
@@ -77,6 +81,9 @@ def field_map(result: Any, column: str | None = None, dates: Any = None, scale: 
     >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
     >>> uavlai.figures.field_map(features, "rgb_cover").savefig("field_map.png")
     """
+    result = drawn_from(result, ("result", "trial", "map"), lambda content: content)
+    if not isinstance(result, Result):
+        return _band_map(result, column)
     result = _mapped(result)
     table, traits = result.table, result.layers.get("traits", pd.DataFrame()).select_dtypes("number")
     known = dict.fromkeys([*table.select_dtypes("number"), *traits])
@@ -231,6 +238,17 @@ def _mapped(given: Any) -> Result:
     if not has_outlines(result.table):
         raise InputError("The result has no plot polygons. Give one that was made from imagery.")
     return result
+
+
+def _band_map(field: "xr.Dataset", column: str | None) -> Figure:
+    cells = pd.DataFrame({name: band.to_numpy().ravel() for name, band in field.items()})
+    name = find_column(cells, column or main_column(cells) or FLAGS, "The map")
+    if cells[name].isna().all():
+        raise InputError(f"{name} has no values to map. Choose another column.")
+    band = field[name]
+    described = Column(band.attrs["long_name"], band.attrs.get("units", ""))
+    title = title_of(name, {name: described})
+    return cells_figure(band.to_numpy(), field.attrs["transform"][0], title, described.unit)
 
 
 def _several(values: Any) -> list[Any]:
