@@ -33,7 +33,7 @@ def test_the_demo_leaves_its_results_and_every_printed_command_repeats(run, tmp_
     assert (folder / "figures" / "curves-lai_pred.png").exists()
 
     lines = [line for line in done.stdout.splitlines() if line.startswith("uavlai ")]
-    assert [line.split()[1] for line in lines] == ["season", "train", "predict", "report", "trial"]
+    assert [line.split()[1] for line in lines] == ["season", "train", "predict", "trial", "report"]
     environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
     (folder / "report.html").unlink()
     for line in lines:

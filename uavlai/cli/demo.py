@@ -59,12 +59,12 @@ def command(context: click.Context, folder: str | None, route: str | None, overw
         ("Measure every plot in every flight", season, [plan, "-o", features]),
         ("Learn LAI from the readings", train, [features, "--truth", truth, "--target", "lai", "-o", model]),
         ("Map LAI", predict, [model, features, "-o", predictions]),
-        ("Put it all on one page", report, [predictions, model, "--title", _TITLE, "-o", page]),
         (
             "Compare cultivars and nitrogen",
             trial,
             [predictions, *_DESIGN, "--figures", figures, "-o", effects],
         ),
+        ("Put it all on one page", report, [predictions, model, effects, "--title", _TITLE, "-o", page]),
     ):
         # The folder was checked above, so the option only lets the printed line run a second time.
         words = words if step is season else [*words, "--overwrite"]

@@ -36,9 +36,9 @@ _FIELD_CONTENTS = f"""The uavlai demo of a field map. This flight and its LAI re
 
 
 class _Route(NamedTuple):
-    """`index` names the file that lists the others. The first line of its `text` marks a folder as ours."""
+    """`listing` names the file that lists the others. The first line of its `text` marks a folder as ours."""
 
-    index: str
+    listing: str
     text: str
     write: Callable[..., object]
 
@@ -101,10 +101,10 @@ def demo(
     """
     if route not in _ROUTES:
         raise InputError(f"There is no route {route!r}. Choose one of: {', '.join(_ROUTES)}.")
-    index, text, write = _ROUTES[route]
-    file = user_path(folder) / index
+    listing, text, write = _ROUTES[route]
+    file = user_path(folder) / listing
     _check_folder(file, text.splitlines()[0], overwrite)
-    # The index comes first, since it marks even an interrupted demo as ours to replace.
+    # The listing comes first, since it marks even an interrupted demo as ours to replace.
     with staged(file) as draft:
         draft.write_text(text, encoding="utf-8")
     write(file.parent / FLIGHTS, progress=progress)
