@@ -31,6 +31,11 @@ class Column(NamedTuple):
     unit: str = ""
     description: str = ""
 
+    @property
+    def title(self) -> str:
+        """The label with the unit."""
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
 
 def band_name(wavelength_nm: float) -> str:
     """The column name of a band: its wavelength in nm, to at most three decimals."""
@@ -40,6 +45,11 @@ def band_name(wavelength_nm: float) -> str:
 def split_flags(flags: object) -> list[str]:
     """The names in one `qc_flags` cell."""
     return [flag for flag in flags.split(";") if flag] if isinstance(flags, str) else []
+
+
+def is_finding(flag: str) -> bool:
+    """Whether a flag tells of the crop, and casts no doubt on the measurement."""
+    return flag.endswith("_no_plants")
 
 
 def join_flags(cells: Iterable[object]) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from uavlai.cli.output_options import output_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.training_options import check_outputs, training_options
 
@@ -33,9 +34,7 @@ from uavlai.cli.training_options import check_outputs, training_options
     help="A camera to try, such as micasense-dual or 560:27,668:14,842:57. Default: all that are known.",
 )
 @click.option("--keep-outliers", is_flag=True, help="Skip the outlier screen.")
-@click.option(
-    "-o", "--output", metavar="FILE", help="Save the best selector's equation as a model (.uavlai)."
-)
+@output_option("Save the best selector's equation as a model (.uavlai).")
 @click.option("--figures", metavar="DIR", help="Also draw the figures, as PNG files in this folder.")
 def command(
     target: tuple[str, ...],
@@ -68,9 +67,9 @@ def command(
     with progress_bar() as progress:
         result = bands(target=targets, **options, progress=progress)
     click.echo(repr(result))
-    for path, model in [
-        (path, result.model(target=name)) for path, name in zip(models, result.targets, strict=False)
-    ]:
+    # All are made before any is saved, since a trait may have no equation.
+    equations = [result.model(target=name) for name in result.targets] if output else []
+    for path, model in zip(models, equations, strict=True):
         model.save(path, overwrite)
         click.echo(f"Wrote {path}: {model!r}")
     if json_path:

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from uavlai.cli.output_options import output_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.training_options import check_outputs, model_option, training_options, until_option
 
@@ -14,7 +15,7 @@ from uavlai.cli.training_options import check_outputs, model_option, training_op
 @click.option(
     "--hold-out", metavar="COLUMN", multiple=True, help="Also test by this column. May be repeated."
 )
-@click.option("-o", "--output", metavar="FILE", help="Also write every score as .csv or .parquet.")
+@output_option("Also write every score as .csv or .parquet.")
 @click.option("--figures", metavar="DIR", help="Also draw the results, as PNG files in this folder.")
 def command(
     output: str | None, json_path: str | None, figures: str | None, overwrite: bool, **options: Any

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from uavlai.cli.options import extraction_options
+from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.summary import print_summary
 from uavlai.installed import BUILT_IN
@@ -10,16 +11,9 @@ from uavlai.installed import BUILT_IN
 
 @click.command("extract")
 @extraction_options
-@click.option(
-    "-o",
-    "--output",
-    metavar="FILE",
-    default="features.gpkg",
-    help=".gpkg, .csv or .parquet.",
-    show_default=True,
-)
+@output_option(".gpkg, .csv or .parquet.", "features.gpkg")
 @click.option("--save-layers", metavar="DIR", help="Also write masks, height models and classified points.")
-@click.option("--overwrite", is_flag=True, help="Replace earlier output.")
+@overwrite_option
 def command(output: str, overwrite: bool, **options: Any) -> None:
     """Measure every plot in one flight."""
     if not options["plots"]:

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from uavlai.cli.output_options import output_option
+
 
 @click.command("grid", short_help="Draw plot polygons from a trial's corners and its field book.")
 @click.option(
@@ -36,9 +38,7 @@ import click
 @click.option("--book", metavar="FILE", help="A table with one row per plot, whose columns the plots get.")
 @click.option("--id", metavar="COLUMN", help="The book's column of plot IDs.")
 @click.option("--rgb", metavar="FILE", help="A mosaic to draw the preview on.")
-@click.option(
-    "-o", "--output", default="plots.gpkg", show_default=True, metavar="FILE", help=".gpkg or .geojson."
-)
+@output_option(".gpkg or .geojson.", "plots.gpkg")
 @click.option("--preview", metavar="FILE", help="The numbered picture. Default: the output's name with .png.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing output and preview.")
 def command(output: str, preview: str | None, **options: Any) -> None:

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from uavlai.cli.options import extraction_options
+from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.progress import progress_bar
 from uavlai.columns import FLAGS
 from uavlai.results.headlines import SUMMARY
@@ -22,11 +23,11 @@ _FOR_PLOTS = {"plots", "id", "buffer"}
 @click.option(
     "--window", metavar="METRES", type=float, help="The side of the model's windows. Default: as in training."
 )
-@click.option("-o", "--output", metavar="FILE.tif", default="map.tif", show_default=True, help="A GeoTIFF.")
+@output_option("A GeoTIFF.", "map.tif", "FILE.tif")
 @click.option(
     "--figure", metavar="FILE", help="Also draw the prediction or main feature: .png, .svg or .pdf."
 )
-@click.option("--overwrite", is_flag=True, help="Replace earlier output.")
+@overwrite_option
 def command(figure: str | None, **options: Any) -> None:
     """Map cover, height, indices or predicted LAI over a field, with no plots."""
     from uavlai.files import check_output

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from uavlai.cli.output_options import together
 from uavlai.settings import Setting, Settings, declared
 
 
@@ -35,7 +36,7 @@ def _files(flag: str, text: str) -> Callable[[Any], Any]:
     return click.option(flag, metavar="FILE", multiple=True, help=f"{text} Repeat for several files.")
 
 
-_OPTIONS = (
+_OPTIONS = together(
     click.option("--plots", metavar="FILE", help="Plot polygons: GeoJSON, Shapefile, GeoPackage or KML."),
     _files("--rgb", "RGB orthomosaic."),
     _files("--cube", "Hyperspectral or multispectral reflectance, in one file or one for each band."),
@@ -80,7 +81,4 @@ def extraction_options(command: Callable[..., None]) -> Callable[..., None]:
         Settings(**given)  # Refuses any name that is not a setting.
         command(**options | given)
 
-    decorated: Callable[..., None] = with_settings
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _OPTIONS(with_settings)

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.training_options import id_option, tolerance_option
 
 
@@ -13,15 +14,8 @@ from uavlai.cli.training_options import id_option, tolerance_option
 )
 @id_option
 @tolerance_option
-@click.option(
-    "-o",
-    "--output",
-    metavar="FILE",
-    default="predictions.gpkg",
-    show_default=True,
-    help=".gpkg, .csv or .parquet.",
-)
-@click.option("--overwrite", is_flag=True, help="Replace earlier output.")
+@output_option(".gpkg, .csv or .parquet.", "predictions.gpkg")
+@overwrite_option
 def command(model_path: str, table: str, output: str, overwrite: bool, **options: Any) -> None:
     """Predict a trait, with a 90 % interval, for every row of TABLE."""
     from uavlai.workflows.features import Features, check_result_output

@@ -1,11 +1,12 @@
 import click
 
+from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.progress import progress_bar
 
 
 @click.command("report")
 @click.argument("results", metavar="RESULT...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The page.")
+@output_option("The page.", "report.html")
 @click.option("--title", help="The page's heading.")
 @click.option(
     "--plots",
@@ -13,7 +14,7 @@ from uavlai.cli.progress import progress_bar
     multiple=True,
     help="Plots that keep their pictures when a large trial's have to be thinned.",
 )
-@click.option("--overwrite", is_flag=True, help="Replace earlier output.")
+@overwrite_option
 def command(
     results: tuple[str, ...], output: str, title: str | None, plots: tuple[str, ...], overwrite: bool
 ) -> None:

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.training_options import features_option, id_option
 
 
@@ -15,8 +16,8 @@ from uavlai.cli.training_options import features_option, id_option
 @click.option("--measured", metavar="FILE", help="A table of the plots that are already measured.")
 @click.option("--model", metavar="FILE", help="Pick the readings that best recalibrate this model.")
 @id_option
-@click.option("-o", "--output", metavar="FILE", help="Also write the list as .gpkg, .csv or .parquet.")
-@click.option("--overwrite", is_flag=True, help="Replace earlier output.")
+@output_option("Also write the list as .gpkg, .csv or .parquet.")
+@overwrite_option
 def command(output: str | None, overwrite: bool, **options: Any) -> None:
     """Pick the plots most worth measuring on the ground, best first."""
     from uavlai.workflows.features import Features, check_result_output

@@ -1,10 +1,12 @@
 from __future__ import annotations
 
+import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from uavlai.cli.output_options import output_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.summary import print_summary
 from uavlai.errors import UavlaiError
@@ -59,14 +61,7 @@ def _print_template(context: click.Context, option: click.Parameter, wanted: boo
 
 @click.command("season")
 @click.argument("file", metavar="SEASON.toml")
-@click.option(
-    "-o",
-    "--output",
-    metavar="FILE",
-    default="season.gpkg",
-    help=".gpkg, .csv, .xlsx or .parquet.",
-    show_default=True,
-)
+@output_option(".gpkg, .csv, .xlsx or .parquet.", "season.gpkg")
 @click.option(
     "--align/--no-align",
     default=None,
@@ -132,5 +127,5 @@ def _print_flights(result: Season) -> None:
         shift = f"{row.shift_east_m:+z.2f}, {row.shift_north_m:+z.2f} m"
         shift += f", error {row.shift_error_m:.2f} m" * (row.shift_error_m > 0)
         shift += ", applied" * row.shift_applied
-        shift = "" if status == "failed" else "unknown" if "nan" in shift else shift
+        shift = "" if status == "failed" else "unknown" if math.isnan(row.shift_east_m) else shift
         click.echo(f"  {row.date:%Y-%m-%d}  {row.sensor:<7} {status:<10} {shift}".rstrip())

@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
+from uavlai.cli.output_options import output_option
 from uavlai.cli.progress import progress_bar
+from uavlai.results.words import counted
 
 
 @click.command("spectra", short_help="Turn field-spectrometer files into a table of reflectance.")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option(
-    "-o", "--output", default="spectra.csv", show_default=True, metavar="FILE", help="CSV or Parquet."
-)
+@output_option("CSV or Parquet.", "spectra.csv")
 @click.option("--white", multiple=True, metavar="FILE", help="White-panel readings, for files of counts.")
 @click.option("--dark", multiple=True, metavar="FILE", help="Dark readings, for files of counts.")
 @click.option("--panel", default=1.0, show_default=True, help="The panel's own reflectance, as a fraction.")
@@ -60,8 +60,7 @@ def command(files: tuple[str, ...], output: str, **options: Any) -> None:
     nm = [float(name) for name in table.columns if name[0].isdigit()]
     counts, fullest = table["qc_readings"], table.loc[table["qc_readings"].idxmax()]
     click.echo(
-        f"Wrote {output}: {len(table)} row{'s' * (len(table) > 1)} "
-        f"from {counts.sum()} reading{'s' * int(counts.sum() > 1)}, "
+        f"Wrote {output}: {counted(len(table), 'row')} from {counted(int(counts.sum()), 'reading')}, "
         f"{len(nm)} bands from {nm[0]:g} to {nm[-1]:g} nm."
     )
     if counts.max() > 1:

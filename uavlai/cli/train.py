@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from uavlai.cli.output_options import output_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.training_options import check_outputs, model_option, training_options, until_option
 
@@ -11,9 +12,7 @@ from uavlai.cli.training_options import check_outputs, model_option, training_op
 @model_option
 @until_option
 @click.option("--limits", nargs=2, type=float, metavar="LOW HIGH", help="The trait's possible range.")
-@click.option(
-    "-o", "--output", metavar="FILE", default="model.uavlai", show_default=True, help="The model file."
-)
+@output_option("The model file.", "model.uavlai")
 @click.option("--figure", metavar="FILE", help="Also draw the held-out predictions (.png, .pdf or .svg).")
 def command(output: str, json_path: str | None, figure: str | None, overwrite: bool, **options: Any) -> None:
     """Train a model of LAI or another trait, and score it on held-out plots."""

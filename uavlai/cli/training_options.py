@@ -1,9 +1,11 @@
 """The options that train, compare and bands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
+
+from uavlai.cli.output_options import overwrite_option, together
 
 features_option = click.option(
     "--features",
@@ -28,7 +30,7 @@ tolerance_option = click.option(
     metavar="DAYS",
     help="How far a measurement may be from its flight.  [default: 3]",
 )
-_OPTIONS = [
+training_options = together(
     click.argument("table"),
     click.option("--target", required=True, metavar="COLUMN", help="The trait to predict, such as lai."),
     click.option("--truth", metavar="FILE", help="Ground measurements by plot and date, if not in TABLE."),
@@ -49,8 +51,8 @@ _OPTIONS = [
         "--seed", type=click.IntRange(0, 2**31), default=0, metavar="N", help="For folds and trees."
     ),
     click.option("--json", "json_path", metavar="FILE", help="Also write the results as JSON."),
-    click.option("--overwrite", is_flag=True, help="Replace earlier output."),
-]
+    overwrite_option,
+)
 
 
 def check_outputs(options: dict[str, Any], overwrite: bool, *outputs: tuple[Any, Sequence[str]]) -> None:
@@ -64,9 +66,3 @@ def check_outputs(options: dict[str, Any], overwrite: bool, *outputs: tuple[Any,
     ]
     if len({path.resolve() for path in paths}) < len(paths):
         raise click.UsageError("Two outputs have the same name. Give each its own.")
-
-
-def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.training_options import check_outputs
 
@@ -39,17 +40,10 @@ _MOST_LINES, _MOST_DRAWN, _BEST = 20, 6, 3
     help="In a split plot, the factors on whole plots. Default: found from the blocks and positions.",
 )
 @click.option("--no-spatial", is_flag=True, help="Ignore the positions: fit no trend, rows or columns.")
-@click.option(
-    "-o",
-    "--output",
-    metavar="FILE",
-    default="trial.gpkg",
-    show_default=True,
-    help=".gpkg, .xlsx, .csv or .parquet.",
-)
+@output_option(".gpkg, .xlsx, .csv or .parquet.", "trial.gpkg")
 @click.option("--json", "json_path", metavar="FILE", help="Also write heritabilities and tests as JSON.")
 @click.option("--figures", metavar="DIR", help="Also draw the leading traits, as PNG files in this folder.")
-@click.option("--overwrite", is_flag=True, help="Replace earlier output.")
+@overwrite_option
 def command(
     output: str, json_path: str | None, figures: str | None, no_spatial: bool, overwrite: bool, **options: Any
 ) -> None:

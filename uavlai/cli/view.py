@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from uavlai.cli.options import extraction_options
+from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.sensors import cube, rgb
 
 _NOT_FOR_POINTS = {"rgb", "raster", "cube", "sensors", *rgb.SETTINGS, *cube.SETTINGS}
@@ -12,10 +13,8 @@ _NOT_FOR_POINTS = {"rgb", "raster", "cube", "sensors", *rgb.SETTINGS, *cube.SETT
 @click.argument("result", required=False)
 @click.option("--plot", metavar="ID", help="The plot to show.")
 @extraction_options
-@click.option(
-    "-o", "--output", metavar="FILE", help="Instead of a window: a picture (.png) or points (.ply)."
-)
-@click.option("--overwrite", is_flag=True, help="Replace earlier output.")
+@output_option("Instead of a window: a picture (.png) or points (.ply).")
+@overwrite_option
 def command(
     result: str | None, plots: str | None, output: str | None, overwrite: bool, **options: Any
 ) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 Methods = Mapping[str, Mapping[str, Any]]
 
 # Longer lists of bands and longer equations are left to the JSON.
@@ -16,6 +18,11 @@ class Section(NamedTuple):
     heading: str
     rows: list[list[str]]
     lines: list[str]
+
+
+def study_of(methods: Methods) -> Mapping[str, Any]:
+    """What a trait's methods share. Each holds a copy."""
+    return next(iter(methods.values()))["study"]
 
 
 def number_text(value: float | None, form: str) -> str:
@@ -107,7 +114,7 @@ def _cameras(study: Mapping[str, Any]) -> Section:
 
 def band_sections(methods: Methods) -> list[Section]:
     """Accuracy, each method's bands and equation, and the cameras."""
-    study = next(iter(methods.values()))["study"]
+    study = study_of(methods)
     sections = [_accuracy(methods, study)]
     for method in methods.values():
         parts = {"indices": _indices, "bases": _bases, "stability": _chosen}
@@ -131,11 +138,6 @@ def sections_html(sections: list[Section]) -> str:
     for heading, rows, lines in sections:
         parts.append(f"<h4>{escape(heading)}</h4>")
         if rows:
-            tags = ["th"] + ["td"] * (len(rows) - 1)
-            cells = (
-                "".join(f"<{t}>{escape(cell)}</{t}>" for cell in row)
-                for t, row in zip(tags, rows, strict=True)
-            )
-            parts.append(f"<table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>")
+            parts.append(pd.DataFrame(rows[1:], columns=rows[0]).to_html(index=False, border=0))
         parts += [f"<p>{escape(line)}</p>" for line in lines]
     return "\n".join(parts)

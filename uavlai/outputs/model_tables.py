@@ -35,7 +35,7 @@ def date_lines(summary: dict[str, Any]) -> list[str]:
     return lines
 
 
-def comparison_tables(summary: dict[str, Any]) -> dict[str, pd.DataFrame]:
+def comparison_tables(summary: dict[str, Any], with_importance: bool = True) -> dict[str, pd.DataFrame]:
     """By title."""
     tables = {}
     for kind, title in (("sensors", "Sensors and models"), ("bands", "Band choices and models")):
@@ -72,7 +72,8 @@ def comparison_tables(summary: dict[str, Any]) -> dict[str, pd.DataFrame]:
         {"until": row["until"], "R2": number_text(row["r2"], ".3f"), "RMSE": three_figures(row["rmse"])}
         for row in summary.get("by_flight", [])
     )
-    sensors, features = ([r for r in summary["importance"] if r["kind"] == k] for k in ("sensor", "feature"))
+    ranked = summary["importance"] if with_importance else []
+    sensors, features = ([r for r in ranked if r["kind"] == k] for k in ("sensor", "feature"))
     tables["Importance: rise in held-out RMSE"] = pd.DataFrame(
         {"kind": row["kind"], "name": row["name"], "rise": three_figures(row["rmse_increase"])}
         for row in (sensors if len(sensors) > 1 else []) + features[:8]

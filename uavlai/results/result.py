@@ -35,6 +35,10 @@ class Result:
     run: Run = field(default_factory=Run)
     folder: Path | None = None
 
+    def column(self, name: str) -> Column:
+        """A column's entry in the dictionary, or else its bare name."""
+        return self.columns.get(name, Column(name))
+
     @property
     def spectra(self) -> xr.Dataset:
         """`band_mean` and `band_std` by `plot_id` and `wavelength` (nm), one entry per row of `table`."""
@@ -65,3 +69,8 @@ class Result:
         if len(joined) != len(self.table):
             raise InputError(f"Layer {name} repeats a plot and date. Remove the repeats or extract again.")
         return joined.drop(columns=KEYS).astype(float).set_axis(self.table.index)
+
+
+def days_of(table: pd.DataFrame) -> pd.Series:
+    """Each row's date as text, which is empty without one."""
+    return table["date"].dt.strftime("%Y-%m-%d").fillna("")

@@ -59,6 +59,11 @@ class Run(TypedDict, total=False):
     predictions: dict[str, dict[str, Any]]  # by target, the model's summary
 
 
+def input_paths(run: Run) -> list[str]:
+    """The files that a run read."""
+    return [entry["path"] for entry in run.get("inputs", [])]
+
+
 def flight_records(run: Run, prefix: str) -> dict[str, SensorRecord]:
     """What a sensor decided on each date that it measured. A flight without a date is under ''."""
     if "season" in run:

@@ -15,6 +15,11 @@ def in_words(items: Iterable[object]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def some_days(days: list[str], most: int = 3) -> str:
+    """A few dates by name, and more by their range."""
+    return in_words(days) if len(days) <= most else f"{len(days)} dates from {days[0]} to {days[-1]}"
+
+
 def span(values: Iterable[float | None], form: str = "g") -> str:
     """One value, or a range such as `2 to 5`; empty if no value is known."""
     known = sorted(value for value in values if value is not None and math.isfinite(value))

@@ -1,5 +1,6 @@
 """The result that users hold: a table of plots with its spectra, which can be saved and loaded."""
 
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from uavlai.files import PathLike, check_output
 from uavlai.outputs.geopackage.write import check_not_open, write_geopackage
 from uavlai.outputs.tables import TABLE_SUFFIXES, write_table
 from uavlai.results.result import Result
+from uavlai.results.run import input_paths
+from uavlai.results.words import counted
 
 RESULT_SUFFIXES = (".gpkg", *TABLE_SUFFIXES)
 
@@ -39,9 +42,8 @@ class Features(Result):
     """
 
     def save(self, path: PathLike, overwrite: bool = False) -> Path:
-        """Write a GeoPackage, or the flat table as `.csv` or `.parquet`. An input is never overwritten."""
-        inputs: list[object] = [entry["path"] for entry in self.run.get("inputs", [])]
-        inputs += self.run.get("settings", {}).values()
+        """Write a GeoPackage, or the flat table as CSV, Parquet or Excel. An input is never overwritten."""
+        inputs = [*input_paths(self.run), *self.run.get("settings", {}).values()]
         target = check_result_output(path, overwrite, inputs)
         if target.suffix.lower() == ".gpkg":
             write_geopackage(self, target)
@@ -58,7 +60,7 @@ class Features(Result):
     def __repr__(self) -> str:
         dates = self.table["date"].nunique() if "date" in self.table else 0
         plots = self.table["plot_id"].nunique() if "plot_id" in self.table else len(self.table)
-        parts = [f"{plots:,} plot{'s' * (plots != 1)}"]
+        parts = [counted(plots, "plot")]
         if dates > 1:
             parts.append(f"{dates} dates")
         parts.append(f"{len(self.table.columns.drop('geometry', errors='ignore'))} columns")
@@ -76,7 +78,7 @@ class Features(Result):
         )
 
 
-def check_result_output(path: PathLike, overwrite: bool, inputs: list[object]) -> Path:
+def check_result_output(path: PathLike, overwrite: bool, inputs: Iterable[object]) -> Path:
     """Refuse a result's path before any work is done."""
     target = check_output(path, overwrite=overwrite, inputs=inputs, suffixes=RESULT_SUFFIXES)
     if target.suffix.lower() == ".gpkg":

@@ -1,17 +1,16 @@
 """One plot's ground and plant points, to look at in 3D."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
+from matplotlib.figure import Figure
 
 from uavlai.errors import InputError
-from uavlai.files import PathLike, check_output, existing_file, staged
+from uavlai.files import PathLike, check_output, staged
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.methods.geometry.frame import PlotFrame
 from uavlai.outputs.figures.files import save_figure
@@ -27,17 +26,13 @@ from uavlai.readers.tables.ids import find_plots
 from uavlai.readers.tables.names import listed
 from uavlai.results.result import Result
 from uavlai.results.run import flight_records
-from uavlai.sensors.contract import Job
 from uavlai.sensors.previews import PlotCloud, PointPreview
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
-from uavlai.workflows.extract import Files, sensor_files
+from uavlai.workflows.extract import Files, flight_job, sensor_files
 from uavlai.workflows.previews.flights import flown
 from uavlai.workflows.previews.reopen import reopen
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 VIEW_SUFFIXES = (".png", ".ply")
 
@@ -121,7 +116,6 @@ def view(
     >>> list(plot.points)
     ['x', 'y', 'z', 'height', 'classification']
     """
-    day = f"{parse_date(date):%Y-%m-%d}" if date else ""
     if las and dsm:
         raise InputError("One view shows one surface. Give --las or --dsm, not both.")
     if las or dsm:
@@ -130,7 +124,7 @@ def view(
             source.table[["plot_id", "geometry"]] if isinstance(source, Result) else source, chosen
         )
         ((sensor, paths),) = sensor_files({"las": las, "dsm": dsm}).items()
-        job = Job(dtm=None if dtm is None else existing_file(dtm), day=day)
+        job = flight_job([sensor], dtm, date)
         flight = Source(sensor, paths, measured_outlines(plots, chosen), chosen, job)
     else:
         result = _result(source)
@@ -140,7 +134,7 @@ def view(
                 f"A result is shown as it was measured, so {listed(given)} would have no effect. "
                 "To try other settings, give --plots and --las."
             )
-        flight = _recorded(result, day)
+        flight = _recorded(result, f"{parse_date(date):%Y-%m-%d}" if date else "")
     ids = flight.plots["plot_id"].tolist()
     if plot is None and len(ids) > 1:
         raise InputError(f"Choose a plot with --plot. The plots are: {listed(ids)}.")

@@ -1,21 +1,16 @@
 """Figures of a band selection. Each takes one trait's methods, as stored in the JSON result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from uavlai.outputs.band_tables import Methods, study_of
 from uavlai.outputs.figures.style import COLOURS, MUTED, literal, new_figure
 
-Methods = Mapping[str, Mapping[str, Any]]
-
 _COLOUR = dict(zip(("bolasso", "vip", "ensemble", "search", "rfecv"), COLOURS, strict=False), pls="#333333")
-
-
-def _study(methods: Methods) -> Mapping[str, Any]:
-    return next(iter(methods.values()))["study"]
 
 
 def broken_line(nm: np.ndarray, values: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -27,7 +22,7 @@ def broken_line(nm: np.ndarray, values: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def importance_figure(methods: Methods) -> Figure:
     """Each method's importance by wavelength, over the mean spectrum, with the chosen bands marked."""
-    study = _study(methods)
+    study = study_of(methods)
     nm = np.array(study["wavelengths_nm"], float)
     figure, axes = new_figure(len(methods), size=(8, 0.9 + 1.8 * len(methods)), sharex=True, squeeze=False)
     for panel, (name, method) in zip(axes[:, 0], methods.items(), strict=True):
@@ -57,7 +52,7 @@ def importance_figure(methods: Methods) -> Figure:
 
 def predicted_figure(methods: Methods) -> Figure:
     """Observed against predicted, on the training and the validation rows."""
-    target = literal(_study(methods)["target"])
+    target = literal(study_of(methods)["target"])
     size = (0.9 + 2.8 * len(methods), 3.8)
     figure, axes = new_figure(1, len(methods), size, sharex=True, sharey=True, squeeze=False)
     for panel, (name, method) in zip(axes[0], methods.items(), strict=True):
@@ -85,7 +80,7 @@ def stability_figure(methods: Methods) -> Figure | None:
     shown = {name: method for name, method in methods.items() if "stability" in method}
     if not shown:
         return None
-    study = _study(methods)
+    study = study_of(methods)
     nm = np.array(study["wavelengths_nm"], float)
     figure, axes = new_figure(len(shown), size=(8, 1.1 + 1.5 * len(shown)), sharex=True, squeeze=False)
     for panel, (name, method) in zip(axes[:, 0], shown.items(), strict=True):
@@ -109,7 +104,7 @@ def band_count_figure(methods: Methods) -> Figure | None:
     shown = {name: method for name, method in methods.items() if "by_count" in method}
     if not shown:
         return None
-    study = _study(methods)
+    study = study_of(methods)
     figure, axes = new_figure(1, 2, (8, 3.8), sharey=True)
     for panel, title, key in zip(
         axes, ("Validation rows", "Resampled"), ("rmse", "resampled_rmse"), strict=True
@@ -130,7 +125,7 @@ def band_count_figure(methods: Methods) -> Figure | None:
 
 def camera_figure(methods: Methods) -> Figure | None:
     """The error that is left with each camera's bands, beside that of all bands."""
-    study = _study(methods)
+    study = study_of(methods)
     cameras = [camera for camera in study["cameras"] if "rmse" in camera]
     if not cameras:
         return None

@@ -1,6 +1,7 @@
 """A map of a whole field, cell by cell."""
 
 import numpy as np
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 
@@ -13,24 +14,21 @@ _WIDTH_IN = 6.0
 def cells_figure(values: np.ndarray, cell_m: float, title: str, unit: str = "") -> Figure:
     """Values by row from the north and column from the west, with NaN outside the field."""
     breaks = class_breaks(values, unit)
-    return _draw(values, cell_m, title, breaks, class_colours(breaks), breaks, break_labels(breaks))
+    figure, bar = _draw(values, cell_m, title, breaks, class_colours(breaks))
+    bar.set_ticks(list(breaks), labels=break_labels(breaks))
+    return figure
 
 
 def flagged_cells_figure(flagged: np.ndarray, cell_m: float) -> Figure:
     """1 where a cell is flagged, 0 where it is not and NaN outside the field."""
-    colours, names = ["#d9d9d9", COLOURS[1]], ["No flag", "Flagged"]
-    return _draw(flagged, cell_m, "Quality", np.array([-0.5, 0.5, 1.5]), colours, np.arange(2), names)
+    figure, bar = _draw(flagged, cell_m, "Quality", np.array([-0.5, 0.5, 1.5]), ["#d9d9d9", COLOURS[1]])
+    bar.set_ticks([0, 1], labels=["No flag", "Flagged"])
+    return figure
 
 
 def _draw(
-    values: np.ndarray,
-    cell_m: float,
-    title: str,
-    breaks: np.ndarray,
-    colours: list[str],
-    ticks: np.ndarray,
-    labels: list[str],
-) -> Figure:
+    values: np.ndarray, cell_m: float, title: str, breaks: np.ndarray, colours: list[str]
+) -> tuple[Figure, Colorbar]:
     rows, columns = values.shape
     figure, axes = new_figure(size=(_WIDTH_IN, np.clip(0.75 * _WIDTH_IN * rows / columns + 0.6, 2.6, 6)))
     classes = {"cmap": ListedColormap(colours), "norm": BoundaryNorm(breaks, len(colours), clip=True)}
@@ -38,6 +36,4 @@ def _draw(
         values, extent=(0, columns * cell_m, 0, rows * cell_m), interpolation="none", **classes
     )
     axes.set(xlabel="Metres east", ylabel="Metres north")
-    bar = figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), label=literal(title))
-    bar.set_ticks(list(ticks), labels=labels)
-    return figure
+    return figure, figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), label=literal(title))

@@ -19,6 +19,7 @@ from matplotlib.transforms import Affine2D
 from uavlai.outputs.classes import break_labels, class_breaks, class_colours
 from uavlai.outputs.figures.style import COLOURS, literal, new_figure
 from uavlai.readers.crs import metric_crs, reproject
+from uavlai.results.result import days_of
 
 _BLANK = "#d9d9d9"
 _WIDEST_IN, _TALLEST_IN, _TITLE_IN = 9.6, 6.5, 0.3
@@ -68,12 +69,10 @@ class FieldPlan(NamedTuple):
         cuts = np.searchsorted(plot, np.arange(1, len(plots)))
         paths = map(Path, np.split(points, cuts), np.split(codes, cuts))
         width = np.nanmedian(3 * shapely.area(shapes) / shapely.length(shapes))
+        origins = moves + corner
         fields = [
-            (
-                origin,
-                shapely.total_bounds(shapes[(moves + corner == origin).all(axis=1)]) - np.tile(origin, 2),
-            )
-            for origin in np.unique(moves + corner, axis=0)
+            (origin, shapely.total_bounds(shapes[(origins == origin).all(axis=1)]) - np.tile(origin, 2))
+            for origin in np.unique(origins, axis=0)
         ]
         return cls(dict(zip(plots["plot_id"], paths, strict=True)), points.max(axis=0), width, crs, fields)
 
@@ -92,7 +91,7 @@ def value_map(
 
     Where `rows` has a column `flagged` that is true, the plot gets a triangle.
     """
-    numbers, days = values.to_numpy(float, na_value=np.nan), _days(rows)
+    numbers, days = values.to_numpy(float, na_value=np.nan), days_of(rows).to_numpy()
     colours, scales = to_rgba_array([_BLANK] * len(rows)), {}
     for day in np.unique(days[np.isfinite(numbers)]):
         here = (days == day) & np.isfinite(numbers)
@@ -101,10 +100,6 @@ def value_map(
     keys = {"No value": _BLANK} if np.isnan(numbers).any() else {}
     named = np.full(len(rows), True) if len(rows) <= _MOST_LABELS else days == min(days)
     return _draw(plan, rows, colours, named, keys, title, scales)
-
-
-def _days(rows: pd.DataFrame) -> np.ndarray:
-    return rows["date"].dt.strftime("%Y-%m-%d").fillna("").to_numpy()
 
 
 def _colour_bar(axes: Axes, breaks: np.ndarray, left: float, bottom: float, width: float) -> None:
@@ -122,11 +117,9 @@ def _colour_bar(axes: Axes, breaks: np.ndarray, left: float, bottom: float, widt
 def flag_map(plan: FieldPlan, rows: pd.DataFrame, flagged: np.ndarray) -> Figure:
     """Where the flagged plots lie. They are named where there is room, unless a whole date is flagged."""
     colours = to_rgba_array([_BLANK, COLOURS[1]])[flagged.astype(int)]
-    named = (
-        flagged
-        & ~pd.Series(flagged).groupby(rows["date"].to_numpy(), dropna=False).transform("all").to_numpy()
-    )
-    return _draw(plan, rows, colours, named, {"No flag": _BLANK, "Flagged": COLOURS[1]}, "Quality flags", {})
+    whole_date = pd.Series(flagged).groupby(days_of(rows).to_numpy()).transform("all").to_numpy()
+    keys = {"No flag": _BLANK, "Flagged": COLOURS[1]}
+    return _draw(plan, rows, colours, flagged & ~whole_date, keys, "Quality flags", {})
 
 
 def _arrangement(size: np.ndarray, count: int, plots: int) -> tuple[int, float]:
@@ -152,7 +145,7 @@ def _draw(
     scales: dict[str, np.ndarray],
 ) -> Figure:
     """All dates share one axes, measured in inches: an axes for each would take most of the time."""
-    days = _days(rows)
+    days = days_of(rows).to_numpy()
     dates, ids = np.unique(days), rows["plot_id"].to_numpy()
     across, scale = _arrangement(plan.size, len(dates), len(plan.paths))
     cell = np.maximum(plan.size * scale, (1.4, 0.2)) + np.array(

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from uavlai.columns import KEYS, Column
 from uavlai.outputs.figures.style import COLOURS, literal, new_figure
-from uavlai.outputs.geopackage.styles import title_of
 
 _MOST_LINES = 150
 
@@ -41,7 +40,7 @@ def curves_figure(table: pd.DataFrame, curves: pd.DataFrame, columns: Mapping[st
                 flown["date"], flown[name], ".", color=COLOURS[1], markersize=3, alpha=0.6, label="Flights"
             )
         panel.plot(daily.index, daily.median(axis=1), color="black", linewidth=2.2, label="Median")
-        panel.set_ylabel(literal(title_of(name, dict(columns))))
+        panel.set_ylabel(literal(columns.get(name, Column(name)).title))
         panel.xaxis.set_major_locator(calendar.AutoDateLocator(minticks=2, maxticks=6))
         panel.xaxis.set_major_formatter(calendar.DateFormatter("%d %b"))
     for panel in axes.flat[len(names) :]:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from uavlai.columns import KEYS
 from uavlai.outputs.figures.bands import broken_line
 from uavlai.outputs.figures.style import COLOURS, MUTED, new_figure
+from uavlai.results.result import days_of
 
 _MOST_LINES = 100
 _FEW_BANDS = 20
@@ -16,7 +17,7 @@ _FEW_BANDS = 20
 def spectra_figure(band_mean: pd.DataFrame) -> Figure:
     """Each date's median and middle 80 % of plots; for one flight, the plots themselves as well."""
     figure, axes = new_figure(size=(8.5, 4.2))
-    flights = list(band_mean.groupby(band_mean["date"].dt.strftime("%Y-%m-%d").fillna("")))
+    flights = list(band_mean.groupby(days_of(band_mean)))
     shades = colormaps["viridis"](np.linspace(0, 0.88, len(flights)))
     for (day, rows), colour in zip(flights, shades if len(flights) > 1 else COLOURS, strict=False):
         spectra = rows.drop(columns=KEYS).astype(float).dropna(how="all").dropna(axis=1, how="all")

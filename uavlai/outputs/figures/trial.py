@@ -1,6 +1,8 @@
 """Figures of a trial's analysis: heritability, trend, ranking, growth curves and treatment means."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +10,13 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib import dates as calendar
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from uavlai.columns import FLAGS
 from uavlai.outputs.figures.maps import FieldPlan, has_outlines, value_map
 from uavlai.outputs.figures.style import COLOURS, MUTED, literal, new_figure
-from uavlai.outputs.geopackage.styles import title_of
 from uavlai.results.result import Result
 from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, rows_of
 from uavlai.trials.analysis import ALL_CENSORED
@@ -42,7 +44,7 @@ class Subject(NamedTuple):
     @property
     def label(self) -> str:
         """The trait with its unit."""
-        return literal(title_of(self.trait, self.result.columns))
+        return literal(self.result.column(self.trait).title)
 
     @property
     def title(self) -> str:
@@ -59,13 +61,8 @@ def heritability_figure(subject: Subject) -> Figure:
     across, dates = pd.factorize(traits["date"].dt.strftime("%Y-%m-%d").fillna("no date"), sort=True)
     figure, axes = new_figure(size=(max(0.62 * len(dates) + 3.2, 5), 0.22 * len(shown) + 1.6))
     colours = colormaps["viridis"](traits["heritability"].to_numpy())
-    axes.barh(
-        down,
-        0.96,
-        0.92,
-        across - 0.48,
-        color=[c if r else _NO_SIGNAL for c, r in zip(colours, traits["ranked"], strict=True)],
-    )
+    colours[~traits["ranked"].to_numpy(bool)] = to_rgba(_NO_SIGNAL)
+    axes.barh(down, 0.96, 0.92, across - 0.48, color=colours)
     for x, y, value, ranked in zip(across, down, traits["heritability"], traits["ranked"], strict=True):
         ink = "white" if ranked and value < 0.6 else "black"
         axes.text(x, y, f"{value:.2f}", ha="center", va="center", size=8, color=ink, in_layout=False)
@@ -83,7 +80,7 @@ def trend_figure(subject: Subject) -> Figure:
     table = subject.result.table
     rows, name = table[table["date"].isin([subject.date])], f"{subject.trait}_trend"
     if has_outlines(rows):
-        return value_map(FieldPlan.of(rows), rows, rows[name], title_of(name, subject.result.columns))
+        return value_map(FieldPlan.of(rows), rows, rows[name], subject.result.column(name).title)
     grid = rows.pivot_table(name, "trial_row", "trial_column", dropna=False)
     figure, axes = new_figure(size=(7, 5))
     # A single row or column has no neighbour to take its width from.
@@ -105,17 +102,11 @@ def ranking_figure(subject: Subject) -> Figure:
     axes.hlines(
         place, rows["blup"] - reach, rows["blup"] + reach, color=COLOURS[5], linewidth=1.2 if named else 0.4
     )
-    axes.plot(rows["mean"], place, "x", color=MUTED, markersize=size, label="Mean of the plots")
-    axes.plot(rows["blup"], place, "o", color=COLOURS[0], markersize=size, label="BLUP, 90 % interval")
+    mark = partial(axes.plot, markersize=size)
+    mark(rows["mean"], place, "x", color=MUTED, label="Mean of the plots")
+    mark(rows["blup"], place, "o", color=COLOURS[0], label="BLUP, 90 % interval")
     if (unseen := rows[FLAGS].str.contains(ALL_CENSORED).to_numpy(bool)).any():
-        axes.plot(
-            rows["blup"][unseen],
-            place[unseen],
-            "o",
-            color=COLOURS[1],
-            markersize=size,
-            label="Stage not seen",
-        )
+        mark(rows["blup"][unseen], place[unseen], "o", color=COLOURS[1], label="Stage not seen")
     if named:
         axes.set_yticks(place, map(literal, rows["genotype"]), size=7)
     else:
@@ -161,21 +152,12 @@ def curves_figure(subject: Subject) -> Figure:
 def _genotype_curves(axes: Axes, subject: Subject) -> None:
     """All genotypes in grey, and in colour the highest and lowest on the subject's date."""
     curves = subject.rows(GENOTYPES, all_dates=True).pivot(index="date", columns="genotype", values="blup")
-    order = (
-        subject.rows(GENOTYPES)
-        .dropna(subset="blup")
-        .sort_values("blup", ascending=False)["genotype"]
-        .tolist()
-    )
+    blups = subject.rows(GENOTYPES).set_index("genotype")["blup"].dropna()
+    order = blups.sort_values(ascending=False).index.tolist()
     named, heading = order, "BLUP"
     if len(order) > len(COLOURS):
-        axes.plot(
-            curves.index,
-            curves[order[:: -(-len(order) // _MOST_LINES)]],
-            color=MUTED,
-            linewidth=0.5,
-            alpha=0.4,
-        )
+        thinned = order[:: math.ceil(len(order) / _MOST_LINES)]
+        axes.plot(curves.index, curves[thinned], color=MUTED, linewidth=0.5, alpha=0.4)
         named = order[:3] + order[-3:] if subject.rows(SUMMARY)["ranked"].any() else []
         heading = f"BLUP: highest and\nlowest on {subject.date:%d %b}"
     lines = [axes.plot(curves.index, curves[name], "o-", markersize=4)[0] for name in named]

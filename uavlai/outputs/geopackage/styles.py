@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, Column
+from uavlai.columns import FLAGS
 from uavlai.outputs.classes import RAMP, class_breaks, class_colours
 from uavlai.results.headlines import CROP_COVER, HEIGHT, MOST_TELLING
 from uavlai.results.result import Result
@@ -31,12 +31,6 @@ def main_column(table: pd.DataFrame) -> str | None:
     return _first_filled(table, [*predicted, *MOST_TELLING, *reversed(others)])
 
 
-def title_of(name: str, columns: dict[str, Column]) -> str:
-    """A column's label with its unit."""
-    column = columns.get(name, Column(name))
-    return f"{column.label} ({column.unit})" if column.unit else column.label
-
-
 def vector_styles(result: Result) -> list[Style]:
     """The default style first. Those named by a date have its own classes, and the others those of all."""
     table, main = result.table, main_column(result.table)
@@ -50,7 +44,7 @@ def vector_styles(result: Result) -> list[Style]:
         parts = {"default": "corrected", "trend": "trend", "residual": "residual"}
         chosen = {name: _first_filled(table, [f"{trait}_{part}"]) for name, part in parts.items()}
     renderers = {
-        name: (title_of(column, result.columns), graduated(column, table[column], _unit(result, column)))
+        name: (result.column(column).title, graduated(column, table[column], result.column(column).unit))
         for name, column in chosen.items()
         if column
     }
@@ -59,10 +53,11 @@ def vector_styles(result: Result) -> list[Style]:
         width = graduated(f"{quoted(high)} - {quoted(low)}", table[high] - table[low])
         renderers["uncertainty"] = ("Width of the 90 % interval", width)
     if (shown := chosen["default"]) and "date" in table and table["date"].nunique() > 1:
+        column = result.column(shown)
         for day in table["date"][table[shown].notna()].dropna().dt.strftime("%Y-%m-%d").unique():
             that_day = f"if(to_date(\"date\") = to_date('{day}'), {quoted(shown)}, NULL)"
-            renderer = graduated(that_day, table[shown], _unit(result, shown), among=table["date"] == day)
-            renderers[day] = (f"{title_of(shown, result.columns)} on {day}", renderer)
+            renderer = graduated(that_day, table[shown], column.unit, among=table["date"] == day)
+            renderers[day] = (f"{column.title} on {day}", renderer)
     if FLAGS in table:
         renderers["flags"] = ("Plots with quality flags", flag_classes())
     return [
@@ -100,10 +95,6 @@ def band_style(values: np.ndarray, band: int, unit: str) -> str:
     for value, colour in zip(np.linspace(low, high, len(RAMP)), RAMP, strict=True):
         _add(shader, "item", value=value, color=colour, alpha=255, label=f"{value:.2f} {unit}".strip())
     return tostring(root, encoding="unicode")
-
-
-def _unit(result: Result, name: str) -> str:
-    return result.columns.get(name, Column(name)).unit
 
 
 def _first_filled(table: pd.DataFrame, names: Any) -> str | None:
@@ -178,7 +169,7 @@ def layer_style(renderer: Element, result: Result) -> str:
         _add(root, "temporal", enabled=1, mode=4, startField="date", **span)
     aliases = SubElement(root, "aliases")
     for name in result.table:
-        if name in result.columns and title_of(name, result.columns) != name:
-            _add(aliases, "alias", field=name, name=title_of(name, result.columns))
+        if (title := result.column(name).title) != name:
+            _add(aliases, "alias", field=name, name=title)
     SubElement(root, "previewExpression").text = quoted("plot_id")
     return tostring(root, encoding="unicode")

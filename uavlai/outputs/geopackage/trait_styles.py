@@ -5,15 +5,7 @@ from xml.etree.ElementTree import Element
 import pandas as pd
 
 from uavlai.columns import FLAGS, KEYS
-from uavlai.outputs.geopackage.styles import (
-    Style,
-    add_class,
-    flag_classes,
-    graduated,
-    layer_style,
-    quoted,
-    title_of,
-)
+from uavlai.outputs.geopackage.styles import Style, add_class, flag_classes, graduated, layer_style, quoted
 from uavlai.results.result import Result
 
 _LONGEST_NAME = 30  # The width of the field that holds a style's name.
@@ -40,7 +32,7 @@ def trait_styles(result: Result) -> list[Style]:
                 renderers[event] = (name, _timing(table, name))
     layer = Result(table, columns=result.columns)
     styles = [
-        Style(style[-_LONGEST_NAME:], title_of(name, result.columns), layer_style(renderer, layer))
+        Style(style[-_LONGEST_NAME:], result.column(name).title, layer_style(renderer, layer))
         for style, (name, renderer) in renderers.items()
     ]
     flags = Style("trait_flags", "Plots with flags", layer_style(flag_classes(), layer))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavlai.outputs.figures.bands import Methods
+from uavlai.outputs.band_tables import Methods, study_of
 
 
 def _by_method(columns: Callable[[Any], Any], needs: str) -> Callable[[Methods], pd.DataFrame]:
@@ -31,7 +31,7 @@ def _predicted(method: Any) -> list[dict[str, Any]]:
 
 
 def _cameras(methods: Methods) -> pd.DataFrame:
-    study = next(iter(methods.values()))["study"]
+    study = study_of(methods)
     return pd.DataFrame(
         {
             "camera": own.get("name", "All bands"),

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from uavlai.columns import is_finding
 from uavlai.outputs.classes import RAMP, class_breaks
 from uavlai.outputs.figures.maps import FieldPlan
-from uavlai.outputs.report.field import GROUPS, MAIN, Field, Trait, days_of, is_finding
+from uavlai.outputs.report.field import GROUPS, MAIN, Field, Trait
 from uavlai.outputs.report.overview import caveats, highest_day
+from uavlai.results.result import days_of
 
 # These keep a page of 2,000 plots on 8 dates small enough to mail. A value takes about 8 bytes.
 MOST_VALUES = 700_000
@@ -52,7 +54,7 @@ def _trait(field: Field, trait: Trait, curves: pd.DataFrame | None) -> dict[str,
     return {
         "name": trait.name,
         "label": trait.column.label,
-        "title": trait.title,
+        "title": trait.column.title,
         "about": trait.column.description,
         "group": trait.group,
         "main": trait.group == MAIN,

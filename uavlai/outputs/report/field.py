@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, KEYS, Column, split_flags
-from uavlai.outputs.geopackage.styles import main_column, title_of
+from uavlai.columns import FLAGS, KEYS, Column, is_finding, split_flags
+from uavlai.outputs.geopackage.styles import main_column
 from uavlai.outputs.report.records import without_folders
 from uavlai.results import headlines
-from uavlai.results.result import Result
+from uavlai.results.result import Result, days_of
 
 # In the order of the page's menu, which is also that in which they get room on the page.
 GROUPS = (
@@ -43,11 +43,6 @@ class Trait:
     interval: tuple[np.ndarray, np.ndarray] | None = None
     # By plot, the limits of a value that the flights did not see.
     limits: dict[int, str] = field(default_factory=dict)
-
-    @property
-    def title(self) -> str:
-        """Its label with its unit."""
-        return title_of(self.name, {self.name: self.column})
 
     @property
     def width(self) -> Trait | None:
@@ -204,16 +199,6 @@ class Field:
         )
         names = sorted(names, key=lambda name: (name not in predicted, name != first))
         return names or [name for name in (first, *self.traits) if name in self.traits][:1]
-
-
-def is_finding(flag: str) -> bool:
-    """Whether a flag tells of the crop, and casts no doubt on the measurement."""
-    return flag.endswith("_no_plants")
-
-
-def days_of(table: pd.DataFrame) -> pd.Series:
-    """Each row's date as text, which is empty without one."""
-    return table["date"].dt.strftime("%Y-%m-%d").fillna("")
 
 
 def _numbers(table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, bool]]:

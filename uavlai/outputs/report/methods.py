@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from uavlai.results.result import Result
-from uavlai.results.words import counted
+from uavlai.results.result import Result, days_of
+from uavlai.results.words import counted, some_days
 
 
 def extraction_methods(result: Result) -> list[str]:
@@ -22,13 +22,9 @@ def extraction_methods(result: Result) -> list[str]:
 
 def plots_and_dates(result: Result) -> str:
     """Such as `32 plots on 5 dates from 2024-06-10 to 2024-08-19`."""
-    days = sorted(result.table["date"].dropna().dt.strftime("%Y-%m-%d").unique())
-    when = (
-        f" on {len(days)} dates from {days[0]} to {days[-1]}"
-        if len(days) > 1
-        else "".join(f" on {day}" for day in days)
-    )
-    return counted(result.table["plot_id"].nunique(), "plot") + when
+    days = sorted(set(days_of(result.table)) - {""})
+    plots = counted(result.table["plot_id"].nunique(), "plot")
+    return f"{plots} on {some_days(days, most=1)}" if days else plots
 
 
 def _plots(result: Result) -> list[str]:

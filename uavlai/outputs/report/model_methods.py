@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from uavlai.outputs.band_tables import Methods, study_of
 from uavlai.results.words import counted, in_words
 
 Summary = Mapping[str, Any]
@@ -74,9 +75,9 @@ def comparison_methods(comparison: Summary) -> str:
     )
 
 
-def selection_methods(methods: Mapping[str, Summary]) -> str:
+def selection_methods(methods: Methods) -> str:
     """From one trait's part of the summary of `bands`."""
-    study = next(iter(methods.values()))["study"]
+    study = study_of(methods)
     nm, rows = study["wavelengths_nm"], study["rows"]
     outliers = sum(len(step["observed"]) for step in study["outliers"].values())
     left_out = "before the split" if study["preset"] == "published" else "of training only"

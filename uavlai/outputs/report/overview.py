@@ -8,8 +8,9 @@ import pandas as pd
 
 from uavlai.installed import sensor_title
 from uavlai.outputs.report.blocks import Fact
-from uavlai.outputs.report.field import OWN, Field, Trait, days_of
-from uavlai.results.words import counted, in_words, span
+from uavlai.outputs.report.field import OWN, Field, Trait
+from uavlai.results.result import days_of
+from uavlai.results.words import counted, in_words, some_days, span
 
 CARDS = (
     FLOWN := "What was flown",
@@ -86,11 +87,6 @@ def caveat_facts(field: Field) -> Iterator[Fact]:
             yield Fact(
                 TRUST, f"{trait.column.label} was recalibrated on {readings}, whose RMSE went {errors}."
             )
-
-
-def some_days(days: list[str]) -> str:
-    """A few dates by name, and more by their range."""
-    return in_words(days) if len(days) <= MOST_LINES else f"{len(days)} dates from {days[0]} to {days[-1]}"
 
 
 def _flown(field: Field) -> Iterator[Fact]:

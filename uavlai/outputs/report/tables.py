@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from uavlai.installed import own_packages
+from uavlai.outputs.band_tables import number_text
 from uavlai.outputs.report.blocks import Table, csv_uri, table
-from uavlai.outputs.report.field import Field, Trait, days_of
+from uavlai.outputs.report.field import Field, Trait
 from uavlai.outputs.report.records import file_name
 from uavlai.readers.tables.names import natural_order
-from uavlai.results.result import Result
+from uavlai.results.result import Result, days_of
 
 _MOST_FACTORS = 2
 _ROLES = {
@@ -51,7 +52,7 @@ def spread_table(field: Field) -> Table:
         return "{} ({} to {})".format(*map(trait.text, np.nanpercentile(values, [50, 0, 100])))
 
     days = dict.fromkeys(day for trait in field.main for day in field.days_for(trait))
-    rows = [{"Date": day, **{trait.title: spread(trait, day) for trait in field.main}} for day in days]
+    rows = [{"Date": day, **{trait.column.title: spread(trait, day) for trait in field.main}} for day in days]
     return table("Median and range of the plots", rows)
 
 
@@ -74,7 +75,7 @@ def plot_table(field: Field, trait: Trait) -> Table:
     lines = ["In brackets is the 90 % interval."] * bool(trait.interval)
     lines += ["▲ marks a quality flag."] * bool(flagged)
     header = ["Plot", *factors, *(day or trait.column.label for day in days)]
-    return Table(f"{trait.title} of each plot", [header, *rows], lines, csv_uri(field.wide(trait)))
+    return Table(f"{trait.column.title} of each plot", [header, *rows], lines, csv_uri(field.wide(trait)))
 
 
 def file_table(result: Result) -> Table:
@@ -107,11 +108,9 @@ def file_table(result: Result) -> Table:
 def _shift(flight: Any) -> str:
     if pd.isna(flight.shift_east_m):
         return "unknown"
-    error = getattr(flight, "shift_error_m", np.nan)
+    error = getattr(flight, "shift_error_m", None) or 0
     text = f"{flight.shift_east_m:+z.2f}, {flight.shift_north_m:+z.2f}"
-    return (
-        text + (f" ± {error:.2f}" if error and error > 0 else "") + ", applied" * bool(flight.shift_applied)
-    )
+    return text + f" ± {error:.2f}" * bool(error > 0) + ", applied" * bool(flight.shift_applied)
 
 
 def score_table(model: Mapping[str, Any], by_date: Sequence[Mapping[str, Any]]) -> Table:
@@ -128,8 +127,7 @@ def score_table(model: Mapping[str, Any], by_date: Sequence[Mapping[str, Any]]) 
     )
     parts = {"All together" * bool(by_date): model} | {own["date"]: own for own in by_date}
     rows = [
-        {"Date": day}
-        | {label: "-" if own.get(key) is None else format(own[key], form) for label, key, form in scores}
+        {"Date": day} | {label: number_text(own.get(key), form) for label, key, form in scores}
         for day, own in parts.items()
     ]
     numbers = pd.DataFrame(

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from uavlai.columns import FLAGS, KEYS, Column, split_flags
+from uavlai.columns import FLAGS, KEYS, split_flags
 from uavlai.outputs.figures.maps import has_outlines
-from uavlai.outputs.geopackage.styles import title_of
 from uavlai.outputs.report.blocks import Fact, Table, table
 from uavlai.outputs.report.explorer import rounded
-from uavlai.outputs.report.field import MAIN, OWN, TRIAL, Field, days_of
+from uavlai.outputs.report.field import MAIN, OWN, TRIAL, Field
 from uavlai.outputs.report.overview import FOUND, TRUST, WRONG
-from uavlai.results.result import Result
+from uavlai.results.result import Result, days_of
 from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, TESTS, leading_traits, rows_of
 from uavlai.results.words import in_words
 
@@ -66,11 +65,8 @@ def add_trial(field: Field, trial: Result) -> None:
 
 def subject(trial: Result, row: Any, unit: bool = False) -> str:
     """A trait and its date in words."""
-    name = (
-        title_of(row["trait"], trial.columns)
-        if unit
-        else trial.columns.get(row["trait"], Column(row["trait"])).label
-    )
+    column = trial.column(row["trait"])
+    name = column.title if unit else column.label
     return name if pd.isna(row["date"]) else f"{name} on {row['date']:%Y-%m-%d}"
 
 
@@ -153,7 +149,7 @@ def trial_data(trial: Result, main: list[str]) -> dict[str, Any]:
         entry = {
             "trait": row["trait"],
             "day": day,
-            "title": title_of(row["trait"], trial.columns),
+            "title": trial.column(row["trait"]).title,
             "heritability": rounded([row["heritability"]], 3)[0],
             "ranked": bool(row["ranked"]),
             "remarks": _remarks(trial, row),

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgb
 
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
+from uavlai.methods.geometry.polygon import all_edges
 from uavlai.sensors.previews import PlotCloud
 
 GROUND_COLOUR, TERRAIN_COLOUR, STRAY_COLOUR = "#7A4310", "#E3CFA8", "#D1339B"
@@ -51,10 +51,9 @@ def terrain_mesh(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarra
         corner.ravel() for corner in (number[:-1, :-1], number[:-1, 1:], number[1:, 1:], number[1:, :-1])
     )
     triangles = np.vstack([np.column_stack([a, b, c]), np.column_stack([a, c, d])])
+    # Faces are lit from the side on which their corners run anticlockwise.
     if len(triangles) and (x[1] - x[0]) * (y[1] - y[0]) < 0:
-        triangles = triangles[
-            :, ::-1
-        ]  # Faces are lit from the side on which their corners run anticlockwise.
+        triangles = triangles[:, ::-1]
     east, north = np.meshgrid(x, y)
     return np.column_stack([east[known], north[known], z[known]]), triangles[triangles.min(axis=1) >= 0]
 
@@ -68,10 +67,7 @@ def build_scene(cloud: PlotCloud) -> Scene:
     groups = {"plants": plant, "ground": ground, "strays": ~(plant | ground)}
     vertices, triangles = terrain_mesh(cloud.terrain_x, cloud.terrain_y, cloud.terrain)
 
-    corners, ring = shapely.get_coordinates(
-        shapely.get_rings(shapely.get_parts(cloud.outline)), return_index=True
-    )
-    corners = np.column_stack([corners, np.full(len(corners), np.nanmin(terrain))]) - origin
-    outline = np.stack([corners[:-1], corners[1:]], axis=1)[ring[:-1] == ring[1:]]
+    ends = all_edges(np.array([cloud.outline]))[0].reshape(-1, 2, 2)
+    outline = np.insert(ends, 2, np.nanmin(terrain), axis=2) - origin
     points = {name: (xyz[chosen], colours[chosen]) for name, chosen in groups.items()}
     return Scene(points, vertices - origin, triangles, outline)

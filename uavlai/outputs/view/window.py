@@ -101,7 +101,7 @@ def _window(
             options.point_size = float(np.clip(400 / np.sqrt(count), 2, 9))
             options.mesh_show_back_face = True
             options.mesh_shade_option = open3d.visualization.MeshShadeOption.Color
-            _aim(window.get_view_control(), scene)
+            _aim(window.get_view_control())
             yield window, shapes
         finally:
             window.destroy_window()
@@ -123,7 +123,7 @@ def _shapes(open3d: Any, scene: Scene) -> dict[str, Any]:
     return shapes
 
 
-def _aim(camera: Any, scene: Scene) -> None:
+def _aim(camera: Any) -> None:
     """Look down from the south, turned a little so that rows along either axis show depth."""
     elevation = np.radians(_ELEVATION_DEG)
     camera.change_field_of_view((_FIELD_OF_VIEW_DEG - camera.get_field_of_view()) / 5)

@@ -7,22 +7,24 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from uavlai.columns import FLAGS, KEYS, Column, split_flags
+from uavlai.columns import FLAGS, KEYS, Column, is_finding, split_flags
 from uavlai.errors import InputError
 from uavlai.installed import BUILT_IN
 from uavlai.outputs.figures.cells import cells_figure
 from uavlai.outputs.figures.maps import FieldPlan, flag_map, has_outlines, value_map
+from uavlai.outputs.figures.masks import masks_figure
 from uavlai.outputs.figures.season import curves_figure
+from uavlai.outputs.figures.sections import sections_figure
 from uavlai.outputs.figures.spectra import spectra_figure
-from uavlai.outputs.geopackage.styles import main_column, title_of
-from uavlai.outputs.report.field import is_finding
+from uavlai.outputs.geopackage.styles import main_column
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import find_column, listed
 from uavlai.results.result import Result
 from uavlai.sensors.previews import PixelPreview, PointPreview
 from uavlai.sensors.registry import find_sensor
-from uavlai.workflows.previews.flights import flown
-from uavlai.workflows.previews.pictures import plot_figure
+from uavlai.workflows.previews import points
+from uavlai.workflows.previews.flights import flown, redraw
+from uavlai.workflows.previews.masks import plot_pictures
 from uavlai.workflows.season.traits import season_traits, usual_columns
 from uavlai.workflows.sources import drawn_from, one_of
 
@@ -30,6 +32,13 @@ if TYPE_CHECKING:
     import xarray as xr
 
 log = logging.getLogger(__name__)
+
+# For each kind of preview: what draws a flight's plots, what lays them out, and the most flights shown.
+# A mask costs a few plots' pixels, but a cross-section costs reading the whole cloud.
+_DRAWERS: dict[type, tuple[Any, Any, int]] = {
+    PixelPreview: (plot_pictures, masks_figure, 8),
+    PointPreview: (points.cross_sections, sections_figure, 3),
+}
 
 
 def flags(result: Any) -> Figure:
@@ -100,9 +109,9 @@ def field_map(result: Any, column: str | None = None, dates: Any = None, scale: 
         table = table[table["date"].isin(days)]
     if table[name].isna().all():
         raise InputError(f"{name} has no values to map. Choose another column.")
-    title, unit = title_of(name, result.columns), result.columns.get(name, Column(name)).unit
+    about = result.column(name)
     by_date = one_of(scale, ("date", "season")) == "date"
-    return value_map(FieldPlan.of(table), table, table[name], title, unit, by_date)
+    return value_map(FieldPlan.of(table), table, table[name], about.title, about.unit, by_date)
 
 
 def masks(result: Any, plots: Any = None, date: Any = None, sensor: str | None = None) -> Figure:
@@ -247,8 +256,7 @@ def _band_map(field: "xr.Dataset", column: str | None) -> Figure:
         raise InputError(f"{name} has no values to map. Choose another column.")
     band = field[name]
     described = Column(band.attrs["long_name"], band.attrs.get("units", ""))
-    title = title_of(name, {name: described})
-    return cells_figure(band.to_numpy(), field.attrs["transform"][0], title, described.unit)
+    return cells_figure(band.to_numpy(), field.attrs["transform"][0], described.title, described.unit)
 
 
 def _several(values: Any) -> list[Any]:
@@ -261,9 +269,11 @@ def _plots(given: Any, kind: type, sensor: str | None, plots: Any, date: Any) ->
         able = [name for name in BUILT_IN if isinstance(find_sensor(name).preview, kind)]
         raise InputError(f"This figure needs a result that was measured with {' or '.join(able)}.")
     chosen = one_of(sensor or usable[0], usable)
-    figure, problems = plot_figure(result, chosen, None if plots is None else _several(plots), date)
-    if figure is None:
+    draw, figure, most_flights = _DRAWERS[kind]
+    named = None if plots is None else _several(plots)
+    drawings, problems = redraw(result, chosen, draw, most_flights, named, date)
+    if not drawings:
         raise InputError("\n".join(problems) or f"These plots have no {chosen} data. Choose others.")
     for problem in problems:
         log.warning(problem)
-    return figure
+    return figure(drawings)

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, split_flags
+from uavlai.columns import FLAGS, is_finding, split_flags
 from uavlai.errors import InputError
 from uavlai.installed import sensor_names
-from uavlai.outputs.report.field import is_finding
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.ids import find_plots
 from uavlai.readers.tables.names import listed

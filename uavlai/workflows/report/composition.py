@@ -19,6 +19,7 @@ from uavlai.outputs.report.render import render_page
 from uavlai.outputs.report.trial import add_trial, is_analysis_of, trial_data
 from uavlai.readers.tables.ids import find_plots
 from uavlai.results.result import Result
+from uavlai.results.run import input_paths
 from uavlai.results.words import counted
 from uavlai.workflows.figures.of_results import growth_curves
 from uavlai.workflows.report.field_parts import field_parts
@@ -107,17 +108,14 @@ class Composition:
 
     def _field_parts(self, result: Result) -> Parts:
         field, curves = Field.of(result), None if "trial" in result.run else _curves(result)
-        trials = [
-            own.content for own in self._sources if own.kind == "trial" and id(own.content) not in self._hosts
-        ]
-        for trial in (
-            [result] if "trial" in result.run else [own for own in trials if is_analysis_of(own, result)][:1]
-        ):
+        trials = (own.content for own in self._sources if own.kind == "trial")
+        analyses = (own for own in trials if id(own) not in self._hosts and is_analysis_of(own, result))
+        if trial := result if "trial" in result.run else next(analyses, None):
             add_trial(field, trial)
             self._hosts[id(trial)] = len(self._data)
         plan = FieldPlan.of(result.table) if has_outlines(result.table) else None
         gallery = gather(field, plan, self._kept, self._advance) if plan else Gallery()
-        known = [entry["path"] for entry in result.run.get("inputs", [])]
+        known = input_paths(result.run)
         self.notes += [without_folders(problem, known) for problem in gallery.problems]
         if gallery.data["thinned"] and not self._kept:
             self.notes.append(

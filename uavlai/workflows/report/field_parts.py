@@ -12,9 +12,11 @@ from uavlai.outputs.figures.season import curves_figure, drawn_plots
 from uavlai.outputs.figures.sections import sections_figure
 from uavlai.outputs.report import overview, tables
 from uavlai.outputs.report.blocks import MOST_VECTOR_SHAPES, Block, Fact, Text, View, picture
-from uavlai.outputs.report.field import Field, Trait, days_of
+from uavlai.outputs.report.field import Field, Trait
 from uavlai.outputs.report.methods import extraction_methods
 from uavlai.outputs.report.records import without_folders
+from uavlai.results.result import days_of
+from uavlai.results.run import input_paths
 from uavlai.sensors.previews import PixelPreview
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows import figures
@@ -33,7 +35,7 @@ def field_parts(
 ) -> Parts:
     """`number` is the field's place in the page's data."""
     result = field.result
-    known = [entry["path"] for entry in result.run.get("inputs", [])]
+    known = input_paths(result.run)
     for failure in result.run.get("season", {}).get("failures", []):
         text = without_folders(failure, known)
         yield OVERVIEW, Fact(overview.WRONG, text, warning=True)
@@ -58,24 +60,15 @@ def _still(
     field: Field, plan: FieldPlan | None, curves: pd.DataFrame | None, gallery: Gallery
 ) -> Iterator[Block]:
     """What stands in for the explorer in print and without scripts."""
-    for trait in field.main if plan and len(field.plots) > 1 else ():
-        assert plan
-        yield _map(field, plan, trait)
-        if width := trait.width:
-            yield _map(field, plan, width)
+    if plan and len(field.plots) > 1:
+        yield from (_map(field, plan, own) for trait in field.main for own in (trait, trait.width) if own)
     if curves is not None:
-        numbers = curves[curves["plot_id"].isin(drawn_plots(curves))].round(
-            dict.fromkeys(curves.columns.drop(KEYS), 4)
-        )
+        numbers = curves[curves["plot_id"].isin(drawn_plots(curves))]
+        numbers = numbers.round(dict.fromkeys(curves.columns.drop(KEYS), 4))
         figure = curves_figure(field.result.table, curves, field.result.columns)
-        yield picture(
-            figure,
-            "Growth curves",
-            "Between flights the curves are interpolated.",
-            numbers,
-            len(field.result.table) <= MOST_VECTOR_SHAPES,
-            phone=False,
-        )
+        caption = "Between flights the curves are interpolated."
+        vector = len(field.result.table) <= MOST_VECTOR_SHAPES
+        yield picture(figure, "Growth curves", caption, numbers, vector, phone=False)
     for sensor, drawings in gallery.stills.items():
         preview = find_sensor(sensor).preview
         if drawings and isinstance(preview, PixelPreview):
@@ -97,7 +90,7 @@ def _map(field: Field, plan: FieldPlan, trait: Trait) -> Block:
     words = [trait.column.description.rstrip("."), "Each date has its own colour scale" * (len(days) > 1)]
     words.append("▲ marks a flagged plot" * bool(flagged))
     caption = " ".join([*(f"{text}." for text in words if text), *overview.caveats(field, trait).values()])
-    return picture(figure, trait.title, caption, field.wide(trait), len(rows) <= MOST_VECTOR_SHAPES)
+    return picture(figure, trait.column.title, caption, field.wide(trait), len(rows) <= MOST_VECTOR_SHAPES)
 
 
 def _quality(field: Field, plan: FieldPlan | None) -> Iterator[Block]:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, Column
+from uavlai.columns import FLAGS, Column, is_finding
 from uavlai.outputs.figures.cells import cells_figure, flagged_cells_figure
 from uavlai.outputs.report import overview, tables
 from uavlai.outputs.report.blocks import Block, Fact, Text, picture, table
-from uavlai.outputs.report.field import OWN, Field, Trait, is_finding
+from uavlai.outputs.report.field import OWN, Field, Trait
 from uavlai.outputs.report.records import without_folders
 from uavlai.results.result import Result
-from uavlai.results.run import Run
+from uavlai.results.run import Run, input_paths
 from uavlai.results.words import counted
 from uavlai.workflows.report.sections import FIELD_MAP, METHODS, OVERVIEW, Parts, note_parts
 
@@ -30,11 +30,9 @@ def map_parts(cells: "xr.Dataset") -> Parts:
     """Of what `map` returns."""
     run: Run = json.loads(cells.attrs["run"])
     cell_m, flags = cells.attrs["transform"][0], cells[FLAGS].to_numpy()
-    known, mapped = [entry["path"] for entry in run.get("inputs", [])], int(np.isfinite(flags).sum())
+    known, mapped = input_paths(run), int(np.isfinite(flags).sum())
     raised = _raised(cells)
-    doubtful = np.any(
-        [np.zeros(flags.shape, bool), *(own for name, own in raised.items() if not is_finding(name))], 0
-    )
+    doubtful = np.any([own for name, own in raised.items() if not is_finding(name)], axis=0)
     area = f"{mapped * cell_m**2 / 1e4:.3g} ha"
     yield OVERVIEW, Fact(overview.FLOWN, f"mapped in {counted(mapped, 'cell')} of {cell_m:g} m.", area)
     if doubtful.any():
@@ -93,11 +91,10 @@ def _main_traits(cells: "xr.Dataset", run: Run) -> list[Trait]:
 def _maps(traits: list[Trait], shape: tuple[int, ...], cell_m: float, step: int) -> Iterator[Block]:
     caption = f"One cell in {step} along each side is shown. The map's own file has them all." * (step > 1)
     for trait in (own for main in traits for own in (main, main.width) if own):
-        values = trait.values.reshape(shape)[::step, ::step]
-        figure = cells_figure(values, step * cell_m, trait.title.rpartition(": ")[2], trait.column.unit)
-        yield picture(
-            figure, trait.title, caption, _grid(values.astype(float).round(trait.decimals + 1), step * cell_m)
-        )
+        values, title = trait.values.reshape(shape)[::step, ::step], trait.column.title
+        figure = cells_figure(values, step * cell_m, title.rpartition(": ")[2], trait.column.unit)
+        numbers = _grid(values.astype(float).round(trait.decimals + 1), step * cell_m)
+        yield picture(figure, title, caption, numbers)
 
 
 def _grid(values: np.ndarray, cell_m: float) -> pd.DataFrame:

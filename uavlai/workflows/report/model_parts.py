@@ -7,15 +7,15 @@ import pandas as pd
 
 from uavlai.columns import Column
 from uavlai.installed import sensor_title
-from uavlai.outputs.band_tables import band_sections
+from uavlai.outputs.band_tables import band_sections, study_of
 from uavlai.outputs.figures import models
 from uavlai.outputs.figures.bands import band_figures
+from uavlai.outputs.model_tables import comparison_tables
 from uavlai.outputs.report import model_methods, overview, tables
 from uavlai.outputs.report.band_numbers import BAND_NUMBERS
 from uavlai.outputs.report.blocks import Fact, Table, Text, picture
 from uavlai.outputs.report.records import without_folders
 from uavlai.results.words import counted
-from uavlai.workflows.modelling.compare import Comparison
 from uavlai.workflows.report.sections import ACCURACY, BANDS, COMPARISON, METHODS, OVERVIEW, Parts, note_parts
 
 _BAND_WORDS = {
@@ -42,20 +42,14 @@ def in_words(summary: dict[str, Any], columns: Mapping[str, Column]) -> dict[str
 
 
 def _validation_parts(summary: dict[str, Any]) -> Parts:
-    title = f"Predicted against measured {summary['target']}"
+    title, numbers = f"Predicted against measured {summary['target']}", pd.DataFrame(summary["held_out"])
     caption = "Each reading was predicted by a model that had not seen it. On the line, the two agree."
-    yield (
-        ACCURACY,
-        picture(models.held_out_figure(summary), title, caption, pd.DataFrame(summary["held_out"])),
-    )
-    if summary["importance"]:
+    yield ACCURACY, picture(models.held_out_figure(summary), title, caption, numbers)
+    if len(numbers := pd.DataFrame(summary["importance"])):
+        title = f"What the model of {summary['target']} rests on"
         caption = (
             "The rise in held-out error when a feature, or a whole sensor, takes other rows' values. "
             "Features that can stand in for each other each seem to matter little."
-        )
-        title, numbers = (
-            f"What the model of {summary['target']} rests on",
-            pd.DataFrame(summary["importance"]),
         )
         yield ACCURACY, picture(models.importance_figure(summary), title, caption, numbers)
 
@@ -81,23 +75,14 @@ def comparison_parts(summary: dict[str, Any], with_validation: bool) -> Parts:
     for kind, rows in scores.groupby("kind", sort=False):
         title = f"Held-out scores for {target}, by {_SETS.get(kind, kind)}"
         yield COMPARISON, picture(models.scores_figure(summary, kind), title, "", rows)
-    title, caption = (
-        "Error by what is held out",
-        "To judge a new date or site, read the bar that holds those out.",
-    )
-    yield (
-        COMPARISON,
-        picture(models.hold_out_figure(summary), title, caption, pd.DataFrame(summary["hold_outs"])),
-    )
+    title, numbers = "Error by what is held out", pd.DataFrame(summary["hold_outs"])
+    caption = "To judge a new date or site, read the bar that holds those out."
+    yield COMPARISON, picture(models.hold_out_figure(summary), title, caption, numbers)
     if summary.get("by_flight"):
         title, numbers = f"How early {target} can be predicted", pd.DataFrame(summary["by_flight"])
         yield COMPARISON, picture(models.by_flight_figure(summary), title, "", numbers)
-    for heading, frame in Comparison(summary).tables().items():
-        if not heading.startswith("Importance"):
-            yield (
-                COMPARISON,
-                Table(heading, [list(frame), *frame.fillna("-").astype(str).to_numpy().tolist()]),
-            )
+    for heading, frame in comparison_tables(summary, with_importance=False).items():
+        yield COMPARISON, Table(heading, [list(frame), *frame.fillna("-").astype(str).to_numpy().tolist()])
     yield from note_parts(COMPARISON, summary["notes"])
     if with_validation:
         yield from _validation_parts(summary)
@@ -116,5 +101,5 @@ def selection_parts(by_target: dict[str, Any]) -> Parts:
             title, caption = _BAND_WORDS[name]
             yield BANDS, picture(figure, f"{title}, for {target}", caption, BAND_NUMBERS[name](methods))
         yield from ((BANDS, table) for table in others)
-        yield from note_parts(BANDS, next(iter(methods.values()))["study"]["notes"])
+        yield from note_parts(BANDS, study_of(methods)["notes"])
         yield METHODS, Text(model_methods.selection_methods(methods))

@@ -8,6 +8,7 @@ from uavlai.outputs.report import trial as shown
 from uavlai.outputs.report.blocks import MOST_VECTOR_SHAPES, Block, Text, View, picture
 from uavlai.outputs.report.records import without_folders
 from uavlai.results.result import Result
+from uavlai.results.run import input_paths
 from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, rows_of
 from uavlai.workflows.report.sections import METHODS, OVERVIEW, TRIAL, Parts, note_parts
 from uavlai.workflows.trial.result import Trial
@@ -30,7 +31,7 @@ _TITLES = {
 def trial_parts(trial: Result, number: int, main: list[str]) -> Parts:
     """`number` is the place of its plots in the page's data, and `main` are their main traits."""
     leading = shown.in_order(trial, main)
-    known = [entry["path"] for entry in trial.run["inputs"]]
+    known = input_paths(trial.run)
     yield from ((OVERVIEW, fact) for fact in shown.trial_facts(trial, leading))
     if GENOTYPES in trial.layers:
         yield TRIAL, Text(_INTRODUCTION)
@@ -56,14 +57,8 @@ def _still(result: Result, leading: pd.DataFrame) -> Iterator[Block]:
     kinds = trial.figure_kinds(trait)
     for kind in (kind for kind in _TITLES if kind in kinds):
         title = _TITLES[kind].format(shown.subject(trial, best, unit=True), trial.columns[trait].label)
-        yield picture(
-            trial.figure(kind, trait, None if pd.isna(date) else date),
-            title,
-            "",
-            numbers[kind],
-            len(result.table) <= MOST_VECTOR_SHAPES,
-            phone=False,
-        )
+        figure = trial.figure(kind, trait, None if pd.isna(date) else date)
+        yield picture(figure, title, "", numbers[kind], len(result.table) <= MOST_VECTOR_SHAPES, phone=False)
     yield shown.summary_table(result, traits)
     if "ranking" in kinds:
         yield shown.ranking_table(trial, best)
