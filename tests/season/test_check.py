@@ -43,6 +43,11 @@ def test_without_plots_the_files_are_still_tried(tmp_path):
     )
 
 
+def test_a_bad_file_is_named_without_plots_whatever_it_is_called(tmp_path):
+    (tmp_path / "my plots.tif").write_text("no image")
+    assert "my plots.tif" in uavlai.check(tmp_path / "absent.shp", rgb=tmp_path / "my plots.tif").problems[1]
+
+
 def test_a_far_tile_is_no_problem_beside_one_that_covers_plots(tmp_path):
     plots = write_plots(tmp_path)
     write_mosaic(tmp_path / "west.tif", 0.5, width_m=6)

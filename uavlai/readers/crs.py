@@ -24,6 +24,10 @@ _LOCAL = 'LOCAL_CS["Local coordinates",UNIT["metre",1]]'
 Move = Callable[[Any, Any], tuple[Any, Any]]
 
 
+class PlotsElsewhere(InputError):
+    """The file may be sound, but the plots do not lie on it."""
+
+
 def parse_crs(text: Any) -> pyproj.CRS:
     """The CRS that the user gave with `--crs`. The word `local` means metres on a site's own grid."""
     try:
@@ -69,7 +73,7 @@ def reproject(plots: gpd.GeoDataFrame | gpd.GeoSeries, crs: Any) -> np.ndarray:
         if move := mover(plots.crs, crs):
             moved = shapely.transform(moved, move, interleaved=False)
     except pyproj.exceptions.ProjError:
-        raise InputError(
+        raise PlotsElsewhere(
             f"The plots ({crs_name(plots.crs)}) cannot be placed in {crs_name(crs)}. "
             "Georeference both in a real-world CRS."
         ) from None
@@ -128,7 +132,7 @@ def no_overlap(path: Path | str, bounds: Any, crs: Any, plots: gpd.GeoDataFrame)
     def extent(box: Any) -> str:
         return "x {0:.10g} to {2:.10g}, y {1:.10g} to {3:.10g}".format(*box)
 
-    return InputError(
+    return PlotsElsewhere(
         f"{path}: no plot touches the data. The data cover {extent(bounds)} in {crs_name(crs)}; the plots "
         f"cover {extent(plots.total_bounds)} in {crs_name(plots.crs)}. Check that both are of the same field "
         "and state the right CRS."

@@ -1,6 +1,7 @@
 """Inspect the plots and each sensor's files, going on past every problem."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import shapely
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
 from uavlai.installed import sensor_names
-from uavlai.readers.crs import crs_name, metric_crs, reproject
+from uavlai.readers.crs import PlotsElsewhere, crs_name, metric_crs, reproject
 from uavlai.readers.plots import measured_outlines, read_plots, read_polygons
 from uavlai.readers.season import noting
 from uavlai.readers.tables.names import listed
@@ -123,13 +124,7 @@ def check_sensor(
         with noting(problems):
             unique.setdefault(existing_file(file).resolve(), existing_file(file))
     paths = list(unique.values())
-    if outlines is None:
-        # Any polygon lets the readers get through the headers. What they say of it is of no interest.
-        anywhere = gpd.GeoDataFrame({"plot_id": ["1"]}, geometry=[shapely.box(3, 0, 3.001, 0.001)], crs=4326)
-        sources = _inspect(sensor, paths, anywhere, settings, dtm, problems)
-        problems = [text for text in problems if " plot" not in text]
-    else:
-        sources = _inspect(sensor, paths, outlines, settings, dtm, problems)
+    sources = _inspect(sensor, paths, outlines, settings, dtm, problems)
     for source in sources:
         _add_row(report, day, sensor, source)
     report.problems += [f"{day} {sensor}: {text}" if day else text for text in problems]
@@ -144,15 +139,19 @@ def check_sensor(
 def _inspect(
     sensor: str,
     paths: list[Path],
-    outlines: gpd.GeoDataFrame,
+    outlines: gpd.GeoDataFrame | None,
     settings: Settings,
     dtm: Path | None,
     errors: list[str],
 ) -> list[SourceInfo]:
     """What the sound files are. A sensor stops at its first bad file, so after one they are tried in turn."""
+    ignored = [PlotsElsewhere] if outlines is None else []
+    if outlines is None:
+        # Any polygon lets the readers get through the headers. That it lies elsewhere is of no interest.
+        outlines = gpd.GeoDataFrame({"plot_id": ["1"]}, geometry=[shapely.box(3, 0, 3.001, 0.001)], crs=4326)
 
     def attempt(some: list[Path], problems: list[str], terrain: Path | None = None) -> list[SourceInfo]:
-        with noting(problems):
+        with noting(problems), suppress(*ignored):
             return Source(sensor, some, outlines, settings, Job(dtm=terrain)).infos if some else []
         return []
 
