@@ -48,6 +48,12 @@ def test_a_bad_file_is_named_without_plots_whatever_it_is_called(tmp_path):
     assert "my plots.tif" in uavlai.check(tmp_path / "absent.shp", rgb=tmp_path / "my plots.tif").problems[1]
 
 
+def test_patterns_are_expanded_as_in_extract(tmp_path):
+    write_mosaic(tmp_path / "tile.tif", 0.5)
+    report = uavlai.check(write_plots(tmp_path), rgb=tmp_path / "*.tif")
+    assert report.ok and report.files["plots_covered"].tolist()[1:] == [4]
+
+
 def test_a_far_tile_is_no_problem_beside_one_that_covers_plots(tmp_path):
     plots = write_plots(tmp_path)
     write_mosaic(tmp_path / "west.tif", 0.5, width_m=6)

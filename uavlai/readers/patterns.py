@@ -3,9 +3,11 @@
 import glob
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from uavlai.errors import InputError
+from uavlai.files import PathLike, path_list, user_path
 
 _SIDECARS = (".hdr", ".xml", ".ovr", ".msk", ".tfw", ".jgw", ".pgw", ".wld", ".prj", ".qml", ".lax", ".sta")
 
@@ -23,6 +25,14 @@ def matching_files(folder: Path, pattern: str) -> list[Path]:
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207 (takes absolute patterns)
     files = [folder / name for name in names if not (folder / name).is_dir()]
     return [file for file in files if file.suffix.lower() not in _SIDECARS] or files
+
+
+def expanded(given: PathLike | Iterable[PathLike] | None) -> list[PathLike]:
+    """The paths, with the files of each pattern in its place. No shell on Windows expands `tiles/*.laz`."""
+    files: list[PathLike] = []
+    for path in path_list(given):
+        files += matching_files(Path(), str(user_path(path))) or [path]
+    return files
 
 
 def required_files(folder: Path, pattern: str) -> list[Path]:

@@ -8,9 +8,10 @@ from typing import Any
 import geopandas as gpd
 
 from uavlai.errors import InputError
-from uavlai.files import PathLike, existing_file, path_list
+from uavlai.files import PathLike, existing_file
 from uavlai.installed import map_sensors, sensor_names
 from uavlai.readers.config import read_settings
+from uavlai.readers.patterns import expanded
 from uavlai.readers.season import noting, read_sound_parts
 from uavlai.readers.tables.dates import parse_date
 from uavlai.sensors.extras.indices import check_indices
@@ -73,7 +74,7 @@ def check(
     given = {"rgb": rgb, "cube": cube, "las": las, "dsm": dsm, **(sensors or {})}
     with noting(report.problems):
         given |= map_sensors(raster)
-    named = {name: paths for name, files in given.items() if (paths := path_list(files))}
+    named = {name: paths for name, files in given.items() if (paths := expanded(files))}
     if isinstance(plots, Mapping) or (
         isinstance(plots, str | os.PathLike) and Path(plots).suffix.lower() == ".toml"
     ):

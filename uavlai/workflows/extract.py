@@ -11,10 +11,10 @@ import geopandas as gpd
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.files import PathLike, existing_file, path_list, user_path
+from uavlai.files import PathLike, existing_file, user_path
 from uavlai.installed import map_sensors
 from uavlai.readers.config import read_settings
-from uavlai.readers.patterns import matching_files
+from uavlai.readers.patterns import expanded
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.tables.dates import parse_date
 from uavlai.results.run import Input
@@ -162,17 +162,11 @@ def sensor_files(given: Mapping[str, Files]) -> dict[str, list[Path]]:
     """Each sensor's files, checked to exist. A file that is named twice counts once."""
     sources = {}
     for name, files in given.items():
-        paths = [match for path in path_list(files) for match in _matches(path)]
-        if unique := {file.resolve(): file for file in map(existing_file, paths)}:
+        if unique := {file.resolve(): file for file in map(existing_file, expanded(files))}:
             sources[name] = list(unique.values())
     if not sources:
         raise InputError("There is nothing to measure. Give --rgb, --cube, --las, --dsm or --raster.")
     return sources
-
-
-def _matches(path: PathLike) -> Sequence[PathLike]:
-    """The files of a pattern such as `tiles/*.laz`, which no shell on Windows expands, or else the path."""
-    return matching_files(Path(), str(user_path(path))) or [path]
 
 
 def check_terrain_use(dtm: PathLike | None, sensors: Iterable[str]) -> None:
