@@ -1,3 +1,5 @@
+from unittest import mock
+
 import geopandas as gpd
 import laspy
 import numpy as np
@@ -10,6 +12,7 @@ from laspy.vlrs.known import WktCoordinateSystemVlr
 
 from uavlai import InputError, Settings
 from uavlai.methods.geometry.polygon import inside_polygon
+from uavlai.readers.clouds import point_store
 from uavlai.readers.clouds.cloud import gather_points, inspect_clouds
 from uavlai.readers.clouds.las_crs import stated_crs
 
@@ -65,12 +68,35 @@ def test_every_format_gives_the_same_points(tmp_path, point_format, suffix):
     np.testing.assert_allclose(found[0].cos_angle, 0.5, atol=1e-6)
 
 
-@given(st.integers(30, 5000), st.integers(1, 3), st.integers(1, 3999))
-def test_order_is_free_of_chunks_workers_and_splits(tmp_path, chunk, workers, cut):
+@pytest.mark.parametrize("point_format", [1, 6])
+def test_every_field_equals_laspys_reading(tmp_path, point_format):
+    random, wide = np.random.default_rng(1), point_format == 6
+    limits = {"intensity": 2**16, "point_source_id": 2**16, "classification": 256 if wide else 32}
+    limits |= dict.fromkeys(["return_number", "number_of_returns"], 16 if wide else 8)
+    limits |= dict.fromkeys(["withheld", "synthetic", "key_point", "edge_of_flight_line"], 2)
+    limits |= {"scanner_channel": 4, "overlap": 2} if wide else {}
+    fields = {name: random.integers(0, limit, 4000) for name, limit in limits.items()}
+    path = write(tmp_path / "a.las", scene(), point_format=point_format, gps_time=np.arange(4000), **fields)
+    found, whole = clipped([path])[0], laspy.read(path)
+    usable = ~np.array(whole.withheld, bool) & ~np.isin(whole.classification, [7, 18])
+    found = found[np.argsort(found.gps_time)]
+    expected = whole.points[usable & inside_polygon(PLOTS.geometry[0], whole.x, whole.y)]
+    assert found.gps_time.tolist() == expected.gps_time.tolist()
+    for name in ("intensity", "classification", "return_number"):
+        np.testing.assert_array_equal(getattr(found, name), expected[name])
+    np.testing.assert_array_equal(found.return_count, expected.number_of_returns)
+    np.testing.assert_array_equal(found.source & 0xFFFF, expected.point_source_id)
+    np.testing.assert_array_equal(found.source >> 16, expected.scanner_channel if wide else 0)
+
+
+@given(st.integers(30, 5000), st.integers(1, 3), st.integers(1, 3999), st.integers(0, 100_000))
+def test_order_is_free_of_chunks_workers_splits_and_spills(tmp_path, chunk, workers, cut, held_bytes):
     xyz = scene()
     whole = clipped([write(tmp_path / "a.las", xyz)])
     parts = [write(tmp_path / "b.las", xyz[:cut]), write(tmp_path / "c.las", xyz[cut:])]
-    for one, other in zip(whole, clipped(parts, chunk_points=chunk, workers=workers), strict=True):
+    with mock.patch.object(point_store, "_MOST_HELD_BYTES", held_bytes):
+        pieces = clipped(parts, chunk_points=chunk, workers=workers)
+    for one, other in zip(whole, pieces, strict=True):
         np.testing.assert_allclose([one.x, one.y, one.z], [other.x, other.y, other.z], rtol=0, atol=1e-8)
 
 

@@ -6,23 +6,18 @@ from contextlib import contextmanager
 from functools import partial
 
 import geopandas as gpd
-import laspy
-import numpy as np
 import shapely
 
 from uavlai.errors import OutputError
 from uavlai.readers.clouds.las import CloudFile, inspect_clouds, misses_plots, read_chunks
-from uavlai.readers.clouds.plain import Columns
-from uavlai.readers.clouds.point_store import Points, PointStore, Run
+from uavlai.readers.clouds.point_store import PointStore, Run
+from uavlai.readers.clouds.records import Chunk, Points, fill, positions
 from uavlai.readers.crs import Move, is_true_metres, metric_crs, mover, reproject
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
 
 __all__ = ["CloudFile", "PointStore", "Points", "gather_points", "inspect_clouds"]
 
-_LOW_NOISE, _HIGH_NOISE = 7, 18
-# A scan angle in this range is wrong, since such a beam misses the ground. Larger ones count from the zenith.
-_SIDEWAYS_DEG = (90, 135)
 _MOST_SIDEWAYS_SHARE = 0.01
 
 
@@ -46,7 +41,7 @@ def gather_points(
     total = sum(file.point_count for file in files)
 
     with tempfile.TemporaryFile(prefix="uavlai-") as scratch:
-        store = PointStore(outlines, crs, margin_m, scratch)
+        store = PointStore(outlines, crs, margin_m, total, scratch)
         store.standard_time = all(file.standard_time for file in files)
         try:
             for file in files:
@@ -63,7 +58,7 @@ def gather_points(
 
 
 def _stream(file: CloudFile, store: PointStore, settings: Settings, count: Callable[[int], None]) -> None:
-    sort = partial(_sort_chunk, file, mover(file.crs, store.crs), store)
+    sort = partial(_file_chunk, file, mover(file.crs, store.crs), store)
     sideways = 0
     for run, read, odd in thread_map(sort, read_chunks(file.path, settings.chunk_points), settings.workers):
         store.append(run)
@@ -75,71 +70,10 @@ def _stream(file: CloudFile, store: PointStore, settings: Settings, count: Calla
         file.notes.append(f"{file.path}: its scan angles pass 90 degrees, so beams are taken as vertical.")
 
 
-def _sort_chunk(
-    file: CloudFile, move: Move | None, store: PointStore, chunk: laspy.ScaleAwarePointRecord | Columns
-) -> tuple[Run, int, int]:
+def _file_chunk(file: CloudFile, move: Move | None, store: PointStore, chunk: Chunk) -> tuple[Run, int, int]:
     """The chunk as a run, with its number of points and of sideways scan angles."""
-    points, usable = _plain_points(file, chunk) if isinstance(chunk, dict) else _las_points(file, chunk)
+    x, y = positions(file, chunk)
     if move:
-        points.x[:], points.y[:] = move(points.x, points.y)
-    degrees = np.abs(points.scan_angle)
-    sideways = (degrees >= _SIDEWAYS_DEG[0]) & (degrees < _SIDEWAYS_DEG[1])
-    points.scan_angle[sideways] = 0
-    usable &= (points.classification != _LOW_NOISE) & (points.classification != _HIGH_NOISE)
-    return store.sort(points, usable), len(points), int(sideways.sum())
-
-
-def _plain_points(file: CloudFile, chunk: Columns) -> tuple[Points, np.ndarray]:
-    """Single returns from straight above, unless the file says otherwise. All are usable."""
-    count = len(chunk["x"])
-
-    def column(name: str, dtype: type, default: int = 0) -> np.ndarray:
-        return np.nan_to_num(chunk[name]).astype(dtype) if name in chunk else np.full(count, default, dtype)
-
-    points = Points(
-        column("x", np.float64) * file.xy_scale,
-        column("y", np.float64) * file.xy_scale,
-        column("z", np.float64) * file.z_unit.metres,
-        gps_time=column("gps_time", np.float64),
-        scan_angle=np.zeros(count, np.float32),
-        source=np.zeros(count, np.uint32),
-        intensity=column("intensity", np.float32),
-        return_number=column("return_number", np.uint8, 1),
-        return_count=column("return_count", np.uint8, 1),
-        classification=column("classification", np.uint8),
-    )
-    return points, np.ones(count, bool)
-
-
-def _las_points(file: CloudFile, chunk: laspy.ScaleAwarePointRecord) -> tuple[Points, np.ndarray]:
-    """The points, and which of them are not withheld."""
-
-    def column(name: str, dtype: type) -> np.ndarray:
-        return np.array(chunk[name], dtype)
-
-    def metres(name: str, axis: int, unit: float) -> np.ndarray:
-        values = chunk[name] * (chunk.scales[axis] * unit)
-        values += chunk.offsets[axis] * unit
-        return values
-
-    x, y, z = metres("X", 0, file.xy_scale), metres("Y", 1, file.xy_scale), metres("Z", 2, file.z_unit.metres)
-    source = column("point_source_id", np.uint32)
-    if chunk.point_format.id < 6:
-        degrees = column("scan_angle_rank", np.float32)
-    else:
-        degrees = column("scan_angle", np.float32) * np.float32(0.006)
-        source |= column("scanner_channel", np.uint32) << 16
-    timed = "gps_time" in chunk.point_format.dimension_names
-    points = Points(
-        x,
-        y,
-        z,
-        gps_time=column("gps_time", np.float64) if timed else np.zeros(len(x)),
-        scan_angle=degrees,
-        source=source,
-        intensity=column("intensity", np.float32),
-        return_number=column("return_number", np.uint8),
-        return_count=column("number_of_returns", np.uint8),
-        classification=column("classification", np.uint8),
-    )
-    return points, ~column("withheld", np.bool_)
+        x, y = move(x, y)
+    run, places = store.make_room(x, y)
+    return run, len(x), fill(run.records, places, file, chunk, x, y)

@@ -1,4 +1,4 @@
-"""Points filed by grid cell in a temporary file, so that any plot can be fetched in bounded memory.
+"""Points filed by grid cell, so that any plot can be fetched. Those past a budget go to a temporary file.
 
 Each chunk of the cloud is sorted by cell and appended as a run. Only the cells near plots exist, held as
 spans of a row-major numbering, so plots may lie kilometres apart.
@@ -6,7 +6,7 @@ spans of a row-major numbering, so plots may lie kilometres apart.
 
 import mmap
 import threading
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -14,79 +14,49 @@ import pyproj
 import shapely
 
 from uavlai.compiled import kernel
+from uavlai.readers.clouds.records import RECORD, Points
 
 _MOST_CELLS = 1_000_000
+# With the libraries and two tiles at work, this keeps a run under a gigabyte.
+_MOST_HELD_BYTES = 300_000_000
 # Mapped pages count as resident memory, so the map is renewed after this much has been read through it.
 _REMAP_BYTES = 50_000_000
 
-_RECORD = np.dtype(
-    [
-        *[(name, "f8") for name in ("x", "y", "z", "gps_time")],
-        ("scan_angle", "f4"),
-        ("source", "u4"),
-        ("intensity", "f4"),
-        *[(name, "u1") for name in ("return_number", "return_count", "classification")],
-    ],
-    align=True,
-)
-
-
-@dataclass(frozen=True)
-class Points:
-    """Returns in metres. `source` joins the point source ID and the scanner channel.
-
-    `scan_angle` is in degrees, with its sign, or 0 where it is unusable. `gps_time` is 0
-    where the format has none.
-    """
-
-    x: np.ndarray
-    y: np.ndarray
-    z: np.ndarray
-    gps_time: np.ndarray
-    scan_angle: np.ndarray
-    source: np.ndarray
-    intensity: np.ndarray
-    return_number: np.ndarray
-    return_count: np.ndarray
-    classification: np.ndarray
-
-    @property
-    def cos_angle(self) -> np.ndarray:
-        """The absolute cosine of the scan angle."""
-        return np.abs(np.cos(self.scan_angle * np.float32(np.pi / 180)))
-
-    def __len__(self) -> int:
-        return len(self.x)
-
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Points":
-        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
-            chosen = np.flatnonzero(chosen)
-        return Points(**{name: values[chosen] for name, values in vars(self).items()})
-
 
 class Run(NamedTuple):
-    """One chunk's records sorted by cell: the cells that occur, and where each one's records end."""
+    """One chunk's records sorted by cell: the cells that occur, and where each one's records end.
+
+    `first` is the place of its first record in the store's memory, or None if it is to go to the file.
+    """
 
     records: np.ndarray
     cells: np.ndarray
     ends: np.ndarray
+    first: int | None
 
 
 class PointStore:
-    """The points within `margin_m` of the outlines' boxes. Fill with `sort` and `append`, then `finish`."""
+    """The points within `margin_m` of the outlines' boxes, of which there are at most `most_points`.
 
-    def __init__(self, outlines: np.ndarray, crs: pyproj.CRS, margin_m: float, file: IO[bytes]) -> None:
+    For each chunk, `make_room`, fill the run's records and `append` it. Then `finish`.
+    """
+
+    def __init__(
+        self, outlines: np.ndarray, crs: pyproj.CRS, margin_m: float, most_points: int, file: IO[bytes]
+    ) -> None:
         self.outlines, self.crs, self.margin_m = outlines, crs, margin_m
         self.standard_time = False
         """Whether `gps_time` is adjusted standard GPS time in every file, and not seconds of the week."""
         self._file, self._lock = file, threading.Lock()
-        self._runs: list[tuple[np.ndarray, np.ndarray]] = []
+        self._runs: list[tuple[np.ndarray, np.ndarray, int]] = []
         self._nadir: list[bool] = []
-        self._records = np.empty(0, _RECORD)
+        # Records are numbered through the memory, and then on through the file.
+        self._held = np.empty(min(most_points, _MOST_HELD_BYTES // RECORD.itemsize), RECORD)
+        self._spilled = np.frombuffer(b"", RECORD)
+        self._held_count = self._spilled_count = 0
         self._bytes_read = _REMAP_BYTES
 
-        parts = shapely.get_parts(outlines)
-        boxes = shapely.bounds(parts[~shapely.is_empty(parts)]) + margin_m * np.array([-1, -1, 1, 1])
+        boxes = _boxes(outlines, margin_m)
         area = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1).sum()
         self._cell_m = float(np.ceil(np.sqrt(area / _MOST_CELLS)))
         self._origin = np.floor(boxes[:, :2].min(axis=0) / self._cell_m) * self._cell_m
@@ -94,22 +64,26 @@ class PointStore:
         self._starts, self._stops = self._spans(boxes)
         self._firsts = np.concatenate([[0], np.cumsum(self._stops - self._starts)])
 
-    def sort(self, points: Points, usable: np.ndarray) -> Run:
-        """File one chunk. This is safe on several threads at once."""
-        cells = np.empty(len(points), np.int32)
-        counts = np.zeros(self._firsts[-1], np.int64)
+    def make_room(self, x: np.ndarray, y: np.ndarray) -> tuple[Run, np.ndarray]:
+        """An unfilled run, and each point's place in it or -1. This is safe on several threads at once."""
+        places, ends = np.empty(len(x), np.int32), np.zeros(self._firsts[-1], np.int32)
         grid = (*self._origin, self._cell_m, *self._size, self._starts, self._stops, self._firsts)
-        _locate(points.x, points.y, usable, *grid, cells, counts)
-        ends = np.cumsum(counts)
-        records = np.empty(ends[-1], _RECORD)
-        _scatter(*vars(points).values(), cells, ends - counts, records)
-        present = np.flatnonzero(counts)
-        return Run(records, present.astype(np.int32), ends[present].astype(np.int32))
+        _locate(x, y, *grid, places, ends)
+        present, count = np.flatnonzero(np.diff(ends, prepend=0)).astype(np.int32), int(ends[-1])
+        with self._lock:
+            if (first := self._held_count) + count <= len(self._held):
+                self._held_count += count
+                return Run(self._held[first : first + count], present, ends[present], first), places
+        return Run(np.empty(count, RECORD), present, ends[present], None), places
 
     def append(self, run: Run) -> None:
         """Add runs in the order of the files, which then is the order of the points within a cell."""
-        self._file.write(run.records.view(np.uint8).data)
-        self._runs.append((run.cells, run.ends))
+        first = run.first
+        if first is None:
+            first = len(self._held) + self._spilled_count
+            self._file.write(run.records.view(np.uint8).data)
+            self._spilled_count += len(run.records)
+        self._runs.append((run.cells, run.ends, first))
 
     def end_file(self, nadir: bool) -> None:
         """Close a file's runs. With `nadir`, its scan angles are replaced by straight down."""
@@ -118,11 +92,20 @@ class PointStore:
     def finish(self) -> None:
         """Make the store ready for reading."""
         self._file.flush()
-        cells, ends = zip(*self._runs, strict=True)
+        self._held.flags.writeable = False
+        cells, ends, bases = zip(*self._runs, strict=True)
         self._runs = []
+        counts = np.zeros(self._firsts[-1] + 1, np.int64)
+        for present, own in zip(cells, ends, strict=True):
+            counts[present + 1] += np.diff(own, prepend=0)
+        self._before = counts.cumsum()
         entries = np.cumsum([0, *map(len, cells)])
-        bases = np.cumsum([0, *(int(end[-1]) if len(end) else 0 for end in ends)])
-        self._index = (np.concatenate(cells), np.concatenate(ends), entries, bases, np.array(self._nadir))
+        self._index = (
+            np.concatenate(cells),
+            np.concatenate(ends),
+            entries,
+            *map(np.array, (bases, self._nadir)),
+        )
 
     def points(self, plot: int) -> Points:
         """A plot's points with all those within the margin, and some a little farther."""
@@ -132,9 +115,16 @@ class PointStore:
         """The gathered points of the cells under a polygon's box, so some lie a little outside it."""
         return self._fetch(self._cells_under(polygon, 0))
 
+    def count_in_box(self, box: tuple[float, ...]) -> int:
+        """As `count_in`, several times faster."""
+        return self._count(self._cells_in(np.array([box])))
+
     def count_in(self, polygon: shapely.Geometry) -> int:
         """How many points `points_in` would give."""
-        return int(self._slices(self._cells_under(polygon, 0))[:, 1].sum())
+        return self._count(self._cells_under(polygon, 0))
+
+    def _count(self, ranges: np.ndarray) -> int:
+        return int((self._before[ranges[1]] - self._before[ranges[0]]).sum())
 
     def _spans(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The starts and stops of the disjoint spans of the row-major numbering that cover the boxes."""
@@ -148,9 +138,10 @@ class PointStore:
         return np.append(starts[:1], starts[1:][apart]), np.append(stops[:-1][apart], stops[-1:])
 
     def _cells_under(self, polygon: shapely.Geometry, margin_m: float) -> np.ndarray:
+        return self._cells_in(_boxes(polygon, margin_m))
+
+    def _cells_in(self, boxes: np.ndarray) -> np.ndarray:
         """Ranges of stored cells, as a row of starts and a row of stops."""
-        parts = shapely.get_parts(polygon)
-        boxes = shapely.bounds(parts[~shapely.is_empty(parts)]) + margin_m * np.array([-1, -1, 1, 1])
         keys = np.array(self._spans(boxes))
         span = np.maximum(np.searchsorted(self._starts, keys, side="right") - 1, 0)
         return self._firsts[span] + np.clip(keys, self._starts[span], self._stops[span]) - self._starts[span]
@@ -165,17 +156,23 @@ class PointStore:
     def _fetch(self, ranges: np.ndarray) -> Points:
         slices = self._slices(ranges)
         count = slices[:, 1].sum()
-        points = Points(*(np.empty(count, _RECORD[field.name]) for field in fields(Points)))
-        if count:
-            with self._lock:
+        points = Points(*(np.empty(count, RECORD[field.name]) for field in fields(Points)))
+        in_file = slices[slices[:, 0] >= len(self._held), 1]
+        with self._lock:
+            if len(in_file):
                 # The system maps some 64 kB around each place that is touched.
-                self._bytes_read += count * _RECORD.itemsize + 32_768 * np.count_nonzero(ranges[1])
+                self._bytes_read += in_file.sum() * RECORD.itemsize + 32_768 * np.count_nonzero(ranges[1])
                 if self._bytes_read > _REMAP_BYTES:
                     mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-                    self._records, self._bytes_read = np.frombuffer(mapped, _RECORD), 0
-                records = self._records
-            _gather(records, slices, *vars(points).values())
+                    self._spilled, self._bytes_read = np.frombuffer(mapped, RECORD), 0
+            spilled = self._spilled
+        _gather(self._held, spilled, slices, *vars(points).values())
         return points
+
+
+def _boxes(polygons: shapely.Geometry | np.ndarray, margin_m: float) -> np.ndarray:
+    parts = shapely.get_parts(polygons)
+    return shapely.bounds(parts[~shapely.is_empty(parts)]) + margin_m * np.array([-1, -1, 1, 1])
 
 
 @kernel
@@ -191,36 +188,31 @@ def _first_at_least(values: np.ndarray, low: int, high: int, wanted: int) -> int
 
 @kernel
 def _locate(
-    x: np.ndarray, y: np.ndarray, usable: np.ndarray, left: float, bottom: float, cell_m: float,
-    width: int, height: int, starts: np.ndarray, stops: np.ndarray, firsts: np.ndarray,
-    cells: np.ndarray, counts: np.ndarray,
+    x: np.ndarray, y: np.ndarray, left: float, bottom: float, cell_m: float, width: int, height: int,
+    starts: np.ndarray, stops: np.ndarray, firsts: np.ndarray, places: np.ndarray, ends: np.ndarray,
 ) -> None:  # fmt: skip
+    """A counting sort by cell: each point's place, and where each cell's places end."""
     span = np.int64(0)
     for i in range(len(x)):
-        cells[i] = -1
+        places[i] = -1
         column, row = (x[i] - left) / cell_m, (y[i] - bottom) / cell_m
-        if usable[i] and 0 <= column < width and 0 <= row < height:
+        if 0 <= column < width and 0 <= row < height:
             key = int(row) * width + int(column)
             if not starts[span] <= key < stops[span]:
                 span = _first_at_least(stops, np.int64(0), len(stops) - 1, key + 1)
             if starts[span] <= key < stops[span]:
-                cells[i] = firsts[span] + key - starts[span]
-                counts[cells[i]] += 1
-
-
-@kernel
-def _scatter(
-    x: np.ndarray, y: np.ndarray, z: np.ndarray, time: np.ndarray, angle: np.ndarray, source: np.ndarray,
-    intensity: np.ndarray, number: np.ndarray, count: np.ndarray, kind: np.ndarray,
-    cells: np.ndarray, places: np.ndarray, records: np.ndarray,
-) -> None:  # fmt: skip
+                places[i] = firsts[span] + key - starts[span]
+                ends[places[i]] += 1
+    before = 0
+    for cell in range(len(ends)):
+        count = ends[cell]
+        ends[cell] = before
+        before += count
     for i in range(len(x)):
-        if cells[i] >= 0:
-            record = records[places[cells[i]]]
-            places[cells[i]] += 1
-            record.x, record.y, record.z, record.gps_time = x[i], y[i], z[i], time[i]
-            record.scan_angle, record.source, record.intensity = angle[i], source[i], intensity[i]
-            record.return_number, record.return_count, record.classification = number[i], count[i], kind[i]
+        cell = places[i]
+        if cell >= 0:
+            places[i] = ends[cell]
+            ends[cell] += 1
 
 
 @kernel
@@ -246,16 +238,18 @@ def _find(
 
 @kernel
 def _gather(
-    records: np.ndarray, slices: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray, time: np.ndarray,
-    angle: np.ndarray, source: np.ndarray, intensity: np.ndarray, number: np.ndarray, count: np.ndarray,
-    kind: np.ndarray,
+    held: np.ndarray, spilled: np.ndarray, slices: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray,
+    time: np.ndarray, angle: np.ndarray, source: np.ndarray, intensity: np.ndarray, number: np.ndarray,
+    count: np.ndarray, kind: np.ndarray,
 ) -> None:  # fmt: skip
-    i = 0
+    i = np.uint64(0)
     for s in range(len(slices)):
-        for place in range(slices[s, 0], slices[s, 0] + slices[s, 1]):
+        first, nadir = slices[s, 0], slices[s, 2]
+        records = held[first:] if first < len(held) else spilled[first - len(held) :]
+        for place in range(slices[s, 1]):
             record = records[place]
             x[i], y[i], z[i], time[i] = record.x, record.y, record.z, record.gps_time
-            angle[i] = 0 if slices[s, 2] else record.scan_angle
+            angle[i] = 0 if nadir else record.scan_angle
             source[i], intensity[i] = record.source, record.intensity
             number[i], count[i], kind[i] = record.return_number, record.return_count, record.classification
-            i += 1
+            i += np.uint64(1)

@@ -79,7 +79,7 @@ class Cloud:
         ]
 
     def _count_in(self, box: Bounds) -> float:
-        return self.store.count_in(_area(box))
+        return self.store.count_in_box(_shrunk(box))
 
     @cached_property
     def _samples(self) -> list[Points]:
@@ -116,7 +116,7 @@ class Cloud:
 
     def read(self, tile: Tile) -> TileCloud:
         """The points in a tile's window, of which there is at least one."""
-        points = self.store.points_in(_area(tile.window))
+        points = self.store.points_in(shapely.box(*_shrunk(tile.window)))
         bounds = whole_metres(points.x.min(), points.y.min(), points.x.max(), points.y.max())
         # Cells of two dozen points or more are never empty by chance, so they also show what is covered.
         cell = 0.25 * math.ceil(math.sqrt(24 / tile.density) / 0.25)
@@ -154,6 +154,6 @@ class Cloud:
         return Terrain.of(zip((tile.box for tile in tiles), grounds, strict=True))
 
 
-def _area(box: Bounds) -> shapely.Polygon:
+def _shrunk(box: Bounds) -> Bounds:
     """Shrunk a little, so that it touches no further cell of the store."""
-    return shapely.box(box[0] + 0.001, box[1] + 0.001, box[2] - 0.001, box[3] - 0.001)
+    return box[0] + 0.001, box[1] + 0.001, box[2] - 0.001, box[3] - 0.001
