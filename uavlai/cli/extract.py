@@ -7,6 +7,7 @@ from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.summary import print_summary
 from uavlai.installed import BUILT_IN
+from uavlai.process import keep_freed_memory
 
 
 @click.command("extract")
@@ -27,6 +28,7 @@ def command(output: str, overwrite: bool, **options: Any) -> None:
     lists = [*(options[name] for name in BUILT_IN), *options["sensors"].values(), *options["raster"].values()]
     inputs = [*options.values(), *(path for files in lists for path in files)]
     check_result_output(output, overwrite, inputs)
+    keep_freed_memory()
     with progress_bar() as progress:
         features = extract(**options, overwrite=overwrite, progress=progress)
     features.save(output, overwrite)

@@ -1,6 +1,7 @@
 """Points as columns for the methods, and as records for the store, with the passage from a file to those."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import laspy
 import numpy as np
@@ -9,7 +10,7 @@ from uavlai.compiled import kernel
 from uavlai.readers.clouds.las import CloudFile
 from uavlai.readers.clouds.plain import Columns
 
-Chunk = laspy.ScaleAwarePointRecord | Columns
+Chunk: TypeAlias = laspy.ScaleAwarePointRecord | Columns
 
 RECORD = np.dtype(
     [
