@@ -68,10 +68,11 @@ class Index(NamedTuple):
     """`roles` gives the wavelength in nm of each argument of `formula`, in order.
 
     A role takes the nearest band within its range and within `reach_nm`. An index of the red edge's shape
-    means something else on other bands, so its reach is short.
+    means something else on other bands, so its reach is short. The report cites its `source`.
     """
 
     label: str
+    source: str
     formula: Callable[..., np.ndarray]
     roles: Mapping[str, float]
     reach_nm: float = _REACH_NM
@@ -79,18 +80,30 @@ class Index(NamedTuple):
 
 # The paper's indices, whose bands the band search also chooses.
 INDICES = {
-    "ndvi": Index("NDVI", ndvi, {"red": 670, "nir": 800}),
-    "evi2": Index("EVI2", evi2, {"red": 670, "nir": 800}),
-    "ci_rededge": Index("Red-edge chlorophyll index", ci_rededge, {"red_edge": 710, "nir": 800}),
-    "ci_green": Index("Green chlorophyll index", ci_green, {"green": 550, "nir": 800}),
-    "msr_rededge": Index("Red-edge modified simple ratio", msr_rededge, {"red_edge": 705, "nir": 750}, 15),
-    "mtci": Index("MERIS terrestrial chlorophyll index", mtci, {"red": 681, "red_edge": 708, "nir": 753}, 15),
+    "ndvi": Index("NDVI", "Rouse et al. 1974", ndvi, {"red": 670, "nir": 800}),
+    "evi2": Index("EVI2", "Jiang et al. 2008", evi2, {"red": 670, "nir": 800}),
+    "ci_rededge": Index(
+        "Red-edge chlorophyll index", "Gitelson et al. 2003", ci_rededge, {"red_edge": 710, "nir": 800}
+    ),
+    "ci_green": Index(
+        "Green chlorophyll index", "Gitelson et al. 2003", ci_green, {"green": 550, "nir": 800}
+    ),
+    "msr_rededge": Index(
+        "Red-edge modified simple ratio", "Wu et al. 2008", msr_rededge, {"red_edge": 705, "nir": 750}, 15
+    ),
+    "mtci": Index(
+        "MERIS terrestrial chlorophyll index",
+        "Dash and Curran 2004",
+        mtci,
+        {"red": 681, "red_edge": 708, "nir": 753},
+        15,
+    ),
 }
 # Every index that a cube gives unasked.
 DEFAULT_INDICES = INDICES | {
-    "ndre": Index("NDRE", ndre, {"red_edge": 720, "nir": 790}),
-    "gndvi": Index("Green NDVI", gndvi, {"green": 550, "nir": 800}),
-    "osavi": Index("OSAVI", osavi, {"red": 670, "nir": 800}),
+    "ndre": Index("NDRE", "Barnes et al. 2000", ndre, {"red_edge": 720, "nir": 790}),
+    "gndvi": Index("Green NDVI", "Gitelson et al. 1996", gndvi, {"green": 550, "nir": 800}),
+    "osavi": Index("OSAVI", "Rondeaux et al. 1996", osavi, {"red": 670, "nir": 800}),
 }
 
 

@@ -11,13 +11,14 @@ Summary = Mapping[str, Any]
 _MODELS = {
     "auto": "a weighted blend",
     "svr": "support vector regression",
-    "rfr": "a random forest",
+    "rfr": "a random forest (Breiman 2001)",
     "hgbr": "histogram gradient boosting",
-    "plsr": "partial least squares regression",
+    "plsr": "partial least squares regression (Wold et al. 2001)",
     "gpr": "Gaussian process regression",
     "ridge": "ridge regression",
-    "fusion": "a random forest on all sensors, searched indices and the bands kept by RFECV",
+    "fusion": "a random forest on all sensors, searched indices and bands kept by RFECV (Guyon et al. 2002)",
 }
+_SELECTORS = {"pls": "Wold et al. 2001", "bolasso": "Bach 2008", "rfecv": "Guyon et al. 2002"}
 
 
 def training_methods(model: Summary) -> str:
@@ -65,7 +66,7 @@ def comparison_methods(comparison: Summary) -> str:
     """From the summary of `compare`."""
     models = dict.fromkeys(row["model"] for row in comparison["scores"])
     sets = {(row["kind"], row["features"]) for row in comparison["scores"]}
-    named = in_words(f"{_MODELS[name]} ({name})" if name in _MODELS else name for name in models)
+    named = in_words(f"{_MODELS[name]} [{name}]" if name in _MODELS else name for name in models)
     return (
         f"For {comparison['target']}, we compared {named} on {counted(len(sets), 'set')} of features, with "
         f"{counted(comparison['n_rows'], 'row')} and the same folds throughout ({comparison['validation']}). "
@@ -81,9 +82,13 @@ def selection_methods(methods: Methods) -> str:
     nm, rows = study["wavelengths_nm"], study["rows"]
     outliers = sum(len(step["observed"]) for step in study["outliers"].values())
     left_out = "before the split" if study["preset"] == "published" else "of training only"
+    named = in_words(
+        method["label"] + (f" ({_SELECTORS[name]})" if name in _SELECTORS else "")
+        for name, method in methods.items()
+    )
     return (
         f"For {study['target']}, {counted(len(nm), 'band')} from {nm[0]:g} to {nm[-1]:g} nm were analysed by "
-        f"{in_words(method['label'] for method in methods.values())}. The Kennard-Stone algorithm"
+        f"{named}. The algorithm of Kennard and Stone (1969)"
         + f", keeping each {study['group']} whole," * bool(study["group"])
         + f" gave {len(rows['training']['observed']):,} training and {len(rows['validation']['observed']):,} "
         + "validation rows"

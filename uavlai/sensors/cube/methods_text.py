@@ -41,7 +41,8 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
         used = [record["bands_nm"][name] for record in records if record["bands_nm"].get(name)]
         if used:
             bands = ", ".join(span((own[role] for own in used), ".0f") for role in used[0])
-            indices.append(f"{DEFAULT_INDICES[name].label} ({bands} nm)")
+            index = DEFAULT_INDICES[name]
+            indices.append(f"{index.label} ({bands} nm; {index.source})")
     if indices:
         sentences.append(f"Each plot's mean {'plant ' * bool(rules)}spectrum gave {in_words(indices)}.")
     if "hsi_temperature" in table:

@@ -27,7 +27,9 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
             "and colours and colour indices are means over them.",
         ]
     if used - {"none", "leaf shares", "examples"}:
-        rule = "Otsu's method" if settings.rgb_mask == "otsu" else "balanced histogram thresholding"
+        rule = "balanced histogram thresholding (Anjos and Shahbazkia 2008)"
+        if settings.rgb_mask == "otsu":
+            rule = "Otsu's method (Otsu 1979)"
         sentences += [
             f"In the RGB mosaics, plant pixels were told from background by their {_GREENNESS}, with a "
             f"threshold for each {'plot' if settings.recipe.rgb_threshold_by_plot else 'flight'} "
