@@ -1,12 +1,14 @@
-"""Put points in an order that does not depend on the file's, find duplicates, and look points up by place."""
+"""Order points whatever their order in the file, drop duplicates, and look points up by place."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
+
+# Duplicates are sought among so many points of one cell and height. A whole area may have one height.
+_MOST_ALIKE = 1024
 
 
 @dataclass(frozen=True)
@@ -16,27 +18,28 @@ class PointIndex:
     grid: Grid
     starts: np.ndarray
 
-    def keeping(self, kept: np.ndarray) -> "PointIndex":
-        """The index of those points alone that are at these ascending positions."""
-        return PointIndex(self.grid, np.searchsorted(kept, self.starts))
-
     @property
     def counts(self) -> np.ndarray:
         return np.diff(self.starts).reshape(self.grid.shape)
 
 
-def sort_points(grid: Grid, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, PointIndex]:
-    """The order that sorts points by cell and then by height to the millimetre, and their index."""
-    cell_count = math.prod(grid.shape)
+def sort_points(
+    grid: Grid, x: np.ndarray, y: np.ndarray, z: np.ndarray, time: np.ndarray, number: np.ndarray
+) -> tuple[np.ndarray, PointIndex, np.ndarray]:
+    """Sort points by cell and then by height to the millimetre: their order, index, and rows of x, y and z.
+
+    Of points with the same coordinates only the earliest is kept, by `time` and then by return `number`.
+    """
     point_bits = len(x).bit_length()
-    height_bits = 63 - cell_count.bit_length() - point_bits
+    height_bits = 63 - grid.size.bit_length() - point_bits
     # One plain sort of packed keys is several times faster than an argsort.
     keys = grid.cells(x, y)
     _pack(keys, z, height_bits, point_bits)
     keys.sort()
-    starts = np.searchsorted(keys, np.arange(cell_count + 1) << (height_bits + point_bits))
-    keys &= (1 << point_bits) - 1
-    return keys, PointIndex(grid, starts)
+    starts, xyz = np.zeros(grid.size + 1, np.int64), np.empty((3, len(x)))
+    kept = _unpack(keys, height_bits, point_bits, x, y, z, time, number, starts, *xyz)
+    # A cell without points starts where the one before it ends.
+    return keys[:kept], PointIndex(grid, np.maximum.accumulate(starts)), xyz[:, :kept]
 
 
 @kernel
@@ -46,38 +49,26 @@ def _pack(cells: np.ndarray, z: np.ndarray, height_bits: int, point_bits: int) -
         cells[point] = (((cells[point] << height_bits) | millimetres) << point_bits) | point
 
 
-def duplicates(
-    x: np.ndarray, y: np.ndarray, z: np.ndarray, order: np.ndarray, time: np.ndarray, number: np.ndarray
-) -> np.ndarray:
-    """Which of the sorted points repeat another's coordinates. The earliest return of each set is not marked.
-
-    `time` and the return `number` are in the file's order, which `order` leads back to.
-    """
-    repeated = np.zeros(len(x), bool)
-    _mark_repeats(x, y, z, order, np.ascontiguousarray(time), np.ascontiguousarray(number), repeated)
-    return repeated
-
-
 @kernel
-def _mark_repeats(
-    x: np.ndarray,
-    y: np.ndarray,
-    z: np.ndarray,
-    order: np.ndarray,
-    time: np.ndarray,
-    number: np.ndarray,
-    repeated: np.ndarray,
-) -> None:
-    for point in range(1, len(x)):
-        other = point - 1
-        # The second test ends the search at the cell's edge where a whole area has one height.
-        while other >= 0 and abs(z[other] - z[point]) < 0.001 and point - other < 1024:
-            if x[other] == x[point] and y[other] == y[point] and z[other] == z[point] and not repeated[other]:
-                a, b = order[point], order[other]
-                earlier = time[a] < time[b] or (time[a] == time[b] and number[a] < number[b])
-                repeated[other if earlier else point] = True
+def _unpack(
+    keys: np.ndarray, height_bits: int, point_bits: int, x: np.ndarray, y: np.ndarray, z: np.ndarray,
+    time: np.ndarray, number: np.ndarray, starts: np.ndarray, xs: np.ndarray, ys: np.ndarray, zs: np.ndarray,
+) -> int:  # fmt: skip
+    """Turn sorted keys into the positions of the points that are kept, and count those."""
+    kept, first_alike, last_level = 0, 0, -1
+    for rank in range(len(keys)):
+        level, point = keys[rank] >> point_bits, np.uint64(keys[rank] & ((1 << point_bits) - 1))
+        first_alike, last_level = first_alike if level == last_level else kept, level
+        for twin in range(max(first_alike, kept - _MOST_ALIKE), kept):
+            if xs[twin] == x[point] and ys[twin] == y[point] and zs[twin] == z[point]:
+                if (time[point], number[point]) < (time[keys[twin]], number[keys[twin]]):
+                    keys[twin] = point
                 break
-            other -= 1
+        else:
+            keys[kept], xs[kept], ys[kept], zs[kept] = point, x[point], y[point], z[point]
+            kept += 1
+            starts[(level >> height_bits) + 1] = kept
+    return kept
 
 
 def thinned(x: np.ndarray, y: np.ndarray, stride: int) -> np.ndarray:

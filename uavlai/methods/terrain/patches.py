@@ -55,8 +55,8 @@ def running(extreme: np.ufunc, values: np.ndarray, reach: tuple[int, int]) -> np
         done = 0
         while done < nodes:
             shift = min(done + 1, nodes - done)
-            before, values = np.moveaxis(values, axis, 0), values.copy()
-            after = np.moveaxis(values, axis, 0)
+            before, values = values.swapaxes(axis, 0), values.copy()
+            after = values.swapaxes(axis, 0)
             extreme(after[shift:], before[:-shift], out=after[shift:])
             extreme(after[:-shift], before[shift:], out=after[:-shift])
             done += shift

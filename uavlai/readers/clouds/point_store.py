@@ -18,7 +18,7 @@ from uavlai.readers.clouds.records import RECORD, Points
 
 _MOST_CELLS = 1_000_000
 # With the libraries and two tiles at work, this keeps a run under a gigabyte.
-_MOST_HELD_BYTES = 300_000_000
+_MOST_HELD_BYTES = 200_000_000
 # Mapped pages count as resident memory, so the map is renewed after this much has been read through it.
 _REMAP_BYTES = 50_000_000
 

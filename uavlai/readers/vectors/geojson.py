@@ -2,7 +2,6 @@
 
 import json
 import re
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ import pyogrio
 
 # Links name their system in the address, as in .../ref/epsg/32616/proj4/ or .../def/crs/EPSG/0/32616.
 _EPSG_CODE = re.compile(r"epsg(?:\.io|\.xml)?(?:/0)?\W+(\d{4,6})\b", re.IGNORECASE)
-_CRS_SPELLINGS = {"".join(letters) for letters in product("cC", "rR", "sS")}
 _ESRI_MEMBERS = ("geometryType", "spatialReference", "fields", "features")
 
 
@@ -21,9 +19,7 @@ def read_geojson(file: Path) -> tuple[str, gpd.GeoDataFrame]:
 
     def without_link(members: dict[str, Any]) -> dict[str, Any]:
         # GDAL reads the CRS of every geometry as well, and takes its members in any case.
-        for key in _CRS_SPELLINGS.intersection(members):
-            if not isinstance(members[key], dict):
-                continue
+        for key in [key for key in members if key.lower() == "crs" and isinstance(members[key], dict)]:
             text = json.dumps(members[key])
             if re.search('"(href|url)"|://', text, re.IGNORECASE) and "CRS84" not in text:
                 code = _EPSG_CODE.search(text)

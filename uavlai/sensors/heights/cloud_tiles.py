@@ -12,7 +12,7 @@ import shapely
 from uavlai.methods.canopy.photographs import has_depth
 from uavlai.methods.canopy.plant_points import GROUND
 from uavlai.methods.geometry.grid import Bounds, Grid, whole_metres
-from uavlai.methods.geometry.point_order import PointIndex, duplicates, sort_points
+from uavlai.methods.geometry.point_order import PointIndex, sort_points
 from uavlai.methods.geometry.tiles import MOST_POINTS, Tile, plan_tiles
 from uavlai.methods.terrain.cell_model import median_terrain
 from uavlai.methods.terrain.ground import find_ground
@@ -49,11 +49,6 @@ class TileCloud:
     def density(self) -> float:
         """Points per m2 where there are any."""
         return len(self.x) / np.count_nonzero(self.index.counts) / self.index.grid.cell_area
-
-    def keeping(self, chosen: np.ndarray) -> TileCloud:
-        kept = np.flatnonzero(chosen)
-        x, y, z = self.x[kept], self.y[kept], self.z[kept]
-        return replace(self, order=self.order[kept], index=self.index.keeping(kept), x=x, y=y, z=z)
 
 
 @dataclass(frozen=True)
@@ -120,10 +115,10 @@ class Cloud:
         bounds = whole_metres(points.x.min(), points.y.min(), points.x.max(), points.y.max())
         # Cells of two dozen points or more are never empty by chance, so they also show what is covered.
         cell = 0.25 * math.ceil(math.sqrt(24 / tile.density) / 0.25)
-        order, index = sort_points(Grid.over(bounds, cell), points.x, points.y, points.z)
-        cloud = TileCloud(points, order, index, bounds, points.x[order], points.y[order], points.z[order])
-        repeated = duplicates(cloud.x, cloud.y, cloud.z, order, points.gps_time, points.return_number)
-        cloud = cloud.keeping(~repeated) if repeated.any() else cloud
+        order, index, (x, y, z) = sort_points(
+            Grid.over(bounds, cell), points.x, points.y, points.z, points.gps_time, points.return_number
+        )
+        cloud = TileCloud(points, order, index, bounds, x, y, z)
         if self.settings.recipe.level_strips:
             strips = find_strips(points.source, points.gps_time, cloud.order, cloud.z, cloud.index.starts)
             if strips.offsets.any():
