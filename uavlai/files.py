@@ -17,6 +17,8 @@ _SAMPLES, _SAMPLE_BYTES = 16, 2**14
 # File systems allow 255, and the names of journals and caches add to an output's.
 _LONGEST_NAME_BYTES = 240
 _SCRATCH = ".uavlai-"
+# A scratch folder's subfolder for earlier files: while they are moved aside, and once they all have been.
+_EARLIER, _REPLACED = "earlier", "replaced"
 
 
 class _Promised(threading.local):
@@ -106,9 +108,7 @@ def scratch_beside(target: Path) -> Iterator[Path]:
     folder = target.absolute().with_name(_SCRATCH + secrets.token_hex(4))
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        for abandoned in list(folder.parent.glob(_SCRATCH + "?" * 8)):
-            with suppress(OSError), _owning(abandoned):
-                pass
+        clear_scratch(folder.parent)
         with _owning(folder):
             folder.mkdir()
             yield folder
@@ -117,6 +117,13 @@ def scratch_beside(target: Path) -> Iterator[Path]:
             f"{target}: could not be written ({error.strerror or error}). What was there is untouched. "
             "Check that the disk has room, the folder is writable and no other program has the file open."
         ) from error
+
+
+def clear_scratch(folder: Path) -> None:
+    """Remove the scratch folders that killed runs left here, after making any half-done swap whole."""
+    for abandoned in list(folder.glob(_SCRATCH + "?" * 8)):
+        with suppress(OSError), _owning(abandoned):
+            pass
 
 
 @contextmanager
@@ -129,7 +136,10 @@ def _owning(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        # If that fails, the folder may hold the only copy of a file, and is left for the next run.
+        with suppress(OSError):
+            _settle_swap(folder)
+            shutil.rmtree(folder, ignore_errors=True)
         lock.release()
         with suppress(OSError):
             Path(lock.lock_file).unlink()
@@ -141,6 +151,7 @@ def staged(path: PathLike) -> Iterator[Path]:
     target = user_path(path).resolve()
     with scratch_beside(target) as folder:
         yield folder / target.name
+        _flush(folder / target.name)
         _publish(folder / target.name, target)
 
 
@@ -148,24 +159,42 @@ def publish_all(drafts: Sequence[Path], folder: Path, outdated: Sequence[Path]) 
     """Move the files of a scratch folder into `folder`, and remove the `outdated` ones: all, or nothing.
 
     Windows cannot move a file that another program has open, so the earlier files are first moved aside.
+    After a failure or a kill, `_settle_swap` sees from their folder's name which set is to stand.
     """
-    folder = folder.resolve()
+    if not drafts:
+        return
+    folder, aside = folder.resolve(), drafts[0].with_name(_EARLIER)
+    for draft in drafts:
+        _flush(draft)
+    aside.mkdir()
+    for earlier in [*(folder / draft.name for draft in drafts), *outdated]:
+        if earlier.exists() and earlier not in _promised.new:
+            earlier.rename(aside / earlier.name)
     with ExitStack() as undo:
-        for earlier in [*(folder / draft.name for draft in drafts), *outdated]:
-            if earlier.exists() and earlier not in _promised.new:
-                aside = drafts[0].parent / "earlier" / earlier.name
-                aside.parent.mkdir(exist_ok=True)
-                earlier.rename(aside)
-                undo.callback(aside.rename, earlier)
+        undo.callback(aside.rename(aside.with_name(_REPLACED)).rename, aside)
         for draft in drafts:
             _publish(draft, folder / draft.name)
-            undo.callback((folder / draft.name).unlink)
+            undo.callback((folder / draft.name).rename, draft)
         undo.pop_all()
 
 
-def _publish(draft: Path, target: Path) -> None:
+def _settle_swap(scratch: Path) -> None:
+    """Put back the earlier files or, if they had all been moved aside, move in the rest of the new ones."""
+    waiting = scratch if (scratch / _REPLACED).is_dir() else scratch / _EARLIER
+    for file in list(waiting.glob("*")):
+        place = scratch.with_name(file.name)
+        # An empty file only reserves the name. Any other has been written since, and is kept.
+        if file.is_file() and not (place.exists() and place.stat().st_size):
+            place.unlink(missing_ok=True)
+            file.rename(place)
+
+
+def _flush(draft: Path) -> None:
     with draft.open("rb+") as written:
         os.fsync(written.fileno())
+
+
+def _publish(draft: Path, target: Path) -> None:
     with ExitStack() as undo:
         if target in _promised.new:
             _promised.new.remove(target)

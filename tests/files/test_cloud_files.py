@@ -106,3 +106,13 @@ def test_the_wkt_bit_says_which_record_holds(version, bit, code):
 def test_a_heading_gives_the_unit_of_heights(tmp_path, header, mark):
     np.savetxt(tmp_path / "c.txt", XYZ / [1, 1, 0.3048], "%.8f", mark, header=header, comments="")
     assert_all_points(gathered(tmp_path / "c.txt"), 1e-6)
+
+
+def test_rows_without_a_coordinate_are_counted_and_a_line_cut_short_is_refused(tmp_path):
+    path, rows = tmp_path / "c.csv", "".join("{},{},{}\n".format(*point) for point in XYZ)
+    path.write_text(f"x,y,z\n{rows}300001,,200\n300001,4880001,\n")
+    assert_all_points(gathered(path))
+    assert "2 rows lack x, y or z" in inspect_clouds([path], PLOT, Settings())[0].notes[0]
+    path.write_text(f"x,y,z\n{rows}300001,488")
+    with pytest.raises(InputError, match="truncated"):
+        gathered(path)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -116,3 +117,25 @@ def test_a_campaigns_other_files_show_the_order_of_day_and_month(tmp_path, other
     for name, date in zip("ab", ["05/07/2021", *others], strict=False):
         sig(tmp_path / f"{name}.sig", nm, leaf(nm), f"{date} 11:00:00 AM")
     assert str(uavlai.spectra(tmp_path).date[0])[:10] == day
+
+
+def test_an_american_date_is_flagged_unless_the_files_own_day_or_the_user_settles_it(tmp_path):
+    nm = np.arange(400, 900, 2.0)
+    file = sig(tmp_path / "a.sig", nm, leaf(nm), "7/2/2021 1:01:00 PM")
+
+    def read(**options):
+        row = uavlai.spectra(file, **options).iloc[0]
+        return f"{row.date:%d %b}", row.qc_flags
+
+    assert read() == ("02 Jul", "spectra_date_assumed")
+    assert read(date="2021-02-07") == ("07 Feb", "")
+    os.utime(file, (dt.datetime(2021, 2, 7, 13).timestamp(),) * 2)
+    assert read() == ("07 Feb", "")
+
+
+def test_one_page_of_several_is_warned_of_once(tmp_path, caplog):
+    brapi_list(file := tmp_path / "t.json")
+    file.write_text(file.read_text().replace('"totalPages": 1', '"totalPages": 3'))
+    with pytest.raises(InputError):  # The readings are too few to learn from.
+        uavlai.train(FLIGHTS.assign(ndvi=range(len(FLIGHTS))), truth=file, target="lai")
+    assert caplog.text.count("one of 3 pages") == 1 and "t.json" in caplog.text

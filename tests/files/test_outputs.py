@@ -19,7 +19,15 @@ from raster_files import NM, PLOTS, scene, write_tiff
 
 import uavlai
 from uavlai import OutputError
-from uavlai.files import check_output, fingerprint, publish_all, scratch_beside, staged, user_path
+from uavlai.files import (
+    check_output,
+    clear_scratch,
+    fingerprint,
+    publish_all,
+    scratch_beside,
+    staged,
+    user_path,
+)
 from uavlai.outputs.geopackage.write import write_geopackage, write_plots
 from uavlai.readers.tables.table import read_table
 
@@ -105,6 +113,32 @@ def test_a_killed_runs_scratch_is_cleared_but_a_live_ones_is_not(tmp_path):
         with staged(tmp_path / "b.csv") as draft:
             draft.touch()
     assert set(contents(tmp_path)) == {"live.csv", "b.csv"}
+
+
+@pytest.mark.parametrize("moves", range(7))
+def test_a_kill_at_any_move_of_a_swap_leaves_one_whole_set(tmp_path, monkeypatch, moves):
+    live, killed = tmp_path / "live", tmp_path / "killed"
+    live.mkdir()
+    for name in ("a.tif", "a.tif.aux.xml", "c.tif"):
+        (live / name).write_text("old")
+    before, done = contents(live), []
+
+    def watched(move):
+        def moving(source, target):
+            if len(done) == moves:  # A copy is what a kill at this moment would leave.
+                shutil.copytree(live, killed, ignore=shutil.ignore_patterns("*.lock"))
+            done.append(move(source, target))
+
+        return moving
+
+    with monkeypatch.context() as patch, scratch_beside(live / "layers") as scratch:
+        for name in ("a.tif", "b.tif", "c.tif"):
+            (scratch / name).write_text("new")
+        for name in ("rename", "replace"):
+            patch.setattr(os, name, watched(getattr(os, name)))
+        publish_all(sorted(scratch.iterdir()), live, [live / "a.tif.aux.xml"])
+    clear_scratch(killed)
+    assert contents(killed) == (before if moves < 4 else dict.fromkeys(("a.tif", "b.tif", "c.tif"), b"new"))
 
 
 def test_scratch_is_as_open_as_any_new_folder(tmp_path):

@@ -177,3 +177,13 @@ def test_a_kmz_whose_main_file_only_links_to_its_layer(tmp_path):
         archive.write(kml(tmp_path, link), "doc.kml")
         archive.write(kml(tmp_path, placemark(0, "<name>101</name>")), "layers/a.kml")
     assert read(tmp_path / "b.kmz")[0].plot_id.tolist() == ["101"]
+
+
+def test_a_fields_boundary_is_no_plot(tmp_path):
+    fence = gpd.GeoSeries([TRIAL.union_all().envelope.buffer(-0.2)], crs=UTM)
+    drawn = gpd.GeoDataFrame({"Name": ["Fence", *"ABC"]}, geometry=[fence[0], *BOXES], crs=UTM)
+    drawn.to_crs(4326).to_file(tmp_path / "a.kml", driver="KML")
+    plots, notes = read(tmp_path / "a.kml")
+    assert plots.plot_id.tolist() == list("ABC") and "left out: Fence" in notes
+    drawn[:2].to_crs(4326).to_file(tmp_path / "pair.kml", driver="KML")
+    assert len(read(tmp_path / "pair.kml")[0]) == 2

@@ -97,6 +97,23 @@ def test_a_flight_is_not_dropped_from_the_season_file_once_its_files_are_gone(tm
     assert means(uavlai.season(file, "season.gpkg", overwrite=True)) == [4, 8]
 
 
+@pytest.mark.parametrize("output", ["season.gpkg", "season.csv"])
+def test_plots_that_their_file_has_lost_are_not_dropped_unasked(tmp_path, output):
+    uavlai.season(file := gauge_season(tmp_path), output)
+    before = Path(output).read_bytes()
+    write_plots(tmp_path)[:2].to_file("plots.geojson")
+    with pytest.raises(uavlai.OutputError, match=r"Plots 007, 1\."):
+        uavlai.season(file, output)
+    assert Path(output).read_bytes() == before
+    assert len(uavlai.season(file, output, overwrite=True).table) == 6
+
+
+def test_renamed_plots_are_not_lost_ones(tmp_path):
+    uavlai.season(file := gauge_season(tmp_path), "season.gpkg")
+    write_plots(tmp_path, plot_id=list("abcd"))
+    assert uavlai.season(file, "season.gpkg").table["plot_id"].tolist() == list("abcd") * 3
+
+
 def blank(path):
     with rasterio.open(path, "r+") as file:
         file.write(np.zeros((3, *file.shape), np.uint8))

@@ -17,12 +17,14 @@ from uavlai.readers.tables.ids import as_ids, id_column
 from uavlai.readers.tables.names import MISSING, find_column, listed
 from uavlai.readers.vectors.kml import FOLDER
 from uavlai.readers.vectors.layers import SUFFIXES, open_layers
-from uavlai.readers.vectors.outlines import closed_as_polygons
+from uavlai.readers.vectors.outlines import closed_as_polygons, is_boundary
 from uavlai.settings import Settings
 
 MOST_PLOTS = 200_000
 MOST_PLOT_AREA_HA = 2_000_000
 
+# These have no layer that is meant for plots alone, as a GIS file has.
+_DRAWINGS = (".kml", ".kmz", ".dxf")
 # What programs put in an ID column that nobody filled in.
 _UNFILLED = re.compile(r"0+|-1|-?9999?|untitled.*|(sin título|unbenannt).*|.*sans titre", re.IGNORECASE)
 
@@ -38,6 +40,8 @@ def read_plots(source: PathLike | gpd.GeoDataFrame, settings: Settings) -> gpd.G
         where, frame = "The plots", source.reset_index(drop=not any(source.index.names))
     else:
         where, frame = str(source), read_polygons(existing_file(source), settings.layer)
+        if Path(source).suffix.lower() in _DRAWINGS:
+            frame = _without_boundary(frame)
     if not 0 < len(frame) <= MOST_PLOTS:
         raise InputError(f"{where}: holds {len(frame):,} plots. Give from 1 to {MOST_PLOTS:,}.")
 
@@ -142,6 +146,16 @@ def _plot_folders(marks: gpd.GeoDataFrame, file: Path, wanted: str | None) -> gp
     else:
         plots = plots.drop(columns=FOLDER, errors="ignore")
     plots.attrs["notes"] = notes
+    return plots
+
+
+def _without_boundary(drawn: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    boundary = is_boundary(drawn.geometry.to_numpy())
+    plots = drawn[~boundary].reset_index(drop=True)
+    if boundary.any():
+        names = listed(drawn.get("Name", pd.Series(index=drawn.index))[boundary].fillna("unnamed"))
+        note = f"an outline round most of the others is the field's boundary, and was left out: {names}."
+        plots.attrs["notes"] = [*drawn.attrs.get("notes", []), note]
     return plots
 
 

@@ -66,6 +66,7 @@ class _Header(NamedTuple):
     stated: Stated
     standard_time: bool = False
     step: float = 0.0
+    unplaced_rows: int = 0
 
 
 def inspect_clouds(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings) -> list[CloudFile]:
@@ -139,8 +140,8 @@ def _las_header(path: Path) -> _Header:
 
 def _plain_header(path: Path, name: str) -> _Header:
     """What a header would say, found by reading all the points."""
-    count, step, corners = 0, 0.0, []
-    for chunk in read_plain(path, _SCAN_POINTS):
+    count, step, corners, unplaced = 0, 0.0, [], list[int]()
+    for chunk in read_plain(path, _SCAN_POINTS, unplaced.append):
         count += len(chunk["x"])
         corners += [(chunk["x"].min(), chunk["y"].min()), (chunk["x"].max(), chunk["y"].max())]
         if chunk["x"].dtype.kind == "f":
@@ -149,7 +150,7 @@ def _plain_header(path: Path, name: str) -> _Header:
         raise InputError(f"{path}: holds no points. Export the cloud again.")
     bounds = np.concatenate([np.min(corners, axis=0), np.max(corners, axis=0)]).astype(float)
     z_unit_m = xyz_height_unit_m(path) if name == "XYZ" else None
-    return _Header(name, count, bounds, Stated(None, None, z_unit_m), step=step)
+    return _Header(name, count, bounds, Stated(None, None, z_unit_m), step=step, unplaced_rows=sum(unplaced))
 
 
 def read_header(path: Path) -> _Header:
@@ -168,6 +169,8 @@ def xy_scale_of(crs: pyproj.CRS, stated: Stated) -> float:
 def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFile:
     header = read_header(path)
     stated, notes = header.stated, []
+    if header.unplaced_rows:
+        notes.append(f"{path}: {header.unplaced_rows:,} rows lack x, y or z, and were left out.")
     crs = stated.crs or (parse_crs(settings.crs) if settings.crs else plots.crs)
     guess = stated.crs is None and not settings.crs
     if guess and crs.is_geographic:

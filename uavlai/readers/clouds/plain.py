@@ -1,7 +1,8 @@
 """Point clouds as PLY or as XYZ text. Neither states an extent, and a CRS only by a .prj beside it."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -51,15 +52,22 @@ def is_cloud(path: Path) -> bool:
     return path.suffix.lower() in {".las", ".laz", ".ply", *TEXT_SUFFIXES} - {".asc"}
 
 
-def read_plain(path: Path, chunk_points: int) -> Iterator[Columns]:
-    """The points that have a position, a chunk at a time."""
-    kind = plain_format(path)
+def read_plain(
+    path: Path, chunk_points: int, left_out: Callable[[int], object] = lambda rows: None
+) -> Iterator[Columns]:
+    """The points that have a position, a chunk at a time. `left_out` is told how many others each had."""
+    kind, ends_whole = plain_format(path), True
     try:
         with path.open("rb") as file:
             for chunk in (_ply if kind == "PLY" else _xyz)(file, chunk_points):
                 placed = np.isfinite(chunk["x"]) & np.isfinite(chunk["y"]) & np.isfinite(chunk["z"])
+                ends_whole = placed[-1]
+                left_out(int((~placed).sum()))
                 if placed.any():
                     yield chunk if placed.all() else {name: values[placed] for name, values in chunk.items()}
+            file.seek(-1, os.SEEK_END)
+            if kind == "XYZ" and not ends_whole and file.read() not in b"\r\n":
+                raise ValueError("it is truncated in the middle of a line")
     except (ValueError, TypeError, LookupError) as error:
         raise InputError(
             f"{path}: cannot be read as {kind} points ({error}). Export it again as LAS."

@@ -12,7 +12,9 @@ from uavlai.readers.tables.dates import readings
 
 LIMIT_MB = 5
 UNSTATED = "numbers of unstated kind"
+DATE_ASSUMED = "spectra_date_assumed"
 _FEWEST_BANDS = 10
+_USUAL = "usual"
 _CLOCK = re.compile(r"(.+?(?:/\d{4}|\s))\D*(\d\d?)[:.](\d\d)(?:[:.](\d\d))?(?:\.\d+)?\D*")
 _MORNING, _AFTERNOON = r"a\.? ?m\b|上午|午前|오전", r"p\.? ?m\b|下午|午後|오후"
 
@@ -101,14 +103,26 @@ def local_times(text: str) -> dict[str, dt.datetime]:
     times = {order: dt.datetime.combine(day, dt.time()) + clock for order, day in readings(found[1]).items()}
     # 7/2/2021 with AM or PM is the American style. Countries that put the day first write the month as 02.
     if half and len(times) == 2 and re.match(r"\d+/\d/", text):
-        times["usual"] = times["month first"]
+        times[_USUAL] = times["month first"]
     return times
 
 
 def settle_times(scans: list[Scan]) -> None:
-    """Give each scan its `time`. One date such as 15/07/2021 shows the order of day and month for all."""
-    shown = {order for scan in scans if len(scan.times) == 1 for order in scan.times} - {""}
-    order = "usual" if not shown else shown.pop() if len(shown) == 1 else ""
+    """Give each scan its `time`. One that shows the order of day and month shows it for all."""
+    shown = {order for scan in scans for order in _shown_order(scan)}
+    order = _USUAL if not shown else shown.pop() if len(shown) == 1 else ""
     for scan in scans:
-        if possible := set(scan.times.values()):
-            scan.time = possible.pop() if len(possible) == 1 else scan.times.get(order)
+        if len(possible := set(scan.times.values())) == 1:
+            scan.time = possible.pop()
+        elif possible:
+            scan.time = scan.times.get(order)
+            scan.flags += [DATE_ASSUMED] * (order == _USUAL and _USUAL in scan.times)
+
+
+def _shown_order(scan: Scan) -> set[str]:
+    """By a date such as 15/07/2021, or by the day on which the file was saved, which most copies keep."""
+    orders = set(scan.times) - {"", _USUAL}
+    if len(orders) > 1:
+        saved = dt.datetime.fromtimestamp(scan.path.stat().st_mtime)
+        orders = {order for order in orders if abs(scan.times[order] - saved) < dt.timedelta(days=1)}
+    return orders if len(orders) == 1 else set()

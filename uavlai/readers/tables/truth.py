@@ -66,11 +66,15 @@ def join_truth(
     tolerance_days: float = DEFAULT_TOLERANCE_DAYS,
     id: str | None = None,
     where: str = "The table",
+    name: str = "The ground truth",
 ) -> Joined:
-    """Give each ground reading to its plot's nearest flight, and average the readings that share one."""
+    """Give each ground reading to its plot's nearest flight, and average the readings that share one.
+
+    `where` and `name` are what messages call the table, and a ground truth that has been read already.
+    """
     if not tolerance_days >= 0:
         raise InputError(f"The date tolerance is {tolerance_days}. Give a number of days, 0 or more.")
-    name = source_name(truth, "The ground truth")
+    name = source_name(truth, name)
     ground = with_trait_columns(read_table(truth, text=[id] if id else []), targets, name)
     names = list(dict.fromkeys(find_column(ground.columns, target, name) for target in targets))
     values = pd.DataFrame({target: numbers(ground, target, name) for target in names}, index=ground.index)

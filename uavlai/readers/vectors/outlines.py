@@ -1,4 +1,4 @@
-"""Plots that were drawn as closed lines."""
+"""Tell the plots in a drawing: closed lines count, and the boundary round them all does not."""
 
 from functools import reduce
 
@@ -7,6 +7,8 @@ import shapely
 
 # A line is closed if its ends are within this share of its length, as after rounding or a missed snap.
 _LARGEST_GAP = 0.002
+# A boundary is at least this many times as large as a plot within it. Two plots would make it twice.
+_BOUNDARY_AREAS = 1.5
 
 
 def closed_as_polygons(shapes: np.ndarray) -> np.ndarray:
@@ -20,3 +22,14 @@ def closed_as_polygons(shapes: np.ndarray) -> np.ndarray:
             rings = [shapely.make_valid(shapely.Polygon(line.coords), method="structure") for line in lines]
             shapes[index] = reduce(shapely.symmetric_difference, rings)
     return shapes
+
+
+def is_boundary(shapes: np.ndarray) -> np.ndarray:
+    """Which outlines go round several others, and round more than half of them all."""
+    polygons = closed_as_polygons(shapes)
+    areas = np.nan_to_num(shapely.area(polygons))
+    centres = shapely.centroid(np.where(areas > 0, polygons, None))
+    # By centres, since a boundary that was traced by hand cuts the corners of some plots.
+    outer, inner = shapely.STRtree(centres).query(shapely.make_valid(polygons), "contains")
+    enclosed = np.bincount(outer[areas[outer] > _BOUNDARY_AREAS * areas[inner]], minlength=len(shapes))
+    return enclosed > max(np.count_nonzero(areas) - 1, 2) / 2

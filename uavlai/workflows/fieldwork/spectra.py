@@ -14,7 +14,7 @@ from uavlai.methods.vegetation import reflectance as method
 from uavlai.outputs.tables import TABLE_SUFFIXES, write_table
 from uavlai.readers.instruments.plot_names import plots_by_log, plots_by_name
 from uavlai.readers.instruments.references import References, named_role
-from uavlai.readers.instruments.scan import Scan, settle_times
+from uavlai.readers.instruments.scan import DATE_ASSUMED, Scan, settle_times
 from uavlai.readers.instruments.spectrometer import SUFFIXES, read_scan
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.folders import gather_files
@@ -30,6 +30,8 @@ FLAG_MEANINGS = {
     "spectra_dark_time_differs": "no dark reading has the same integration time",
     "spectra_percent_inferred": "the file does not say what it holds, "
     "and its size and noise are those of percent",
+    DATE_ASSUMED: "nothing shows the order of day and month, so the month was taken to come first "
+    "(--date gives the day)",
     "spectra_gaps": "bands with no light or impossible values are left empty (--range cuts noisy ends)",
 }
 # The one choice that a preset makes: how to reach evenly spaced bands. The soybean paper rounds wavelengths.
@@ -155,6 +157,8 @@ def spectra(
         if window:
             curve = method.smooth(scan.nm, curve, window, scan.splices_nm)
         rows.append(resample(scan.nm, curve, centres, step_nm))
+        if pd.notna(day):
+            scan.flags = [flag for flag in scan.flags if flag != DATE_ASSUMED]
         if np.isnan(rows[-1]).any():
             scan.flags.append("spectra_gaps")
 

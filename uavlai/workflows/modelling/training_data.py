@@ -20,7 +20,7 @@ from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.dates import date_column, parse_date, parse_dates
 from uavlai.readers.tables.ids import as_ids, id_column
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
-from uavlai.readers.tables.table import TableLike, read_table
+from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, Joined, join_truth
 from uavlai.workflows.modelling.conditions import conditions_of, plot_size_m
 from uavlai.workflows.modelling.source import Source, as_list, paths_of
@@ -134,14 +134,15 @@ def _joined(
     frame, ground = source.table, read_table(truth, text=as_list(id))
     days = DEFAULT_TOLERANCE_DAYS if days is None else days
     options: dict[str, Any] = {"tolerance_days": days, "id": id, "where": source.where}
+    options["name"] = source_name(truth, "The ground truth")
     plot_column = match_column(frame.columns, id) if id else None
     plot = plot_numbers(source, plot_column or id_column(frame.columns))
     is_dated = (name := date_column(ground)) and ground[name].notna().any()
     if is_dated or not whole_season or source.dates.groupby(plot).nunique().max() < 2:
-        return join_truth(frame, truth, [target], **options)
+        return join_truth(frame, ground, [target], **options)
     varying = varying_columns(frame, plot)
     first = frame.drop(columns=varying).iloc[np.unique(plot, return_index=True)[1]].reset_index(drop=True)
-    joined = join_truth(first, truth, [target], **options)
+    joined = join_truth(first, ground, [target], **options)
     copies = joined.table.iloc[plot].set_axis(frame.index)
     return replace(joined, table=copies.join(frame[[name for name in varying if name not in copies]]))
 

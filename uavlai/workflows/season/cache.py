@@ -19,11 +19,10 @@ import pyarrow as pa
 
 from uavlai import __version__
 from uavlai.errors import OutputError
-from uavlai.files import staged
+from uavlai.files import fingerprint, staged
 from uavlai.outputs.tables import json_values
 
 _WHOLE_FILE_BYTES = 16 * 2**20
-_SAMPLES, _SAMPLE_BYTES = 64, 2**16
 
 
 class Entry(NamedTuple):
@@ -48,19 +47,19 @@ def file_stamp(path: Path) -> tuple[int, int, int] | None:
 
 
 def file_digest(path: Path) -> str:
-    """A small file is known by its content. A large one, by its stamp and blocks from all along it.
+    """A mark of every byte of the file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def input_digest(path: Path) -> str:
+    """A small file is known by its content, and a large one by its stamp and fingerprint.
 
     Reading all of every cube would make each run cost as much as measuring the season anew.
     """
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        if size <= _WHOLE_FILE_BYTES:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-        sampled = hashlib.sha256(repr(file_stamp(path)).encode())
-        for sample in range(_SAMPLES):
-            file.seek(sample * (size - _SAMPLE_BYTES) // (_SAMPLES - 1))
-            sampled.update(file.read(_SAMPLE_BYTES))
-    return sampled.hexdigest()
+    if path.stat().st_size <= _WHOLE_FILE_BYTES:
+        return file_digest(path)
+    return digest(file_stamp(path), fingerprint([path]))
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import Any, cast
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
 from uavlai.columns import FLAGS, KEYS, STD_PREFIX, join_flags, split_flags
 from uavlai.outputs.geopackage.user_columns import own_columns
@@ -100,6 +101,19 @@ class Earlier:
         then, now = (gpd.GeoSeries(reproject(side, crs)) for side in (rows, self.plots.iloc[places]))
         same = (then.hausdorff_distance(now) < _SAME_OUTLINE_M) | (then.is_empty & now.is_empty)
         return rows["plot_id"][(places < 0) | ~same.to_numpy()]
+
+    def removed_plots(self, item: Delivery) -> pd.Series:
+        """The names of its stored plots that are now gone. One whose polygon has a new name is not."""
+        if self.basis(item).get("plots") == item.basis["plots"]:
+            return pd.Series()
+        rows = self.rows(item.flight.day)
+        gone = rows[~rows["plot_id"].isin(self.plots["plot_id"])]
+        if gone.empty or not isinstance(gone, gpd.GeoDataFrame):
+            return gone["plot_id"]
+        crs = metric_crs(self.plots)
+        then, now = (shapely.centroid(reproject(side, crs)) for side in (gone, self.plots))
+        renamed = shapely.STRtree(now).query(then, "dwithin", _SAME_OUTLINE_M)[0]
+        return gone["plot_id"].drop(gone.index[renamed])
 
     def measurement(self, item: Delivery, without: Collection[str] = ()) -> Measurement:
         """Its stored values in the order of today's plots, but for those named in `without`."""

@@ -20,7 +20,7 @@ from uavlai.results.run import Basis
 from uavlai.sensors.contract import Job, Measurement
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
-from uavlai.workflows.season.cache import digest, file_digest, file_stamp, program_digest
+from uavlai.workflows.season.cache import digest, file_digest, file_stamp, input_digest, program_digest
 from uavlai.workflows.season.tasks import failure_message
 
 FILE = "a file"
@@ -87,8 +87,8 @@ def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame) -> list[Deli
     """Every flight's sensors, in order. One that cannot be used says why in `failure`."""
     deliveries = [Delivery(flight, sensor) for flight in season.flights for sensor in flight.patterns]
     # The terrain is shared by all flights, and is read once.
-    identify, plots_key = cache(lambda path: (file_stamp(path), file_digest(path))), outlines_digest(outlines)
-    mark = cache(lambda path: fingerprint([path]))
+    identify = cache(lambda path: (file_stamp(path), input_digest(path)))
+    mark, plots_key = cache(lambda path: fingerprint([path])), outlines_digest(outlines)
     for item in deliveries:
         sensor = find_sensor(item.sensor)
         item.basis = Basis(method=sensor.version, plots=plots_key)

@@ -67,6 +67,12 @@ class Keeper:
                 settled[item.title] = location
         return settled
 
+    def check_plots(self, deliveries: Sequence[Delivery]) -> None:
+        """Refuse to drop the rows of plots, as when a selection was saved over the plots file."""
+        stored = [item for item in deliveries if item.title in self.earlier.titles and not self.overwrite]
+        if gone := dict.fromkeys(name for item in stored for name in self.earlier.removed_plots(item)):
+            self._refuse("plots that are no longer in their file. Put them back", [f"Plots {listed(gone)}."])
+
     def check_truth(self, truth: pd.DataFrame | None) -> None:
         """Refuse to drop ground readings, which no file of the season could give again."""
         if truth is None or self.overwrite or "truth" not in self.earlier.layers:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uavlai.errors import OutputError
-from uavlai.files import PathLike, check_output, fingerprint, user_path
+from uavlai.files import PathLike, check_output, clear_scratch, fingerprint, user_path
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.season.flights import Delivery
 
@@ -52,6 +52,7 @@ class SeasonLayers:
             taken |= {place / name for name in names}
             if names and item.status == "ok":
                 receipt = self._receipts[item.title] = place / f".{item.sensor}.json"
+                clear_scratch(place)
                 ours = _unchanged(receipt)
                 for name in names:
                     check_output(place / name, overwrite=overwrite or name in ours, inputs=inputs)

@@ -122,6 +122,7 @@ def season(
         outlines = measured_outlines(plots, plan.settings)
         deliveries = find_deliveries(plan, outlines)
         if keeper:
+            keeper.check_plots(deliveries)
             keeper.check_truth(truth)
             keeper.review(deliveries)
         layers = SeasonLayers(save_layers, deliveries, inputs, overwrite) if save_layers else None
