@@ -28,8 +28,9 @@ def is_boundary(shapes: np.ndarray) -> np.ndarray:
     """Which outlines go round several others, and round more than half of them all."""
     polygons = closed_as_polygons(shapes)
     areas = np.nan_to_num(shapely.area(polygons))
-    centres = shapely.centroid(np.where(areas > 0, polygons, None))
+    centres = shapely.centroid(polygons)
     # By centres, since a boundary that was traced by hand cuts the corners of some plots.
     outer, inner = shapely.STRtree(centres).query(shapely.make_valid(polygons), "contains")
-    enclosed = np.bincount(outer[areas[outer] > _BOUNDARY_AREAS * areas[inner]], minlength=len(shapes))
-    return enclosed > max(np.count_nonzero(areas) - 1, 2) / 2
+    within = (areas[inner] > 0) & (areas[outer] > _BOUNDARY_AREAS * areas[inner])
+    enclosed = np.bincount(outer[within], minlength=len(shapes))
+    return enclosed > max(int(np.count_nonzero(areas)) - 1, 2) / 2
