@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.flights import flight_files, recompressed_mosaic, restored_cloud, split_plots
+from benchmarks.flights import flight_files, recompressed_mosaic, repeated_cloud, restored_cloud, split_plots
 from benchmarks.plain_script import CLOTH, THRESHOLD
 from benchmarks.timing import ROOT, UAVLAI, Timing, benchmark_parser, print_table, time_process
 from uavlai.threads import worker_count
@@ -122,6 +122,12 @@ def clouds(bench: Bench) -> Rows:
             yield bench.beside_plain(f"32 plots, {suffix[1:].upper()} {order}", {**files, "las": cloud})
 
 
+def large_cloud(bench: Bench) -> Rows:
+    files = repeated_cloud(flight_files(bench.work, "2000-plots", "las"), 11, ".laz")
+    work, target = "22,000 plots, 105 million points in LAZ", "2x the time, under 1 GB"
+    yield row(work, bench.ours(files), target, ("decoding", bench.reading(files)))
+
+
 def mosaics(bench: Bench) -> Rows:
     files = flight_files(bench.work, "paper", "rgb")
     yield bench.beside_plain("32 plots, mosaic in deflate", files)
@@ -168,7 +174,19 @@ def first_run(bench: Bench) -> Rows:
 
 ROWS: dict[str, Callable[[Bench], Rows]] = {
     rows.__name__.replace("_", "-"): rows
-    for rows in (paper, many_plots, alone, pdal, clouds, mosaics, layers, tenfold, start_up, first_run)
+    for rows in (
+        paper,
+        many_plots,
+        alone,
+        pdal,
+        clouds,
+        large_cloud,
+        mosaics,
+        layers,
+        tenfold,
+        start_up,
+        first_run,
+    )
 }
 
 

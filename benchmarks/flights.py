@@ -8,6 +8,7 @@ from pathlib import Path
 import geopandas as gpd
 import laspy
 import numpy as np
+import pandas as pd
 import rasterio
 import rasterio.shutil
 import shapely
@@ -54,6 +55,37 @@ def restored_cloud(las: Path, suffix: str, shuffled: bool) -> Path:
         cloud.write(path)
 
     return _kept(las.with_name(las.stem + "-shuffled" * shuffled + suffix), write)
+
+
+def repeated_cloud(files: dict[str, Path], copies: int, suffix: str) -> dict[str, Path]:
+    """A flight's plots and cloud so many times side by side, each flown an hour after the last."""
+    with laspy.open(files["las"]) as reader:
+        header = reader.header
+    apart_m = np.ceil(header.maxs[0] - header.mins[0])
+
+    def write_copies_of_plots(path: Path) -> None:
+        plots = gpd.read_file(files["plots"])
+        moved = [
+            plots.assign(
+                plot_id=f"{copy}-" + plots.plot_id.astype(str), geometry=plots.translate(copy * apart_m)
+            )
+            for copy in range(copies)
+        ]
+        pd.concat(moved).to_file(path)
+
+    def write_copies_of_points(path: Path) -> None:
+        points = laspy.read(files["las"]).points
+        with laspy.open(path, "w", header=header) as writer:
+            for _ in range(copies):
+                writer.write_points(points)
+                points.X += round(apart_m / header.scales[0])
+                points.gps_time += 3600
+
+    folder = files["las"].parent
+    return {
+        "plots": _kept(folder / f"plots-{copies}-times.geojson", write_copies_of_plots),
+        "las": _kept(folder / f"lidar-{copies}-times{suffix}", write_copies_of_points),
+    }
 
 
 def recompressed_mosaic(rgb: Path, compress: str) -> Path:
