@@ -11,6 +11,47 @@ exclude_docs: |
   __pycache__
 validation:
   anchors: warn
+  omitted_files: warn
+nav:
+  - Home: index.md
+  - Worked routes:
+      - A breeding trial: route-breeding.md
+      - A field map: route-field.md
+      - An LAI study: route-lai.md
+      - Installing, words and more examples: guide.md
+  - What goes in:
+      - inputs.md
+      - rasters.md
+      - cameras.md
+      - tables.md
+      - grid.md
+      - spectra.md
+  - Measuring:
+      - settings.md
+      - outputs.md
+      - indices.md
+      - examples.md
+      - season.md
+      - map.md
+  - Analysing:
+      - trial.md
+      - models.md
+      - bands.md
+  - Looking at results:
+      - qgis.md
+      - report.md
+      - view.md
+  - Methods and evidence:
+      - methods-rgb.md
+      - methods-cube.md
+      - methods-lidar.md
+      - accuracy.md
+      - speed.md
+      - simulation.md
+  - Programming:
+      - python.md
+      - reference.md
+      - developing.md
 plugins:
   - search
   - mkdocstrings:

@@ -11,12 +11,6 @@ from uavlai import simulation
 README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
 
 
-def on_config(config):
-    """Order the pages as the README's table of contents does."""
-    pages = re.findall(r"\]\(([\w-]+\.md)", README.partition("## Manual")[2])
-    config.nav = [{"Home": "index.md"}, *dict.fromkeys(pages), "reference.md"]
-
-
 def on_files(files, config):
     lines = ["# API reference"]
     for title, module in (

@@ -5,7 +5,7 @@ import sysconfig
 import pytest
 
 import uavlai
-from uavlai.simulation import simulate_season
+from uavlai.simulation import breeding, simulate_season
 
 FOLDER = "-Ana's first $démo"
 
@@ -81,8 +81,25 @@ def test_an_interrupted_demo_is_redone_only_when_asked(tmp_path):
     assert uavlai.check(uavlai.demo(tmp_path, overwrite=True)).ok
 
 
-def test_one_route_does_not_replace_another(run):
+def test_the_breeding_trials_corners_and_book_give_its_plots(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(breeding, "write_products", lambda *flight: None)
+    assert run("demo", "--route", "breeding").exit_code == 0
+    files = tmp_path / "uavlai-breeding/simulated"
+    plots = uavlai.grid(corners=files / "corners.geojson", book=files / "book.csv", alleys="0.75,0.9")
+    book, _, fields = breeding.breeding_trial()
+    assert plots["genotype"].tolist() == book["genotype"].tolist()
+    assert plots.hausdorff_distance(fields[breeding.DATES[0]].outlines()).max() < 0.01
+
+
+def test_the_field_can_be_drawn_and_no_other_route_replaces_it(run, tmp_path):
     assert run("demo", "--route", "field").exit_code == 0
+    mapping = ["map", "--cube", "uavlai-field/simulated/reflectance.tif", "--cell", 6, "--figure", "map.png"]
+    assert run(*mapping).exit_code == 0
+    assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert "map.png" in run(*mapping, "-o", "again.tif").stderr and not (tmp_path / "again.tif").exists()
+    bar = uavlai.figures.field_map("map.tif", "hsi_ndre").axes[0].images[0].colorbar
+    assert "NDRE" in bar.ax.get_ylabel()
+
     refused = run("demo", "uavlai-field", "--route", "breeding", "--overwrite")
     assert refused.exit_code == 2 and "simulated" in refused.stderr
     with pytest.raises(uavlai.InputError, match="breeding, field, lai"):
