@@ -54,7 +54,7 @@ def test_every_command_and_option_is_in_the_manual():
         assert [
             own.opts
             for own in command(name).params
-            if isinstance(own, click.Option) and not words & {*own.opts}
+            if isinstance(own, click.Option) and not words & {*own.opts, *own.secondary_opts}
         ] == []
 
 
