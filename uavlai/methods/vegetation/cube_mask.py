@@ -1,56 +1,169 @@
-"""Which pixels of a cube are plant: bright in the near infrared for their light, and greener than soil."""
+"""Which pixels of a cube are plant, and each one's share of leaf.
+
+Linear unmixing takes shaded soil for leaf, since light that has been among leaves is rich in near infrared,
+and it needs pure pixels. A network of two small layers corrects its share from the pixel's features and the
+scene's traits. benchmarks/train_cube_cover.py trains it on simulated scenes.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.vegetation.pixel_features import REACH
-from uavlai.methods.vegetation.scene import soil_ndvi
-from uavlai.methods.vegetation.soil import Soil
+from uavlai.methods.vegetation.cube_features import (
+    FAST,
+    FEATURES,
+    HIGHEST_WAY,
+    LIGHT,
+    OF_FILLED,
+    OF_HIGHEST,
+    PLANE,
+    REACH,
+    TILE_COLUMNS,
+    UNMIXED,
+    describe_tile,
+    new_planes,
+    tiles,
+)
+from uavlai.methods.vegetation.cube_scene import Scene
 
+WEIGHTS = Path(__file__).with_name("cube_cover.json")
+HIDDEN = _FIRST, _SECOND = 16, 8  # Units in the two layers.
+_VECTOR, _RUN = 8, TILE_COLUMNS + 8  # Pixels in a vector instruction, and room for a row of a tile.
 NDVI_GUARD = 0.3  # Above that of common soils, sand and straw, and below that of living leaves.
+_SOIL_MARGIN = 0.07  # The NDVI by which the guard stays above a soil that comes near it.
+_FAINTEST_NDVI = 0.02  # Above the soil and its scatter: the least that is a sign of leaves.
 _SUNLIT_LEAF_NIR = 0.45  # Reflectance at 800 nm that some leaf of a well-lit, calibrated canopy reaches.
-# Where the soil is nearly as green as the guard, the guard keeps this many deviations of its noise
-# clear of it, within these limits in NDVI.
-_SOIL_DEVIATIONS, _SOIL_MARGIN = 3.5, (0.06, 0.12)
+_SOME_LEAF = 0.15  # A pixel that passes only because a threshold followed the scene must hold this share.
 # Reflectance that stands for exactly a threshold must pass, however it was rounded when stored.
 _ROUNDING = 1e-6
+_ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-9)
 
 
-def ndvi_guard(soil: Soil) -> float:
+class CubeRule(NamedTuple):
+    """How one flight's pixels are judged, as plain numbers.
+
+    A plant pixel has at least this `ndvi`, and in full light this `nir`. With `whole_pixels` it counts whole.
+    With `own_thresholds`, which the user set, other pixels hold no leaf. `mixture` and `traits` are the
+    Scene's, and `faintest` is its `faintest_way`.
+    """
+
+    ndvi: float
+    nir: float
+    whole_pixels: bool
+    own_thresholds: bool
+    mixture: Sequence[float]
+    faintest: float
+    traits: Sequence[float]
+
+
+def ndvi_guard(scene: Scene) -> float:
     """The least NDVI of a plant pixel on this soil."""
-    ndvi = soil_ndvi(soil.colour)
-    margin = np.clip(_SOIL_DEVIATIONS * soil.noise * (1 - ndvi**2) / 2, *_SOIL_MARGIN)
-    return max(NDVI_GUARD, round(ndvi + float(margin), 3)) if soil.seen else NDVI_GUARD
+    return max(NDVI_GUARD, round(scene.mixture.soil + _SOIL_MARGIN, 3))
 
 
-def greener_than(red: np.ndarray, nir: np.ndarray, ndvi: float) -> np.ndarray:
-    """Whether the NDVI is at least this."""
-    return nir - red >= (ndvi - _ROUNDING) * (nir + red)
+def faintest_way(scene: Scene) -> float:
+    """Shares fade in as the highest way nearby rises from this to twice this, so that bare soil has none."""
+    return (_FAINTEST_NDVI + scene.scatter) / (scene.mixture.leaf - scene.mixture.soil)
 
 
-def bright_enough(nir: np.ndarray, least_nir: float, brightest: float | np.ndarray = np.inf) -> np.ndarray:
-    """Whether pixels reach `least_nir`, lowered in step with the light if the `brightest` around is dim."""
-    return nir >= least_nir * np.minimum(brightest / _SUNLIT_LEAF_NIR, 1) - _ROUNDING
+def passes(image: np.ndarray, least_nir: float, least_ndvi: float | None) -> np.ndarray:
+    """Which pixels of (rows, columns, red and NIR) reach fixed thresholds."""
+    red, nir = image[..., 0], image[..., 1]
+    bright = nir >= least_nir - _ROUNDING
+    return bright if least_ndvi is None else bright & (nir - red >= (least_ndvi - _ROUNDING) * (nir + red))
 
 
-def light_around(nir: np.ndarray) -> np.ndarray:
-    """The image with its narrow shadows filled in. The wide shadow of a cloud stays, edge and all."""
-    return -_highest_near(-_highest_near(np.ascontiguousarray(nir), REACH // 2), REACH // 2)
+def leaf_finder(rule: CubeRule) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
+    """`find(image, valid, counted)` gives the plant pixels and the shares of leaf, of the counted pixels."""
+    layers = {name: np.array(values, np.float32) for name, values in json.loads(WEIGHTS.read_bytes()).items()}
+    kind = np.tanh(np.array(rule.traits, np.float32) @ layers["traits"] + layers["traits_bias"])
+    # A row for each unit: its weights, then its bias, which is where the scene's traits act.
+    first, second = (
+        np.column_stack([layers[name].T, kind @ layers[f"{name}_by_scene"] + layers[f"{name}_bias"]]).copy()
+        for name in ("first", "second")
+    )
+    terms = np.array([rule.ndvi - _ROUNDING, rule.nir, rule.faintest], np.float32)
+    # Soil that is as green as the usual guard passes it by chance, however bright.
+    trusted = rule.own_thresholds or rule.ndvi <= NDVI_GUARD
+    switches = rule.whole_pixels, rule.own_thresholds, trusted
+    return partial(_find, np.array(rule.mixture, np.float32), terms, switches, first, second, layers["last"])
 
 
-@kernel
-def _highest_near(image: np.ndarray, reach: int) -> np.ndarray:
-    """The maximum over a square. SciPy's filter takes longer to start than a plot takes to measure."""
-    rows, cols = image.shape
-    highest, line = np.empty_like(image), np.empty(cols + 2 * reach, image.dtype)
-    for row in range(rows):
-        line[:] = -np.inf
-        for other in range(max(row - reach, 0), min(row + reach + 1, rows)):
-            for col in range(cols):
-                line[reach + col] = max(line[reach + col], image[other, col])
-        for col in range(cols):
-            highest[row, col] = line[col]
-        for step in range(1, 2 * reach + 1):
-            for col in range(cols):
-                highest[row, col] = max(highest[row, col], line[col + step])
-    return highest
+@kernel(fastmath=FAST)
+def _find(
+    mixture: np.ndarray,
+    terms: np.ndarray,
+    switches: tuple[bool, bool, bool],
+    first: np.ndarray,
+    second: np.ndarray,
+    last: np.ndarray,
+    image: np.ndarray,
+    valid: np.ndarray,
+    counted: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    (whole_pixels, own_thresholds, trusted), least_ndvi, least_nir = switches, terms[0], terms[1]
+    plant, shares = np.zeros(counted.shape, np.bool_), np.zeros(counted.shape, np.float32)
+    planes, units = new_planes(), np.empty((_FIRST + 1) * _RUN, np.float32)
+    # From the light of a leaf to its near infrared, as a share of that in full light.
+    to_full_light = np.float32((1 + mixture[1]) / 2 / _SUNLIT_LEAF_NIR)
+    for tile in tiles(counted):
+        describe_tile(image, valid, tile, mixture, planes)
+        top, bottom, left, right = tile
+        for row in range(top, bottom):
+            start = (row - top + REACH) * (right - left + 2 * REACH) + REACH
+            if not whole_pixels:
+                _correct(planes.reshape(-1)[start:], right - left, terms[2], first, second, last, units)
+            pairs, wanted = image[row].reshape(-1)[2 * left :], counted[row, left:]
+            own_light, found = planes[LIGHT, start:], units[_FIRST * _RUN :]
+            of_around = planes[OF_FILLED if whole_pixels else OF_HIGHEST, start:]
+            is_plant, share = plant[row, left:], shares[row, left:]
+            for col in range(right - left):
+                red, nir = pairs[2 * col], pairs[2 * col + 1]
+                light = min(own_light[col] / (of_around[col] + _TINY) * to_full_light, _ONE)
+                leaf = _ONE if whole_pixels else found[col]
+                bright = nir + np.float32(_ROUNDING)
+                sure = (leaf > np.float32(_SOME_LEAF)) | (trusted & (bright >= least_nir))
+                passed = (nir - red >= least_ndvi * (nir + red)) & (bright >= least_nir * light) & sure
+                is_plant[col] = passed & wanted[col]
+                share[col] = leaf if wanted[col] & (passed | (not (whole_pixels | own_thresholds))) else _ZERO
+    return plant, shares
+
+
+@kernel(fastmath=FAST)
+def _correct(
+    features: np.ndarray,
+    count: int,
+    faintest: float,
+    first: np.ndarray,
+    second: np.ndarray,
+    last: np.ndarray,
+    units: np.ndarray,
+) -> None:
+    """Put the shares of a run of pixels after the first layer's units. Each feature is a PLANE further on."""
+    # Whole vectors are quicker than a remainder, and the planes have room for them.
+    count = (count + _VECTOR - 1) // _VECTOR * _VECTOR
+    for unit in range(_FIRST):
+        w, out = first[unit], units[unit * _RUN :]
+        for i in range(count):
+            total = w[FEATURES]
+            for feature in range(FEATURES):
+                total += w[feature] * features[feature * PLANE + i]
+            out[i] = max(total, _ZERO)
+    shares = units[_FIRST * _RUN :]
+    for i in range(count):
+        shares[i] = features[UNMIXED * PLANE + i]
+    for unit in range(_SECOND):
+        w, weight = second[unit], last[unit]
+        for i in range(count):
+            total = w[_FIRST]
+            for other in range(_FIRST):
+                total += w[other] * units[other * _RUN + i]
+            units[_FIRST * _RUN + i] += weight * max(total, _ZERO)
+    for i in range(count):
+        fade = min(max(features[HIGHEST_WAY * PLANE + i] / faintest - _ONE, _ZERO), _ONE)
+        shares[i] = min(max(shares[i], _ZERO), _ONE) * fade

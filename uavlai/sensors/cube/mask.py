@@ -11,15 +11,14 @@ import numpy as np
 
 from uavlai.methods.vegetation.cube_mask import (
     NDVI_GUARD,
-    bright_enough,
-    greener_than,
-    light_around,
+    CubeRule,
+    faintest_way,
+    leaf_finder,
     ndvi_guard,
+    passes,
 )
+from uavlai.methods.vegetation.cube_scene import SURE_SOIL_NDVI, has_whole_pixels, survey
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
-from uavlai.methods.vegetation.leaf_share import ShareRule, leaf_shares, share_rule
-from uavlai.methods.vegetation.scene import Patch, soil_ndvi, survey
-from uavlai.methods.vegetation.soil import above_black, unmixed
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
@@ -32,8 +31,6 @@ from uavlai.settings import Settings
 # Where no soil shows, the flight is a closed canopy if its median NDVI is at least this. Otherwise it could
 # as well be an even mixture. It has no gaps either if 99 % of it is above the second.
 _CLOSED_NDVI, _GAPLESS_NDVI = 0.7, 0.5
-# A pixel that passes only because a threshold followed the scene must also hold this share of leaf.
-_SOME_LEAF = 0.15
 
 
 def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame, settings: Settings) -> Any:
@@ -58,61 +55,50 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
     patches = flight_sample(mosaic, plots, _reader(red, nir), settings.workers)
     if not patches:
         return rule
-    scene = survey(patches, "cube")
-    soil, pixels = scene.soil, above_black(np.concatenate([patch.image[patch.counted] for patch in patches]))
-    if settings.ndvi_threshold is None:
-        rule["ndvi"] = ndvi_guard(soil)
-    ndvi = (pixels[:, 1] - pixels[:, 0]) / (pixels[:, 1] + pixels[:, 0])
-    closed = bool(np.median(ndvi) >= _CLOSED_NDVI)
-    gapless = closed and bool(np.quantile(ndvi, 0.01) >= _GAPLESS_NDVI)
-    return rule | {
-        "soil_ndvi": round(soil_ndvi(soil.colour), 3) if soil.seen else None,
-        "doubtful": soil.doubt or not (soil.seen or closed),
-        "whole_pixels": unmixed(ndvi, ndvi >= rule["ndvi"], soil_ndvi(soil.colour)) if soil.seen else gapless,
-        "leaf_ndvi": round(soil_ndvi(scene.leaf), 3),
-        "own_thresholds": any(
+    scene = survey(patches)
+    least_ndvi = ndvi_guard(scene) if settings.ndvi_threshold is None else settings.ndvi_threshold
+    lowest, middle = np.quantile(scene.ndvi, [0.01, 0.5]).tolist()
+    closed, soil = middle >= _CLOSED_NDVI, scene.mixture.soil
+    gapless = closed and lowest >= _GAPLESS_NDVI
+    terms = CubeRule(
+        least_ndvi,
+        settings.nir_threshold,
+        whole_pixels=has_whole_pixels(scene.ndvi, least_ndvi, soil) if scene.seen else gapless,
+        own_thresholds=any(
             getattr(settings, name) != SETTINGS[name].default for name in ("nir_threshold", "ndvi_threshold")
         ),
-        "shares": share_rule(scene, "cube")._asdict(),
+        mixture=list(scene.mixture),
+        faintest=faintest_way(scene),
+        traits=scene.traits.round(5).tolist(),
+    )
+    return rule | {
+        **terms._asdict(),
+        "soil_ndvi": round(soil, 3) if scene.seen else None,
+        "leaf_ndvi": round(scene.greenest, 3),
+        "doubtful": soil > SURE_SOIL_NDVI or not (scene.seen or closed),
     }
 
 
 def cube_mask(mosaic: Mosaic, rule: Mapping[str, Any] | None, taught: Taught | None) -> PlantMask:
-    """The mask of what `settle_rule` returned. Its channels are red, near infrared and red again."""
+    """The mask of what `settle_rule` returned. Its channels are red and near infrared."""
     if rule is None:
         return PlantMask("hsi", _reader(0, 0), taught=taught)
-    read, least_nir, guard = _reader(*rule["bands"]), rule["nir"], rule["ndvi"]
-
-    def green(piece: Piece, image: np.ndarray) -> np.ndarray:
-        return (
-            piece.inside
-            if guard is None
-            else piece.inside & greener_than(image[..., 0], image[..., 1], guard)
-        )
+    read = _reader(*rule["bands"])
 
     def by_threshold(piece: Piece, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        plant = green(piece, image) & bright_enough(image[..., 1], least_nir)
+        plant = piece.inside & passes(image, rule["nir"], rule["ndvi"])
         return plant, plant
 
-    if "shares" not in rule:
+    if "mixture" not in rule:
         return PlantMask("hsi", read, by_threshold, taught, record=rule)
-    terms = ShareRule(**rule["shares"])
+    find = leaf_finder(CubeRule(*(rule[name] for name in CubeRule._fields)))
 
     def by_share(piece: Piece, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        leafy, nir = green(piece, image), image[..., 1]
-        if rule["whole_pixels"]:
-            shares = leafy & bright_enough(nir, least_nir, light_around(nir))
-        else:
-            shares = leaf_shares(Patch(image, piece.valid, piece.inside), terms)
-        sure = shares > _SOME_LEAF
-        if guard <= NDVI_GUARD or rule["own_thresholds"]:
-            sure |= bright_enough(nir, least_nir)
-        plant = leafy & sure & bright_enough(nir, least_nir, nir.max())
-        return plant, shares * plant if rule["own_thresholds"] else shares
+        return find(image, piece.valid, piece.inside)
 
     doubtful = rule["doubtful"] and not (taught and taught.plants)
     return PlantMask("hsi", read, by_share, taught, halo(mosaic), doubtful, rule)
 
 
 def _reader(red: int, nir: int) -> Callable[[Piece], np.ndarray]:
-    return partial(scaled_bands, places=np.array([red, nir, red]))
+    return partial(scaled_bands, places=np.array([red, nir]))

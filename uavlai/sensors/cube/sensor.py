@@ -15,7 +15,7 @@ import pandas as pd
 
 from uavlai.columns import Column, band_name
 from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
-from uavlai.methods.vegetation.pixel_features import REACH
+from uavlai.methods.vegetation.cube_features import REACH
 from uavlai.methods.vegetation.spectra_sums import band_sums
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.cube import open_cube

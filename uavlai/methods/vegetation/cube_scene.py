@@ -1,0 +1,146 @@
+"""What a sample of a flight's red and near infrared says of its soil, its leaves and its shade.
+
+Only NDVI and the light of a pixel against its neighbours' are used, so a cloud changes next to nothing.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from uavlai.methods.vegetation import cube_features as planes
+from uavlai.methods.vegetation.cube_features import Mixture, pixel_features
+
+# Bare soils have an NDVI of 0.05 to 0.3, and red soil or peat more. Up to the second of these, ground is soil
+# for sure; up to the third it may be.
+_COMMON_SOIL_NDVI, SURE_SOIL_NDVI, _HIGHEST_SOIL_NDVI = 0.2, 0.36, 0.5
+_PALEST_LEAF_NDVI = 0.6  # Green leaves reach this. Where no pixel does, all are taken for mixtures.
+_LEAST_CONTRAST = 0.25  # The NDVI by which leaves are at least above the soil.
+_STEP = 0.0025  # The NDVI across a bin of the histogram.
+_FINEST = 0.0075  # The least deviation of NDVI that a soil is taken to have.
+_GREEN_DISCOUNT = 0.05  # A peak with this much more NDVI than another must be e times as high to be the soil.
+_LEAST_SOIL = 0.004  # Share of the sample. A smaller peak may be a marker or a person.
+_TAIL = 0.025  # The quantile of NDVI that stands in for the soil where nearly every pixel holds some leaf.
+_SOIL_SPREAD = 0.05  # The most that one soil deviates in NDVI.
+_OTHER_GROUND = 0.3  # Ground this far below the soil in NDVI is of another kind, such as water.
+_MEDIAN_DEVIATION = 0.674  # The median of |x|, for x normal with a deviation of 1.
+_SMOOTHING = 0.015  # Of the histogram, in NDVI.
+# Neighbours within this NDVI of each other are even ground. Uneven ground has this much of its weight.
+_EVEN_NDVI, _UNEVEN_WEIGHT = 0.1, 0.1
+_GREEN_MARGIN = 0.15  # The NDVI above the soil's from which a pixel tells of the leaves.
+_LEAF_QUANTILE = 0.9  # Of those pixels: the NDVI of pure leaves.
+_BRIGHTNESS = (0.3, 15)  # The range of leaves' R + N over the soil's: from chalk to open water.
+# A gap is this many of these steps on the way from soil to leaf, and holds at most this share of the smaller
+# class.
+_GAP_BINS, _GAP_EDGES, _MOST_IN_GAP = 3, np.linspace(0.1, 0.7, 13), 0.004
+
+Pixels = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A (rows, columns, red and NIR) image, its valid pixels, and those of them that are counted."""
+
+
+class Scene(NamedTuple):
+    """A flight as its sample shows it.
+
+    Attributes
+    ----------
+    mixture
+        The soil and the leaves. Where the soil was not `seen`, a common one stands in.
+    greenest
+        The NDVI of the greenest pixels, which is the leaves' unless it is too low for that.
+    scatter
+        The soil's standard deviation in NDVI.
+    traits
+        Further numbers without a unit, by which the correction for shade and blur knows the kind of scene.
+    ndvi
+        Of the sample's pixels.
+    """
+
+    mixture: Mixture
+    seen: bool
+    greenest: float
+    scatter: float
+    traits: np.ndarray
+    ndvi: np.ndarray
+
+
+def survey(patches: Sequence[Pixels]) -> Scene:
+    """Describe a flight from patches of it, which together have at least one counted pixel."""
+
+    def features(mixture: Mixture) -> np.ndarray:
+        return np.hstack([pixel_features(*patch, mixture) for patch in patches])
+
+    # On the way from 0 to 1 the features are of NDVI itself, and of plain brightness.
+    plain = features(Mixture(0, 1, 1))
+    ndvi = plain[planes.WAY]
+    # Shade has a noisy NDVI, and a high one beside leaves. Pure soil is bright, and like its neighbours.
+    sunlit = plain[planes.OF_HIGHEST] ** 2
+    unevenness = (plain[planes.HIGHEST_WAY] - plain[planes.LOWEST_WAY]) / _EVEN_NDVI
+    peak = _soil_peak(ndvi, sunlit * (_UNEVEN_WEIGHT + 1 / (1 + unevenness**4)))
+    # Only the side of the soil away from green is free of leaves, and shows its own scatter.
+    below = peak - ndvi[(ndvi < peak) & (ndvi > peak - _OTHER_GROUND)]
+    scatter = max(float(np.median(below)) / _MEDIAN_DEVIATION if len(below) else 0, _FINEST)
+    tail, middle = np.quantile(ndvi, [_TAIL, 0.5]).tolist()
+    # A broad peak above common soils is made of mixtures, and the soil lies in the tail.
+    seen = math.isfinite(peak) and (peak <= _COMMON_SOIL_NDVI or scatter <= _SOIL_SPREAD )
+    soil = peak if seen else min(tail, _COMMON_SOIL_NDVI)
+    scatter = scatter if seen else _FINEST
+    green = ndvi > soil + np.clip(4 * scatter, _GREEN_MARGIN, 2 * _GREEN_MARGIN)
+    usual, greenest = _quantiles(ndvi[green], sunlit[green], [0.5, _LEAF_QUANTILE]) if green.any() else [soil] * 2
+    leaf = max(greenest, _PALEST_LEAF_NDVI, soil + _LEAST_CONTRAST)
+
+    # How brightness rises with NDVI among neighbours, which share their light.
+    rise = (ndvi - plain[planes.WIDE_WAY]) / (leaf - soil)
+    of_mean = plain[planes.OF_MEAN].clip(0.02, 0.98)
+    slope = float(rise @ np.log(of_mean / (1 - of_mean))) / (float(rise @ rise) + 1e-3)
+    mixture = Mixture(soil, leaf, math.exp(np.clip(slope, *np.log(_BRIGHTNESS))))
+    known = [soil, greenest, usual, middle, max(tail - soil, -_OTHER_GROUND), math.log(mixture.brightness), math.log(scatter), seen]
+    return Scene(mixture, seen, greenest, scatter, np.array([*known, *_texture(features(mixture))]), ndvi)
+
+
+def _soil_peak(ndvi: np.ndarray, weights: np.ndarray) -> float:
+    """The NDVI of the histogram's peak that is most like soil, or infinity if none can be."""
+    levels = np.arange(-1, 1 + _STEP, _STEP)
+    counts = np.bincount(np.rint((ndvi + 1) / _STEP).astype(np.intp), weights, len(levels))
+    bell = np.exp(-0.5 * (np.linspace(-3, 3, 1 + 6 * round(_SMOOTHING / _STEP))) ** 2)
+    smooth = np.convolve(counts, bell, "same")
+    peaks = np.flatnonzero((smooth[1:-1] > smooth[:-2]) & (smooth[1:-1] >= smooth[2:])) + 1
+    peaks = peaks[(smooth[peaks] >= _LEAST_SOIL * counts.sum()) & (levels[peaks] <= _HIGHEST_SOIL_NDVI)]
+    unlike = np.maximum(levels[peaks], _COMMON_SOIL_NDVI) / _GREEN_DISCOUNT - np.log(smooth[peaks])
+    return float(levels[peaks[unlike.argmin()]]) if len(peaks) else math.inf
+
+
+def _quantiles(values: np.ndarray, weights: np.ndarray, shares: list[float]) -> list[float]:
+    """Of NDVI, to the step of the histogram."""
+    running = np.bincount(np.rint((values + 1) / _STEP).astype(np.intp), weights).cumsum()
+    return (np.searchsorted(running, np.multiply(shares, running[-1])) * _STEP - 1).tolist()
+
+
+def _texture(features: np.ndarray) -> list[float]:
+    """For pixels like soil, between, and like leaf: their share, and how they differ from their neighbours.
+
+    Only pixels near leaves count, so that the amount of bare ground matters little.
+    """
+    way, near = features[planes.WAY], features[planes.NEAR_WAY]
+    leafy = features[planes.HIGHEST_WAY].clip(0, 1) ** 2
+    held = way.clip(0, 1)
+    classes = np.array([(1 - held) ** 4, (4 * held * (1 - held)) ** 2, held**4]) * leafy
+    lit = features[planes.OF_MEAN] - 0.5
+    measures = np.array([abs(way - near), abs(near - features[planes.WIDE_WAY]), lit, abs(lit)])
+    totals = classes.sum(axis=1) + 1e-4 * len(way)
+    return [*np.sqrt(totals / totals.sum()), *(measures @ classes.T / totals).ravel()]
+
+
+def has_whole_pixels(ndvi: np.ndarray, guard: float, soil: float) -> bool:
+    """Whether a sample shows no mixtures of its `soil` with the leaves, whose NDVI is at least `guard`.
+
+    Mixtures fill the whole way from the soil's NDVI to the leaves'. Whole pixels leave a gap in it, however
+    their plants differ.
+    """
+    leaf = ndvi >= guard
+    if not leaf.any():
+        return False
+    way = (ndvi - soil) / max(np.median(ndvi[leaf]) - soil, _FINEST)
+    counts = np.histogram(way, _GAP_EDGES)[0]
+    fewer = min(np.count_nonzero(leaf), np.count_nonzero(~leaf))
+    return bool(np.convolve(counts, np.ones(_GAP_BINS), "valid").min() <= _MOST_IN_GAP * fewer)
