@@ -2,6 +2,7 @@
 
 import socket
 from itertools import pairwise
+from unittest import mock
 
 import numpy as np
 import pyproj
@@ -34,7 +35,9 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from uavlai import InputError, Settings
-from uavlai.methods.geometry.pixels import polygon_edges, scan_polygon
+from uavlai.methods.geometry.pixels import mark_polygons, pixel_counts
+from uavlai.methods.geometry.polygon import all_edges
+from uavlai.readers.rasters import cells
 from uavlai.readers.rasters.cube import open_cube
 from uavlai.readers.rasters.raster import Raster, apply
 
@@ -174,10 +177,11 @@ def test_pixel_centres_agree_with_gdal(seed):
     )
     polygon = shapely.union_all(blobs[1:]).difference(blobs[0])
     burnt = rasterio.features.rasterize([polygon], (60, 60), transform=Affine.translation(-15, -15))
-    inside = np.zeros((60, 25), bool)
-    count = scan_polygon(polygon_edges(np.array([polygon]))[0], -15, 45, 5, inside)
-    assert np.array_equal(inside, burnt[:, 20:45])
-    assert count == burnt.sum()
+    outlines, first, box = all_edges(np.array([polygon])), np.array([0]), np.array([[5, -15, 30, 45]])
+    marks = mark_polygons(outlines, first, box, box, (-15, -15), np.ones((60, 60), bool))
+    assert np.array_equal(marks.of(0), burnt[:, 20:45])
+    assert marks.counts == marks.any.sum() == burnt[:, 20:45].sum()
+    assert pixel_counts(outlines, first, 45) == burnt.sum()
 
 
 def test_flight_lines_give_each_plot_its_best_line_and_fill_the_gaps(tmp_path):
@@ -311,15 +315,35 @@ def test_a_whole_field_is_read_in_bounded_pieces(tmp_path, windows, layout):
     assert max(window.width * window.height for window in windows) <= 1.05 * 2**20
 
 
-def test_each_compressed_block_is_read_once(tmp_path, windows):
+@pytest.mark.parametrize("halo", [0, 4])
+def test_each_compressed_block_is_read_once(tmp_path, windows, halo):
     path = write_tiff(
         tmp_path / "c.tif", uniform([500, 4500], "uint16", 1200, 1200), [670, 800], compress="lzw", tiled=True
     )
     plots = plots_at(*((x, y, x + 90, y + 90) for x in range(0, 1100, 100) for y in range(0, 1100, 100)))
     mosaic, _ = open_cube([path], plots, Settings())
     windows.clear()
-    assert {plot for plot, _ in mosaic.map(lambda piece: None)} == set(range(len(plots)))
+    assert {plot for plot, _ in mosaic.map(lambda piece: None, halo=halo)} == set(range(len(plots)))
     reads = np.zeros((5, 5), int)
     for (top, bottom), (left, right) in (window.toranges() for window in windows):
         reads[top // 256 : (bottom + 255) // 256, left // 256 : (right + 255) // 256] += 1
     assert (reads == 1).all()
+
+
+@given(seed=st.integers(0, 9999), halo=st.integers(0, 40), blocks=st.sampled_from([TILES, {"blockysize": 3}]))
+def test_halos_hold_the_pixels_of_neighbouring_cells(tmp_path_factory, seed, halo, blocks):
+    random, values = np.random.default_rng(seed), counts(scene(70, 75)[[2, 7]])
+    path = write_tiff(tmp_path_factory.mktemp("h") / "c.tif", values, [670, 800], compress="lzw", **blocks)
+    corners = random.integers(0, 60, (4, 2))
+    plots = plots_at(*map(tuple, np.hstack([corners, corners + random.integers(1, 40, (4, 2))]).tolist()))
+    mosaic, _ = open_cube([path], plots, Settings())
+    seen = np.zeros((4, 70, 75), int)
+    with mock.patch.object(cells, "_CELL_SIDE", 16):
+        found = mosaic.map_cells(lambda cell: list(cell.pieces()), halo=halo, workers=3)
+        for piece in (piece for _, pieces in found for piece, _ in pieces):
+            at = piece.window.toslices()
+            assert piece.valid.all()
+            assert np.array_equal(piece.values.transpose(2, 0, 1), values[:, *at])
+            seen[piece.plot][at] += piece.inside
+    for own, outline in zip(seen, plots.geometry, strict=True):
+        assert np.array_equal(own, rasterio.features.geometry_mask([outline], (70, 75), GRID, invert=True))

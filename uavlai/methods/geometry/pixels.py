@@ -7,41 +7,99 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from uavlai.compiled import kernel
-from uavlai.methods.geometry.polygon import all_edges
+
+# Up to this many bands, a pass over the pixels for each is quicker than a pass over the bands for each pixel.
+FEW_BANDS = 12
 
 
-def polygon_edges(polygons: np.ndarray) -> list[np.ndarray]:
-    """For each polygon, its edges as rows of x0, y0, x1, y1, with holes running against their shells."""
-    edges, firsts = all_edges(polygons)
-    return np.split(edges, firsts[1:-1])
+class Marks(NamedTuple):
+    """The pixels of some polygons, each in a box of one image.
+
+    `boxes` are rows of left, top, right and bottom in the image. The pixels of box n, row by row, start at
+    `marked[starts[n]]`. `counts` says how many of each are marked, and `any` marks them all in the image.
+    """
+
+    boxes: np.ndarray
+    starts: np.ndarray
+    marked: np.ndarray
+    counts: np.ndarray
+    any: np.ndarray
+
+    def of(self, number: int) -> np.ndarray:
+        """One box's marks as (rows, cols)."""
+        left, top, right, bottom = self.boxes[number].tolist()
+        return self.marked[self.starts[number] : self.starts[number + 1]].reshape(bottom - top, right - left)
+
+
+Outlines = tuple[np.ndarray, np.ndarray]
+"""Polygons in pixel coordinates, as `all_edges` gives them."""
+
+
+def mark_polygons(
+    outlines: Outlines,
+    polygons: np.ndarray,
+    cores: np.ndarray,
+    boxes: np.ndarray,
+    corner: tuple[int, int],
+    valid: np.ndarray,
+) -> Marks:
+    """Mark the `valid` pixels whose centres lie in each of these polygons, and in its box among `cores`.
+
+    `boxes` may reach past the cores. The image starts at the column and row `corner` of their coordinates. A
+    centre on a shared edge goes to one of the two polygons.
+    """
+    within = boxes - np.array(corner * 2)
+    starts = np.concatenate([[0], np.cumsum(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1))])
+    marked, counts, union, _ = _mark(*outlines, polygons, cores, boxes, within, starts, valid)
+    return Marks(within, starts, marked, counts, union)
+
+
+def pixel_counts(outlines: Outlines, polygons: np.ndarray, reach: int) -> np.ndarray:
+    """How many pixel centres each of these polygons holds, within `reach` rows of the first."""
+    # Boxes without width: the rows are scanned, and nothing is marked.
+    rows, starts = np.tile([0, -reach, 0, reach], (len(polygons), 1)), np.zeros(len(polygons) + 1, int)
+    return _mark(*outlines, polygons, rows, rows, rows, starts, np.zeros((0, 0), bool))[-1]
 
 
 @kernel
-def scan_polygon(edges: np.ndarray, top: int, bottom: int, left: int, inside: np.ndarray) -> int:
-    """Count the pixel centres of rows `top` to `bottom` that lie in a polygon given in pixel coordinates.
-
-    Unless `inside` is empty, those from column `left` on are also marked in it; it must start as all false.
-    A centre on a shared edge goes to one of the two polygons.
-    """
-    rows, cols = inside.shape
-    count = 0
-    for edge in range(len(edges)):
-        x0, y0, x1, y1 = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3]
-        sign = 1
-        if y0 > y1:
-            x0, y0, x1, y1, sign = x1, y1, x0, y0, -1
-        for row in range(max(top, math.ceil(y0 - 0.5)), min(bottom, math.ceil(y1 - 0.5))):
-            crossing = math.floor(x0 + (row + 0.5 - y0) * (x1 - x0) / (y1 - y0) + 0.5)
-            count += sign * crossing
-            col = max(crossing - left, 0)
-            if col < cols:
-                inside[row - top, col] ^= True
-    for row in range(rows):
-        within = False
-        for col in range(cols):
-            within ^= inside[row, col]
-            inside[row, col] = within
-    return abs(count)
+def _mark(
+    edges: np.ndarray,
+    firsts: np.ndarray,
+    polygons: np.ndarray,
+    cores: np.ndarray,
+    boxes: np.ndarray,
+    within: np.ndarray,
+    starts: np.ndarray,
+    valid: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    marked, union = np.zeros(starts[-1], np.bool_), np.zeros(valid.shape, np.bool_)
+    counts, scanned = np.zeros(len(polygons), np.int64), np.zeros(len(polygons), np.int64)
+    for part, polygon in enumerate(polygons):
+        left, top, right, bottom = cores[part, 0], cores[part, 1], cores[part, 2], cores[part, 3]
+        width = boxes[part, 2] - boxes[part, 0]
+        own, area = marked[starts[part] + (top - boxes[part, 1]) * width + left - boxes[part, 0] :], 0
+        for edge in range(firsts[polygon], firsts[polygon + 1]):
+            x0, y0, x1, y1, sign = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3], 1
+            if y0 > y1:
+                x0, y0, x1, y1, sign = x1, y1, x0, y0, -1
+            for row in range(max(top, math.ceil(y0 - 0.5)), min(bottom, math.ceil(y1 - 0.5))):
+                crossing = math.floor(x0 + (row + 0.5 - y0) * (x1 - x0) / (y1 - y0) + 0.5)
+                area += sign * crossing
+                if max(crossing, left) < right:
+                    own[(row - top) * width + max(crossing - left, 0)] ^= True
+        count, x, y = 0, left - boxes[part, 0] + within[part, 0], top - boxes[part, 1] + within[part, 1]
+        for row in range(bottom - top if width else 0):
+            run, has_data, all_marks = own[row * width :], valid[y + row, x:], union[y + row, x:]
+            inside = False
+            for col in range(right - left):
+                inside ^= run[col]
+                run[col] = inside
+            for col in range(right - left):
+                run[col] &= has_data[col]
+                all_marks[col] |= run[col]
+                count += run[col]
+        counts[part], scanned[part] = count, abs(area)
+    return marked, counts, union, scanned
 
 
 def flat_view(values: np.ndarray) -> tuple[np.ndarray, int, int, int]:
@@ -70,69 +128,71 @@ class FillRule(NamedTuple):
     usual: tuple[float, float] = (-math.inf, math.inf)
 
 
-def has_data(values: np.ndarray, bands: np.ndarray, rule: FillRule) -> np.ndarray:
-    """Whether each pixel of (rows, cols, bands) holds data, judged on `bands`, which must ascend."""
-    data = np.empty(values.shape[:2], bool)
-    flat, *steps = flat_view(values)
-    _mark_filled(flat, *steps, bands, np.array([*rule.fills, *rule.usual], float), data)
-    low, high = rule.possible
+def has_data(
+    values: np.ndarray,
+    bands: np.ndarray,
+    rule: FillRule,
+    gaps: np.ndarray,
+    alpha: int | None,
+    wanted: np.ndarray | None,
+) -> np.ndarray:
+    """Whether each pixel of (rows, cols, bands) holds data, judged on `bands`.
+
+    `gaps` are rows of a band and a value that means no data in it. The band `alpha` must be above 0. Pixels
+    that are not `wanted` have no data, and are not read.
+    """
+    data = np.ones(values.shape[:2], bool) if wanted is None else wanted.astype(bool, order="C")
     limits: Any = np.finfo(values.dtype) if values.dtype.kind == "f" else np.iinfo(values.dtype)
-    if values.dtype.kind == "f" or low > limits.min or high < limits.max:
-        ends = np.array([max(low, limits.min), min(high, limits.max)], values.dtype)
-        for run in np.split(bands, np.flatnonzero(np.diff(bands) != 1) + 1):
-            _mark_out_of_range(flat, *steps, int(run[0]), len(run), ends, data)
+    low, high = rule.possible
+    ends = np.array([max(low, limits.min), min(high, limits.max)], values.dtype)
+    bounded = np.zeros(values.shape[2], bool)
+    bounded[bands] = values.dtype.kind == "f" or low > limits.min or high < limits.max
+    marks = np.array([*rule.fills, *rule.usual], float)
+    _keep_data(*flat_view(values), bands, marks, bounded, ends, gaps, -1 if alpha is None else alpha, data)
     return data
 
 
 @kernel
-def _mark_filled(
+def _keep_data(
     flat: np.ndarray,
     row_step: int,
     col_step: int,
     band_step: int,
     bands: np.ndarray,
     marks: np.ndarray,
-    data: np.ndarray,
-) -> None:
-    # The first band settles nearly every pixel with data, so the others are seldom touched.
-    first, fill_a, fill_b, low, high = bands[0] * band_step, marks[0], marks[1], marks[2], marks[3]
-    for row in range(data.shape[0]):
-        for col in range(data.shape[1]):
-            pixel = row * row_step + col * col_step
-            value = flat[np.uint64(pixel + first)]
-            differs = (value != fill_a) & (value != fill_b) & (value >= low) & (value <= high)
-            band = 1
-            while not differs and band < len(bands):
-                differs = flat[np.uint64(pixel + bands[band] * band_step)] != value
-                band += 1
-            data[row, col] = differs
-
-
-@kernel
-def _mark_out_of_range(
-    flat: np.ndarray,
-    row_step: int,
-    col_step: int,
-    band_step: int,
-    first: int,
-    count: int,
+    bounded: np.ndarray,
     ends: np.ndarray,
+    gaps: np.ndarray,
+    alpha: int,
     data: np.ndarray,
 ) -> None:
-    low, high = ends[0], ends[1]
-    rows, cols = data.shape
-    for row in range(rows):
-        if col_step == 1:
-            for band in range(first, first + count):
-                start = np.uint64(row * row_step + band * band_step)
-                for col in range(cols):
-                    value = flat[start + np.uint64(col)]
-                    data[row, col] &= (value >= low) & (value <= high)
-        else:
-            for col in range(cols):
-                start = np.uint64(row * row_step + col * col_step + first)
-                sound = data[row, col]
-                for band in range(count):
-                    value = flat[start + np.uint64(band)]
-                    sound &= (value >= low) & (value <= high)
-                data[row, col] = sound
+    fill_a, fill_b, usual_low, usual_high, low, high = marks[0], marks[1], marks[2], marks[3], ends[0], ends[1]
+    by_pixel = band_step == 1 and len(bounded) > FEW_BANDS and bounded.any()
+    for row in range(len(data)):
+        kept, line, first = data[row], flat[row * row_step :], bands[0] * band_step
+        for col in range(len(kept)):
+            if not kept[col]:
+                continue
+            # The first band settles nearly every pixel with data, so the others are seldom touched.
+            pixel = col * col_step
+            value, band = line[np.uint64(pixel + first)], 1
+            sound = (value != fill_a) & (value != fill_b) & (value >= usual_low) & (value <= usual_high)
+            while not sound and band < len(bands):
+                sound = line[np.uint64(pixel + bands[band] * band_step)] != value
+                band += 1
+            if alpha >= 0:
+                sound &= line[np.uint64(pixel + alpha * band_step)] > 0
+            if by_pixel:
+                for band in range(len(bounded)):
+                    value = line[np.uint64(pixel + band)]
+                    sound &= ((value >= low) & (value <= high)) | (not bounded[band])
+            kept[col] = sound
+        for band in range(0 if by_pixel else len(bounded)):
+            if bounded[band]:
+                for col in range(len(kept)):
+                    value = line[np.uint64(band * band_step + col * col_step)]
+                    kept[col] &= (value >= low) & (value <= high)
+        for gap in range(len(gaps)):
+            start, fill = int(gaps[gap, 0]) * band_step, gaps[gap, 1]
+            for col in range(len(kept)):
+                kept[col] &= line[np.uint64(start + col * col_step)] != fill

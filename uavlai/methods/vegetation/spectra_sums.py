@@ -1,52 +1,66 @@
-"""Sums over the chosen pixels of a cube, band by band, in one pass and without copies."""
+"""Sums over the chosen pixels of many plots, band by band, in one pass and without copies."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.geometry.pixels import flat_view
+from uavlai.methods.geometry.pixels import FEW_BANDS, Marks, flat_view
 
 
-def band_sums(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The sums of the values and of their squares as (2, bands), over the chosen of (rows, cols, bands)."""
-    sums = np.zeros((2, values.shape[2]))
-    flat, row_step, col_step, band_step = flat_view(values)
-    if band_step == 1:
-        _add_spectra(flat, row_step, col_step, chosen, sums[0], sums[1])
-    else:
-        _add_rows(flat, row_step, band_step, chosen, sums[0], sums[1])
+class BandSums(NamedTuple):
+    """By polygon: the number of `pixels`, and as (polygons, bands) the sums of their values and squares."""
+
+    pixels: np.ndarray
+    total: np.ndarray
+    squares: np.ndarray
+
+
+def band_sums(values: np.ndarray, marks: Marks, chosen: np.ndarray) -> BandSums:
+    """Of (rows, cols, bands), over each polygon's marked pixels that are `chosen`."""
+    shape = len(marks.boxes), values.shape[2]
+    sums = BandSums(np.zeros(shape[0], int), np.zeros(shape), np.zeros(shape))
+    _add(*flat_view(values), marks.boxes, marks.starts, marks.marked, np.ascontiguousarray(chosen), *sums)
     return sums
 
 
-@kernel
-def _add_spectra(
-    flat: np.ndarray, row_step: int, col_step: int, chosen: np.ndarray, total: np.ndarray, squares: np.ndarray
-) -> None:
-    for row in range(chosen.shape[0]):
-        for col in range(chosen.shape[1]):
-            if chosen[row, col]:
-                start = np.uint64(row * row_step + col * col_step)
-                for band in range(len(total)):
-                    value = np.float64(flat[start + np.uint64(band)])
-                    total[band] += value
-                    squares[band] += value * value
-
-
 @kernel(fastmath={"reassoc"})
-def _add_rows(
+def _add(
     flat: np.ndarray,
     row_step: int,
+    col_step: int,
     band_step: int,
+    boxes: np.ndarray,
+    starts: np.ndarray,
+    marked: np.ndarray,
     chosen: np.ndarray,
-    total: np.ndarray,
+    pixels: np.ndarray,
+    totals: np.ndarray,
     squares: np.ndarray,
 ) -> None:
-    for band in range(len(total)):
-        band_total = band_squares = np.float64(0)
-        for row in range(chosen.shape[0]):
-            start = np.uint64(row * row_step + band * band_step)
-            for col in range(chosen.shape[1]):
-                stored = np.float64(flat[start + np.uint64(col)])
-                value = stored if chosen[row, col] else np.float64(0)
+    bands = totals.shape[1]
+    places = np.empty(np.diff(starts).max(), np.uint64)
+    for part in range(len(boxes)):
+        left, top, right, bottom = boxes[part, 0], boxes[part, 1], boxes[part, 2], boxes[part, 3]
+        count = 0
+        for row in range(top, bottom):
+            run, wanted = marked[starts[part] + (row - top) * (right - left) :], chosen[row, left:]
+            start = row * row_step + left * col_step
+            for col in range(right - left):
+                places[np.uint64(count)] = start + col * col_step
+                count += run[col] & wanted[col]
+        pixels[part], total, square = count, totals[part], squares[part]
+        if band_step == 1 and bands > FEW_BANDS:
+            for pixel in range(count):
+                for band in range(bands):
+                    value = np.float64(flat[places[pixel] + np.uint64(band)])
+                    total[band] += value
+                    square[band] += value * value
+            continue
+        for band in range(bands):
+            plane, band_total, band_square = flat[band * band_step :], 0.0, 0.0
+            for pixel in range(count):
+                value = np.float64(plane[places[pixel]])
                 band_total += value
-                band_squares += value * value
-        total[band], squares[band] = band_total, band_squares
+                band_square += value * value
+            total[band], square[band] = band_total, band_square

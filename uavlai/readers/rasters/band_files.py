@@ -35,21 +35,25 @@ class Stack(Raster):
 
     members: tuple[Member, ...] = ()
 
-    def read(self, window: Window, shape: tuple[int, int] | None = None) -> tuple[np.ndarray, Any]:
+    def read(
+        self, window: Window, shape: tuple[int, int] | None = None, into: np.ndarray | None = None
+    ) -> tuple[np.ndarray, Any]:
         """As for one file. The mask is 0 wherever one of the files has no data."""
-        values = np.empty((self.count, *(shape or (window.height, window.width))), self.dtype)
-        mask = np.ones(values.shape[1:], bool)
-        for band, (raster, col, row) in zip(values, self.members, strict=True):
+        values = self.room(*(shape or (window.height, window.width))) if into is None else into
+        mask = np.ones(values.shape[:2], bool)
+        for band, (raster, col, row) in enumerate(self.members):
             own = Window(window.col_off + col, window.row_off + row, window.width, window.height)
-            stored, stored_mask = raster.read(own, shape)
-            band[:] = stored[..., 0]
-            if raster.nodata is not None:
-                mask &= band != raster.nodata
-            if raster.alpha is not None:
+            if raster.alpha is None:
+                stored, stored_mask = raster.read(own, shape, values[..., band : band + 1])
+            else:
+                stored, stored_mask = raster.read(own, shape)
+                values[..., band] = stored[..., 0]
                 mask &= stored[..., raster.alpha] > 0
+            if raster.nodata is not None:
+                mask &= stored[..., 0] != raster.nodata
             if stored_mask is not None:
                 mask &= stored_mask > 0
-        return values.transpose(1, 2, 0), mask
+        return values, mask
 
     def close(self) -> None:
         super().close()
@@ -191,4 +195,5 @@ def _stack(rasters: list[Raster]) -> Raster:
         offset=np.array([raster.offset[0] for raster in rasters]),
         alpha=None,
         block=block,
+        _by_pixel=False,
     ).noting(band_files=", ".join(sorted(raster.path.name for raster in rasters)))

@@ -39,5 +39,6 @@ def _gather(
         for place, band in enumerate(bands):
             start, times, plus = row * row_step + band * band_step, gain[band], offset[band]
             for col in range(len(present)):
-                value = flat[np.uint64(start + col * col_step)] * times + plus
-                out[np.uint64(col * len(bands) + place)] = value if present[col] else 0.0
+                # A pixel that is not wanted may lie on a page of the file that need never be read.
+                value = flat[np.uint64(start + col * col_step)] * times + plus if present[col] else 0.0
+                out[np.uint64(col * len(bands) + place)] = value

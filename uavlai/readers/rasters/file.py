@@ -26,6 +26,7 @@ from uavlai.readers.patterns import beside
 from uavlai.readers.rasters.envi import envi_crs, envi_layout, envi_transform, header_of, read_header
 from uavlai.readers.rasters.formats import identify, masks_and_overviews, vrt_sources
 from uavlai.readers.rasters.storage import PlainLayout, tiff_layout
+from uavlai.threads import worker_count
 
 # A GeoPackage table has room for 1,998 columns, and two are the keys.
 MOST_BANDS = 1996
@@ -79,9 +80,7 @@ class RasterFile:
         try:
             dataset = self._idle.pop()
         except IndexError:
-            # GDAL's cache is slow with many bands, but saves decoding a picture's blocks twice for halos.
-            direct = self._plain is not None or self.count > 4
-            dataset = _open(self.path, self.driver, quiet=self.transform.is_identity, direct=direct)
+            dataset = _open(self.path, self.driver, quiet=self.transform.is_identity)
         try:
             with _reading(self.path):
                 yield dataset
@@ -93,27 +92,34 @@ class RasterFile:
         while self._idle:
             self._idle.pop().close()
 
-    def read(self, window: Window, shape: tuple[int, int] | None = None) -> tuple[np.ndarray, Any]:
+    def read(
+        self, window: Window, shape: tuple[int, int] | None = None, into: np.ndarray | None = None
+    ) -> tuple[np.ndarray, Any]:
         """All stored bands as (rows, cols, bands), and the file's own mask if it has one.
 
-        With a `shape`, the window is thinned to that many rows and columns.
+        With a `shape`, the window is thinned to that many rows and columns. The values are put `into` a part
+        of what `room` gave, if there is one.
         """
         rows, cols = shape or (window.height, window.width)
         values = mask = None
         if self._plain and not shape:
             values = self._plain.view(window.row_off, window.col_off, rows, cols)
         if values is None:
-            # A buffer in the file's own order spares GDAL from rearranging the values.
-            if self._by_pixel:
-                values = np.empty((rows, cols, self.count), self.dtype)
-            else:
-                values = np.empty((self.count, rows, cols), self.dtype).transpose(1, 2, 0)
+            values = self.room(rows, cols) if into is None else into
             with self.dataset() as dataset:
                 dataset.read(window=window, out=values.transpose(2, 0, 1))
+        elif into is not None:
+            into[:] = values
         if self._masked:
             with self.dataset() as dataset:
                 mask = dataset.read_masks(1, window=window, out_shape=(rows, cols))
         return values, mask
+
+    def room(self, rows: int, cols: int) -> np.ndarray:
+        """An empty (rows, cols, bands) in the file's own order, which spares GDAL from rearranging values."""
+        if self._by_pixel:
+            return np.empty((rows, cols, self.count), self.dtype)
+        return np.empty((self.count, rows, cols), self.dtype).transpose(1, 2, 0)
 
     @property
     def mapped(self) -> bool:
@@ -189,9 +195,10 @@ def open_file(path: PathLike, depth: int = 0) -> RasterFile:
         )
 
 
-def _open(path: Path, driver: str, quiet: bool, direct: bool = False) -> Any:
-    # Only with a second thread can GDAL decode straight into our buffer.
-    options = rasterio.Env(GTIFF_DIRECT_IO=direct, GDAL_NUM_THREADS=2, RAW_CHECK_FILE_SIZE=False)
+def _open(path: Path, driver: str, quiet: bool) -> Any:
+    # Only with a second thread can GDAL decode straight into our buffer. All files share its threads.
+    threads = max(worker_count(), 2)
+    options = rasterio.Env(GTIFF_DIRECT_IO=True, GDAL_NUM_THREADS=threads, RAW_CHECK_FILE_SIZE=False)
     # Changing the warning filters is not safe on threads, and those only ever open georeferenced files.
     hush = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
     with _reading(path), options, hush if quiet else nullcontext():

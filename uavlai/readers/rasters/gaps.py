@@ -25,9 +25,9 @@ def with_band_gaps(raster: Raster, sample: np.ndarray) -> tuple[Raster, np.ndarr
     if not len(readings):
         return raster, sample
     near = max(_NEAR * np.median(readings, axis=0).max(), 0 if raster.dtype.kind == "f" else 1)
-    gaps, whole = {}, np.ones(len(sample), bool)
+    gaps, whole = [], np.ones(len(sample), bool)
     for fill in set(raster.fill.fills):
         apart = (np.abs(readings - fill) <= near).mean(axis=0) < _CLIPPED_SHARE
-        gaps[fill] = raster.bands[apart]
+        gaps += [(band, fill) for band in raster.bands[apart].tolist()]
         whole &= (stored[:, apart] != fill).all(axis=1)
-    return replace(raster, gaps=gaps), sample[whole]
+    return replace(raster, gaps=tuple(gaps)), sample[whole]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,15 +16,17 @@ from rasterio.env import get_gdal_config, set_gdal_config
 
 from uavlai.columns import FLAGS, Column
 from uavlai.readers.crs import datum_notes, no_overlap
+from uavlai.readers.rasters.cells import Cell, Plan, plan_cells, read_cell
 from uavlai.readers.rasters.lookup import has_data_at
 from uavlai.readers.rasters.piece import Piece
-from uavlai.readers.rasters.placement import Box, Placement, window_of
+from uavlai.readers.rasters.placement import Placement
 from uavlai.threads import thread_map, worker_count
 
 Answer = TypeVar("Answer")
 
 FULL_COVERAGE = 0.95
 _CACHE_BYTES = 2**27
+_READING_CACHE_BYTES = 2**24  # No block is read twice, and a small cache is faster.
 # The most that all workers may hold. Each has a block three times: compressed, in GDAL's buffer, and in ours.
 _DECODING_BYTES = 600 * 2**20
 _WORKER_BYTES = 2**26
@@ -75,91 +76,74 @@ class Mosaic:
         Pieces come in storage order, so those of a plot are not consecutive. They reach `halo` pixels
         past what they count. `only` marks the plots to read.
         """
+
+        def each(cell: Cell) -> list[tuple[int, Answer]]:
+            return [(piece.plot, function(piece)) for piece, _ in cell.pieces()]
+
+        if self._typical_values < _LEAST_THREADED_VALUES:
+            workers = 1
+        for _, answers in self.map_cells(each, halo=halo, only=only, workers=workers, advance=advance):
+            yield from answers
+
+    def map_cells(
+        self,
+        function: Callable[[Cell], Answer],
+        *,
+        halo: int = 0,
+        only: np.ndarray | None = None,
+        workers: int | None = None,
+        advance: Callable[[float], None] = lambda share: None,
+    ) -> Iterator[tuple[np.ndarray, Answer]]:
+        """As `map`, with all the pieces that are read together at once. Yields their plots and the answer."""
         chosen = np.ones(self._touching.shape[1], bool) if only is None else np.asarray(only, bool)
-        rank = self._rank
-        cells = [
-            list(placed.cells(np.flatnonzero(np.isfinite(rank[file]) & chosen)))
-            for file, placed in enumerate(self.placements)
+        plans = [
+            plan_cells(placed, np.flatnonzero(np.isfinite(rank) & chosen), halo)
+            for placed, rank in zip(self.placements, self._rank, strict=True)
         ]
-        total = sum(map(len, cells))
+        total = sum(map(len, plans))
         self._counted[:, chosen] = 0
-        for file in range(len(cells)):
-            for answers in self._read(file, cells[file], function, halo, workers, rank):
-                for plot, count, answer in answers:
-                    self._counted[file, plot] += count
-                    yield plot, answer
+        for file, own in enumerate(plans):
+            for plots, counts, answer in self._read(file, own, partial(self._work, file, function), workers):
+                np.add.at(self._counted[file], plots, counts)
+                if counts.any():
+                    yield plots, answer
                 advance(1 / total)
 
     def _read(
-        self,
-        file: int,
-        cells: list[list[tuple[int, Box]]],
-        function: Callable[[Piece], Any],
-        halo: int = 0,
-        workers: int | None = None,
-        rank: np.ndarray | None = None,
-    ) -> Iterator[list[tuple[int, int, Any]]]:
-        raster = self.rasters[file]
-        cache = _CACHE_BYTES
-        sizes = [(right - left) * (bottom - top) for cell in cells for _, (left, top, right, bottom) in cell]
-        if sizes and np.median(sizes) * raster.count < _LEAST_THREADED_VALUES:
-            workers = 1
+        self, file: int, plans: list[Plan], work: Callable[[Cell], Answer], workers: int | None = None
+    ) -> Iterator[Answer]:
+        placed, raster, weight = self.placements[file], self.rasters[file], self._weights[file]
         if not raster.mapped:
             each = 3 * raster.block_bytes + _WORKER_BYTES
             workers = min(worker_count(workers), max(1, _DECODING_BYTES // each))
-            # Few of a cube's tiles fit in the cache, so none is reused, and a small cache is faster.
-            cache //= 8 if 8 * raster.block_bytes > cache else 1
-        # Halos overlap the neighbouring blocks. Threads that take turns share one dataset and its cache.
-        turn = threading.Lock() if halo and not raster.mapped else nullcontext()
         try:
-            with small_cache(cache):
-                yield from thread_map(partial(self._work, file, function, halo, turn, rank), cells, workers)
+            with small_cache(_READING_CACHE_BYTES):
+                yield from thread_map(lambda plan: work(read_cell(placed, plan, weight)), plans, workers)
         finally:
             for other in self.rasters:
                 other.close()
 
-    def _work(
-        self,
-        file: int,
-        function: Callable[[Piece], Any],
-        halo: int,
-        turn: AbstractContextManager[Any],
-        rank: np.ndarray | None,
-        parts: list[tuple[int, Box]],
-    ) -> list[tuple[int, int, Any]]:
-        placed, raster = self.placements[file], self.rasters[file]
-        cores = np.array([box for _, box in parts])
-        boxes = (cores + np.array([-halo, -halo, halo, halo])).clip(0, [raster.width, raster.height] * 2)
-        x, y = boxes[:, :2].min(axis=0).tolist()
-        # A mapped file is read window by window. Otherwise the blocks are decoded once for all the parts.
-        if not raster.mapped:
-            with turn:
-                cell = raster.read(window_of((x, y, *boxes[:, 2:].max(axis=0).tolist())))
-        answers = []
-        for (plot, core), (left, top, right, bottom) in zip(parts, boxes.tolist(), strict=True):
-            inside = placed.inside(plot, core)
-            if not inside.any():
-                continue
-            window = window_of((left, top, right, bottom))
-            if raster.mapped:
-                values, mask = raster.read(window)
-            else:
-                part = np.s_[top - y : bottom - y, left - x : right - x]
-                values, mask = (None if array is None else array[part] for array in cell)  # type: ignore[assignment]
-            valid = raster.valid(values, mask)
-            if halo:
-                counted, inside = inside, np.zeros(valid.shape, bool)
-                inside[core[1] - top : core[3] - top, core[0] - left : core[2] - left] = counted
-            inside &= valid
-            piece = Piece(plot, raster, window, values, valid, inside, self._weights[file])
-            if rank is not None and rank[file, plot] > 0:
-                for better in np.flatnonzero(rank[:, plot] < rank[file, plot]):
-                    inside[inside.copy()] = ~has_data_at(
-                        self.rasters[better], *piece.centres(inside), raster.crs
-                    )
-            if count := np.count_nonzero(inside):
-                answers.append((plot, int(count), function(piece)))
-        return answers
+    def _work(self, file: int, function: Callable[[Cell], Any], cell: Cell) -> tuple[Any, Any, Any]:
+        """The cell's plots, their pixel counts and the answer, without the ground that better files have."""
+        rank, marks = self._rank, cell.marks
+        if rank[file, cell.plots].any():
+            marks.any[:] = False
+            for part, (piece, at) in zip(np.flatnonzero(marks.counts), cell.pieces(), strict=True):
+                for better in np.flatnonzero(rank[:, piece.plot] < rank[file, piece.plot]):
+                    taken = has_data_at(self.rasters[better], *piece.centres(piece.inside), piece.raster.crs)
+                    piece.inside[piece.inside.copy()] = ~taken
+                marks.counts[part] = np.count_nonzero(piece.inside)
+                marks.any[at] |= piece.inside
+        return cell.plots, marks.counts, function(cell) if marks.counts.any() else None
+
+    @property
+    def _typical_values(self) -> float:
+        """The median number of stored values in a plot's window."""
+        sizes = [
+            np.prod(own.boxes[:, 2:] - own.boxes[:, :2], axis=1)[own.touching] * own.raster.count
+            for own in self.placements
+        ]
+        return float(np.median(np.concatenate(sizes)))
 
     @cached_property
     def _weights(self) -> list[float]:
@@ -177,10 +161,10 @@ class Mosaic:
         share, distance = np.zeros((2, *self._touching.shape))
         for file, placed in enumerate(self.placements):
             plots = np.flatnonzero(shared & placed.touching)
-            for answers in self._read(file, list(placed.cells(plots)), lambda piece: None):
-                for plot, count, _ in answers:
-                    share[file, plot] += count
-            share[file, plots] /= [max(placed.pixel_count(plot), 1) for plot in plots.tolist()]
+            plans = plan_cells(placed, plots, 0)
+            for owners, counts in self._read(file, plans, lambda cell: (cell.plots, cell.marks.counts)):
+                np.add.at(share[file], owners, counts)
+            share[file, plots] /= np.maximum(placed.pixel_counts[plots], 1)
             size = np.array([placed.raster.width, placed.raster.height])
             middles = shapely.get_coordinates(shapely.centroid(placed.polygons[plots]))
             distance[file, plots] = np.abs(middles / size - 0.5)[:, size.argmin()].round(3)
@@ -196,9 +180,7 @@ class Mosaic:
     @property
     def coverage(self) -> np.ndarray:
         """The share of each plot that had data, once it has been read."""
-        shares = np.zeros(self._counted.shape)
-        for file, plot in np.argwhere(self._counted).tolist():
-            shares[file, plot] = self._counted[file, plot] / self.placements[file].pixel_count(plot)
+        shares = self._counted / np.maximum([placed.pixel_counts for placed in self.placements], 1)
         return shares.sum(axis=0).round(9).clip(0, 1)
 
     def quality(self, prefix: str) -> pd.DataFrame:
@@ -207,10 +189,10 @@ class Mosaic:
         names = [raster.path.name for raster in self.rasters]
         if len(set(names)) < len(names):
             names = [str(raster.path) for raster in self.rasters]
-        sources = [
-            "; ".join(names[file] for file in np.argsort(-counts, kind="stable") if counts[file]) or None
-            for counts in self._counted.T
-        ]
+        sources = np.where(pixels > 0, np.array(names, object)[self._counted.argmax(axis=0)], None).tolist()
+        for plot in np.flatnonzero(np.count_nonzero(self._counted, axis=0) > 1):
+            counts = self._counted[:, plot]
+            sources[plot] = "; ".join(names[file] for file in np.argsort(-counts, kind="stable") if counts[file])
         flags = np.select([pixels == 0, coverage < FULL_COVERAGE], list(quality_flags(prefix)), "")
         columns = dict(zip(quality_columns(prefix), (coverage, pixels, sources), strict=True))
         return pd.DataFrame({**columns, FLAGS: flags.tolist()})

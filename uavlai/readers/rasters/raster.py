@@ -31,7 +31,7 @@ class Raster(RasterFile):
     fill
         A pixel has no data where the band `alpha` or the file's own mask is 0, or by the `fill` rule.
     gaps
-        By fill value, the stored bands in which it means no data even if the other bands have readings.
+        Pairs of a stored band and a value that means no data in it, even if the other bands have readings.
     notes, findings
         What was assumed, as sentences for the user, and what was decided, as values for the run record.
     thermal
@@ -40,7 +40,7 @@ class Raster(RasterFile):
 
     bands: np.ndarray
     fill: FillRule
-    gaps: dict[float, np.ndarray] = field(default_factory=dict)
+    gaps: tuple[tuple[int, float], ...] = ()
     notes: tuple[str, ...] = ()
     findings: dict[str, Any] = field(default_factory=dict)
     thermal: tuple[Raster, ...] = ()
@@ -65,15 +65,8 @@ class Raster(RasterFile):
 
     def valid(self, values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         """Which pixels of what `read` returned have data."""
-        valid = has_data(values, np.sort(self.bands), self.fill)
-        for fill, bands in self.gaps.items():
-            if (filled := values == self.dtype.type(fill)).any():
-                valid &= ~filled[..., bands].any(axis=-1)
-        if self.alpha is not None:
-            valid &= values[..., self.alpha] > 0
-        if mask is not None:
-            valid &= mask > 0
-        return valid
+        gaps = np.array(self.gaps, float).reshape(-1, 2)
+        return has_data(values, self.bands, self.fill, gaps, self.alpha, mask)
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
         """Stored values (bands last) as the quantity in float32, with only the wanted bands."""

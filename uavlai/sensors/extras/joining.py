@@ -34,7 +34,7 @@ class WholePlots(Generic[Part]):
     def add(self, piece: Piece, part: Part) -> None:
         """Take what one piece gave. Any thread may call this, once for each piece."""
         plot, path = piece.plot, piece.raster.path
-        pixels, expected = int(np.count_nonzero(piece.inside)), self.placements[path].pixel_count(plot)
+        pixels, expected = int(np.count_nonzero(piece.inside)), self.placements[path].pixel_counts[plot]
         with self._lock:
             self._parts[plot][path, *piece.window.flatten()] = part
             self._pixels[plot, path] += pixels
