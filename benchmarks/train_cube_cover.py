@@ -44,7 +44,9 @@ def windows(seeds: Iterable[int]) -> Windows:
             # The cover of a small part must be right too, or errors of thin and dense crops could cancel.
             side, chosen = random.choice(PARTS), np.zeros(valid.shape, bool)
             top, left = random.integers(len(valid) - side + 1, size=2)
-            chosen[top : top + side, left : left + side] = random.permutation(side**2).reshape(side, -1) < PIXELS
+            chosen[top : top + side, left : left + side] = (
+                random.permutation(side**2).reshape(side, -1) < PIXELS
+            )
             features = pixel_features(image, valid, chosen, found.mixture)
             fade = (features[HIGHEST_WAY] / faintest_way(found) - 1).clip(0, 1)
             rows.append((found.traits, features.T, fade, truth[chosen]))
@@ -125,7 +127,9 @@ def report(layers: Layers, data: Windows) -> None:
     plain, corrected = data.features[..., UNMIXED], forward(layers, data, data.features)[0].clip(0, 1)
     for name, shares in (("Unmixed", plain), ("Corrected", corrected)):
         errors = abs((shares * data.fade - data.truth).mean(axis=1))
-        print(f"{name}: mean error in cover {errors.mean():.3f}, within 0.04 in {(errors <= 0.04).mean():.0%}")
+        print(
+            f"{name}: mean error in cover {errors.mean():.3f}, within 0.04 in {(errors <= 0.04).mean():.0%}"
+        )
 
 
 def main() -> None:

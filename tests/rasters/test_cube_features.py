@@ -85,7 +85,7 @@ def test_cover_on_simulated_bright_sand(tmp_path, field):
     field = Field(plots=4, columns=4, rows=2, plot_length=2, margin=0.3, lai=[0, 0.6, 2, 5], seed=7, **field)
     write_cube(field, Flight(cube_pixel=0.04, bands=31), tmp_path / "c.tif")
     cover = measure(tmp_path / "c.tif", field.outlines()).table.hsi_cover
-    np.testing.assert_allclose(cover, image_cover(field), atol=0.04)
+    np.testing.assert_allclose(cover, image_cover(field), atol=0.03)
 
 
 @pytest.mark.parametrize("soil", [(0.21, 0.24), (0.07, 0.09)], ids=["sand", "dark"])

@@ -1,13 +1,39 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import grey_closing
+from scipy import ndimage
 
-from uavlai.methods.vegetation.cube_mask import light_around
-from uavlai.methods.vegetation.pixel_features import REACH
+from uavlai.methods.vegetation import cube_features as planes
+from uavlai.methods.vegetation.cube_features import Mixture, pixel_features
+
+MIXTURE = Mixture(0.2, 0.8, 2)
+
+
+def features_of(image):
+    everything = np.ones(image.shape[:2], bool)
+    return pixel_features(image, everything, everything, MIXTURE).reshape(-1, *everything.shape)
 
 
 @given(st.integers(1, 30), st.integers(1, 30), st.integers(0, 99))
-def test_shadows_are_filled_as_by_scipys_closing(rows, cols, seed):
-    image = np.random.default_rng(seed).random((rows, cols), np.float32)
-    np.testing.assert_array_equal(light_around(image), grey_closing(image, size=REACH + 1))
+def test_features_equal_scipys_filters(rows, cols, seed):
+    share, light = np.random.default_rng(seed).uniform(0.05, 1, (2, rows, cols))
+    # Leaves that sum to 0.5 with an NDVI of 0.8, and soil that sums to 0.25 with 0.2.
+    image = light[..., None] * (share[..., None] * (0.05, 0.45) + (1 - share[..., None]) * (0.1, 0.15))
+    found, way = features_of(image.astype(np.float32)), 2 * share / (1 + share)
+
+    def mean(values, size):
+        blur = {"size": size, "mode": "constant"}
+        return ndimage.uniform_filter(values, **blur) / ndimage.uniform_filter(np.ones_like(values), **blur)
+
+    expected = {
+        planes.WAY: way,
+        planes.NEAR_WAY: mean(way, 3),
+        planes.WIDE_WAY: mean(way, 9),
+        planes.HIGHEST_WAY: ndimage.maximum_filter(mean(way, 3), 7),
+        planes.LOWEST_WAY: ndimage.minimum_filter(mean(way, 3), 7),
+        planes.UNMIXED: share,
+        planes.OF_MEAN: light / (light + mean(light, 9)),
+        planes.OF_HIGHEST: light / ndimage.maximum_filter(light, 9),
+        planes.OF_FILLED: light / ndimage.grey_closing(light, 5),
+    }
+    np.testing.assert_allclose(found, [expected[plane] for plane in range(planes.FEATURES)], atol=1e-4)

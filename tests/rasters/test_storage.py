@@ -340,7 +340,7 @@ def test_halos_hold_the_pixels_of_neighbouring_cells(tmp_path_factory, seed, hal
     seen = np.zeros((4, 70, 75), int)
     with mock.patch.object(cells, "_CELL_SIDE", 16):
         found = mosaic.map_cells(lambda cell: list(cell.pieces()), halo=halo, workers=3)
-        for piece in (piece for _, pieces in found for piece, _ in pieces):
+        for piece in (piece for pieces in found for piece, _ in pieces):
             at = piece.window.toslices()
             assert piece.valid.all()
             assert np.array_equal(piece.values.transpose(2, 0, 1), values[:, *at])

@@ -20,6 +20,7 @@ from rgb_files import (
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
+from uavlai.methods.geometry.pixels import Marks
 from uavlai.methods.vegetation.colour import colour_means, colour_sums
 from uavlai.methods.vegetation.greenness import LEVELS, histogram
 from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, for_whole_pixels, leaf_shares
@@ -182,10 +183,14 @@ def test_what_lies_under_missing_pixels_does_not_matter(judged):
     assert not first[~valid].any()
 
 
+def means_of(image, counted):
+    return colour_means(colour_sums(image, Marks.single(counted), counted)[0][0])
+
+
 def test_indices_are_means_of_the_pixels_that_have_them():
     # Black has no ratio at all, pure blue no NGRDI, and the fourth pixel's VARI would be 60.
     pixels = np.uint8([[[50, 100, 50], [0, 0, 0], [0, 0, 80], [20, 80, 99], [9, 9, 9]]])
-    found = colour_means(colour_sums(pixels, np.array([[True] * 4 + [False]])))
+    found = means_of(pixels, np.array([[True] * 4 + [False]]))
     assert found["g"] == 45
     assert found["g_norm"] == pytest.approx((0.5 + 0 + 80 / 199) / 3)
     assert found["exg"] == pytest.approx((0.5 - 1 + 41 / 199) / 3)
@@ -196,7 +201,7 @@ def test_indices_are_means_of_the_pixels_that_have_them():
 
 @given(arrays(np.uint8, (5, 9, 3)))
 def test_indices_stay_in_their_ranges(image):
-    found = colour_means(colour_sums(image, np.ones((5, 9), bool)))
+    found = means_of(image, np.ones((5, 9), bool))
     for name, limit in {"gli": 1, "ngrdi": 1, "exg": 2, "vari": 10}.items():
         assert not abs(found[name]) > limit + 1e-12
     if image.any():

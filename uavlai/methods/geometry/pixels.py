@@ -25,6 +25,12 @@ class Marks(NamedTuple):
     counts: np.ndarray
     any: np.ndarray
 
+    @classmethod
+    def single(cls, marked: np.ndarray) -> "Marks":
+        """One box, which is the whole image."""
+        box, starts = np.array([[0, 0, *marked.shape[::-1]]]), np.array([0, marked.size])
+        return cls(box, starts, marked.ravel(), np.array([np.count_nonzero(marked)]), marked)
+
     def of(self, number: int) -> np.ndarray:
         """One box's marks as (rows, cols)."""
         left, top, right, bottom = self.boxes[number].tolist()
@@ -166,7 +172,14 @@ def _keep_data(
     alpha: int,
     data: np.ndarray,
 ) -> None:
-    fill_a, fill_b, usual_low, usual_high, low, high = marks[0], marks[1], marks[2], marks[3], ends[0], ends[1]
+    fill_a, fill_b, usual_low, usual_high, low, high = (
+        marks[0],
+        marks[1],
+        marks[2],
+        marks[3],
+        ends[0],
+        ends[1],
+    )
     by_pixel = band_step == 1 and len(bounded) > FEW_BANDS and bounded.any()
     for row in range(len(data)):
         kept, line, first = data[row], flat[row * row_step :], bands[0] * band_step

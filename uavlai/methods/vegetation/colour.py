@@ -3,8 +3,10 @@
 import numpy as np
 
 from uavlai.compiled import kernel
+from uavlai.methods.geometry.pixels import Marks
 
-SUMS = 13  # The length of what `colour_sums` returns.
+SUMS = 13  # How many sums `colour_sums` gives.
+_BATCH = 1024  # Chosen pixels that are put side by side before they are summed.
 
 # VARI divides by G + R - B. Below this share of G + R, a bluish pixel would outweigh hundreds of others.
 _LEAST_VARI_DIVISOR = 0.1
@@ -12,23 +14,41 @@ _LEAST_VARI_DIVISOR = 0.1
 _WHITE, _BEYOND_WHITE = np.float32(254.5), np.float32(280)
 
 
-def colour_sums(colours: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Sums over the `counted` pixels of a (rows, columns, 3) image; the first is their number.
+def colour_sums(colours: np.ndarray, marks: Marks, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By polygon of a (rows, columns, 3) image: sums over its `chosen` pixels, and its overexposed pixels.
 
-    Those of an image's parts add up to those of the whole.
+    The first sum is their number, and those of a polygon's parts add up to those of the whole. Overexposed
+    pixels are pure white or beyond white, chosen or not.
     """
-    return np.array(_sums(colours.ravel(), counted.ravel()))
+    return _by_polygon(colours.reshape(len(colours), -1), marks.boxes, marks.starts, marks.marked, chosen)
 
 
 @kernel
-def overexposed(colours: np.ndarray, counted: np.ndarray) -> int:
-    """How many of the `counted` pixels of a (rows, columns, 3) image are pure white, or beyond white."""
-    flat, wanted, count = colours.ravel(), counted.ravel(), 0
-    for i in range(len(wanted)):
-        r, g, b = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
-        blank = (r > _WHITE) & (g > _WHITE) & (b > _WHITE)
-        count += wanted[i] & (blank | (r > _BEYOND_WHITE) | (g > _BEYOND_WHITE) | (b > _BEYOND_WHITE))
-    return count
+def _by_polygon(
+    packed: np.ndarray, boxes: np.ndarray, starts: np.ndarray, marked: np.ndarray, chosen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    sums, white = np.zeros((len(boxes), SUMS)), np.zeros(len(boxes))
+    kept = np.empty((3, _BATCH + packed.shape[1]), np.float32)
+    reds, greens, blues = kept[0], kept[1], kept[2]
+    for part in range(len(boxes)):
+        left, top, right, bottom = boxes[part, 0], boxes[part, 1], boxes[part, 2], boxes[part, 3]
+        count, blanks = np.uint64(0), 0
+        for row in range(top, bottom):
+            run, wanted = marked[starts[part] + (row - top) * (right - left) :], chosen[row, left:]
+            line = packed[row, 3 * left :]
+            for col in range(right - left):
+                r, g, b = line[3 * col], line[3 * col + 1], line[3 * col + 2]
+                blank = (r > _WHITE) & (g > _WHITE) & (b > _WHITE)
+                blanks += run[col] & (blank | (r > _BEYOND_WHITE) | (g > _BEYOND_WHITE) | (b > _BEYOND_WHITE))
+            for col in range(right - left):
+                reds[count], greens[count], blues[count] = line[3 * col], line[3 * col + 1], line[3 * col + 2]
+                count += np.uint64(run[col] & wanted[col])
+            if count >= _BATCH or row == bottom - 1:
+                for place, value in enumerate(_sums(reds[:count], greens, blues)):
+                    sums[part, place] += value
+                count = np.uint64(0)
+        white[part] = blanks
+    return sums, white
 
 
 def colour_means(sums: np.ndarray) -> dict[str, np.ndarray]:
@@ -51,16 +71,14 @@ def colour_means(sums: np.ndarray) -> dict[str, np.ndarray]:
 
 # Without branches, and free to add in any order, the loop works on several pixels at a time.
 @kernel(fastmath={"reassoc", "nsz", "nnan"})
-def _sums(colours: np.ndarray, counted: np.ndarray) -> tuple[float, ...]:
-    pixels = red = green = blue = lit = r_norm = g_norm = b_norm = gli = 0.0
-    with_ngrdi = ngrdi = with_vari = vari = 0.0
-    for i in range(len(counted)):
-        r, g, b = np.float64(colours[3 * i]), np.float64(colours[3 * i + 1]), np.float64(colours[3 * i + 2])
+def _sums(reds: np.ndarray, greens: np.ndarray, blues: np.ndarray) -> tuple[float, ...]:
+    red = green = blue = lit = r_norm = g_norm = b_norm = gli = 0.0
+    pixels, with_ngrdi, ngrdi, with_vari, vari = float(len(reds)), 0.0, 0.0, 0.0, 0.0
+    for i in range(len(reds)):
         # Resampling leaves values outside 0-255 in float mosaics, and they would unbound the ratios.
-        r = min(r, np.float64(255)) if counted[i] & (r > 0) else np.float64(0)
-        g = min(g, np.float64(255)) if counted[i] & (g > 0) else np.float64(0)
-        b = min(b, np.float64(255)) if counted[i] & (b > 0) else np.float64(0)
-        pixels += 1.0 if counted[i] else 0.0
+        r = min(max(np.float64(reds[i]), 0.0), 255.0)
+        g = min(max(np.float64(greens[i]), 0.0), 255.0)
+        b = min(max(np.float64(blues[i]), 0.0), 255.0)
         red += r
         green += g
         blue += b

@@ -1,15 +1,15 @@
 """What a pixel of red and near infrared and its neighbours show of leaf, soil and shade.
 
 A pixel's NDVI lies a share `way` of the way from the soil's to the leaves'. If it is a linear mixture of the
-two (Adams et al. 1986), and the leaves are `brightness` times as bright as the soil in red plus near infrared,
+two (Adams et al. 1986), and the leaves' red plus near infrared is `brightness` times the soil's,
 
     unmixed = way / (way + brightness (1 - way));    light = (R + N) (way + brightness (1 - way)),
 
 where `light` is the R + N that a pure leaf would have in its place. Light enters the features only against
 that of the neighbours, so neither the scale of a cube nor the wide shadow of a cloud changes them.
 
-Images are worked in tiles that fit the processor's cache. A tile is one flat array with a margin all round, so
-every filter is a plain loop over shifted copies of it. What wraps around spoils only the margin.
+Images are worked in tiles that fit the processor's cache. A tile is one flat array with a margin all round,
+so every filter is a plain loop over shifted copies of it. What wraps around spoils only the margin.
 """
 
 from typing import NamedTuple
@@ -19,10 +19,12 @@ import numpy as np
 from uavlai.compiled import kernel
 
 REACH = 4  # Pixels: how far away a pixel can change the features.
-# The planes of the features. First the way: of the pixel, its mean over 3 x 3 and 9 x 9 pixels, and the highest
-# and lowest 3 x 3 mean within 7 x 7. Then the unmixed share. Then the pixel's light: as a share of its sum with
-# the mean of 9 x 9 pixels, of the highest light there, and of the light with shadows under 5 pixels filled in.
-WAY, NEAR_WAY, WIDE_WAY, HIGHEST_WAY, LOWEST_WAY, UNMIXED, OF_MEAN, OF_HIGHEST, OF_FILLED, FEATURES = range(10)
+# The planes of the features. The way of the pixel, its means over 3 x 3 and 9 x 9 pixels, the highest and
+# lowest 3 x 3 mean within 7 x 7, and the unmixed share:
+WAY, NEAR_WAY, WIDE_WAY, HIGHEST_WAY, LOWEST_WAY, UNMIXED = range(6)
+# The pixel's light as a share of its sum with the mean of 9 x 9 pixels, of the highest light there, and of
+# the light with shadows under 5 pixels wide filled in:
+OF_MEAN, OF_HIGHEST, OF_FILLED, FEATURES = range(6, 10)
 LIGHT, _PRESENT, _NEAR_COUNT, _WIDE_COUNT, _SPARE, _PLANES = range(FEATURES, FEATURES + 6)
 TILE_ROWS, TILE_COLUMNS = 40, 120  # The planes then take 0.4 MB, which a core's own cache holds.
 PLANE = (TILE_ROWS + 2 * REACH) * (TILE_COLUMNS + 2 * REACH) + 80
@@ -89,7 +91,11 @@ def tiles(counted: np.ndarray) -> list[tuple[int, int, int, int]]:
 
 @kernel(fastmath=FAST)
 def describe_tile(
-    image: np.ndarray, valid: np.ndarray, tile: tuple[int, int, int, int], mixture: np.ndarray, planes: np.ndarray
+    image: np.ndarray,
+    valid: np.ndarray,
+    tile: tuple[int, int, int, int],
+    mixture: np.ndarray,
+    planes: np.ndarray,
 ) -> None:
     """Put the features of one tile and its margin in the planes. Pixels without data are no neighbours."""
     top, bottom, left, right = tile

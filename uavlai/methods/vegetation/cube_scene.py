@@ -82,11 +82,13 @@ def survey(patches: Sequence[Pixels]) -> Scene:
     scatter = max(float(np.median(below)) / _MEDIAN_DEVIATION if len(below) else 0, _FINEST)
     tail, middle = np.quantile(ndvi, [_TAIL, 0.5]).tolist()
     # A broad peak above common soils is made of mixtures, and the soil lies in the tail.
-    seen = math.isfinite(peak) and (peak <= _COMMON_SOIL_NDVI or scatter <= _SOIL_SPREAD )
+    seen = math.isfinite(peak) and (peak <= _COMMON_SOIL_NDVI or scatter <= _SOIL_SPREAD)
     soil = peak if seen else min(tail, _COMMON_SOIL_NDVI)
     scatter = scatter if seen else _FINEST
     green = ndvi > soil + np.clip(4 * scatter, _GREEN_MARGIN, 2 * _GREEN_MARGIN)
-    usual, greenest = _quantiles(ndvi[green], sunlit[green], [0.5, _LEAF_QUANTILE]) if green.any() else [soil] * 2
+    usual, greenest = (
+        _quantiles(ndvi[green], sunlit[green], [0.5, _LEAF_QUANTILE]) if green.any() else [soil] * 2
+    )
     leaf = max(greenest, _PALEST_LEAF_NDVI, soil + _LEAST_CONTRAST)
 
     # How brightness rises with NDVI among neighbours, which share their light.
@@ -94,7 +96,16 @@ def survey(patches: Sequence[Pixels]) -> Scene:
     of_mean = plain[planes.OF_MEAN].clip(0.02, 0.98)
     slope = float(rise @ np.log(of_mean / (1 - of_mean))) / (float(rise @ rise) + 1e-3)
     mixture = Mixture(soil, leaf, math.exp(np.clip(slope, *np.log(_BRIGHTNESS))))
-    known = [soil, greenest, usual, middle, max(tail - soil, -_OTHER_GROUND), math.log(mixture.brightness), math.log(scatter), seen]
+    known = [
+        soil,
+        greenest,
+        usual,
+        middle,
+        max(tail - soil, -_OTHER_GROUND),
+        math.log(mixture.brightness),
+        math.log(scatter),
+        seen,
+    ]
     return Scene(mixture, seen, greenest, scatter, np.array([*known, *_texture(features(mixture))]), ndvi)
 
 

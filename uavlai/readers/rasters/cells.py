@@ -46,6 +46,10 @@ class Cell(NamedTuple):
             pixels = whole.values[at], whole.valid[at].copy(), self.marks.of(part)
             yield Piece(int(self.plots[part]), whole.raster, window, *pixels, whole.weight), at
 
+    def apart(self) -> list[Cell]:
+        """A cell for each part, whose `whole` belongs to its plot."""
+        return [Cell(piece, np.array([piece.plot]), Marks.single(piece.inside)) for piece, _ in self.pieces()]
+
 
 Border = tuple[Box, "Future[tuple[np.ndarray, np.ndarray]]"]
 """Some values and their valid pixels, which one cell decodes for another."""

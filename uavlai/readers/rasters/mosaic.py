@@ -82,7 +82,7 @@ class Mosaic:
 
         if self._typical_values < _LEAST_THREADED_VALUES:
             workers = 1
-        for _, answers in self.map_cells(each, halo=halo, only=only, workers=workers, advance=advance):
+        for answers in self.map_cells(each, halo=halo, only=only, workers=workers, advance=advance):
             yield from answers
 
     def map_cells(
@@ -93,8 +93,8 @@ class Mosaic:
         only: np.ndarray | None = None,
         workers: int | None = None,
         advance: Callable[[float], None] = lambda share: None,
-    ) -> Iterator[tuple[np.ndarray, Answer]]:
-        """As `map`, with all the pieces that are read together at once. Yields their plots and the answer."""
+    ) -> Iterator[Answer]:
+        """As `map`, with all the pieces that are read together at once. Yields the answers alone."""
         chosen = np.ones(self._touching.shape[1], bool) if only is None else np.asarray(only, bool)
         plans = [
             plan_cells(placed, np.flatnonzero(np.isfinite(rank) & chosen), halo)
@@ -106,7 +106,7 @@ class Mosaic:
             for plots, counts, answer in self._read(file, own, partial(self._work, file, function), workers):
                 np.add.at(self._counted[file], plots, counts)
                 if counts.any():
-                    yield plots, answer
+                    yield answer
                 advance(1 / total)
 
     def _read(
@@ -192,7 +192,9 @@ class Mosaic:
         sources = np.where(pixels > 0, np.array(names, object)[self._counted.argmax(axis=0)], None).tolist()
         for plot in np.flatnonzero(np.count_nonzero(self._counted, axis=0) > 1):
             counts = self._counted[:, plot]
-            sources[plot] = "; ".join(names[file] for file in np.argsort(-counts, kind="stable") if counts[file])
+            sources[plot] = "; ".join(
+                names[file] for file in np.argsort(-counts, kind="stable") if counts[file]
+            )
         flags = np.select([pixels == 0, coverage < FULL_COVERAGE], list(quality_flags(prefix)), "")
         columns = dict(zip(quality_columns(prefix), (coverage, pixels, sources), strict=True))
         return pd.DataFrame({**columns, FLAGS: flags.tolist()})

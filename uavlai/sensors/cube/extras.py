@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from uavlai.columns import Column
+from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.mosaic import Mosaic
-from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.cube.spectra import INDEX_COLUMNS, SPECTRUM_FLAGS, band_notes, usual_indices
 from uavlai.sensors.cube.temperature import CANOPY, TEMPERATURE_COLUMNS, TEMPERATURE_FLAGS, Temperature
@@ -24,7 +24,7 @@ _TEXTURE_NM = 800
 
 
 class CubeExtras:
-    """Show it every piece once, with its plant pixels. Then add its columns to the measurement."""
+    """Show it every cell once, with its plant pixels. Then add its columns to the measurement."""
 
     def __init__(self, mosaic: Mosaic, wavelengths: np.ndarray, settings: Settings) -> None:
         self._mosaic, self._wavelengths, self._camera = mosaic, wavelengths, settings.camera
@@ -42,11 +42,12 @@ class CubeExtras:
         """What the user should know about the bands. It is known before any pixel is read."""
         return band_notes(self._mosaic, self._wavelengths) + cube_notes(self._requests, self._wavelengths)
 
-    def see(self, piece: Piece, plant: np.ndarray) -> None:
+    def see(self, cell: Cell, plant: np.ndarray) -> None:
         if self._temperature:
-            self._temperature.see(piece, plant)
+            for piece, at in cell.pieces():
+                self._temperature.see(piece, plant[at] & piece.inside)
         if self._texture:
-            self._texture.see(piece)
+            self._texture.see(cell)
 
     def added_to(self, measured: Measurement) -> Measurement:
         spectra = measured.layers["band_mean"].to_numpy()

@@ -9,6 +9,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 
+from uavlai.methods.vegetation.cube_features import REACH
 from uavlai.methods.vegetation.cube_mask import (
     NDVI_GUARD,
     CubeRule,
@@ -25,7 +26,7 @@ from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.cube import SETTINGS
 from uavlai.sensors.plants.examples import Taught
 from uavlai.sensors.plants.mask import PlantMask
-from uavlai.sensors.plants.sample import flight_sample, halo
+from uavlai.sensors.plants.sample import flight_sample
 from uavlai.settings import Settings
 
 # Where no soil shows, the flight is a closed canopy if its median NDVI is at least this. Otherwise it could
@@ -79,7 +80,7 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
     }
 
 
-def cube_mask(mosaic: Mosaic, rule: Mapping[str, Any] | None, taught: Taught | None) -> PlantMask:
+def cube_mask(rule: Mapping[str, Any] | None, taught: Taught | None) -> PlantMask:
     """The mask of what `settle_rule` returned. Its channels are red and near infrared."""
     if rule is None:
         return PlantMask("hsi", _reader(0, 0), taught=taught)
@@ -97,7 +98,7 @@ def cube_mask(mosaic: Mosaic, rule: Mapping[str, Any] | None, taught: Taught | N
         return find(image, piece.valid, piece.inside)
 
     doubtful = rule["doubtful"] and not (taught and taught.plants)
-    return PlantMask("hsi", read, by_share, taught, halo(mosaic), doubtful, rule)
+    return PlantMask("hsi", read, by_share, taught, REACH, doubtful, rule)
 
 
 def _reader(red: int, nir: int) -> Callable[[Piece], np.ndarray]:

@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import Column, band_name
-from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
 from uavlai.methods.vegetation.cube_features import REACH
+from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
 from uavlai.methods.vegetation.spectra_sums import band_sums
+from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.cube import open_cube
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
@@ -57,13 +58,17 @@ class Cube(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    """Of one piece, weighted by pixel area: the red and NIR of all pixels, then the plants' sums."""
+    """By plot or part: the area and the red and NIR of all pixels; then the plants' pixels, area and spectra.
 
-    areas: Areas
+    Areas are in pixels of the finest file, and all that follows them is weighted by area.
+    """
+
+    area: np.ndarray
     red_and_nir: np.ndarray
-    plant: float
-    plant_pixels: int
-    moments: np.ndarray
+    plant_pixels: np.ndarray
+    plant_area: np.ndarray
+    total: np.ndarray
+    squares: np.ndarray
 
 
 def open_flight(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Cube:
@@ -81,21 +86,19 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
     """Cover, indices and the plants' mean spectrum in every plot."""
     mosaic, wavelengths, taught = cube
     rule = settle_rule(mosaic, wavelengths, plots, settings)
-    mask, extras = cube_mask(mosaic, rule, taught), CubeExtras(mosaic, wavelengths, settings)
-    pieces, whole_plot, plant_area = [], np.zeros((len(plots), 2)), np.zeros(len(plots))
-    moments, plant_count = np.zeros((2, len(plots), len(wavelengths))), np.zeros(len(plots), int)
+    mask, extras = cube_mask(rule, taught), CubeExtras(mosaic, wavelengths, settings)
+    cells, widths = [], [(), (2,), (), (), wavelengths.shape, wavelengths.shape]
+    by_plot = _Sums(*(np.zeros((len(plots), *width)) for width in widths))
     with job.writer.mask(_MASK_FILE, mosaic) if job.writer and mask.gives_cover else nullcontext() as save:
-        sum_piece = partial(_sum_piece, mask, save, extras)
-        for plot, sums in mosaic.map(
-            sum_piece, halo=mask.halo, workers=settings.workers, advance=job.advance
+        work = partial(_sum_cell, mask, save, extras)
+        for areas, sums in mosaic.map_cells(
+            work, halo=mask.halo, workers=settings.workers, advance=job.advance
         ):
-            pieces.append(sums.areas)
-            whole_plot[plot] += sums.red_and_nir
-            moments[:, plot] += sums.moments
-            plant_area[plot] += sums.plant
-            plant_count[plot] += sums.plant_pixels
-    (total, squares), cover = moments, mask.measured(pieces, len(plots))
-    area = np.bincount([own.plot for own in pieces], [own.ground for own in pieces], len(plots))
+            cells.append(areas)
+            for running, own in zip(by_plot, sums, strict=True):
+                np.add.at(running, areas.plots, own)
+    (area, whole_plot, plant_count, plant_area, total, squares) = by_plot
+    cover = mask.measured(cells, len(plots))
     with np.errstate(divide="ignore", invalid="ignore"):
         mean, mean_square = total / plant_area[:, None], squares / plant_area[:, None]
         red, nir = whole_plot.T / area
@@ -117,7 +120,7 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
         raised["hsi_pale_or_thin"] = pale & (cover.table["hsi_cover"].to_numpy() > _THIN_COVER)
         raised["hsi_too_bright"] = nir > _BRIGHTEST_CANOPY
         raised["hsi_dim"] = leaves & (mean[:, band] < _DIMMEST_PLANTS) & settings.recipe.unmix_cover
-    counts = {"qc_hsi_plant_pixels": plant_count if mask.gives_cover else np.nan * area}
+    counts = {"qc_hsi_plant_pixels": plant_count.astype(int) if mask.gives_cover else np.nan * area}
     names = [band_name(wavelength) for wavelength in wavelengths]
     layers = {
         "band_mean": pd.DataFrame(mean, columns=names),
@@ -128,26 +131,29 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
     return extras.added_to(joined(cover, own, Measurement(pd.DataFrame(counts | flags_column(raised)))))
 
 
-def _sum_piece(
-    mask: PlantMask, save: Callable[[Piece, np.ndarray], None] | None, extras: CubeExtras, piece: Piece
-) -> _Sums:
-    raster, weight, (image, plant, areas) = piece.raster, piece.weight, mask.classify(piece)
+def _sum_cell(
+    mask: PlantMask, save: Callable[[Piece, np.ndarray], None] | None, extras: CubeExtras, cell: Cell
+) -> tuple[Areas, _Sums]:
+    whole, found = cell.whole, mask.classify(cell.whole)
     if save:
-        save(piece, plant)
-    extras.see(piece, plant)
-    count = int(np.count_nonzero(plant))
-    total, squares = band_sums(piece.values, plant)[:, raster.bands]
-    gain, offset = raster.gain[raster.bands], raster.offset[raster.bands]
-    moments = gain * total + count * offset, gain**2 * squares + 2 * gain * offset * total + count * offset**2
-    red_and_nir = band_sums(image, piece.inside)[0, :2]
-    return _Sums(areas, weight * red_and_nir, weight * count, count, weight * np.array(moments))
+        save(whole, found.plant)
+    extras.see(cell, found.plant)
+    areas, bands = mask.areas(cell, found), whole.raster.bands
+    pixels, total, squares = band_sums(whole.values, cell.marks, found.plant)
+    gain, offset, count = whole.raster.gain[bands], whole.raster.offset[bands], pixels[:, None]
+    total, squares = gain * total[:, bands], gain**2 * squares[:, bands]
+    total, squares = total + count * offset, squares + (2 * total + count * offset) * offset
+    red_and_nir, weight = band_sums(found.image, cell.marks, whole.inside).total, whole.weight
+    return areas, _Sums(
+        areas.ground, weight * red_and_nir, pixels, weight * pixels, weight * total, weight * squares
+    )
 
 
 def classifier(
     cube: Cube, settings: Settings, measured: Measurement
 ) -> Callable[[Piece], tuple[np.ndarray, np.ndarray]]:
     """A piece in false colour, and its plants."""
-    mask = cube_mask(cube.mosaic, measured.record["mask"], cube.taught)
+    mask = cube_mask(measured.record["mask"], cube.taught)
     shown = np.array([abs(cube.wavelengths - nm).argmin() for nm in _FALSE_COLOUR_NM])
 
     def look(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
@@ -173,7 +179,7 @@ SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
     takes_terrain=False,
-    version=2,
+    version=3,
     open=open_flight,
     measure=measure,
     bands=_bands,

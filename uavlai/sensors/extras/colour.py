@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.mosaic import Mosaic
-from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.extras.indices import colour_indices
 from uavlai.sensors.extras.joining import joined
@@ -19,15 +19,15 @@ _GREY = {0: 0.2125 / 256, 1: 0.7154 / 256, 2: 0.0721 / 256}
 
 
 class ColourExtras:
-    """Show it every piece once, as it is stored. Then add its columns to the measurement."""
+    """Show it every cell once, as it is stored. Then add its columns to the measurement."""
 
     def __init__(self, mosaic: Mosaic, settings: Settings) -> None:
         self._settings = settings
         self._texture = Texture("rgb", mosaic, settings.texture, _GREY, "grey") if settings.texture else None
 
-    def see(self, piece: Piece) -> None:
+    def see(self, cell: Cell) -> None:
         if self._texture:
-            self._texture.see(piece)
+            self._texture.see(cell)
 
     def added_to(self, measured: Measurement) -> Measurement:
         parts = [colour_indices(self._settings, measured.table)] if self._settings.index else []

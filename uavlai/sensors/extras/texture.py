@@ -13,6 +13,7 @@ import shapely
 from uavlai.columns import Column
 from uavlai.errors import InputError
 from uavlai.methods.vegetation.texture import LEVELS, MEASURES, cell_sums, texture
+from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Placement
@@ -63,8 +64,12 @@ class Texture:
         self._grids = {placed.raster.path: _grid(placed, distance_m, grey) for placed in mosaic.placements}
         self._plots = WholePlots(mosaic, _finish, len(MEASURES) + 1)
 
-    def see(self, piece: Piece) -> None:
-        """Take a piece as it is stored."""
+    def see(self, cell: Cell) -> None:
+        """Take a cell as it is stored."""
+        for piece, _ in cell.pieces():
+            self._see(piece)
+
+    def _see(self, piece: Piece) -> None:
         window, grid = piece.window, self._grids[piece.raster.path]
         top, left = grid.corners[piece.plot].tolist()
         start = window.row_off - top, window.col_off - left

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import Column
+from uavlai.methods.vegetation.spectra_sums import band_sums
+from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.extras.joining import flags_column
@@ -20,30 +22,34 @@ _COARSEST_M = 0.25
 _MOST_UNFAMILIAR = 0.05  # Share of a plot that may be unlike every example.
 
 Finder = Callable[[Piece, np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""From a piece and its three channels to its plant pixels and each pixel's share of leaf."""
+"""From a piece and its channels to its plant pixels and each pixel's share of leaf."""
 
 
 class Areas(NamedTuple):
-    """Of one piece, in pixels of the finest file.
+    """By part of a cell, with its plot, in pixels of the finest file.
 
     `guessed` is the leaf in mixed pixels that are too coarse to be unmixed. With examples, `classes` has the
-    area of each, and `unfamiliar` is unlike them all.
+    area of each as (parts, classes), and `unfamiliar` is unlike them all.
     """
 
-    plot: int
-    ground: float
-    leaf: float
-    guessed: float
-    unfamiliar: float
-    classes: np.ndarray | None
+    plots: np.ndarray
+    ground: np.ndarray
+    leaf: np.ndarray
+    guessed: np.ndarray
+    unfamiliar: np.ndarray
+    classes: np.ndarray
 
 
 class Classified(NamedTuple):
-    """A piece's three channels as (rows, cols, 3), its plant pixels as (rows, cols), and their areas."""
+    """A piece's channels as (rows, cols, channels), and by pixel whether it is plant and its share of leaf.
+
+    With examples, `taught` has each pixel's class and whether it is unlike them all.
+    """
 
     image: np.ndarray
     plant: np.ndarray
-    areas: Areas
+    shares: np.ndarray
+    taught: tuple[np.ndarray, np.ndarray] | None = None
 
 
 @dataclass(frozen=True)
@@ -68,41 +74,57 @@ class PlantMask:
 
     def classify(self, piece: Piece) -> Classified:
         image, plant, shares = self.channels(piece), piece.inside, piece.inside
-        weight, guessed, unfamiliar, classes = piece.weight, 0.0, 0.0, None
         if not plant.any():  # Only the picture is wanted.
-            return Classified(image, plant, Areas(piece.plot, 0, 0, 0, 0, None))
-        if self.taught:
-            labels, strange = self.taught.classify(piece)
-            classes = weight * np.bincount(labels[piece.inside], minlength=len(self.taught.names))
-            unfamiliar = weight * np.count_nonzero(strange)
-        if self.taught and self.taught.plants:
-            plant = shares = np.isin(labels, self.taught.plants) & piece.inside
+            return Classified(image, plant, shares)
+        taught = self.taught.classify(piece) if self.taught else None
+        if taught and self.taught and self.taught.plants:
+            plant = shares = np.isin(taught[0], self.taught.plants) & piece.inside
         elif self.find:
             plant, shares = self.find(piece, image)
-            if shares.dtype != bool and max(piece.raster.pixel_size_m) > _COARSEST_M:
-                guessed = weight * shares.sum(where=shares < 1, dtype=float)
-        ground, leaf = weight * np.count_nonzero(piece.inside), weight * shares.sum(dtype=float)
-        return Classified(image, plant, Areas(piece.plot, ground, leaf, guessed, unfamiliar, classes))
+        return Classified(image, plant, shares, taught)
 
-    def measured(self, pieces: Sequence[Areas], plots: int) -> Measurement:
+    def areas(self, cell: Cell, found: Classified) -> Areas:
+        """Of a cell, from what `classify` found in its whole."""
+        whole, shares = cell.whole, found.shares.astype(np.float32, copy=False)[..., None]
+
+        def leaf(chosen: np.ndarray) -> np.ndarray:
+            return whole.weight * band_sums(shares, cell.marks, chosen).total[:, 0]
+
+        def area(chosen: np.ndarray) -> np.ndarray:
+            return whole.weight * band_sums(shares, cell.marks, chosen).pixels
+
+        unfamiliar = none = np.zeros(len(cell.plots))
+        classes = none[:, None]
+        if found.taught and self.taught:
+            labels, strange = found.taught
+            classes = np.column_stack([area(labels == label) for label in range(len(self.taught.names))])
+            unfamiliar = area(strange)
+        guessed = leaf(found.shares < 1) if max(whole.raster.pixel_size_m) > _COARSEST_M else none
+        ground = whole.weight * cell.marks.counts
+        return Areas(cell.plots, ground, leaf(whole.inside), guessed, unfamiliar, classes)
+
+    def measured(self, cells: Sequence[Areas], plots: int) -> Measurement:
         """The columns of cover and classes with their flags, record and notes."""
-        prefix, taught, owners = self.prefix, self.taught, np.array([piece.plot for piece in pieces], int)
+        prefix, taught = self.prefix, self.taught
+        nothing = Areas(
+            np.zeros(0, int), *np.zeros((4, 0)), np.zeros((0, len(taught.names) if taught else 1))
+        )
+        parts = Areas(*map(np.concatenate, zip(nothing, *cells, strict=True)))
 
-        def total(values: Any) -> np.ndarray:
-            return np.bincount(owners, np.array(values, float), plots)
+        def total(values: np.ndarray) -> np.ndarray:
+            return np.bincount(parts.plots, values, plots)
 
-        ground = total([piece.ground for piece in pieces])
+        ground = total(parts.ground)
         seen = ground > 0
         ground = np.where(seen, ground, np.nan)
-        cover = total([piece.leaf for piece in pieces]) / ground if self.gives_cover else ground * np.nan
+        cover = total(parts.leaf) / ground if self.gives_cover else ground * np.nan
         found = Measurement(pd.DataFrame({f"{prefix}_cover": cover}), record={"mask": self.record})
         raised = {
             f"{prefix}_soil_uncertain": seen & self.doubtful,
-            f"{prefix}_coarse_pixels": total([piece.guessed for piece in pieces]) / ground > cover / 2,
+            f"{prefix}_coarse_pixels": total(parts.guessed) / ground > cover / 2,
         }
         if taught:
-            classes = np.reshape([piece.classes for piece in pieces], (-1, len(taught.names)))
-            for name, areas in zip(taught.names, classes.T, strict=True):
+            for name, areas in zip(taught.names, parts.classes.T, strict=True):
                 column, label = f"{prefix}_share_{name}", name.replace("_", " ")
                 found.table[column] = total(areas) / ground
                 found.columns[column] = Column(
@@ -112,7 +134,7 @@ class PlantMask:
                 taught.record,
                 [f"For {prefix}_*, {note}" for note in taught.notes],
             )
-            strange = total([piece.unfamiliar for piece in pieces]) / ground
+            strange = total(parts.unfamiliar) / ground
             raised[f"{prefix}_unlike_examples"] = strange > _MOST_UNFAMILIAR
             raised[f"{prefix}_examples_confused"] = seen & taught.confused
         found.table = found.table.assign(**flags_column(raised))

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import Column
-from uavlai.methods.vegetation.colour import SUMS, colour_means, colour_sums, overexposed
+from uavlai.methods.vegetation.colour import SUMS, colour_means, colour_sums
 from uavlai.methods.vegetation.pixel_features import REACH
+from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
 from uavlai.readers.rasters.orthomosaic import open_orthomosaic
@@ -76,21 +77,24 @@ def measure(opened: Orthomosaic, plots: gpd.GeoDataFrame, settings: Settings, jo
     rule, thresholds = settle_rule(mosaic, plots, settings, taught)
     mask, extras = rgb_mask(mosaic, rule, thresholds, taught), ColourExtras(mosaic, settings)
 
-    def add_up(piece: Piece) -> tuple[Areas, np.ndarray, int]:
-        image, plant, areas = mask.classify(piece)
+    def add_up(cell: Cell) -> tuple[Areas, np.ndarray, np.ndarray]:
+        found = mask.classify(cell.whole)
         if save:
-            save(piece, plant)
-        extras.see(piece)
-        return areas, piece.weight * colour_sums(image, plant), overexposed(image, piece.inside)
+            save(cell.whole, found.plant)
+        extras.see(cell)
+        colour, blank = colour_sums(found.image, cell.marks, found.plant)
+        return mask.areas(cell, found), cell.whole.weight * colour, blank
+
+    def work(cell: Cell) -> list[tuple[Areas, np.ndarray, np.ndarray]]:
+        return list(map(add_up, cell.apart() if settings.recipe.rgb_threshold_by_plot else [cell]))
 
     pieces, sums, white = [], np.zeros((len(plots), SUMS)), np.zeros(len(plots))
     with job.writer.mask(_MASK_FILE, mosaic) if job.writer else nullcontext() as save:
-        for plot, (areas, colour, blank) in mosaic.map(
-            add_up, halo=mask.halo, workers=settings.workers, advance=job.advance
-        ):
-            pieces.append(areas)
-            sums[plot] += colour
-            white[plot] += blank
+        for answers in mosaic.map_cells(work, halo=mask.halo, workers=settings.workers, advance=job.advance):
+            for areas, colour, blank in answers:
+                pieces.append(areas)
+                np.add.at(sums, areas.plots, colour)
+                np.add.at(white, areas.plots, blank)
 
     quality, cover = mosaic.quality("rgb"), mask.measured(pieces, len(plots))
     pixels = quality["qc_rgb_pixels"].to_numpy()
@@ -118,7 +122,7 @@ def classifier(
     mask = rgb_mask(opened.mosaic, measured.record["mask"], thresholds, opened.taught)
 
     def look(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        image, plant, _ = mask.classify(piece)
+        image, plant, *_ = mask.classify(piece)
         return image.clip(0, 255), plant
 
     return look
