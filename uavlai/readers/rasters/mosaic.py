@@ -189,7 +189,7 @@ class Mosaic:
         names = [raster.path.name for raster in self.rasters]
         if len(set(names)) < len(names):
             names = [str(raster.path) for raster in self.rasters]
-        sources = np.where(pixels > 0, np.array(names, object)[self._counted.argmax(axis=0)], None).tolist()
+        sources = np.array([None, *names])[(self._counted.argmax(axis=0) + 1) * (pixels > 0)].tolist()
         for plot in np.flatnonzero(np.count_nonzero(self._counted, axis=0) > 1):
             counts = self._counted[:, plot]
             sources[plot] = "; ".join(

@@ -26,8 +26,9 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
             + " (less in dim light)" * follows
             + f" and an NDVI of at least {guard}" * bool(guard)
             + ".",
-            "Cover is the mean of each pixel's share of leaf, estimated from where its contrast between near "
-            "infrared and red lay between that of the flight's soil and of the leaves nearby."
+            "Cover is the mean of each pixel's share of leaf, from linear unmixing of red and near infrared "
+            "between the flight's soil and leaves, corrected for shade and blur by a small neural network "
+            "that was trained on simulated scenes."
             if follows
             else "Cover is their share of the plot.",
         ]

@@ -95,8 +95,8 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
             work, halo=mask.halo, workers=settings.workers, advance=job.advance
         ):
             cells.append(areas)
-            for running, own in zip(by_plot, sums, strict=True):
-                np.add.at(running, areas.plots, own)
+            for running, part in zip(by_plot, sums, strict=True):
+                np.add.at(running, areas.plots, part)
     (area, whole_plot, plant_count, plant_area, total, squares) = by_plot
     cover = mask.measured(cells, len(plots))
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -106,9 +106,8 @@ class PlantMask:
     def measured(self, cells: Sequence[Areas], plots: int) -> Measurement:
         """The columns of cover and classes with their flags, record and notes."""
         prefix, taught = self.prefix, self.taught
-        nothing = Areas(
-            np.zeros(0, int), *np.zeros((4, 0)), np.zeros((0, len(taught.names) if taught else 1))
-        )
+        none, width = np.zeros(0), len(taught.names) if taught else 1
+        nothing = Areas(none.astype(int), none, none, none, none, np.zeros((0, width)))
         parts = Areas(*map(np.concatenate, zip(nothing, *cells, strict=True)))
 
         def total(values: np.ndarray) -> np.ndarray:
