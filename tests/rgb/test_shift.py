@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import geopandas as gpd
 import numpy as np
@@ -55,6 +55,26 @@ def test_empty_and_even_patches_give_no_shift(value):
     assert find_shift([patch], [patch], CELL).confidence == 0
 
 
+def grown_field(seed, shift_m=(0, 0), lean_m=0.0, crop=True):
+    """Greenness and brightness of soil that keeps its grain, under blotches of a crop that may lean."""
+    grain, blotches = (
+        ndimage.gaussian_filter(np.random.default_rng(number).normal(size=(240, 240)), blur)
+        for number, blur in ((0, 0.8), (1, 6))
+    )
+    leaf = crop * (ndimage.shift(blotches, (0, lean_m / CELL)) > 0)
+    layers = [0.2 * leaf, np.where(leaf, 1, 5 + 2 * grain)]
+    patch = np.array([ndimage.shift(layer, np.divide(shift_m, CELL))[50:190, 50:190] for layer in layers])
+    return patch + np.random.default_rng(seed).normal(size=patch.shape) * [[[0.002]], [[0.1]]]
+
+
+@settings(max_examples=6)
+@given(st.floats(-2, 2), st.floats(-2, 2), st.booleans())
+def test_the_soil_places_a_leaning_crop_and_ties_it_to_a_bare_field(rows_m, columns_m, sown):
+    match = find_shift([grown_field(2, (rows_m, columns_m), 0.15)], [grown_field(3, crop=sown)], CELL)
+    assert match.confidence >= LEAST_CONFIDENCE
+    assert match[:2] == pytest.approx((rows_m, columns_m), abs=0.01)
+
+
 @pytest.fixture(scope="module")
 def flights(tmp_path_factory):
     field = Field(plots=6, columns=3, plot_length=4, margin=2, lai=(0.2, 0.6), height=0.2)
@@ -97,6 +117,8 @@ def test_real_potato_flights(real_data, tmp_path):
     planted.write_bytes(closed.read_bytes())
     with rasterio.open(planted, "r+") as file:
         file.transform = moved(file.transform, 0.3 / file.res[0], 0)
-    before, after = shift(closed, young), shift(planted, young)
-    assert (after.east_m - before.east_m, after.north_m - before.north_m) == pytest.approx((0.3, 0), abs=0.07)
-    assert not shift(closed, bare).known
+    before, after = shift(closed, bare), shift(planted, bare)
+    assert (after.east_m - before.east_m, after.north_m - before.north_m) == pytest.approx(
+        (0.3, 0), abs=0.005
+    )
+    assert np.hypot(*astuple(shift(young, bare))[:2]) < 0.03

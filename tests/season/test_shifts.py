@@ -45,15 +45,18 @@ def test_shifts_add_up_through_a_neighbouring_date_or_are_given_by_the_user(seas
     for align, expected in ((None, [0, 0.25, 0.5, 0, -1]), (False, [0, 0, 0, 0, -1])):
         result = uavlai.season(file, align=align)
         assert moves(result) == expected
-        assert any(f"{DATES[3]}: the shift could not" in note for note in result.run["notes"]) == (
-            align is None
-        )
+        assert any(f"{DATES[3]}: the shift from" in note for note in result.run["notes"]) == (align is None)
     assert result.flights["shift_error_m"][:3].tolist() == [0, 0.05, 0.071]
 
 
 def test_a_shift_within_its_error_is_not_applied_and_is_flagged_if_it_is_large(season):
     result = uavlai.season(season(0.06, 0.15, 0.4, error=0.2))
     assert moves(result) == [0, 0, 0, 0.4] and doubts(result) == [False, False, True, False]
+
+
+def test_a_flight_that_matches_no_other_is_flagged_until_the_user_places_it(season):
+    assert doubts(uavlai.season(season(0, None))) == [False, False, True]
+    assert not any(doubts(uavlai.season(season(0, None, given={2: 0}))))
 
 
 def test_a_first_flight_that_stands_apart_is_flagged_until_the_user_decides(season):
@@ -72,7 +75,7 @@ def test_shifts_outlast_the_flight_that_they_were_measured_against(season, tmp_p
 
 @pytest.mark.parametrize(
     ("steps", "flagged"),
-    [((0, 0.3, -0.3), [3]), ((0.3,), [1, 2]), ((0.06, 0.06), []), ((None, 0.3), [2, 3])],
+    [((0, 0.3, -0.3), [3]), ((0.3,), [1, 2]), ((0.06, 0.06), []), ((None, 0.3), [1, 2, 3])],
 )
 def test_flights_that_cannot_be_tied_to_the_first_are_checked_against_each_other(season, steps, flagged):
     file = season(None, *steps, error=0.09)

@@ -9,6 +9,7 @@ from statsmodels.stats.anova import anova_lm
 from trial_files import split_plot, with_polygons
 
 import uavlai
+from benchmarks.trials import factorial_trial
 
 FACTORIAL = {"treatment": "rate,cultivar", "replicate": "rep", "traits": "value"}
 PLACED = FACTORIAL | {"row": "row", "column": "col"}
@@ -24,7 +25,7 @@ def mean_squares(table, formula):
 def test_complete_blocks_give_the_type_three_tests(lost):
     table = split_plot(whole_spread=0).drop(lost)
     fit = ols("value ~ C(rep, Sum) + C(rate, Sum) * C(cultivar, Sum)", table).fit()
-    result = uavlai.trial(table, **FACTORIAL)
+    result = uavlai.trial(table, whole_plot="none", **FACTORIAL)
     np.testing.assert_allclose(result.tests[["df", "f", "p"]], anova_lm(fit, typ=3).iloc[2:5, 1:], 1e-7)
     np.testing.assert_allclose(result.tests["error_df"], fit.df_resid)
 
@@ -98,8 +99,39 @@ def test_plots_that_were_randomised_singly_have_no_whole_plots():
 
 
 def test_undeclared_whole_plots_without_positions_are_flagged():
-    flags = [uavlai.trial(split_plot(0, spread), **FACTORIAL).tests["qc_flags"][0] for spread in (0, 2)]
+    tables = (split_plot(0, spread)[["rep", "rate", "cultivar", "value"]] for spread in (0, 2))
+    ordered = (table.sort_values(["rep", "rate"]) for table in tables)
+    flags = [uavlai.trial(table, **FACTORIAL).tests["qc_flags"][0] for table in ordered]
     assert flags == ["", "whole_plots_suspected"]
+
+
+def test_whole_plots_are_found_from_the_order_of_a_field_book_but_not_of_a_sorted_one():
+    book = factorial_trial(3, 4, 4, True, np.random.default_rng(0)).drop(columns=["row", "col"])
+    book = book.assign(plot_id=book.index + 1, value=np.random.default_rng(1).normal(size=len(book)))
+
+    def error_df(table, **options):
+        return round(uavlai.trial(table, treatment="a,b", replicate="rep", **options).tests["error_df"][0])
+
+    ordered = book.sort_values(["rep", "a", "b"])
+    assert error_df(book) == error_df(ordered) == 6
+    assert error_df(ordered.drop(columns="plot_id")) == error_df(book, whole_plot="none") == 33
+
+
+def test_an_effect_that_whole_plots_would_explain_is_flagged_until_the_user_says():
+    table = pd.DataFrame(np.indices((3, 2, 4)).reshape(3, -1).T, columns=["rep", "a", "b"])
+    # Sums of squares: 6 for a, 1 for replicates by a, and 4 left. F is 16.8 on 14 df, but 12 on 2.
+    sign = 2 * table["a"] - 1
+    table["value"] = sign / 2 + (table["rep"] - 1) * (sign / 4 + (-1) ** table["b"] / 2)
+    options = {"treatment": "a,b", "replicate": "rep"}
+    tests = uavlai.trial(table, **options).tests
+    assert tests["f"][0] == pytest.approx(16.8)
+    assert tests["qc_flags"].tolist() == ["whole_plots_suspected", "", ""]
+    assert not uavlai.trial(table, whole_plot="none", **options).tests["qc_flags"].any()
+
+
+def test_a_level_called_na_is_kept_if_it_has_its_full_share_of_plots():
+    table = split_plot().astype({"rate": str}).replace({"rate": {"40": "NA"}})
+    assert "NA" in set(uavlai.trial(table, **FACTORIAL).means["rate"])
 
 
 def test_a_treatment_that_covers_whole_replicates_is_tested_against_them():

@@ -37,7 +37,7 @@ _MOST_LINES, _MOST_DRAWN, _BEST = 20, 6, 3
     "--whole-plot",
     metavar="COLUMN,...",
     multiple=True,
-    help="In a split plot, the factors on whole plots. Default: found from the blocks and positions.",
+    help="In a split plot, the factors on whole plots, or none. Default: found from the layout.",
 )
 @click.option("--no-spatial", is_flag=True, help="Ignore the positions: fit no trend, rows or columns.")
 @output_option(".gpkg, .xlsx, .csv or .parquet.", "trial.gpkg")

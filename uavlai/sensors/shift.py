@@ -25,6 +25,7 @@ _PATCH_M = 14.0
 _MARGIN_M = 2.0  # Field edges, tracks and border rows change least over a season.
 _PATCH_PIXELS = 8_000_000
 _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
+_LEAST_WEIGHT = 1e-3  # of a sample. A cell that has less got it by rounding.
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,14 @@ def _match(sources: list[Picture], plots: gpd.GeoDataFrame) -> Match:
     patches = gpd.GeoSeries(
         _patches(outlines, int(np.clip(affordable, _FEWEST_PATCHES, _MOST_PATCHES))), crs=crs
     )
-    grid = PatchGrid(patches, cell_m)
+    grids = [PatchGrid(patches, cell_m, source.anchor) for source in sources]
     moved, fixed = (
-        [sums[1:] / np.where(sums[0] > 0, sums[0], np.nan) for sums in source.sums(grid)]
-        for source in sources
+        [sums[1:] / np.where(sums[0] > _LEAST_WEIGHT, sums[0], np.nan) for sums in source.sums(grid)]
+        for source, grid in zip(sources, grids, strict=True)
     )
-    return find_shift(moved, fixed, cell_m)
+    match = find_shift(moved, fixed, cell_m)
+    east, north = (grids[0].offset_m - grids[1].offset_m).tolist()
+    return match._replace(rows_m=match.rows_m + north, columns_m=match.columns_m + east)
 
 
 def _patches(outlines: np.ndarray, count: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import geopandas as gpd
 import numpy as np
 
+from uavlai.readers.crs import metric_crs
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
@@ -19,26 +20,33 @@ from uavlai.settings import Settings
 
 
 class PatchGrid:
-    """Cells over equal patches in a metric CRS. Rows run north."""
+    """Cells over equal patches in a metric CRS. Rows run north.
 
-    def __init__(self, patches: gpd.GeoSeries, cell_m: float) -> None:
-        self.patches, self.cell_m, self._bounds = patches, cell_m, patches.bounds.to_numpy()
-        west, south, east, north = self._bounds[0]
-        self.shape = (int((north - south) / cell_m) + 2, int((east - west) / cell_m) + 2)
+    A cell's centre lies on `anchor`, so that a mosaic gives the same cells wherever it is placed. They lie
+    `offset_m` east and north of those of any grid without an anchor.
+    """
+
+    def __init__(self, patches: gpd.GeoSeries, cell_m: float, anchor: tuple[float, float] = (0, 0)) -> None:
+        self.patches, self.cell_m, self.offset_m = patches, cell_m, np.mod(anchor, cell_m)
+        bounds = patches.bounds.to_numpy()
+        self._corners = (bounds[:, :2] // cell_m - 1) * cell_m + self.offset_m
+        west, south, east, north = bounds[0]
+        self.shape = (int((north - south) / cell_m) + 4, int((east - west) / cell_m) + 4)
 
     def sums(self, patch: int, x: np.ndarray, y: np.ndarray, values: np.ndarray) -> np.ndarray:
         from uavlai.methods.alignment.shift import grid_sums
 
-        west, south = self._bounds[patch, :2]
+        west, south = self._corners[patch]
         return grid_sums((y - south) / self.cell_m, (x - west) / self.cell_m, values, self.shape)
 
 
 class Picture(NamedTuple):
-    """One sensor of one flight. `sums` gives its `PatchGrid.sums` on each patch."""
+    """One sensor of one flight: its `PatchGrid.sums` on each patch and, as `anchor`, a pixel's centre."""
 
     pixel_m: float
     plots_covered: np.ndarray
     sums: Callable[[PatchGrid], list[np.ndarray]]
+    anchor: tuple[float, float] = (0, 0)
 
 
 class ShiftChannel(NamedTuple):
@@ -74,9 +82,10 @@ class ShiftChannel(NamedTuple):
             mosaic = opened.mosaic
             pixel_m = max(max(raster.pixel_size_m) for raster in mosaic.rasters)
             covered = np.any([placed.touching for placed in mosaic.placements], axis=0)
-            return Picture(
-                pixel_m, covered, partial(_raster_sums, mosaic, partial(channels, opened), settings)
-            )
+            first, middle = mosaic.rasters[0], np.array([0.5])
+            (x,), (y,) = move_points(*apply(first.transform, middle, middle), first.crs, metric_crs(plots))
+            sums = partial(_raster_sums, mosaic, partial(channels, opened), settings)
+            return Picture(pixel_m, covered, sums, (x, y))
 
         return cls(picture, own_position)
 

@@ -29,7 +29,7 @@ TRIAL_FLAGS = {
     ALL_CENSORED: "The flights saw none of these plots reach this stage, so the value is a rough guess.",
     EMPTY_CELLS: "A combination of levels has no plot, and was estimated from its main effects.",
     ONE_AREA: "Each level of a factor lies in one part of the field, so its effect may be that of the soil.",
-    HIDDEN_WHOLE_PLOTS: "A factor's plots in a replicate err together. If they were one, use --whole-plot.",
+    HIDDEN_WHOLE_PLOTS: "This would differ if the trial was a split plot. Say which with --whole-plot.",
 }
 _OF_DESIGN = (EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS)
 _FEWEST_VALUES = 4
@@ -151,10 +151,10 @@ class Analysis:
         self, result: TraitResult, effects: treatments.TreatmentEffects, rows: "_Rows", flags: list[str]
     ) -> list[str]:
         assert self.factorial
-        suspects, test_flags = self.factorial.hidden_whole_plots(effects.fit), []
-        for effect, means in zip(self.factorial.effects, effects.means, strict=True):
+        doubts, test_flags = self.factorial.doubtful_effects(effects), []
+        for effect, means, doubtful in zip(self.factorial.effects, effects.means, doubts, strict=True):
             raised = [ONE_AREA] * bool(set(effect.factors) & set(self.design.one_area))
-            raised += [HIDDEN_WHOLE_PLOTS] * bool(suspects)
+            raised += [HIDDEN_WHOLE_PLOTS] * bool(doubtful)
             table = rows.grouped(effect.groups, flags + raised)
             table.loc[effect.filled, FLAGS] = [
                 join_flags([old, EMPTY_CELLS]) for old in table[FLAGS][effect.filled]

@@ -26,7 +26,7 @@ class Design:
 
     `positions` are rows and columns (plots x 2), or None for no trend. `whole_plots` codes, for each set of
     factors that was applied to groups of plots, those groups. The levels of a factor in `one_area` each
-    lie in one part of the field.
+    lie in one part of the field. With `whole_plots_unsure`, nothing shows whether there were any.
     """
 
     factors: pd.DataFrame
@@ -37,6 +37,7 @@ class Design:
     positions: np.ndarray | None = None
     whole_plots: Mapping[tuple[str, ...], np.ndarray] = field(default_factory=dict)
     one_area: tuple[str, ...] = ()
+    whole_plots_unsure: bool = False
 
     def __len__(self) -> int:
         return len(self.factors)

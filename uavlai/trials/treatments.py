@@ -151,15 +151,16 @@ class Factorial:
             lsd = (error * stdtrit(df, 1 - TEST_LEVEL / 2)).mean()
         return (*estimates.test(effect.hypothesis), lsd)
 
-    def hidden_whole_plots(self, fit: Solution) -> list[str]:
-        """Factors whose plots in a replicate err together, as if they had been whole plots.
+    def doubtful_effects(self, effects: TreatmentEffects) -> list[bool]:
+        """Which effects may be wrong because whole plots went undeclared, where the layout cannot tell.
 
-        Where there are positions, the layout has already told.
+        All are if a factor's plots in a replicate plainly err together. Otherwise a factor's own is if it
+        would no longer be significant, had it been on whole plots.
         """
-        design, suspects = self.design, []
-        if design.positions is not None or design.whole_plots or len(design.compared) < 2:
-            return []
-        for name in design.compared:
+        design, fit, doubtful = self.design, effects.fit, [False] * len(self.effects)
+        if not design.whole_plots_unsure or len(design.compared) < 2:
+            return doubtful
+        for number, name in enumerate(design.compared):  # The main effects come first.
             groups = indicators(design.codes(design.replicate or design.block, name))
             if groups.shape[1] > _MOST_SIGNED_LEVELS:
                 continue
@@ -167,11 +168,16 @@ class Factorial:
             sizes, vectors = np.linalg.eigh(groups.T @ projected)
             kept = sizes > 1e-8
             scores = vectors[:, kept].T @ projected.T @ fit.response.values
+            # The sum of squares of replicates by this factor, in units of the residual variance.
             share = (scores**2 / sizes[kept, None]).sum(axis=0).mean() / fit.variance
             df, rest = kept.sum(), fit.model.residual_df - kept.sum()
-            if df and rest and fdtrc(df, rest, share / df / ((df + rest - share) / rest)) < _SUSPICION_LEVEL:
-                suspects.append(name)
-        return suspects
+            if not (df and rest):
+                continue
+            if fdtrc(df, rest, share / df / ((df + rest - share) / rest)) < _SUSPICION_LEVEL:
+                return [True] * len(self.effects)
+            test = effects.tests.iloc[number]
+            doubtful[number] = test["p"] < TEST_LEVEL <= fdtrc(test["df"], df, test["f"] * df / share)
+        return doubtful
 
 
 def _is_covariance(fit: Solution) -> bool:

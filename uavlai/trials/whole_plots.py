@@ -1,7 +1,8 @@
 """Find the factors that were applied to groups of plots, as in a split-plot or strip-plot trial.
 
 Such a factor has fewer true replicates than plots, and testing it against the plots' error would find
-effects that are not there. The evidence is the layout: its plots lie side by side.
+effects that are not there. The evidence is the layout: its plots lie side by side, or
+follow each other in the field book.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,11 +28,12 @@ def subsets(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
         yield from combinations(names, size)
 
 
-def with_whole_plots(design: Design, stated: Sequence[str] = ()) -> Design:
+def with_whole_plots(design: Design, stated: Sequence[str] | None, order: np.ndarray) -> Design:
     """The design with its `whole_plots` and `one_area`.
 
-    `stated` names the columns that, with the replicate, make the whole plots. Otherwise blocks that each
-    hold one level of a treatment are whole plots, and so are groups of neighbouring plots.
+    `stated` names the columns that, with the replicate, make the whole plots; there may be none. If it is
+    None, groups of neighbouring plots are whole plots. Without positions, neighbours are those that follow
+    each other in `order`. Blocks that each hold one level of a treatment always are whole plots.
     """
     found: dict[tuple[str, ...], np.ndarray] = {}
     blocks = design.codes(design.replicate, design.block)
@@ -41,12 +43,16 @@ def with_whole_plots(design: Design, stated: Sequence[str] = ()) -> Design:
     if stated:
         found[tuple(stated)] = renumbered(replicates, design.codes(*stated))
     if design.positions is None:
-        return replace(design, whole_plots=found)
+        for names in subsets(design.compared) if stated is None and len(design.compared) > 1 else ():
+            levels = design.codes(*names)
+            if not found.keys() & {names} and _listed_as_whole_plots(replicates[order], levels[order]):
+                found[names] = renumbered(replicates, levels)
+        return replace(design, whole_plots=found, whole_plots_unsure=stated is None and not found)
 
     lines = line_numbers(design.positions)
     pairs = _neighbours(lines)
     one_area = tuple(name for name in design.compared if _lie_together(design.codes(name), pairs))
-    for names in () if stated else subsets(design.compared):
+    for names in subsets(design.compared) if stated is None else ():
         levels = design.codes(*names)
         if replicates.any():
             groups = renumbered(replicates, levels)
@@ -56,6 +62,18 @@ def with_whole_plots(design: Design, stated: Sequence[str] = ()) -> Design:
         if not known and _lie_together(groups, pairs):
             found.setdefault(names, groups)
     return replace(design, whole_plots=found, one_area=one_area)
+
+
+def _listed_as_whole_plots(replicates: np.ndarray, levels: np.ndarray) -> bool:
+    """Whether each level's plots in a replicate follow each other, and not because the list was sorted."""
+    groups, places = renumbered(replicates, levels), np.arange(len(levels))
+    if not _lie_together(groups, [np.array([places[:-1], places[1:]])]):
+        return False
+    starts = np.full((replicates.max() + 1, levels.max() + 1), np.nan)
+    starts[replicates, levels] = places
+    # Sorting gives the levels one order in all replicates, and drawing lots does not.
+    earlier = np.any([row[:, None] < row for row in starts], axis=0)
+    return bool((earlier & earlier.T).any())
 
 
 def _neighbours(lines: np.ndarray) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ has grown, its outline matches at every shift that makes the two outlines touch,
 ring instead of a peak. The shift is therefore the centre of symmetry, not the highest point.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from scipy import fft, ndimage
 
 from uavlai.compiled import kernel
 from uavlai.methods.alignment.centre import Pairs, centre_of_symmetry, centre_with_error
+from uavlai.methods.alignment.grain import match_grain
 
 LARGEST_SHIFT_M = 8.0
 LEAST_CONFIDENCE = 0.95
@@ -36,6 +38,11 @@ _LEAST_ERROR_M = 0.05
 # The shadows of ridges, clods and seedlings move about this far between morning and afternoon.
 _SHADOW_ERROR_M = 0.1
 _VAGUE_M = 0.15  # Three times the error of a sharp peak.
+# The soil's grain is believed on its own if its peak is this many times as high as the next. By chance, the
+# highest of some ten thousand peaks leads by about 6 %.
+_LEAST_LEAD = 1.5
+_LEAN_M = 0.2  # Wind may move a whole canopy this far against its soil.
+_GRAIN_ERROR_M = 0.025  # The shadows of clods move about this far between real flights.
 
 
 class Match(NamedTuple):
@@ -82,16 +89,34 @@ def _spread(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, sums: np.
 def find_shift(moved: Sequence[np.ndarray], reference: Sequence[np.ndarray], cell_m: float) -> Match:
     """The one shift that fits all pairs of patches, each (channels, rows, columns) with NaN for no data.
 
+    The soil's grain is the most exact, and is used if it is beyond doubt or if the crop bears it out.
+    """
+    patches = [
+        (a, b)
+        for a, b in zip(moved, reference, strict=True)
+        if np.isfinite(a).all(axis=0).any() and np.isfinite(b).all(axis=0).any()
+    ]
+    if not patches:
+        return Match()
+    crop = _crop_match([(_texture(a, cell_m), _texture(b, cell_m)) for a, b in patches], cell_m)
+    if len(patches[0][0]) == 1:  # Heights alone show no grain.
+        return crop
+    known, near_m = crop.confidence >= LEAST_CONFIDENCE, max(crop.error_m, _LEAN_M)
+    for channel, grain in enumerate(match_grain(patches, cell_m, LARGEST_SHIFT_M)):
+        # Colour comes first, as shadows leave it alone. But it is faint, and a weak peak of it is inexact.
+        clear = grain.lead > (1 if known and channel else _LEAST_LEAD)
+        if clear and (not known or math.dist(grain.shift_m, crop[:2]) <= near_m):
+            rows_m, columns_m = grain.shift_m.tolist()
+            return Match(rows_m, columns_m, 1.0, max(_GRAIN_ERROR_M, cell_m / 3))
+    return crop
+
+
+def _crop_match(pairs: Pairs, cell_m: float) -> Match:
+    """The shift by the whole picture, in which the crop counts most.
+
     Shadows move with the sun and not with the field. So the first channel, which they should not change,
     is trusted alone where it can be, and the others only fill in, as on bare soil.
     """
-    pairs = [
-        (_texture(a, cell_m), _texture(b, cell_m))
-        for a, b in zip(moved, reference, strict=True)
-        if np.isfinite(a).any() and np.isfinite(b).any()
-    ]
-    if not pairs:
-        return Match()
     unshaded = [(a[[0, -1]], b[[0, -1]]) for a, b in pairs]
     start, confidence = _best_shift(unshaded, cell_m)
     tries = [(unshaded, _LEAST_ERROR_M)]

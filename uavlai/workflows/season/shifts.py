@@ -45,9 +45,7 @@ def find_shifts(
             unknown.append(unlocated)
 
     def task(flight: Group, reference: Group, most: int | None = None) -> Task:
-        located = [item.sensor for item in reference if item.location.shift]
-        offered = located or [item.sensor for item in reference]
-        shared = comparable([item.sensor for item in flight], offered)[:most]
+        shared = _shared(flight, [item for item in reference if item.location.shift] or reference)[:most]
         sides = [[item for item in side if item.sensor in shared] for side in (flight, reference)]
         paths = [{item.sensor: item.paths for item in side} for side in sides]
         return Task(
@@ -63,7 +61,8 @@ def find_shifts(
     for flight, tried, answer in zip(unknown, direct, runner.run(direct), strict=True):
         _adopt(flight, _located(flights[0], answer))
         before = [other for other in flights if other[0].flight.day < flight[0].flight.day]
-        nearest = [other for other in before if other[0].location.shift][-1]
+        located = [other for other in before if other[0].location.shift]
+        nearest = ([other for other in located if _shared(flight, other)] or located)[-1]
         vague = flight[0].location.shift is None or flight[0].location.error_m >= NOTABLE_SHIFT_M
         if vague and (again := task(flight, nearest)).key != tried.key:
             _adopt(flight, _located(nearest, runner.run([again])[0]))
@@ -104,7 +103,11 @@ def _chains(flights: Sequence[Group], steps: Sequence[Shift]) -> list[list[tuple
 
 
 def _doubt_strays(chain: Sequence[tuple[Group, Location]]) -> None:
-    """Flag each flight that surely lies apart from half of its run or more."""
+    """Flag each flight that surely lies apart from half of its run or more, or that matches no other."""
+    # Sensors that cannot show a shift at all leave the plots to the user.
+    if len(chain) == 1 and _shared(alone := chain[0][0], alone):
+        for item in alone:
+            item.location = item.location._replace(doubtful=True)
     for rank, (flight, own) in enumerate(chain):
         apart = []
         for other_rank, (other_flight, other) in enumerate(chain):
@@ -117,6 +120,10 @@ def _doubt_strays(chain: Sequence[tuple[Group, Location]]) -> None:
         if 2 * len(apart) >= len(chain):
             for item in flight:
                 item.location = Location(note=apart[0], doubtful=True)
+
+
+def _shared(flight: Group, other: Group) -> list[str]:
+    return comparable([item.sensor for item in flight], [item.sensor for item in other])
 
 
 def _judged(location: Location, align: bool) -> Location:

@@ -23,13 +23,13 @@ _FEWEST_PLOTS_FOR_TREND = 20
 
 
 class Roles(NamedTuple):
-    """The columns of the design, as the user names them."""
+    """The columns of the design, as the user names them. `whole_plot` is None unless the user says."""
 
     genotype: str | None
     treatments: list[str]
     replicate: str | None
     block: str | None
-    whole_plot: list[str]
+    whole_plot: list[str] | None
     row: str | None
     column: str | None
 
@@ -44,7 +44,7 @@ class Roles(NamedTuple):
             )
         if len({name.lower() for name in (*compared, self.replicate or "")}) <= len(compared):
             raise InputError("Genotype, treatments and replicate each need a column of their own.")
-        others = (self.replicate, self.block, *self.whole_plot, self.row, self.column)
+        others = (self.replicate, self.block, *(self.whole_plot or ()), self.row, self.column)
         return list(dict.fromkeys([*compared, *filter(None, others)]))
 
     def spelt_as(self, found: dict[str, str]) -> "Roles":
@@ -67,8 +67,8 @@ class Layout(NamedTuple):
 def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
     """The design. Plots without a genotype, treatment or position are left out, with a note."""
     compared = [*filter(None, [roles.genotype]), *roles.treatments]
-    names = dict.fromkeys([*compared, *filter(None, (roles.replicate, roles.block)), *roles.whole_plot])
-    labels = plots.table[list(names)].astype(object).mask(lambda table: table.isin(_BLANK))
+    names = filter(None, (*compared, roles.replicate, roles.block, *(roles.whole_plot or ())))
+    labels = plots.table[list(dict.fromkeys(names))].astype(object).apply(_without_blanks)
     source, positions = _positions(plots, roles) if spatial else (None, None)
     lacking = labels[compared].isna()
     if positions is not None:
@@ -90,12 +90,20 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
         roles.block,
         None if positions is None else positions[used],
     )
-    design = with_whole_plots(design, roles.whole_plot)
+    order = np.argsort([natural_order(name) for name in plots.ids[used]], kind="stable")
+    design = with_whole_plots(design, roles.whole_plot, order)
     if reason := _why_no_trend(design):
         plots.notes.append(f"No trend was fitted, as {reason}.")
         design, source = replace(design, positions=None), None
     _remark(plots, design, spatial and positions is None)
     return Layout(design, used, source)
+
+
+def _without_blanks(labels: pd.Series) -> pd.Series:
+    """`NA` is a name, and no blank, if it has as many plots as the other levels usually have."""
+    counts = labels[~labels.isin(_BLANK)].value_counts()
+    named = len(counts) > 0 and (labels == "NA").sum() == counts.median()
+    return labels.mask(labels.isin(_BLANK) & ~((labels == "NA") & named))
 
 
 def _why_no_trend(design: Design) -> str:
@@ -180,7 +188,8 @@ def _remark(plots: Plots, design: Design, unplaced: bool) -> None:
         )
     for names, groups in design.whole_plots.items():
         plots.notes.append(f"{' by '.join(names)} was analysed as applied to {groups.max() + 1} whole plots.")
-    if design.positions is None and len(design.compared) > 1 and not design.whole_plots:
+    if design.whole_plots_unsure and len(design.compared) > 1:
         plots.notes.append(
-            "Each plot was taken to be treated on its own. For a split plot, give --whole-plot."
+            "Each plot was taken to be treated on its own. If so, give --whole-plot none; "
+            "for a split plot, name the factor there."
         )

@@ -68,7 +68,8 @@ def trial(
         Up to four factors, which are crossed with each other and with the genotype.
     whole_plot : str or list of str, optional
         In a split plot, the factors that were applied to whole plots, or the column that names those. By
-        default they are found from the blocks and the positions.
+        default they are found from the blocks and the plots' positions or order. ``"none"`` says that every
+        plot was treated on its own.
     spatial : bool
         False ignores the positions, and fits no trend, rows or columns.
     progress : callable, optional
@@ -97,7 +98,8 @@ def trial(
     >>> result.traits["heritability"].round(3).item()
     0.991
     """
-    roles = Roles(genotype, _listed(treatment), replicate, block, _listed(whole_plot), row, column)
+    whole = [name for name in _listed(whole_plot) if name.lower() != "none"] if whole_plot else None
+    roles = Roles(genotype, _listed(treatment), replicate, block, whole, row, column)
     plots = read_trial_plots(table, truth, roles.names())
     roles = roles.spelt_as(plots.found)
     layout = trial_layout(plots, roles, spatial)
