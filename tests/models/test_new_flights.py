@@ -12,7 +12,9 @@ from models_files import DATES, NM, trial_features, trial_table
 
 import uavlai
 from uavlai import InputError
+from uavlai.models.data.dataset import Dataset
 from uavlai.models.validation import recalibration
+from uavlai.models.validation.flight_lines import fit_flight_lines, on_flight_lines
 from uavlai.models.validation.intervals import Interval
 from uavlai.models.validation.scores import r2_within_dates
 
@@ -140,6 +142,90 @@ def test_a_model_knows_how_its_features_were_made(tmp_path, caplog):
     assert "other_conditions" not in colour.predict(flight(1, dtm=True, camera="two")[0]).flag_counts()
 
 
+def test_a_csv_gives_away_its_terrain_model_bands_and_pixel_size(tmp_path, caplog):
+    def as_csv(seed, dtm=False, nm="720", **change):
+        features, truth = flight(seed, dtm, **change)
+        quality = {"qc_lidar_ground_seen": 0.5, "qc_hsi_pixels": 900} | (
+            {"qc_lidar_dtm_offset": 0} if dtm else {}
+        )
+        features.table = features.table.assign(hsi_ndvi=features.table["lidar_cover"], **quality)
+        features.layers["band_mean"] = features.layers["band_mean"].rename(columns={"720": nm})
+        return features, truth, features.save(tmp_path / f"{seed}.csv", overwrite=True)
+
+    features, truth, csv = as_csv(0)
+    of_result, of_csv = (
+        uavlai.train(table, truth=truth, target="lai", model="ridge", features="rgb_*,lidar_*,hsi_*")
+        for table in (features, csv)
+    )
+    for models, change, words in (
+        ((of_result, of_csv), {}, ""),
+        ((of_result, of_csv), {"dtm": True}, "with a terrain model"),
+        ((of_result, of_csv), {"nm": "735"}, "from bands at 450 540 630 735"),
+        ((of_result,), {"pixels": 1000}, "at 10 cm pixels"),
+    ):
+        for model in models:
+            flagged = model.predict(as_csv(1, **change)[2])["qc_flags"].str.contains("other_conditions")
+            assert (flagged == bool(change)).all() and words in caplog.text
+    other_plots = pd.read_csv(tmp_path / "1.csv").eval("plot_id = plot_id + 100")
+    assert not of_result.predict(other_plots)["qc_flags"].str.contains("other_conditions").any()
+
+
+def lit_differently(seed, plots=20):
+    """Each flight's light adds its own error to the only feature, which no regression on it can undo."""
+    table = trial_table(plots, seed)[["plot_id", "date", "lai", "biomass"]]
+    light = table["date"].map(dict(zip(DATES, [0.6, -0.6, 0.5, -0.5], strict=True)))
+    return table.assign(
+        rgb_g=table.pop("biomass") / 100 + light, plot_id=f"{seed}-" + table["plot_id"], site="Hill"
+    )
+
+
+@pytest.fixture(scope="module")
+def by_flight(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "m.uavlai"
+    return uavlai.load_model(uavlai.train(lit_differently(0), target="lai").save(path))
+
+
+def test_more_plots_of_the_training_flights_gain_from_their_readings(by_flight):
+    new = lit_differently(1, plots=100)
+    dated, undated = by_flight.predict(new), by_flight.predict(new.drop(columns="date"))
+    errors = [table.eval("(lai - lai_pred) ** 2").mean() ** 0.5 for table in (dated, undated)]
+    assert errors[0] < 0.25 and errors[1] > 0.45
+    assert by_flight.scores["rmse"] == pytest.approx(errors[0], rel=0.25)
+    for table in (dated, undated):
+        assert 0.82 < table.eval("lai_low <= lai <= lai_high").mean() < 0.98
+    np.testing.assert_allclose(by_flight.predict(new.drop(columns="site"))[VALUES], dated[VALUES])
+    np.testing.assert_allclose(by_flight.predict(new.assign(site="Vale"))[VALUES], undated[VALUES])
+
+
+def test_flights_are_not_calibrated_without_cause(model):
+    assert not model.summary["calibrated_flights"]
+    assert not uavlai.train(lit_differently(0), target="lai", group="date").summary["calibrated_flights"]
+
+
+@settings(max_examples=20)
+@given(st.floats(-3, 3), st.floats(-1, 3), st.integers(0, 10**6))
+def test_a_flights_line_keeps_the_order_of_its_plots_and_leaves_far_ones_alone(offset, gain, seed):
+    random, dates = np.random.default_rng(seed), np.repeat(["a", "b"], 15)
+    predicted = random.normal(size=30)
+    y = gain * predicted + offset * (dates == "a") + random.normal(0, 0.1, 30)
+    data = Dataset(pd.DataFrame({"x": predicted}), y, "y", pd.DataFrame({"date": dates}))
+    lines = fit_flight_lines(data, pd.DataFrame({"row": range(30), "observed": y, "predicted": predicted}))
+    grid = np.linspace(-40, 40, 400)
+    corrected, share = on_flight_lines(lines, grid, np.full(400, "a"), np.full(400, ""))
+    assert (np.diff(corrected) > 0).all()
+    assert (corrected[[0, -1]] == grid[[0, -1]]).all() and not share[[0, -1]].any()
+
+
+def test_a_model_without_skill_flags_its_predictions_until_it_is_recalibrated():
+    noise, new = (
+        uavlai.train(trial_table(), target="lai", model="ridge", features="rgb_r"),
+        trial_table(seed=1),
+    )
+    assert noise.predict(new)["qc_flags"].str.contains("little_skill").all()
+    mended = noise.predict(new.drop(columns="lai"), truth=new[["plot_id", "date", "lai"]][::6])
+    assert not mended["qc_flags"].str.contains("little_skill").any()
+
+
 @pytest.fixture(scope="module")
 def site():
     """One flight of 200 plots, whose LAI is higher than the model's trials had for the same features."""
@@ -181,7 +267,7 @@ def test_a_slip_or_another_unit_in_the_readings_flags_every_row(model, site, fac
 @given(st.integers(0, 10**6), st.integers(2, 6))
 def test_a_read_row_is_predicted_as_if_its_reading_were_left_out(seed, count):
     random = np.random.default_rng(seed)
-    places = random.normal(size=(12, 3)), *random.integers(2, size=(2, 12))
+    places = random.normal(size=(12, 3)), *random.integers(2, size=(3, 12))
     rows = recalibration.NewRows(random.normal(size=12), random.uniform(0.5, 2, 12), *places)
     read, readings = np.arange(count), random.normal(1, 2, count)
     with_it, without = rows.recalibrated(read, readings), rows.recalibrated(read[1:], readings[1:])

@@ -1,6 +1,6 @@
 """A trained model: everything that the model file holds."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from uavlai.models.data.season_table import Schedule
 from uavlai.models.estimators.functions import IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
+from uavlai.models.validation.flight_lines import FlightLine, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import scores_by_date
@@ -21,12 +22,12 @@ _MOST_DATES_NAMED = 6
 
 
 class Estimates(NamedTuple):
-    """One value per row. A row without any predictor has NaN, and counts as outside."""
+    """One value per row. A row without any predictor has NaN, and an infinite `novelty`."""
 
     predicted: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    outside: np.ndarray
+    novelty: np.ndarray
     in_training: np.ndarray
 
 
@@ -35,8 +36,8 @@ class Trained:
     """`settings` are the extraction settings by sensor prefix; `least` and `most` the trait's limits.
 
     `plots` and `dates` name the training rows. `probe` holds a few of them and `probe_answers` their
-    predictions, which are made again and compared on loading. Format 1 had no `signatures`. The rest is as
-    in `Dataset`.
+    predictions, which are made again and compared on loading. Format 1 had no `signatures`. A row on one of
+    the `flight_lines` has the `flight_interval`. The rest is as in `Dataset`.
     """
 
     name: str
@@ -65,6 +66,8 @@ class Trained:
     plot_size_m: list[float] | None
     schedule: Schedule | None
     signatures: Signatures | None
+    flight_lines: list[FlightLine] = field(default_factory=list)
+    flight_interval: Interval | None = None
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -97,15 +100,22 @@ class Trained:
                 if isinstance(m.function, IndexForest)
                 for entry in m.function.ranking()
             ],
+            "calibrated_flights": [asdict(line) for line in self.flight_lines],
             "season": self.schedule and asdict(self.schedule),
             "applies_to": applies_to(self),
             **held_out_summary(self.held_out, self.plots, self.dates),
         }
 
-    def estimate(self, X: np.ndarray, named: np.ndarray | None = None, on_new_date: Any = False) -> Estimates:
+    def estimate(
+        self,
+        X: np.ndarray,
+        named: np.ndarray | None = None,
+        on_new_date: Any = False,
+        flights: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> Estimates:
         """`X` has the columns `predictors`, with NaN for gaps. `named` is as in `Signatures.find`.
 
-        A training row gets the values that it had while held out.
+        `flights` are the rows' dates and sites. A training row gets the values that it had while held out.
         """
 
         def assess(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -116,19 +126,30 @@ class Trained:
         predicted, novelty, filled = map(np.concatenate, zip(*chunks, strict=True))
         empty = np.isnan(X).all(axis=1)
         predicted[empty] = np.nan
-        ends = interval_ends(
-            predicted, self.interval.half_width(predicted, novelty, on_new_date), self.limits
-        )
-        values, outside = np.vstack([predicted, ends]), empty | ~(novelty <= 1)
+        half = self.interval.half_width(predicted, novelty, on_new_date)
+        if self.flight_interval and flights:
+            predicted, share = on_flight_lines(self.flight_lines, predicted, *flights)
+            predicted = np.clip(predicted, *self.limits)
+            half += share * (self.flight_interval.half_width(predicted, novelty) - half)
+        ends = interval_ends(predicted, half, self.limits)
+        values, novelty = np.vstack([predicted, ends]), np.where(empty | np.isnan(novelty), np.inf, novelty)
         if self.signatures is None:
-            return Estimates(
-                predicted, ends[0], ends[1], outside, ~outside & (named is not None and named[:, 0] >= 0)
-            )
+            known = (novelty <= 1) & (named is not None and named[:, 0] >= 0)
+            return Estimates(predicted, ends[0], ends[1], novelty, known)
         held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
         found = self.signatures.find(X, filled, named)
         known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
         values[:, known] = held_out.loc[found[known]].to_numpy().T
-        return Estimates(values[0], values[1], values[2], outside, known)
+        return Estimates(values[0], values[1], values[2], novelty, known)
+
+    def is_outside(self, estimates: Estimates, lenient: bool) -> np.ndarray:
+        """Which rows are unlike the training rows. One sound row in twenty is a little so.
+
+        With `lenient`, those pass whose wider interval allows for it, if predicted within the measured range.
+        """
+        observed, novelty, predicted = self.held_out["observed"], estimates.novelty, estimates.predicted
+        passes = (novelty < self.domain.far) & (observed.min() <= predicted) & (predicted <= observed.max())
+        return (novelty > 1) & ~(passes & lenient)
 
 
 def held_out_summary(

@@ -15,6 +15,9 @@ from uavlai.models.data.layout import PREFIXES, Layout
 from uavlai.models.data.limits import UNBOUNDED
 from uavlai.models.data.procedure import Procedure
 from uavlai.models.data.season_table import Schedule
+from uavlai.readers.tables.ids import as_ids
+from uavlai.readers.tables.names import loose
+from uavlai.readers.tables.truth import PLACES
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +76,10 @@ class Dataset:
         codes = group_codes(self.rows["plot_id"]) if "plot_id" in self.rows else None
         return codes if codes is not None and 0 < codes.max() < len(codes) - 1 else None
 
+    @cached_property
+    def sites(self) -> np.ndarray:
+        return site_labels(self.rows)
+
     @property
     def holds_out_environments(self) -> bool:
         """Whether the groups are dates, sites or blocks, and not plots or genotypes."""
@@ -121,6 +128,14 @@ class Dataset:
         if count == len(np.unique(self.groups)):
             return f"each {self.group} held out in turn ({count} folds)"
         return f"{count} folds grouped by {self.group}"
+
+
+def site_labels(table: pd.DataFrame) -> np.ndarray:
+    """Each row's site, from columns such as `site`, `field` and `trial`. Empty text without any."""
+    labels = pd.Series("", table.index, object)
+    for name in sorted((name for name in table if loose(name) in PLACES), key=loose):
+        labels += " " + as_ids(table[name]).fillna("")
+    return labels.str.strip().str.casefold().to_numpy(object)
 
 
 def group_codes(values: pd.Series) -> np.ndarray:

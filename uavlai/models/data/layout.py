@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from uavlai.columns import STD_PREFIX
+from uavlai.installed import own_packages
 
-SPECTRAL = "hsi"
+SPECTRAL = own_packages()["cube"].PREFIX
 NO_SENSOR = "other"
-PREFIXES = ("rgb", "lidar", SPECTRAL, "dsm")
+PREFIXES = tuple(package.PREFIX for package in own_packages().values())
 _BAND = re.compile(rf"(?:{STD_PREFIX})?(\d{{3,4}}(?:\.\d{{1,3}})?)")
 
 

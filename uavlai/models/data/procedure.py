@@ -1,17 +1,19 @@
 """How a model is validated. `--preset` is expanded here, once, into these choices."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from uavlai.errors import InputError
 
 NIR_FROM_NM = 745.0
 # Tables 3 and 6 of the potato study. Its text has lidar_plant_points where table 3 has lidar_volume.
-_POTATO_FEATURES = {
-    "rgb": ("r", "g", "b", "r_norm", "g_norm", "b_norm"),
-    "lidar": ("h50", "h75", "h90", "h95", "height_max", "volume", "cover", "pai"),
-    "hsi": ("ndvi", "evi2", "ci_rededge", "ci_green", "msr_rededge", "mtci"),
-}
+_POTATO_FEATURES = (
+    ("rgb_r", "rgb_g", "rgb_b", "rgb_r_norm", "rgb_g_norm", "rgb_b_norm"),
+    (
+        *("lidar_h50", "lidar_h75", "lidar_h90", "lidar_h95"),
+        *("lidar_height_max", "lidar_volume", "lidar_cover", "lidar_pai"),
+    ),
+    ("hsi_ndvi", "hsi_evi2", "hsi_ci_rededge", "hsi_ci_green", "hsi_msr_rededge", "hsi_mtci"),
+)
 
 
 class Procedure(NamedTuple):
@@ -35,8 +37,8 @@ class Procedure(NamedTuple):
     nir_from_nm: float = NIR_FROM_NM
     # Whether `compare` represents the cube by indices on searched bands instead of fixed ones.
     searched_indices: bool = False
-    # If given, the only default predictors of these sensors, besides the bands.
-    sensor_features: Mapping[str, tuple[str, ...]] = {}
+    # For some sensors, the only columns that are default predictors, besides the bands.
+    sensor_features: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
     def of(cls, preset: str | None, seed: int) -> "Procedure":
@@ -46,9 +48,10 @@ class Procedure(NamedTuple):
 
     def default_predictors(self, names: list[str]) -> list[str]:
         """`names` without a sensor's other columns, where it has any of `sensor_features`."""
-        for sensor, features in self.sensor_features.items():
-            if wanted := {f"{sensor}_{feature}" for feature in features} & set(names):
-                names = [name for name in names if name in wanted or not name.startswith(f"{sensor}_")]
+        for features in self.sensor_features:
+            if wanted := set(features) & set(names):
+                prefix = features[0].partition("_")[0]
+                names = [name for name in names if name in wanted or not name.startswith(f"{prefix}_")]
         return names
 
 

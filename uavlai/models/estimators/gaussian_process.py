@@ -91,9 +91,8 @@ def _held_out(K: np.ndarray, y: np.ndarray, folds: list[Fold]) -> np.ndarray:
     duals = (shrink * ((y - y.mean()) @ vectors)) @ vectors.T
     predicted = np.empty_like(duals)
     for _, test in folds:
-        for level, root in enumerate(np.sqrt(shrink)):
-            part = vectors[test] * root
-            predicted[level, test] = y[test] - np.linalg.solve(part @ part.T, duals[level, test])
+        parts = vectors[test] * np.sqrt(shrink)[:, None]
+        predicted[:, test] = y[test] - np.linalg.solve(parts @ parts.mT, duals[:, test, None])[..., 0]
     return predicted
 
 

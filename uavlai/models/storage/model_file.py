@@ -5,6 +5,7 @@ The file names no module or function, and is not compressed.
 
 import hashlib
 import json
+import math
 import re
 
 import numpy as np
@@ -87,7 +88,10 @@ def _check(model: Trained) -> None:
         model.interval.least >= 0 and model.domain.limit > 0 and pipeline.filler.noise.min() > 0, "limits"
     )
     _require(0 <= rows.min() <= rows.max() < len(model.plots) == len(model.dates), "held-out rows")
-    _require(set(model.scores) >= _SCORES, "scores")
+    _require(
+        set(model.scores) >= _SCORES and all(math.isfinite(s or 0) for s in model.scores.values()), "scores"
+    )
+    _require(all(t.floor > 0 for part in (*members, model.domain) for t in part.transforms), "predictors")
     for member, inputs in zip(members, widths, strict=False):
         function = member.function
         if isinstance(function, IndexForest):
@@ -96,6 +100,8 @@ def _check(model: Trained) -> None:
             function = function.forest
         _require(not isinstance(function, Forest) or _walkable(function, inputs), "trees")
     _require(not model.signatures or len(model.signatures.rows) == len(model.plots), "training rows")
+    _require(all(line.low <= line.high and line.reach > 0 for line in model.flight_lines), "flights")
+    _require(not model.flight_interval or model.flight_interval.least >= 0, "limits")
     _require(len(model.plot_size_m or [0, 0]) == 2, "plot sizes")
     if schedule := model.schedule:
         steps = np.diff(schedule.days, prepend=-MOST_DAYS)

@@ -22,11 +22,12 @@ from uavlai.models.solvers.trees import Forest
 from uavlai.models.storage.schema import FORMAT_VERSION, LONGEST, SCHEMAS, Array, Record
 from uavlai.models.trained import Trained
 from uavlai.models.validation.domain import Domain
+from uavlai.models.validation.flight_lines import FlightLine
 from uavlai.models.validation.intervals import Interval
 from uavlai.models.validation.recognition import Signatures
 
 _MODEL_PARTS = (Trained, Pipeline, GapFiller, Blend, Member, Domain, Interval, Schedule, Signatures)
-_FUNCTIONS = (Linear, Kernels, Forest, IndexLine, IndexForest)
+_FUNCTIONS = (Linear, Kernels, Forest, IndexLine, IndexForest, FlightLine)
 _CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*_MODEL_PARTS, *_FUNCTIONS)}
 _CLASSES |= {"Block": Transform, "HeldOut": pd.DataFrame, "Importance": dict}
 # Fields whose attribute has another name.

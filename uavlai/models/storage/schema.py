@@ -96,6 +96,10 @@ _FORMAT_2 = _FORMAT_1 | {
     "Pipeline": {"filler": "GapFiller", "regression": "Blend", "least": float, "most": float},
     "Domain": _FORMAT_1["Novelty"] | {"needed": Array("columns")},
 }
+_FORMAT_3 = _FORMAT_2 | {
+    "Trained": _FORMAT_2["Trained"] | {"flight_lines": ["FlightLine"], "flight_interval": ("Interval", None)},
+    "FlightLine": _fields("date site", str) | _fields("low high at_low at_high reach", float),
+}
 
 
 def _from_format_1(model: Record) -> Record:
@@ -112,7 +116,11 @@ def _from_format_1(model: Record) -> Record:
     }
 
 
-SCHEMAS = {1: _FORMAT_1, 2: _FORMAT_2}
+def _from_format_2(model: Record) -> Record:
+    return model | {"flight_lines": [], "flight_interval": None}
+
+
+SCHEMAS = {1: _FORMAT_1, 2: _FORMAT_2, 3: _FORMAT_3}
 # Each takes the records of that version to those of the next.
-MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_format_1}
+MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_format_1, 2: _from_format_2}
 FORMAT_VERSION = max(SCHEMAS)

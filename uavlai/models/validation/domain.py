@@ -60,6 +60,11 @@ class Domain:
             transforms, Z[rows], root, usual**0.5, layout.shares() * (np.isnan(X).mean(axis=0) < _FEW_GAPS)
         )
 
+    @property
+    def far(self) -> float:
+        """The novelty up to which intervals widen in step or, if less, that halfway to knowing nothing."""
+        return min(_FAR_OUTSIDE, (1 + 1 / self.limit) / 2)
+
     def novelty(self, X: np.ndarray, filled: np.ndarray) -> np.ndarray:
         """The uncertainty of each row over the limit: above 1 it is outside the training data."""
         known = smooth_kernel(transformed(self.transforms, filled), self.landmarks) @ self.root

@@ -1,6 +1,6 @@
 """What the held-out rows tell of a model: scores, intervals and importance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from uavlai.models.data.dataset import Dataset
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.cross_validation import FoldFit
 from uavlai.models.validation.domain import Domain
+from uavlai.models.validation.flight_lines import fit_flight_lines, on_flight_lines
 from uavlai.models.validation.intervals import WIDENING, Interval, interval_ends
 from uavlai.models.validation.scores import fold_scores
 
@@ -34,10 +35,29 @@ def held_out_rows(data: Dataset, fits: Sequence[FoldFit]) -> pd.DataFrame:
     predicted = np.clip(np.concatenate([fit.predicted for fit in fits]), *data.limits)
     rows = pd.DataFrame({"row": row, "fold": fold, "observed": data.y[row], "predicted": predicted})
     rows = rows.assign(low=np.nan, high=np.nan, novelty=np.concatenate(run_all(novelty, fits)))
-    for _, own in rows.groupby(fold if len(fits) > 1 else rows.index % 5):
-        interval = calibrated(data, rows[~rows["row"].isin(own["row"])])
+    return _with_intervals(data, rows)
+
+
+def calibrated_by_flight(data: Dataset, rows: pd.DataFrame) -> pd.DataFrame:
+    """The held-out rows, with each fold corrected by the flights' lines through the other folds."""
+    dates, corrected = np.array(data.labels("date")), rows.copy()
+    for own, others in _each_fold(rows):
+        lines, at = fit_flight_lines(data, others), own["row"]
+        values, _ = on_flight_lines(lines, own["predicted"].to_numpy(), dates[at], data.sites[at])
+        corrected.loc[own.index, "predicted"] = np.clip(values, *data.limits)
+    return _with_intervals(data, corrected)
+
+
+def _each_fold(rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """A fold's rows, and the others. A single fold is cut in five."""
+    for _, own in rows.groupby(rows["fold"] if rows["fold"].any() else rows.index % 5):
+        yield own, rows[~rows["row"].isin(own["row"])]
+
+
+def _with_intervals(data: Dataset, rows: pd.DataFrame) -> pd.DataFrame:
+    for own, others in _each_fold(rows):
         values = own["predicted"].to_numpy()
-        half = interval.half_width(values, own["novelty"].to_numpy())
+        half = calibrated(data, others).half_width(values, own["novelty"].to_numpy())
         rows.loc[own.index, ["low", "high"]] = interval_ends(values, half, data.limits).T
     return rows
 

@@ -1,9 +1,10 @@
 """Correct a model's predictions for a new flight or site from a few ground readings.
 
 The model's errors there, in units of its usual error, are taken as a Gaussian process (Kennedy and O'Hagan
-2001): an offset for the site and for each flight, a smooth curve in the prediction, a smooth surface in the
-features, and noise. How large the process and the noise are is not known, so a grid of both is averaged by
-how well each explains the readings. Readings that agree with the model so change little.
+2001): an offset for the site that drifts over its season, one for each flight, a smooth curve in the
+prediction, a smooth surface in the features, and noise. How large the process and the noise are is not known,
+so a grid of both is averaged by how well each explains the readings. Readings that agree with the model so
+change little.
 """
 
 from dataclasses import dataclass
@@ -12,37 +13,45 @@ from itertools import product
 import numpy as np
 
 from uavlai.models.data.arrays import squared_distances
-from uavlai.models.estimators.functions import similarity
+from uavlai.models.estimators.functions import Shape, similarity
 
 # Relative variances, and lengths in standard deviations over the new table. They were chosen on eight public
 # tables, where halving or doubling any one changes the error from random readings by under 1 %.
-_SITE, _FLIGHT, _CURVE, _SURFACE = 0.5, 1.5, 0.7, 0.8
-_CURVE_LENGTH, _SURFACE_LENGTH = 1.5, 1.0
+_SITE, _FLIGHT, _CURVE, _SURFACE = 3.0, 0.7, 1.5, 1.5
+_SEASON_LENGTH, _CURVE_LENGTH, _SURFACE_LENGTH = 1.5, 1.5, 1.0
 # The grid: a factor on the offsets alone, for a site that is far off; one on the whole process; the noise.
 _OFFSETS, _SIZES, _NOISES = (1.0, 10.0), (0.07, 0.2, 0.6, 1.8), (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 # The noise that is assumed in choosing which plots to read.
-READING_NOISE = 1.0
+READING_NOISE = 2.0
 
 
 @dataclass(frozen=True)
 class NewRows:
-    """Each row's prediction, usual `error` (a standard deviation), features, and site and flight numbers."""
+    """Each row's prediction, usual `error` (a standard deviation), features, site, flight and day.
+
+    Sites and flights are numbered. Days count from any start, and are all 0 where there are no dates.
+    """
 
     predicted: np.ndarray
     error: np.ndarray
     features: np.ndarray
     site: np.ndarray
     flight: np.ndarray
+    day: np.ndarray
 
     def covariance(self, rows: np.ndarray, offsets: float = 1.0) -> np.ndarray:
         """Between these rows and every row."""
-        curve = self.predicted[:, None] / (self.predicted.std() or 1)
-        places = self.features / (np.sqrt(self.features.var(axis=0).sum()) or 1)
+
+        def alike(values: np.ndarray, length: float, shape: Shape) -> np.ndarray:
+            places = values.reshape(len(values), -1) / (np.sqrt(values.var(axis=0).sum()) or 1)
+            return similarity(squared_distances(places[rows], places), length, shape)
+
         same_site, same_flight = (numbers[rows, None] == numbers for numbers in (self.site, self.flight))
+        season = alike(self.day, _SEASON_LENGTH, "gaussian")
         return (
-            offsets * same_site * (_SITE + _FLIGHT * same_flight)
-            + _CURVE * similarity(squared_distances(curve[rows], curve), _CURVE_LENGTH, "gaussian")
-            + _SURFACE * similarity(squared_distances(places[rows], places), _SURFACE_LENGTH, "matern")
+            offsets * same_site * (_SITE * season + _FLIGHT * same_flight)
+            + _CURVE * alike(self.predicted, _CURVE_LENGTH, "gaussian")
+            + _SURFACE * alike(self.features, _SURFACE_LENGTH, "matern")
         )
 
     def recalibrated(self, read: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

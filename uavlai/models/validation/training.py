@@ -1,5 +1,6 @@
 """Train a model on all the rows, and judge and calibrate it on held-out ones."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,10 +17,19 @@ from uavlai.models.parallel import Progress
 from uavlai.models.trained import Trained
 from uavlai.models.validation.cross_validation import FoldFit, cross_validate
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.held_out import final_interval, held_out_rows, held_out_scores
+from uavlai.models.validation.flight_lines import fit_flight_lines
+from uavlai.models.validation.held_out import (
+    calibrated,
+    calibrated_by_flight,
+    final_interval,
+    held_out_rows,
+    held_out_scores,
+)
 from uavlai.models.validation.importance import permutation_importance
 from uavlai.models.validation.recognition import Signatures
-from uavlai.models.validation.scores import LITTLE_SKILL_R2
+from uavlai.models.validation.scores import LITTLE_SKILL_R2, three_figures
+
+log = logging.getLogger(__name__)
 
 _TEST_ROWS = 8
 
@@ -32,7 +42,38 @@ def train_model(data: Dataset, model: Any = "auto", progress: Progress | None = 
     trained = assemble(
         data, model_name(model), final.estimator.function_, fits, data.describe_folds(), final.train
     )
+    # The named models, and the published procedure, stay the plain methods that papers compare.
+    if trained.name == "auto" and data.procedure.keep_groups:
+        trained = _with_flight_lines(trained, data)
     return replace(trained, importance=permutation_importance(data, fits))
+
+
+def _with_flight_lines(trained: Trained, data: Dataset) -> Trained:
+    """The model for more plots of its own flights, where their readings make it better."""
+    meant_for_others = data.holds_out_environments or data.single_group
+    if meant_for_others or not (lines := fit_flight_lines(data, trained.held_out)):
+        return trained
+    held_out = calibrated_by_flight(data, trained.held_out)
+    scores = held_out_scores(data, held_out)
+    if scores["rmse"] >= (before := trained.scores["rmse"] or 0):
+        return trained
+    note = (
+        f"Each of the {len(lines)} flights is calibrated by its own readings, and the scores include that. "
+        f"From the features alone, as for a row without its date, the RMSE is {three_figures(before)}."
+    )
+    log.info(note)
+    return replace(
+        trained,
+        flight_lines=lines,
+        flight_interval=calibrated(data, held_out),
+        held_out=held_out,
+        scores=_stored(scores),
+        notes=[*trained.notes, note],
+    )
+
+
+def _stored(scores: dict[str, float]) -> dict[str, float | None]:
+    return {score: value if math.isfinite(value) else None for score, value in scores.items()}
 
 
 def assemble(
@@ -64,7 +105,7 @@ def assemble(
         most=data.limits[1],
         validation=validation,
         group=data.group,
-        scores={score: value if math.isfinite(value) else None for score, value in scores.items()},
+        scores=_stored(scores),
         held_out=held_out,
         plots=data.labels("plot_id"),
         dates=data.labels("date"),

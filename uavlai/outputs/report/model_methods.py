@@ -43,6 +43,11 @@ def training_methods(model: Summary) -> str:
             f"Each plot was one row, with its features on {counted(len(season['dates']), 'flight')} and the "
             "traits of its growth curves."
         )
+    if flights := model.get("calibrated_flights"):
+        sentences.append(
+            f"Predictions on {counted(len(flights), 'flight')} were corrected by a line through the held-out "
+            "errors, with a random offset for each flight and a common slope."
+        )
     within = model.get("r2_within_dates")
     r2 = "undefined" if model["r2"] is None else f"{model['r2']:.3f}"
     rmse = f"{model['rmse']:.3g} {model['unit']}".strip()

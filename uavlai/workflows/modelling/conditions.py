@@ -1,5 +1,6 @@
 """How a table's features were made, and whether they mean what they meant when a model was trained."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from uavlai.models.data.layout import SPECTRAL
 from uavlai.models.trained import Trained, condition_text
 from uavlai.readers.crs import in_metres
 from uavlai.readers.tables.band_columns import band_columns
+from uavlai.readers.tables.ids import match_ids
 from uavlai.results.run import flight_records
 from uavlai.workflows.modelling.source import Source
 
@@ -17,7 +19,6 @@ from uavlai.workflows.modelling.source import Source
 _PIXEL_RATIO = 2.0
 # A cube with more bands is hyperspectral. Filters of one make differ by a few nm.
 _MOST_BROAD_BANDS, _SAME_BAND_NM = 12, 5
-_HEIGHT_SENSORS = ("lidar", "dsm")
 
 
 def _outlines(source: Source) -> Any:
@@ -39,11 +40,13 @@ def plot_size_m(source: Source) -> list[float] | None:
 
 def _by_row(source: Source) -> dict[str, pd.DataFrame]:
     """For each sensor, the conditions of each row: `method`, `dtm`, `camera`, `bands` and `pixel_m`."""
+    if "inputs" not in source.run or not source.run.get("sensors"):
+        return {prefix: _shown_by_columns(source.table, prefix) for prefix in source.prefixes()}
     run, table, dates, outlines = source.run, source.table, source.dates, _outlines(source)
     if outlines is not None and (buffer := run.get("settings", {}).get("buffer")):
         outlines = outlines.buffer(buffer, join_style="mitre")
     found = {}
-    for prefix in run.get("sensors", {}) if "inputs" in run else ():
+    for prefix in run["sensors"]:
         records = flight_records(run, prefix)
         flight = dates if "season" in run else pd.Series(next(iter(records), ""), dates.index)
         own = pd.DataFrame({"method": run.get("methods", {}).get(prefix, 1)}, dates.index)
@@ -52,14 +55,39 @@ def _by_row(source: Source) -> dict[str, pd.DataFrame]:
         own["camera"] = flight.map({date: record.get("camera") for date, record in records.items()})
         if prefix == SPECTRAL:
             own["bands"] = _kind_of_bands(table)
-        if prefix in _HEIGHT_SENSORS:
+        if f"{prefix}_h95" in table:
             own["dtm"] = any(entry["sensor"] == "dtm" for entry in run["inputs"])
-        if outlines is not None and {f"qc_{prefix}_pixels", f"qc_{prefix}_coverage"} <= set(table):
-            pixels = table[f"qc_{prefix}_pixels"].astype(float)
-            areas = outlines.area.to_numpy() * table[f"qc_{prefix}_coverage"] / pixels.where(pixels > 0)
-            own["pixel_m"] = areas.groupby(flight).transform("median") ** 0.5
+        if outlines is not None:
+            own["pixel_m"] = _pixel_m(table, prefix, outlines.area.to_numpy(), flight)
         found[prefix] = own
     return found
+
+
+def _shown_by_columns(table: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    """The conditions that a CSV of ours gives away. Without its quality columns it may be a mere excerpt."""
+    own = pd.DataFrame(index=table.index)
+    if prefix == SPECTRAL and f"qc_{prefix}_pixels" in table:
+        own["bands"] = _kind_of_bands(table)
+    if f"qc_{prefix}_ground_seen" in table:
+        own["dtm"] = f"qc_{prefix}_dtm_offset" in table
+    return own
+
+
+def _pixel_m(table: pd.DataFrame, prefix: str, areas_m2: Any, flight: pd.Series) -> pd.Series | None:
+    """The side of a pixel on each row's flight, from the pixels that were counted in plots of these areas."""
+    if not {f"qc_{prefix}_pixels", f"qc_{prefix}_coverage"} <= set(table):
+        return None
+    pixels, coverage = (
+        pd.to_numeric(table[f"qc_{prefix}_{name}"], "coerce") for name in ("pixels", "coverage")
+    )
+    areas = (areas_m2 * coverage / pixels.where(pixels > 0)).astype(float)
+    return areas.groupby(flight.fillna("")).transform("median") ** 0.5
+
+
+def measured_area_m2(trained: Trained) -> float:
+    """The area that was measured in a typical training plot, within its buffer. It is 0 if unknown."""
+    buffer = next((own["buffer"] for own in trained.settings.values() if "buffer" in own), 0)
+    return math.prod(max(side + 2 * buffer, 0) for side in trained.plot_size_m) if trained.plot_size_m else 0
 
 
 def _kind_of_bands(table: pd.DataFrame) -> str | None:
@@ -83,6 +111,7 @@ def conditions_of(source: Source) -> dict[str, dict[str, Any]]:
             if values.notna().any()
         }
         for prefix, own in _by_row(source).items()
+        if own.notna().any(axis=None)
     }
     for own in found.values():
         if sizes := own.get("pixel_m"):
@@ -90,9 +119,15 @@ def conditions_of(source: Source) -> dict[str, dict[str, Any]]:
     return found
 
 
-def other_conditions(trained: Trained, source: Source) -> tuple[np.ndarray, list[str]]:
+def other_conditions(trained: Trained, source: Source, ids: pd.Series | None) -> tuple[np.ndarray, list[str]]:
     """The rows whose features were made otherwise than the model's, and a sentence on each difference."""
     differs, sentences, theirs = np.zeros(len(source.table), bool), [], _by_row(source)
+    # A table without polygons tells its pixel size only if it has the plots whose area the model knows.
+    if not source.result and ids is not None and (area := measured_area_m2(trained)):
+        plots = set(filter(None, trained.plots))
+        if plots and len(match_ids(plots, ids)) == len(plots):
+            for prefix, own in theirs.items():
+                own["pixel_m"] = _pixel_m(source.table, prefix, area, source.dates)
     for prefix in trained.conditions.keys() & theirs.keys():
         for name in sorted(trained.conditions[prefix].keys() & set(theirs[prefix])):
             known, values = trained.conditions[prefix][name], theirs[prefix][name]
@@ -118,7 +153,8 @@ def check_settings(trained: Trained, source: Source) -> list[str]:
     theirs = source.settings()
     if trained.settings and not theirs:
         return [
-            "The table does not record how its features were made, so that was not compared with the model."
+            "The table does not record its settings, camera or methods, so they were not compared with the "
+            "model's. A GeoPackage records them."
         ]
     differences = {
         name: f"{name} is {_shown(theirs[prefix][name])} here but was {_shown(value)} in training"

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from uavlai.columns import FLAGS, join_flags
 from uavlai.errors import InputError
-from uavlai.models.data.dataset import group_codes
+from uavlai.models.data.dataset import group_codes, site_labels
 from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
 from uavlai.models.estimators.transforms import transformed
@@ -48,7 +49,8 @@ class ModelRows:
             source.table, schedule.features if schedule else trained.predictors, source.where
         )
         notes += check_settings(trained, source)
-        differs, warnings = other_conditions(trained, source)
+        ids = as_ids(source.table[plot_column]) if plot_column else None
+        differs, warnings = other_conditions(trained, source, ids)
         seen = set(schedule.dates if schedule else filter(None, trained.dates))
         on_new_date = (dates.notna() & ~dates.isin(seen) & bool(seen)).to_numpy()
         if schedule:
@@ -66,9 +68,9 @@ class ModelRows:
                 )
             source = _by_plot(source, plot, used)
         named = _namesakes(trained, source, plot_column)
-        return cls(
-            trained, source, X, trained.estimate(X, named, on_new_date), differs, on_new_date, notes, warnings
-        )
+        flights = source.dates.to_numpy(), site_labels(source.table)
+        estimates = trained.estimate(X, named, on_new_date, flights)
+        return cls(trained, source, X, estimates, differs, on_new_date, notes, warnings)
 
     def for_recalibration(self, rows: np.ndarray) -> NewRows:
         """These rows, which must have a prediction."""
@@ -78,7 +80,10 @@ class ModelRows:
         features = transformed(trained.domain.transforms, trained.pipeline.filler.fill(self.X[rows]))
         places = [name for name in table if loose(name) in (*PLACES, "year")]
         site = table.groupby(places, dropna=False).ngroup().to_numpy() if places else np.zeros(len(table))
-        return NewRows(predicted, error, features, site[rows], group_codes(self.source.dates)[rows])
+        dates = self.source.dates
+        days = pd.to_datetime(dates, format="%Y-%m-%d", errors="coerce")
+        day = (days - days.groupby(site).transform("min")).dt.days.fillna(0).to_numpy(float)
+        return NewRows(predicted, error, features, site[rows], group_codes(dates)[rows], day[rows])
 
 
 def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:

@@ -16,7 +16,7 @@ from uavlai.models.data.arrays import plausible
 from uavlai.models.data.predictors import PREDICTION_ENDINGS
 from uavlai.models.trained import Estimates, Trained
 from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, interval_ends
-from uavlai.models.validation.scores import scores, three_figures
+from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores, three_figures
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, join_truth, keyed
@@ -36,6 +36,8 @@ PREDICTION_FLAGS = {
     "other_conditions": "The features were made otherwise than the model's, so they may mean something else.",
     "in_sample_fit": "The model was trained on this row, and its file is too old to give the held-out "
     "prediction. The fit is better than on new plots: train again before publishing it.",
+    "little_skill": "On held-out rows the model did hardly better than the mean, or worse, so the prediction "
+    "says little and even its interval may miss. Take a few readings, and give them as --truth.",
     "readings_disagree": "The readings miss the recalibrated predictions by far more than the intervals "
     "allow. Check them for a slip or another unit, and predict again.",
 }
@@ -55,8 +57,12 @@ def with_predictions(
     tolerance_days: float | None,
     id: str | None,
     as_result: bool = False,
+    lenient: bool = False,
 ) -> Features | pd.DataFrame:
-    """`inputs` are the files that the model came from. With `as_result`, a plain table gives one too."""
+    """`inputs` are the files that the model came from. With `as_result`, a plain table gives one too.
+
+    `lenient` is as in `Trained.is_outside`.
+    """
     rows = ModelRows.of(trained, Source.read(table, as_list(id)), id)
     estimates, source = rows.estimates, rows.source
     recalibration: dict[str, Any] = {}
@@ -72,8 +78,8 @@ def with_predictions(
         for note in notes:
             log.log(level, note)
     own = table if isinstance(table, pd.DataFrame) and not trained.schedule else source.table
-    spoilt = recalibration.get("readings_disagree", False)
-    predicted = _predicted_table(source.result.table if source.result else own, rows, estimates, spoilt)
+    raised = _raised(rows, recalibration, lenient)
+    predicted = _predicted_table(source.result.table if source.result else own, trained, estimates, raised)
     if source.result is None and not as_result:
         return predicted
 
@@ -129,7 +135,7 @@ def _recalibrated(
         "rmse": now["rmse"],
         "readings_disagree": bool(misfit.max() > _SUSPECT and widely),
     }
-    return Estimates(values[0], values[1], values[2], before.outside, used), record | {
+    return Estimates(values[0], values[1], values[2], before.novelty, used), record | {
         "truth": joined.summary
     }
 
@@ -146,26 +152,36 @@ def _with_keys(predicted: pd.DataFrame) -> pd.DataFrame:
     return predicted
 
 
-def _predicted_table(
-    table: pd.DataFrame, rows: ModelRows, estimates: Estimates, spoilt: bool
-) -> pd.DataFrame:
-    trained, (*values, outside, in_training) = rows.trained, estimates
-    names = [trained.target + ending for ending in PREDICTION_ENDINGS]
-    gaps = np.isnan(rows.X)
+def _raised(rows: ModelRows, recalibration: dict[str, Any], lenient: bool) -> dict[str, np.ndarray]:
+    """The rows that get each of `PREDICTION_FLAGS`."""
+    trained, gaps = rows.trained, np.isnan(rows.X)
     empty = gaps.all(axis=1)
+    return {
+        OUTSIDE: trained.is_outside(rows.estimates, lenient) | rows.differs,
+        "missing_features": gaps.any(axis=1) & ~empty,
+        "no_features": empty,
+        "other_conditions": rows.differs,
+        "in_sample_fit": rows.estimates.in_training & (trained.signatures is None),
+        "little_skill": ~empty & (not recalibration and (trained.scores["r2"] or 0) < LITTLE_SKILL_R2),
+        "readings_disagree": ~empty & recalibration.get("readings_disagree", False),
+    }
+
+
+def _predicted_table(
+    table: pd.DataFrame, trained: Trained, estimates: Estimates, raised: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    *values, _, in_training = estimates
+    names = [trained.target + ending for ending in PREDICTION_ENDINGS]
     # The flags are shared by all the table's predictions, so earlier ones stay while another's are there.
     shared = any(str(name).endswith("_pred") and name != names[0] for name in table.columns)
 
     @cache
-    def flags_of(earlier: object, *raised: bool) -> str:
+    def flags_of(earlier: object, *own: bool) -> str:
         kept = [flag for flag in split_flags(earlier) if shared or flag not in PREDICTION_FLAGS]
-        return join_flags([*kept, *compress(PREDICTION_FLAGS, raised)])
+        return join_flags([*kept, *compress(raised, own)])
 
     earlier = table[FLAGS].tolist() if FLAGS in table else [""] * len(table)
-    in_sample = rows.estimates.in_training & (trained.signatures is None)
-    partial = gaps.any(axis=1) & ~empty
-    raised = outside | rows.differs, partial, empty, rows.differs, in_sample, ~empty & spoilt
-    flags = list(map(flags_of, earlier, *(each.tolist() for each in raised)))
+    flags = list(map(flags_of, earlier, *(each.tolist() for each in raised.values())))
     if shared and IN_TRAINING in table:
         in_training = in_training | table[IN_TRAINING].eq(True).to_numpy(bool, na_value=False)
     columns = dict(zip(names, values, strict=True))
