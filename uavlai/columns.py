@@ -19,6 +19,8 @@ class Column(NamedTuple):
         Empty for a pure number or text.
     description : str
         A sentence on how it is measured.
+    grows_with_area : bool
+        True for a count or a sum. `map` scales it where an edge cuts a cell or a model's window short.
 
     Examples
     --------
@@ -30,6 +32,7 @@ class Column(NamedTuple):
     label: str
     unit: str = ""
     description: str = ""
+    grows_with_area: bool = False
 
     @property
     def title(self) -> str:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import uavlai
 from uavlai.methods.geometry.lattice import Lattice
+from uavlai.methods.geometry.mixed_windows import mixed_windows
 from uavlai.simulation import Field, Flight, write_flight
 
 EAST, NORTH = 500_000, 4_000_000
@@ -75,18 +76,72 @@ def test_a_boundary_in_any_crs_keeps_the_cells_whose_centre_it_holds(tmp_path):
     assert len(cover) == 6 and cover[NORTH + 0.5].tolist() == pytest.approx([1, 0.5, 0], abs=0.01)
 
 
+def test_a_cell_stops_at_the_boundary(tmp_path):
+    write_halves(tmp_path / "rgb.tif")
+    crop = gpd.GeoSeries([shapely.box(EAST, NORTH, EAST + 2.6, NORTH + 2)], crs=32616)
+    cover = uavlai.map(rgb=tmp_path / "rgb.tif", boundary=crop)["rgb_cover"]
+    np.testing.assert_allclose(cover, [[1, 1, 0.5 / 0.6]] * 2, atol=0.02)
+
+
 def test_the_mean_over_a_plot_agrees_with_extract(field, sensors):
     corners = [(x, y) for x in field.x.values[8:-12:4] - 0.5 for y in field.y.values[12:-8:4] - 0.5]
     plots = gpd.GeoSeries([shapely.box(x, y, x + 4, y + 4) for x, y in corners], crs=field.attrs["crs"])
     table = uavlai.extract(plots, **sensors).table
     for name, most in {
         "rgb_cover": 0.01,
-        "hsi_cover": 0.03,
+        "hsi_cover": 0.02,
         "hsi_ndvi_plot": 0.04,
         "lidar_cover": 0.02,
     }.items():
         means = [field[name].sel(x=slice(x, x + 4), y=slice(y + 4, y)).mean().item() for x, y in corners]
         assert np.abs(means - table[name]).max() < most, name
+
+
+def test_heights_and_pai_within_a_plot_agree_with_extract(field, sensors):
+    x, y = np.meshgrid(field.x, field.y)
+    within = [shapely.contains_xy(plot, x, y) for plot in FIELD.outlines().buffer(-0.3)]
+    squares = shapely.box(x - 0.5, y - 0.5, x + 0.5, y + 0.5)
+    plots = gpd.GeoSeries([shapely.union_all(squares[cells]) for cells in within], crs=field.attrs["crs"])
+    table = uavlai.extract(plots, las=sensors["las"]).table
+    for name, most in {
+        "lidar_h50": 0.01,
+        "lidar_h95": 0.02,
+        "lidar_volume": 0.02,
+        "lidar_pai": 0.15,
+    }.items():
+        means = [field[name].to_numpy()[cells].mean() for cells in within]
+        assert np.abs(means - table[name]).max() < most, name
+
+
+def flagged(field, name):
+    flags = field["qc_flags"]
+    masks = dict(zip(flags.flag_meanings.split(), flags.flag_masks, strict=True))
+    return flags.fillna(0).to_numpy().astype(int) & masks.get(name, 0) > 0
+
+
+def test_a_cell_whose_window_takes_in_alleys_is_right_or_flagged(field):
+    x, y = np.meshgrid(field.x, field.y)
+    lai = np.select(
+        [shapely.contains_xy(plot, x, y) for plot in FIELD.outlines().geometry], FIELD.traits.lai, np.nan
+    )
+    wrong = np.abs(field["lai_pred"].to_numpy() - lai) > 0.4
+    assert wrong.sum() > 20 and flagged(field, "mixed_window")[wrong].mean() > 0.95
+
+
+@given(st.sampled_from([0.25, 0.5, 1.0]), st.floats(0.5, 1), st.floats(0.1, 0.9), st.floats(0, 1.5))
+def test_rows_and_gradients_do_not_mix_a_window_but_alleys_do(cell_m, spacing_m, width, angle):
+    x, y = np.meshgrid(*[np.arange(0, 12, 0.05)] * 2)
+    across, along = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    rows, plots = across / spacing_m % 1 < width * (0.6 + x / 30), (across % 2.25 < 1.5) & (along % 5 < 4)
+    count = round(12 / cell_m)
+    for leaves, expected in ((rows, False), (0.8 * plots, True)):
+        cover = leaves.reshape(count, -1, count, 240 // count).mean(axis=(1, 3))
+        assert (mixed_windows(cover, cell_m, 2.5, np.inf) == expected).mean() > 0.95
+
+
+def test_the_noise_of_a_sparse_cloud_does_not_mix_a_window():
+    cover = np.random.default_rng(0).binomial(16, 0.5, (40, 40)) / 16
+    assert mixed_windows(cover, 1, 4, 16).mean() < 0.03 < 0.3 < mixed_windows(cover, 1, 4, np.inf).mean()
 
 
 def test_the_planted_pattern_is_recovered(field):
@@ -145,7 +200,7 @@ def test_a_stray_point_does_not_stretch_the_map(flight, tmp_path):
         (["-o", "rgb.tif", "--overwrite"], "is an input"),
         (["-o", "styled.tif"], "styled.qml: already exists"),
         (["--boundary", "county.gpkg"], "larger --cell"),
-        (["--model", "lai.uavlai"], "lidar_pai"),
+        (["--model", "lai.uavlai"], "lidar_pai. Give --cube and --las too"),
     ],
 )
 def test_a_bad_request_names_its_cause(run, model, words, cause):

@@ -50,7 +50,9 @@ def write_geopackage(result: Result, path: PathLike, keep_user_layers: bool = Fa
     table = result.table.rename(columns=free_names(result.table.columns, ["fid", "geom"]))
     maps = [table, *(layer for layer in result.layers.values() if isinstance(layer, gpd.GeoDataFrame))]
     dictionary = {name: Column(name) for layer in maps for name in layer if name != "geometry"}
-    entries = [(name, *column) for name, column in (dictionary | result.columns).items()]
+    entries = [
+        (name, own.label, own.unit, own.description) for name, own in (dictionary | result.columns).items()
+    ]
     run = {**json_values(result.run), "format_version": FORMAT_VERSION, "layers": list(result.layers)}
     layers = {
         FEATURES: table,

@@ -8,7 +8,9 @@ _SHARED = height_columns("lidar", "LiDAR", "points")
 
 COLUMNS = {
     **{name: column for name, column in _SHARED.items() if not name.startswith("qc_")},
-    "lidar_plant_points": Column("Plant points", "", "Number of plant points. It follows point density."),
+    "lidar_plant_points": Column(
+        "Plant points", "", "Number of plant points. It follows point density.", grows_with_area=True
+    ),
     "lidar_pai": Column(
         "Plant area index", "m²/m²", "Effective PAI by the Beer-Lambert law, with no correction for clumping."
     ),
@@ -25,7 +27,12 @@ COLUMNS = {
 
 # What these columns hold by the published recipe.
 PUBLISHED_COLUMNS = {
-    "lidar_volume": Column("Sum of heights", "m", "Sum of all points' heights. It grows with point density."),
+    "lidar_volume": Column(
+        "Sum of heights",
+        "m",
+        "Sum of all points' heights. It grows with point density.",
+        grows_with_area=True,
+    ),
     "lidar_height_max": Column(
         "LiDAR height range", "m", "Range of the median-filtered surface, slope included."
     ),

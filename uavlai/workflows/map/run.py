@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
@@ -21,7 +20,7 @@ from uavlai.readers.config import read_settings
 from uavlai.settings import Setting, Settings
 from uavlai.workflows.extract import Files, Progress, flight_job, measure_flight, sensor_files
 from uavlai.workflows.map.area import mapped_area
-from uavlai.workflows.map.layers import Part, as_dataset
+from uavlai.workflows.map.layers import Layers, Part, as_dataset
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -109,11 +108,15 @@ def map(
     files = sensor_files(given)
     job = flight_job(files, dtm, date)
     cell_m = _CELL.checked("cell", cell)
-    trained = _model(model)
-    if trained and trained.trained.schedule:
-        raise InputError("This model needs a season's flights, and a map has one. Use it with `predict`.")
-    if window is not None and not trained:
+    if window is not None and model is None:
         raise InputError("--window is the size of what a model sees. Give --model too, or use --cell.")
+    trained = None
+    if model is not None:
+        from uavlai.workflows.map.windows import check_model, window_side, with_model
+        from uavlai.workflows.modelling.model import as_model
+
+        check_model(trained := as_model(model), files)
+        side_m = window_side(trained) if window is None else _WINDOW.checked("window", window)
     chosen = read_settings(config, settings, _training_settings(trained))
     if output is not None:
         named = [path for paths in files.values() for path in paths]
@@ -121,12 +124,10 @@ def map(
         check_map_output(output, overwrite, inputs)
 
     area = mapped_area(boundary, files, chosen)
-    cells, polygons = _cells(area[0], cell_m)
-    windows = None
+    parts = [cells := _cells(area[0], cell_m)]
     if trained:
-        side_m = _window_side(trained, chosen) if window is None else _WINDOW.checked("window", window)
-        windows, squares = _windows(cells.lattice, area[0], side_m, boundary is not None)
-        polygons = np.concatenate([polygons, squares])
+        parts.append(_windows(cells.lattice, area[0], side_m))
+    polygons = np.concatenate([_squares(part, area[0]) for part in parts])
     plots = gpd.GeoDataFrame(
         {"plot_id": pd.RangeIndex(len(polygons)).astype(str)}, geometry=polygons, crs=area.crs
     )
@@ -134,18 +135,14 @@ def map(
     features = measure_flight(plots, files, exact, job, {"boundary": boundary}, progress=progress)
     # The training plots' buffer is part of the windows' size.
     features.run["settings"]["buffer"] = chosen.buffer
-    field = as_dataset(features, cells, trained, windows)
+    count = np.count_nonzero(cells.measured)
+    layers = Layers.of(replace(features, table=features.table.iloc[:count]), cells)
+    if trained:
+        layers = with_model(layers, trained, replace(features, table=features.table.iloc[count:]), parts[1])
+    field = as_dataset(layers)
     if output is not None:
         write_map(field, output)
     return field
-
-
-def _model(model: PathLike | Model | None) -> Model | None:
-    if not isinstance(model, str | os.PathLike):
-        return model
-    from uavlai.workflows.modelling.model import load_model
-
-    return load_model(model)
 
 
 def _training_settings(model: Model | None) -> Settings:
@@ -153,18 +150,8 @@ def _training_settings(model: Model | None) -> Settings:
     return Settings.recorded({name: value for own in by_sensor for name, value in own.items()})
 
 
-def _window_side(model: Model, settings: Settings) -> float:
-    """The side of a square with the area that was measured in a typical training plot."""
-    if model.plot_size is None:
-        raise InputError(
-            "The model does not know the size of its training plots, so give --window: the side in metres "
-            "of a square with their area."
-        )
-    return math.sqrt(math.prod(max(side + 2 * settings.buffer, 0) for side in model.plot_size))
-
-
-def _cells(area: shapely.Geometry, cell_m: float) -> tuple[Part, np.ndarray]:
-    """The cells whose centre lies in the area, and their squares."""
+def _cells(area: shapely.Geometry, cell_m: float) -> Part:
+    """The cells whose centre lies in the area."""
     if area.area / cell_m**2 > MOST_CELLS or area.envelope.area / cell_m**2 > _MOST_CELLS_IN_BOUNDS:
         raise InputError(
             f"The field spans {area.envelope.area / 1e4:,.1f} ha, which is over {MOST_CELLS:,} cells of "
@@ -174,15 +161,18 @@ def _cells(area: shapely.Geometry, cell_m: float) -> tuple[Part, np.ndarray]:
     inside = lattice.inside(area)
     if not inside.any():
         raise InputError(f"No cell of {cell_m:g} m has its centre in the field. Give a smaller --cell.")
-    return Part(lattice, inside, cell_m), lattice.squares(inside, cell_m)
+    return Part(lattice, inside, cell_m)
 
 
-def _windows(cells: Lattice, area: shapely.Geometry, side_m: float, cut: bool) -> tuple[Part, np.ndarray]:
-    """The model's windows. With `cut`, they stop at the boundary, so that roads and hedges stay out."""
+def _windows(cells: Lattice, area: shapely.Geometry, side_m: float) -> Part:
+    """The model's windows that some cell of the area needs."""
     lattice, reach_m = cells.windows(side_m)
-    needed = lattice.inside(area.buffer(reach_m, join_style="mitre"))
-    squares = lattice.squares(needed, side_m)
-    if cut:
-        edge = ~shapely.contains(area, squares)
-        squares[edge] = shapely.buffer(shapely.intersection(squares[edge], area), 0)
-    return Part(lattice, needed, side_m), squares
+    return Part(lattice, lattice.inside(area.buffer(reach_m, join_style="mitre")), side_m)
+
+
+def _squares(part: Part, area: shapely.Geometry) -> np.ndarray:
+    """The polygons to measure. They stop at the edge of the area, so that roads and hedges stay out."""
+    squares = part.lattice.squares(part.measured, part.side_m)
+    edge = ~shapely.contains(area, squares)
+    squares[edge] = shapely.buffer(shapely.intersection(squares[edge], area), 0)
+    return squares

@@ -27,7 +27,7 @@ class TraitColumns:
 
     def _limit(self, name: str, side: str, values: np.ndarray) -> None:
         if pd.notna(values).any():
-            label, unit, _ = self.columns[name]
+            label, unit = self.columns[name].label, self.columns[name].unit
             meaning = f"Where the flights did not see it, {name} is known only to lie {side} this"
             self._limits[f"{name}_{side}"] = values
             self.columns[f"{name}_{side}"] = Column(f"{label}, {side}", unit, meaning)
@@ -39,7 +39,7 @@ class TraitColumns:
 
     def add_sizes(self, name: str, column: Column, found: CurveTraits, period: str) -> None:
         """The traits of one curve that are not times."""
-        label, unit, _ = column
+        label, unit = column.label, column.unit
         meaning = "The curve's highest value, if the flights saw it level off or fall"
         self.add(f"{name}_peak", found.peak, Column(f"{label}: peak", unit, meaning))
         self._limit(f"{name}_peak", "above", found.peak_above)
