@@ -22,13 +22,20 @@ def command(output: str, overwrite: bool, **options: Any) -> None:
             "Missing option '--plots'. Without plot polygons, make them with 'uavlai grid'."
         )
 
+    from uavlai.readers.rasters.head_start import head_start
+
+    keep_freed_memory()
+    with head_start(path for name in BUILT_IN for path in options[name][:1]):
+        _extract(output, overwrite, options)
+
+
+def _extract(output: str, overwrite: bool, options: dict[str, Any]) -> None:
     from uavlai.workflows.extract import extract
     from uavlai.workflows.features import check_result_output
 
     lists = [*(options[name] for name in BUILT_IN), *options["sensors"].values(), *options["raster"].values()]
     inputs = [*options.values(), *(path for files in lists for path in files)]
     check_result_output(output, overwrite, inputs)
-    keep_freed_memory()
     with progress_bar() as progress:
         features = extract(**options, overwrite=overwrite, progress=progress)
     features.save(output, overwrite)

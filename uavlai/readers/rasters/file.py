@@ -25,6 +25,7 @@ from uavlai.readers.crs import crs_beside
 from uavlai.readers.patterns import beside
 from uavlai.readers.rasters.envi import envi_crs, envi_layout, envi_transform, header_of, read_header
 from uavlai.readers.rasters.formats import identify, masks_and_overviews, vrt_sources
+from uavlai.readers.rasters.head_start import decoded_already
 from uavlai.readers.rasters.storage import PlainLayout, tiff_layout
 from uavlai.threads import worker_count
 
@@ -104,6 +105,8 @@ class RasterFile:
         values = mask = None
         if self._plain and not shape:
             values = self._plain.view(window.row_off, window.col_off, rows, cols)
+        elif into is not None:
+            values = decoded_already(self.path, window)
         if values is None:
             values = self.room(rows, cols) if into is None else into
             with self.dataset() as dataset:
