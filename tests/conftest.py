@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,12 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from uavlai.cli import main
+
+# Tests run side by side, where idle BLAS threads would spin. NumPy reads these when it is first imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# As in the command: searching the libraries' million objects for cycles is a large share of a short test.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "quick",

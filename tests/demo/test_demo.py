@@ -1,8 +1,10 @@
-import os
+import json
 import subprocess
-import sysconfig
+import sys
+from types import SimpleNamespace
 
 import pytest
+from demo_files import shrink_simulations
 
 import uavlai
 from uavlai.simulation import breeding, simulate_season
@@ -10,7 +12,15 @@ from uavlai.simulation import breeding, simulate_season
 FOLDER = "-Ana's first $démo"
 
 
-def test_the_demo_leaves_its_results_and_every_printed_command_repeats(run, tmp_path):
+def as_the_shell_reads(lines):
+    """The words that each line would hand to the program."""
+    echo = f'"{sys.executable}" -c "import json, sys; print(json.dumps(sys.argv[1:]))"'
+    return [
+        json.loads(subprocess.check_output(line.replace("uavlai", echo, 1), shell=True)) for line in lines
+    ]
+
+
+def test_the_demo_leaves_its_results_and_every_printed_command_repeats(run, tmp_path, monkeypatch):
     folder = tmp_path / FOLDER
     folder.mkdir()
     (folder / "lai.csv").write_text("mine")
@@ -34,11 +44,13 @@ def test_the_demo_leaves_its_results_and_every_printed_command_repeats(run, tmp_
 
     lines = [line for line in done.stdout.splitlines() if line.startswith("uavlai ")]
     assert [line.split()[1] for line in lines] == ["season", "train", "predict", "trial", "report"]
-    environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
     (folder / "report.html").unlink()
-    for line in lines:
-        repeated = subprocess.run(line, shell=True, env=environment, capture_output=True, text=True)
-        assert repeated.returncode == 0, repeated.stderr
+    # The line still has to read its files and write the page, but nothing is drawn a second time.
+    drawn = SimpleNamespace(sections={}, notes=[], html=lambda title: page)
+    monkeypatch.setattr("uavlai.workflows.report.run.Composition", lambda *_: drawn)
+    for words in as_the_shell_reads(lines):
+        repeated = run(*words)
+        assert repeated.exit_code == 0, repeated.stderr
     assert (folder / "report.html").exists()
     assert uavlai.load(folder / "predictions.gpkg").table.lai_pred.equals(predicted.lai_pred)
     assert [path.name for path in tmp_path.iterdir()] == [FOLDER]
@@ -70,7 +82,9 @@ def test_a_file_is_no_folder(run, tmp_path):
     assert run("demo", "notes").exit_code == 2 and (tmp_path / "notes").read_text() == "mine"
 
 
-def test_an_interrupted_demo_is_redone_only_when_asked(tmp_path):
+def test_an_interrupted_demo_is_redone_only_when_asked(tmp_path, monkeypatch):
+    shrink_simulations(monkeypatch.setattr)
+
     def interrupt(stage, done):
         raise KeyboardInterrupt
 

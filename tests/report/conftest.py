@@ -47,10 +47,6 @@ def trial(tmp_path_factory):
     predictions.save(folder / "predictions.gpkg")
     for name, result in (("train", model), ("compare", comparison), ("bands", bands)):
         (folder / f"{name}.json").write_text(json.dumps(result.summary))
-    names = "season.gpkg predictions.gpkg trial.gpkg model.uavlai train.json compare.json bands.json"
-    page = uavlai.report(
-        *(folder / name for name in names.split()), output=folder / "report.html", title=HOSTILE
-    )
     return SimpleNamespace(
         folder=folder,
         season=season,
@@ -59,5 +55,12 @@ def trial(tmp_path_factory):
         comparison=comparison,
         bands=bands,
         analysis=analysis,
-        page=page,
     )
+
+
+@pytest.fixture(scope="package")
+def report(trial):
+    """The page of all that, which is also saved as report.html."""
+    names = "season.gpkg predictions.gpkg trial.gpkg model.uavlai train.json compare.json bands.json"
+    files = [trial.folder / name for name in names.split()]
+    return uavlai.report(*files, output=trial.folder / "report.html", title=HOSTILE)

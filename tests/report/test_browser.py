@@ -20,7 +20,7 @@ WIDTHS = pytest.mark.parametrize("width", [1366, 375])
 
 
 @pytest.fixture(scope="module")
-def opened():
+def opened(report):
     """Opens a page. It must raise no error and ask for nothing but itself."""
     with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=CHROMIUM)

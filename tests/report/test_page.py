@@ -19,8 +19,8 @@ from uavlai.workflows.report import gallery
 
 
 @pytest.fixture(scope="module")
-def page(trial):
-    return Page(trial.page.html)
+def page(report):
+    return Page(report.html)
 
 
 def bare(result, **columns):
@@ -29,8 +29,8 @@ def bare(result, **columns):
     return replace(result, table=table, layers={}, run={"flags": result.run["flags"]})
 
 
-def test_every_section_is_there_and_every_figure_has_its_numbers(trial, page):
-    assert trial.page.notes == [] and len(page.fields) == 1
+def test_every_section_is_there_and_every_figure_has_its_numbers(trial, report, page):
+    assert report.notes == [] and len(page.fields) == 1
     sections = [
         "overview",
         "plots",
@@ -49,11 +49,11 @@ def test_every_section_is_there_and_every_figure_has_its_numbers(trial, page):
     assert [list(page.pictured(sensor).values()) for sensor in range(3)] == [[everywhere] * 5] * 3
 
 
-def test_users_text_stays_text_and_folders_stay_private(trial, page):
+def test_users_text_stays_text_and_folders_stay_private(trial, report, page):
     assert len(page.soup("script")) == 2
     assert f"(rgb_no_data) Every date 1 of 13 {HOSTILE}" in page.text["quality"]
     assert f"'{HOSTILE}" in page.downloads["flagged-plots.csv"]["plot_id"].tolist()
-    readable = trial.page.html + "".join(table.to_csv() for table in page.downloads.values())
+    readable = report.html + "".join(table.to_csv() for table in page.downloads.values())
     north = f"{trial.season.table.total_bounds[1]:.0f}"[:-1]
     assert not any(
         private in readable for private in ("Private folder", trial.folder.parent.name, f"{north}.")

@@ -174,23 +174,33 @@ def test_the_terrain_faces_up_and_spans_no_gap(z, north):
     assert len(triangles) >= 2 * np.isfinite(z[:-1, :-1] + z[1:, :-1] + z[:-1, 1:] + z[1:, 1:]).sum()
 
 
+NO_DISPLAY = """
+import os
+from uavlai.cli import main
+
+for display in ({}, {"DISPLAY": "not a display"}):
+    os.environ.update(display)
+    try:
+        main()
+    except SystemExit as ending:
+        print(ending.code)
+"""
+
+
 @needs_open3d
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems always have a display")
-@pytest.mark.parametrize("display", [{}, {"DISPLAY": "not a display"}])
-def test_without_a_display_the_error_says_so(inputs, display):
-    environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name} | display
-    command = [sys.executable, "-m", "uavlai", "view", *inputs, "--plot", "P3"]
+def test_without_a_display_the_error_says_so(inputs):
+    environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    command = [sys.executable, "-c", NO_DISPLAY, "view", *inputs, "--plot", "P3"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 2 and "needs a display" in done.stderr and "Traceback" not in done.stderr
+    assert done.stdout.split() == ["2", "2"]
+    assert done.stderr.count("needs a display") == 2 and "Traceback" not in done.stderr
 
 
 @needs_open3d
 @needs_xvfb
-def test_the_picture_shows_plants_and_then_the_terrain(inputs, tmp_path):
-    under_xvfb(
-        "from uavlai.cli import main; main()", "view", *inputs, "--plot", "P3", "-o", tmp_path / "p.png"
-    )
-    picture = imread(tmp_path / "p.png")[..., :3]
+def test_the_picture_shows_plants_and_then_the_terrain(on_screen):
+    picture = imread(on_screen[0])[..., :3]
     width = picture.shape[1]
     # The last tenth holds the colour bar.
     left, right = (picture[:, int(width * a) : int(width * b)].T for a, b in ((0, 0.44), (0.48, 0.88)))
@@ -203,6 +213,9 @@ def test_the_picture_shows_plants_and_then_the_terrain(inputs, tmp_path):
 WINDOW = """
 import json, sys
 import numpy as np, open3d, uavlai
+from uavlai.cli import main
+
+main(sys.argv[4:], standalone_mode=False)
 
 def press_twice(window):
     for key in "11":
@@ -220,9 +233,17 @@ print(json.dumps([*green, np.array_equal(read, plot.points[["x", "y", "z"]])]))
 """
 
 
+@pytest.fixture(scope="module")
+def on_screen(files, tmp_path_factory):
+    """The command's picture, and what the window showed. One process does both, as Open3D is slow to load."""
+    folder = tmp_path_factory.mktemp("screen")
+    words = ["view", "--plots", files["plots"], "--las", files["las"], "--plot", "P3", "-o", folder / "p.png"]
+    printed = under_xvfb(WINDOW, files["plots"], files["las"], folder / "p.ply", *words)
+    return folder / "p.png", json.loads(printed.splitlines()[-1])
+
+
 @needs_open3d
 @needs_xvfb
-def test_a_key_hides_the_plants_and_open3d_reads_our_ply(files, tmp_path):
-    printed = under_xvfb(WINDOW, files["plots"], files["las"], tmp_path / "p.ply")
-    hidden, shown, same_points = json.loads(printed.splitlines()[-1])
+def test_a_key_hides_the_plants_and_open3d_reads_our_ply(on_screen):
+    hidden, shown, same_points = on_screen[1]
     assert hidden == 0 and shown > 0.03 and same_points
