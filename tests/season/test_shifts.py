@@ -1,10 +1,10 @@
 """Which shifts a season applies and which it flags, given what was measured between its flights."""
 
 import pytest
-from season_files import DATES, gauge_season, write_season
+from season_files import DATES, gauge_season, mosaic_season, write_season
 
 import uavlai
-from uavlai.sensors.shift import Shift
+from uavlai.sensors.shift import Shift, _means
 
 pytestmark = pytest.mark.usefixtures("gauge")
 
@@ -14,7 +14,7 @@ def season(tmp_path, monkeypatch):
     """Write a season whose flights can be compared only with the one before, and lie these steps east."""
 
     def write(*steps, error=0.05, given=()):
-        def between_neighbours(flight, reference, plots, settings):
+        def between_neighbours(flight, reference, plots, settings, recall):
             rank, other = (int(side["gauge"][0].stem) for side in (flight, reference))
             known = rank == other + 1 and steps[other] is not None
             return Shift(steps[other], 0, error, "gauge") if known else Shift(note="Unlike.")
@@ -84,3 +84,12 @@ def test_flights_that_cannot_be_tied_to_the_first_are_checked_against_each_other
     assert [rank for rank, doubt in enumerate(doubts(result)) if doubt] == flagged
     assert any("+0.30 m east" in note for note in result.run["notes"]) == bool(flagged)
     assert not any(doubts(uavlai.season(file, align=False)))
+
+
+def test_a_flight_is_sampled_once_however_often_it_is_compared(tmp_path, monkeypatch):
+    sampled = []
+    monkeypatch.setattr("uavlai.sensors.shift._means", lambda *given: sampled.append(1) or _means(*given))
+    uavlai.season(mosaic_season(tmp_path, (0.2, 0.5)), output := tmp_path / "season.csv")
+    uavlai.season(tmp_path / "season.toml", output)
+    uavlai.season(mosaic_season(tmp_path, (0.2, 0.5, 0.9)), output)
+    assert len(sampled) == 3

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -16,6 +17,7 @@ from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift_channel import PatchGrid, Picture
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
+from uavlai.threads import thread_map
 
 # Below this, a shift changes little in plots that are a row or more wide.
 NOTABLE_SHIFT_M = 0.1
@@ -26,6 +28,10 @@ _MARGIN_M = 2.0  # Field edges, tracks and border rows change least over a seaso
 _PATCH_PIXELS = 8_000_000
 _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
 _LEAST_WEIGHT = 1e-3  # of a sample. A cell that has less got it by rounding.
+
+# Called with a side (0 for the flight, 1 for the reference), a sensor, a grid, and how to sample that sensor
+# on that grid. It returns the samples, which it may have kept from an earlier time.
+Recall = Callable[[int, str, PatchGrid, Callable[[], np.ndarray]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -55,11 +61,17 @@ def comparable(flight: Iterable[str], reference: Container[str]) -> list[str]:
     return sorted(speeds, key=speeds.__getitem__)
 
 
+def sample_anew(side: int, sensor: str, grid: PatchGrid, sample: Callable[[], np.ndarray]) -> np.ndarray:
+    """A Recall that keeps nothing."""
+    return sample()
+
+
 def measure_shift(
     flight: Mapping[str, Sequence[Path]],
     reference: Mapping[str, Sequence[Path]],
     plots: gpd.GeoDataFrame,
     settings: Settings,
+    recall: Recall = sample_anew,
 ) -> Shift:
     """The shift in metres along the axes of `metric_crs(plots)`. Sensors are tried until one is precise."""
     best = Shift(note="The flights have no sensor in common.")
@@ -69,7 +81,8 @@ def measure_shift(
         if best.known and (best.error_m < NOTABLE_SHIFT_M or channel.slow):
             break
         sides = (Source(name, each[name], plots, settings) for each in (flight, reference))
-        match = _match([channel.picture(side.opened, plots, settings) for side in sides], plots)
+        pictures = [channel.picture(side.opened, plots, settings) for side in sides]
+        match = _match(name, pictures, plots, recall, settings.workers)
         if match.confidence >= LEAST_CONFIDENCE:
             east, north, error = (round(m, 3) + 0.0 for m in (match.columns_m, match.rows_m, match.error_m))
             best = best if best.known and best.error_m <= error else Shift(east, north, error, name)
@@ -78,7 +91,9 @@ def measure_shift(
     return best
 
 
-def _match(sources: list[Picture], plots: gpd.GeoDataFrame) -> Match:
+def _match(
+    sensor: str, sources: list[Picture], plots: gpd.GeoDataFrame, recall: Recall, workers: int | None
+) -> Match:
     cell_m = max(_FINEST_CELL_M, *(source.pixel_m for source in sources))
     crs = metric_crs(plots)
     outlines = reproject(plots, crs)[sources[0].plots_covered & sources[1].plots_covered]
@@ -90,12 +105,19 @@ def _match(sources: list[Picture], plots: gpd.GeoDataFrame) -> Match:
     )
     grids = [PatchGrid(patches, cell_m, source.anchor) for source in sources]
     moved, fixed = (
-        [sums[1:] / np.where(sums[0] > _LEAST_WEIGHT, sums[0], np.nan) for sums in source.sums(grid)]
-        for source, grid in zip(sources, grids, strict=True)
+        list(recall(side, sensor, grid, partial(_means, source, grid)))
+        for side, (source, grid) in enumerate(zip(sources, grids, strict=True))
     )
-    match = find_shift(moved, fixed, cell_m)
+    match = find_shift(moved, fixed, cell_m, partial(thread_map, workers=workers))
     east, north = (grids[0].offset_m - grids[1].offset_m).tolist()
     return match._replace(rows_m=match.rows_m + north, columns_m=match.columns_m + east)
+
+
+def _means(source: Picture, grid: PatchGrid) -> np.ndarray:
+    """Patches x channels x rows x columns, with NaN for no data."""
+    means = [sums[1:] / np.where(sums[0] > _LEAST_WEIGHT, sums[0], np.nan) for sums in source.sums(grid)]
+    # A patch without any data has only one channel.
+    return np.array(np.broadcast_arrays(*means), np.float32)
 
 
 def _patches(outlines: np.ndarray, count: int) -> np.ndarray:

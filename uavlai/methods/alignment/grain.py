@@ -4,8 +4,9 @@ It gives a peak one cell wide, and so places a flight far more exactly than its 
 closed canopy to a bare field, by the alleys and margins. Rain or hoeing may wipe it out.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
@@ -24,6 +25,8 @@ _BLUR_CELLS = 0.6  # The very finest detail depends on how the pixels happen to 
 _PEAK_CELLS = 3
 _STEPS = 100  # to a cell, in placing the peak
 
+Each = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
 
 class Grain(NamedTuple):
     """The highest peak of the correlation, in metres, and how many times as high as the next one it is."""
@@ -33,20 +36,18 @@ class Grain(NamedTuple):
 
 
 def match_grain(
-    pairs: Sequence[tuple[np.ndarray, np.ndarray]], cell_m: float, reach_m: float
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]], cell_m: float, reach_m: float, each: Each = map
 ) -> Iterator[Grain]:
     """The shift of each pair's first patch by each channel in turn. The first channel shows the plants."""
+    patches = [patch for pair in pairs for patch in pair]
     # Each picture has its own soil. One mask on both would match itself, at no shift.
-    soils = [[_soil(patch, cell_m) for patch in pair] for pair in pairs]
-    for channel in range(len(pairs[0][0])):
-        grains = [
-            [_grain(patch[channel], soil) for patch, soil in zip(pair, own, strict=True)]
-            for pair, own in zip(pairs, soils, strict=True)
-        ]
-        yield _peak(grains, cell_m, round(reach_m / cell_m))
+    soils = list(each(partial(_soil, cell_m=cell_m), patches))
+    for images in zip(*patches, strict=True):
+        grains = list(each(lambda both: _grain(*both), list(zip(images, soils, strict=True))))
+        yield _peak(list(zip(grains[::2], grains[1::2], strict=True)), cell_m, round(reach_m / cell_m))
 
 
-def _peak(pairs: list[list[np.ndarray]], cell_m: float, reach: int) -> Grain:
+def _peak(pairs: list[tuple[np.ndarray, np.ndarray]], cell_m: float, reach: int) -> Grain:
     size = [fft.next_fast_len(side + reach, real=True) for side in pairs[0][0].shape]
     down, across = fft.fftfreq(size[0]), fft.rfftfreq(size[1])
     spectrum = np.exp(-2 * (np.pi * _BLUR_CELLS * np.hypot(down[:, None], across)) ** 2) * sum(

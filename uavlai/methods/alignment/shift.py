@@ -8,6 +8,7 @@ ring instead of a peak. The shift is therefore the centre of symmetry, not the h
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy import fft, ndimage
 
 from uavlai.compiled import kernel
 from uavlai.methods.alignment.centre import Pairs, centre_of_symmetry, centre_with_error
-from uavlai.methods.alignment.grain import match_grain
+from uavlai.methods.alignment.grain import Each, match_grain
 
 LARGEST_SHIFT_M = 8.0
 LEAST_CONFIDENCE = 0.95
@@ -86,10 +87,13 @@ def _spread(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, sums: np.
             sums[layer, top + 1, left + 1] += value * down * across
 
 
-def find_shift(moved: Sequence[np.ndarray], reference: Sequence[np.ndarray], cell_m: float) -> Match:
+def find_shift(
+    moved: Sequence[np.ndarray], reference: Sequence[np.ndarray], cell_m: float, each: Each = map
+) -> Match:
     """The one shift that fits all pairs of patches, each (channels, rows, columns) with NaN for no data.
 
     The soil's grain is the most exact, and is used if it is beyond doubt or if the crop bears it out.
+    `each` applies a function to the pairs, and may do so on threads.
     """
     patches = [
         (a, b)
@@ -98,24 +102,29 @@ def find_shift(moved: Sequence[np.ndarray], reference: Sequence[np.ndarray], cel
     ]
     if not patches:
         return Match()
-    crop = _crop_match([(_texture(a, cell_m), _texture(b, cell_m)) for a, b in patches], cell_m)
-    if len(patches[0][0]) == 1:  # Heights alone show no grain.
-        return crop
-    known, near_m = crop.confidence >= LEAST_CONFIDENCE, max(crop.error_m, _LEAN_M)
-    for channel, grain in enumerate(match_grain(patches, cell_m, LARGEST_SHIFT_M)):
+    pairs = list(each(lambda pair: (_texture(pair[0], cell_m), _texture(pair[1], cell_m)), patches))
+    start, confidence, tries = _rough_shift(pairs, cell_m)
+    crop = cache(lambda: _crop_match(tries, start, confidence, cell_m))
+    # Heights alone show no grain.
+    grains = match_grain(patches, cell_m, LARGEST_SHIFT_M, each) if len(patches[0][0]) > 1 else ()
+    for channel, grain in enumerate(grains):
         # Colour comes first, as shadows leave it alone. But it is faint, and a weak peak of it is inexact.
-        clear = grain.lead > (1 if known and channel else _LEAST_LEAD)
-        if clear and (not known or math.dist(grain.shift_m, crop[:2]) <= near_m):
+        if grain.lead > (1 if tries and channel else _LEAST_LEAD) and (
+            not tries
+            or math.dist(grain.shift_m, start * cell_m) <= _LEAN_M - cell_m
+            or math.dist(grain.shift_m, crop()[:2]) <= max(crop().error_m, _LEAN_M)
+        ):
             rows_m, columns_m = grain.shift_m.tolist()
             return Match(rows_m, columns_m, 1.0, max(_GRAIN_ERROR_M, cell_m / 3))
-    return crop
+    return crop() if tries else Match(confidence=confidence)
 
 
-def _crop_match(pairs: Pairs, cell_m: float) -> Match:
-    """The shift by the whole picture, in which the crop counts most.
+def _rough_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, list[tuple[Pairs, float]]]:
+    """The whole picture's shift in cells, its confidence and, if sure, the channels to refine it by.
 
     Shadows move with the sun and not with the field. So the first channel, which they should not change,
-    is trusted alone where it can be, and the others only fill in, as on bare soil.
+    is trusted alone where it can be, and the others only fill in, as on bare soil. Each set of channels comes
+    with its least error in metres.
     """
     unshaded = [(a[[0, -1]], b[[0, -1]]) for a, b in pairs]
     start, confidence = _best_shift(unshaded, cell_m)
@@ -123,8 +132,12 @@ def _crop_match(pairs: Pairs, cell_m: float) -> Match:
     if confidence < LEAST_CONFIDENCE and len(pairs[0][0]) > 2:
         start, confidence = _best_shift(pairs, cell_m)
         tries.append((pairs, _SHADOW_ERROR_M))
-    if confidence < LEAST_CONFIDENCE:
-        return Match(confidence=confidence)
+    return start, confidence, tries if confidence >= LEAST_CONFIDENCE else []
+
+
+def _crop_match(
+    tries: list[tuple[Pairs, float]], start: np.ndarray, confidence: float, cell_m: float
+) -> Match:
     matches = []
     for channels, least_m in tries:
         centre, error, weakest = centre_with_error(channels, start, _ring(cell_m))

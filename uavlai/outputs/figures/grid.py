@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import shapely
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
 from uavlai.outputs.figures.style import COLOURS, literal, new_figure
@@ -57,17 +58,19 @@ def grid_preview(
     else:
         east, north = sides[lengths.argmax()]
         turn = (np.degrees(np.arctan2(north, east)) + 60) % 180 - 60
-    style = {
-        "ha": "center",
-        "va": "center",
-        "rotation": turn,
-        "fontsize": max(font, _SMALLEST_FONT),
-        "in_layout": False,
-    }
-    if backdrop is not None:
-        style |= {"color": "white", "path_effects": [withStroke(linewidth=1.6, foreground="black")]}
-    for (x, y), name in zip(rings[::every, :4].mean(axis=1), ids[::every], strict=True):
-        axes.text(x, y, literal(name), **style)
+    labels = [_label(name, max(font, _SMALLEST_FONT), turn) for name in ids[::every]]
+    # As one collection, since thousands of texts take seconds to draw. Over a mosaic, white edged with black.
+    for colour, edge in [("black", 0)] if backdrop is None else [("black", 1.6), ("white", 0)]:
+        drawn = PathCollection(
+            labels,
+            offsets=rings[::every, :4].mean(axis=1),
+            offset_transform=axes.transData,
+            transform=Affine2D().scale(1 / 72) + figure.dpi_scale_trans,
+            color=colour,
+            linewidths=edge,
+            in_layout=False,
+        )
+        axes.add_collection(drawn, autolim=False)
 
     thinned = f"; one in {every} is labelled" if every > 1 else ""
     axes.set_title(f"{len(ids):,} plots; plot {literal(ids[0])} is orange{thinned}", fontsize=10)
@@ -77,3 +80,10 @@ def grid_preview(
     axes.locator_params(axis="x", nbins=max(2, int(extent[0] * inches_per_unit / 1.2)))
     axes.tick_params(labelsize=8)
     return figure
+
+
+def _label(name: str, size: float, degrees: float) -> Path:
+    """The outline of a name in points, turned about its middle."""
+    letters = TextPath((0, 0), literal(name), size)
+    middle = (letters.vertices.min(axis=0) + letters.vertices.max(axis=0)) / 2
+    return Affine2D().translate(*-middle).rotate_deg(degrees).transform_path(letters)

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ UNSTATED = "numbers of unstated kind"
 DATE_ASSUMED = "spectra_date_assumed"
 _FEWEST_BANDS = 10
 _USUAL = "usual"
+_readings = lru_cache(readings)  # A campaign has thousands of files, but few days.
 _CLOCK = re.compile(r"(.+?(?:/\d{4}|\s))\D*(\d\d?)[:.](\d\d)(?:[:.](\d\d))?(?:\.\d+)?\D*")
 _MORNING, _AFTERNOON = r"a\.? ?m\b|上午|午前|오전", r"p\.? ?m\b|下午|午後|오후"
 
@@ -61,24 +63,30 @@ def header_fields(lines: list[str], separator: str) -> dict[str, str]:
 
 def number_rows(lines: list[str], start: int, path: Path, stated_rows: str = "") -> np.ndarray:
     """The columns of numbers from line `start` on. `stated_rows` is the length that the header promises."""
-    rows: list[list[float]] = []
-    for number, line in enumerate(lines[start:], start + 1):
-        if line.lstrip().startswith(">>>"):
-            break
-        cells = line.replace(";", " ").replace(", ", " ").split()
-        if len(cells) == 1 and (cells[0].count(",") == 1 or "." in line):
-            cells = cells[0].split(",")
-        if not cells:
-            continue
-        try:
-            rows.append([float(cell.replace(",", ".")) for cell in cells])
-        except ValueError:
-            rows.append([])
-        if not 2 <= len(rows[-1]) == len(rows[0]):
-            raise damaged(path, f"line {number} ('{line.strip()[:40]}') is not a wavelength with its values")
-    if not rows or (re.fullmatch(r"[0-9]{1,9}", stated_rows) and len(rows) < int(stated_rows)):
-        raise damaged(path, f"is cut short, after {len(rows)} wavelengths")
-    return np.array(rows).T
+    text = "\n".join(lines[start:]).partition(">>>")[0].replace(";", " ").replace(", ", " ")
+    if not re.search(r"[^\s,]", text):
+        raise damaged(path, "is cut short, after 0 wavelengths")
+    first = text.strip().partition("\n")[0]
+    parts_columns = len(first.split()) == 1 and (first.count(",") == 1 or "." in first)
+    rows = text.replace(",", " " if parts_columns else ".").split("\n")
+    if (values := _numbers(rows)) is None:
+        top = next(row for row in rows if row.strip())
+        bad = start + next(at for at, row in enumerate(rows) if row.strip() and _numbers([top, row]) is None)
+        raise damaged(
+            path, f"line {bad + 1} ('{lines[bad].strip()[:40]}') is not a wavelength with its values"
+        )
+    if re.fullmatch(r"[0-9]{1,9}", stated_rows) and len(values) < int(stated_rows):
+        raise damaged(path, f"is cut short, after {len(values)} wavelengths")
+    return values.T
+
+
+def _numbers(rows: list[str]) -> np.ndarray | None:
+    """None unless the rows make a table of two or more columns."""
+    try:
+        values = np.loadtxt(rows, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return values if values.shape[1] > 1 else None
 
 
 def clock_time(text: str, formats: tuple[str, ...]) -> dt.datetime | None:
@@ -100,7 +108,7 @@ def local_times(text: str) -> dict[str, dt.datetime]:
     if half := re.search(f"({_AFTERNOON})|{_MORNING}", text):
         hour = hour % 12 + (12 if half[1] else 0)
     clock = dt.timedelta(hours=hour, minutes=minute, seconds=second)
-    times = {order: dt.datetime.combine(day, dt.time()) + clock for order, day in readings(found[1]).items()}
+    times = {order: dt.datetime.combine(day, dt.time()) + clock for order, day in _readings(found[1]).items()}
     # 7/2/2021 with AM or PM is the American style. Countries that put the day first write the month as 02.
     if half and len(times) == 2 and re.match(r"\d+/\d/", text):
         times[_USUAL] = times["month first"]

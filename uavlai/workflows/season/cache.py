@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -109,6 +109,10 @@ class Cache:
         self._used.add(key)
         with staged(self.folder / f"{key}.zip") as draft:
             draft.write_bytes(packed)
+
+    def keep(self, keys: Iterable[str]) -> None:
+        """Spare these entries from `forget_unused`, though this run may not ask for them."""
+        self._used.update(keys)
 
     def update(self, key: str, values: dict[str, Any]) -> None:
         """Remember JSON values, touching the disk only if they are new."""

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 
 from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift import NOTABLE_SHIFT_M, Shift, comparable, measure_shift
+from uavlai.sensors.shift import NOTABLE_SHIFT_M, Recall, Shift, comparable, measure_shift, sample_anew
+from uavlai.sensors.shift_channel import PatchGrid
 from uavlai.settings import Settings
-from uavlai.workflows.season.cache import Entry, digest
+from uavlai.workflows.season.cache import Cache, Entry, digest, pack
 from uavlai.workflows.season.flights import Delivery, Location
 from uavlai.workflows.season.tasks import Runner, Task
 
@@ -34,6 +36,8 @@ def find_shifts(
     """
     sound = [item for item in deliveries if item.status == "ok"]
     flights = [list(group) for _, group in groupby(sound, lambda item: item.flight.day)]
+    # The next flight will be compared with these.
+    runner.cache.keep(_samples_key(item) for flight in flights[:1] + flights[-1:] for item in flight)
     unknown = []
     for flight in flights:
         given = flight[0].flight.shift
@@ -48,10 +52,13 @@ def find_shifts(
         shared = _shared(flight, [item for item in reference if item.location.shift] or reference)[:most]
         sides = [[item for item in side if item.sensor in shared] for side in (flight, reference)]
         paths = [{item.sensor: item.paths for item in side} for side in sides]
+        keys = [{item.sensor: _samples_key(item) for item in side} for side in sides]
+        # A cluster's workers write nothing.
+        recall = sample_anew if runner.client else partial(_recalled, runner.cache, keys)
         return Task(
             digest("shift", [[item.content for item in side] for side in sides], flight[0].basis["plots"]),
             f"Locating the flight of {flight[0].flight.day}",
-            partial(_measure, paths[0], paths[1], outlines, flight[0].flight.settings),
+            partial(_measure, paths[0], paths[1], outlines, flight[0].flight.settings, recall),
             {path: stamp for side in sides for item in side for path, stamp in item.stamps.items()},
         )
 
@@ -141,9 +148,32 @@ def _measure(
     reference: dict[str, Sequence[Path]],
     outlines: gpd.GeoDataFrame,
     settings: Settings,
+    recall: Recall,
     advance: Callable[[float], None],
 ) -> Entry:
-    return Entry(asdict(measure_shift(flight, reference, outlines, settings)), {})
+    return Entry(asdict(measure_shift(flight, reference, outlines, settings, recall)), {})
+
+
+def _samples_key(item: Delivery) -> str:
+    return digest("samples", item.content)
+
+
+def _recalled(
+    cache: Cache,
+    keys: Sequence[Mapping[str, str]],
+    side: int,
+    sensor: str,
+    grid: PatchGrid,
+    sample: Callable[[], np.ndarray],
+) -> np.ndarray:
+    """A delivery's samples, which are read from its files only once for all that it is compared with."""
+    key, layout = keys[side][sensor], digest(grid.patches.bounds.to_numpy().tolist(), grid.cell_m)
+    if (kept := cache.get(key)) and kept.values["layout"] == layout:
+        return kept.tables[""]["value"].to_numpy().reshape(kept.values["shape"])
+    samples = sample()
+    table = pd.DataFrame({"value": samples.ravel()})
+    cache.put(key, pack(Entry({"layout": layout, "shape": samples.shape}, {"": table})))
+    return samples
 
 
 def _shift(answer: Entry | str) -> Shift:
