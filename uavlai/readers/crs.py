@@ -1,7 +1,5 @@
 """Coordinate systems: naming them, moving plots between them, and working in metres."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache

@@ -146,12 +146,12 @@ def read_sound_parts(
 
 
 @contextmanager
-def noting(problems: list[str]) -> Iterator[None]:
-    """Note bad input and go on, so that the user hears of all problems at once."""
+def noting(problems: list[str], start: str = "") -> Iterator[None]:
+    """Note bad input and go on, so that the user hears of all problems. `start` leads the message."""
     try:
         yield
     except InputError as error:
-        problems.append(str(error))
+        problems.append(f"{start}{error}")
 
 
 def _flights(

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pyproj
-import shapely
 
 from uavlai.errors import InputError
-from uavlai.readers.crs import crs_name, is_true_metres, parse_crs
+from uavlai.readers.crs import crs_name, is_true_metres, parse_crs, reproject
 from uavlai.readers.field_plan import read_corners
 
 _LON_LAT = pyproj.CRS("EPSG:4326")
@@ -28,10 +28,7 @@ class Site:
 
     def to_crs(self, polygons: np.ndarray) -> np.ndarray:
         """Polygons of the plane in the user's CRS."""
-        if self.plane is self.crs:
-            return polygons
-        move = pyproj.Transformer.from_crs(self.plane, self.crs, always_xy=True)
-        return shapely.transform(polygons, move.transform, interleaved=False)
+        return reproject(gpd.GeoSeries(polygons.ravel(), crs=self.plane), self.crs).reshape(polygons.shape)
 
 
 def given_numbers(value: Any, count: int, option: str, example: str) -> np.ndarray:

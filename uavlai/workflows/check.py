@@ -116,11 +116,9 @@ def _check_season(report: CheckReport, source: PathLike | Mapping[str, Any]) -> 
     for flight in season.flights:
         for sensor, patterns in flight.patterns.items():
             files: list[Path] = []
-            missing: list[str] = []
             for pattern in patterns:
-                with noting(missing):
+                with noting(report.problems, f"{flight.day} {sensor}: "):
                     files += season.files([pattern])
-            report.problems += [f"{flight.day} {sensor}: {text}" for text in missing]
             check_sensor(report, flight.day, sensor, files, outlines, flight.settings, terrain)
             found[flight.day, sensor] = files
     report.warnings += repeated_files(found)

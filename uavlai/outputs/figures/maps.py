@@ -148,9 +148,8 @@ def _draw(
     days = days_of(rows).to_numpy()
     dates, ids = np.unique(days), rows["plot_id"].to_numpy()
     across, scale = _arrangement(plan.size, len(dates), len(plan.paths))
-    cell = np.maximum(plan.size * scale, (1.4, 0.2)) + np.array(
-        [0.35, _TITLE_IN + 0.05 + 0.35 * bool(scales)]
-    )
+    margins = np.array([0.35, _TITLE_IN + 0.05 + 0.35 * bool(scales)])
+    cell = np.maximum(plan.size * scale, (1.4, 0.2)) + margins
     width = max(across * cell[0] + 0.2, 6)
     height = max(-(-len(dates) // across) * cell[1] + 0.9, 2.8)
     figure, axes = new_figure(size=(width, height))

@@ -1,7 +1,5 @@
 """The terrain model, canopy height model and classified points that `--save-layers` writes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Write layers on a source's grid, a window at a time."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Draw a scene with Open3D, in a window or into pixels."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import platform

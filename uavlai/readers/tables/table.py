@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file, user_path
@@ -123,8 +124,6 @@ def _table_sheet(sheets: dict[str, Sheet], file: Path) -> Sheet:
 
 
 def _read_parquet(file: Path) -> pd.DataFrame:
-    import pyarrow as pa
-
     try:
         return pd.read_parquet(file).drop(columns="geometry", errors="ignore")
     except (pa.ArrowException, OSError, ValueError) as error:

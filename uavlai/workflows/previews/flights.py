@@ -1,7 +1,5 @@
 """Go through a result's flights, and choose the plots worth looking at."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 

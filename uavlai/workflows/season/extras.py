@@ -14,12 +14,7 @@ from uavlai.readers.tables.truth import join_truth, keyed
 from uavlai.results.result import Result
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.season.result import Season
-from uavlai.workflows.season.traits import (
-    NO_RADIATION,
-    season_traits,
-    unsupported,
-    usual_columns,
-)
+from uavlai.workflows.season.traits import NO_RADIATION, season_traits, unsupported, usual_columns
 from uavlai.workflows.season.weather import Weather, daily_radiation, season_clocks
 
 
@@ -42,7 +37,7 @@ def add_extras(result: Season, plan: SeasonFile, plots: gpd.GeoDataFrame, truth:
     for model in plan.models:
         from uavlai.workflows.modelling.model import load_model
 
-        try:
+        with noting(result.failures, "Predictions: "):
             trained = load_model(model)
             predicted = trained.predict(result)
             result.columns, result.run = predicted.columns, predicted.run
@@ -50,15 +45,11 @@ def add_extras(result: Season, plan: SeasonFile, plots: gpd.GeoDataFrame, truth:
                 result.table = predicted.table
             else:  # A model of the whole season predicts once for each plot.
                 result.layers[f"{trained.target}_predictions"] = predicted.table.drop(columns="date")
-        except InputError as error:
-            result.failures.append(f"Predictions: {error}")
     if reason := _why_no_traits(plan, result.table["date"]):
         result.run["notes"].append(reason)
     elif not unsupported(result.table["date"]) and (plan.traits or usual_columns(result.table)):
-        try:
+        with noting(result.failures, "Season traits: "):
             _add_traits(result, plan, plots, truth)
-        except InputError as error:
-            result.failures.append(f"Season traits: {error}")
 
 
 def _add_traits(

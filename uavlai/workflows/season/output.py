@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +24,8 @@ _RECEIPT = digest("the flat table as last written")
 
 def named_files(season: SeasonFile) -> list[Path]:
     """Every file that the season names and that can be found."""
-    named = [
-        season.path,
-        season.plots,
-        season.dtm,
-        season.truth,
-        season.traits.get("radiation"),
-        season.traits.get("temperature"),
-        *season.models,
-    ]
+    weather = map(season.traits.get, ("radiation", "temperature"))
+    named = [season.path, season.plots, season.dtm, season.truth, *weather, *season.models]
     listings = {path for flight in season.flights for path in flight.settings.files().values()}
     files = [path for path in named if isinstance(path, Path)]
     files += [Path(listing) for listing in listings if os.path.isfile(listing)]  # noqa: PTH113
@@ -45,10 +39,8 @@ def _patterns(season: SeasonFile) -> list[str]:
 def _flight_files(season: SeasonFile) -> list[Path]:
     files = []
     for pattern in _patterns(season):
-        try:
+        with suppress(InputError):  # It is reported with its flight.
             files += season.files([pattern])
-        except InputError:
-            continue  # Reported with its flight.
     return files
 
 

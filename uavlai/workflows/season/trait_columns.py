@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, Column, join_flags, split_flags
+from uavlai.columns import FLAGS, Column, is_finding, join_flags, split_flags
 from uavlai.methods.growth import CurveTraits, Timing
 from uavlai.workflows.season.result import OTHER_METHOD, SHIFT_IN_DOUBT
 from uavlai.workflows.season.weather import Clock
@@ -68,23 +68,19 @@ class TraitColumns:
         }
         for event, timing in events.items():
             label, happens = words[event]
+            title = f"{column.label}: {label}"
             for clock in clocks:
                 trait, read = f"{name}_{event}_{clock.ending}", clock.read(timing)
                 meaning = f"{clock.meaning} when {happens}"
-                self.add(trait, read.day, Column(f"{column.label}: {label}", clock.unit, meaning))
+                self.add(trait, read.day, Column(title, clock.unit, meaning))
                 self._limit(trait, "after", read.after)
                 self._limit(trait, "before", read.before)
             if event in ("closure", "senescence"):
                 late, early = np.isfinite(timing.after), np.isfinite(timing.before)
-                title = f"{column.label}: {label}"
-                self._flag(
-                    f"{name}_{event}_not_reached",
-                    late & ~early,
-                    f"{title} had not been reached by the last flight.",
-                )
-                self._flag(
-                    f"{name}_{event}_missed", early, f"{title} came before the flights, or in a long gap."
-                )
+                unreached = f"{title} had not been reached by the last flight."
+                self._flag(f"{name}_{event}_not_reached", late & ~early, unreached)
+                missed = f"{title} came before the flights, or in a long gap."
+                self._flag(f"{name}_{event}_missed", early, missed)
 
     def inherit_flags(self, rows: pd.DataFrame, measured: pd.DataFrame, names: Sequence[str]) -> None:
         """A trait is as doubtful as the values under its curve, so a plot takes over their flags."""
@@ -96,7 +92,7 @@ class TraitColumns:
             doubts = [
                 flag
                 for flag in own.unique()
-                if flag.startswith((sensor, OTHER_METHOD, SHIFT_IN_DOUBT)) and not flag.endswith("_no_plants")
+                if flag.startswith((sensor, OTHER_METHOD, SHIFT_IN_DOUBT)) and not is_finding(flag)
             ]
             for flag in doubts:
                 flagged = self._plots.isin(rows["plot_id"][own.index[own == flag]])

@@ -164,7 +164,7 @@ def season_traits(
                 f"{where}: {name} goes up to {np.nanmax(values[name]):g}. Give cover from 0 to 1."
             )
         shape = growth.curve_traits(days, values[name], curves[name], closure, senescence, is_cover)
-        column = traits.columns[name] = source.columns.get(name, Column(name))
+        column = traits.columns[name] = source.column(name)
         found.add_sizes(name, column, shape, _period(calendar, *growth.common_period(days, values[name])))
         closed = f"{closure:g}" if is_cover else f"{closure:.0%} of its peak"
         found.add_events(name, column, shape.events, clocks, closed, f"{senescence:.0%} of its peak")

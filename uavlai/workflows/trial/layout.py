@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from uavlai.errors import InputError
+from uavlai.readers.crs import in_metres
 from uavlai.readers.field_plan import position_columns
 from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.names import listed, natural_order
@@ -163,10 +165,6 @@ def _axis(plots: Plots, name: str) -> np.ndarray:
 
 
 def _from_polygons(plots: Plots) -> np.ndarray:
-    import shapely
-
-    from uavlai.readers.crs import in_metres
-
     shapes = in_metres(plots.geometry).to_numpy()
     drawn = shapely.area(shapes) > 0
     positions = np.full((len(shapes), 2), np.nan)

@@ -11,6 +11,7 @@ import pandas as pd
 from uavlai.columns import Column
 from uavlai.errors import InputError
 from uavlai.files import existing_file
+from uavlai.readers.plots import read_polygons
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import ID_NAMES, as_ids, id_column, match_ids
@@ -92,8 +93,6 @@ def _read(source: TableLike, text: Sequence[str]) -> tuple[Result | None, pd.Dat
     if file and is_result(file):
         source = read_result(file)
     elif file and file.suffix.lower() in _POLYGON_FILES:
-        from uavlai.readers.plots import read_polygons
-
         rows = read_table(file, text=text)
         try:
             return None, rows, _polygons(read_polygons(file, None))

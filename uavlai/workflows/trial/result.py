@@ -14,7 +14,9 @@ from uavlai.files import PathLike
 from uavlai.outputs.tables import json_values, write_table, write_workbook
 from uavlai.readers.tables.dates import parse_date
 from uavlai.readers.tables.names import find_column, listed
+from uavlai.results.run import input_paths
 from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, TESTS, leading_traits
+from uavlai.results.words import counted
 from uavlai.workflows.features import Features, check_result_output
 
 if TYPE_CHECKING:
@@ -100,8 +102,7 @@ class Trial(Features):
         if Path(path).suffix.lower() == ".gpkg":
             return super().save(path, overwrite)
         files = self.side_files(path)
-        inputs: list[object] = [entry["path"] for entry in self.run["inputs"]]
-        target, *_ = [check_result_output(file, overwrite, inputs) for file in (path, *files)]
+        target, *_ = [check_result_output(file, overwrite, input_paths(self.run)) for file in (path, *files)]
         if target.suffix.lower() == ".xlsx":
             sheets = {name: self.layers[name] for name in (GENOTYPES, MEANS, TESTS) if name in self.layers}
             plots = pd.DataFrame(self.table.drop(columns="geometry", errors="ignore"))
@@ -161,7 +162,7 @@ class Trial(Features):
             "trait": traits["trait"].nunique(),
             "date": traits["date"].nunique(),
         }
-        return ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items() if count)
+        return ", ".join(counted(count, name) for name, count in counts.items() if count)
 
     def _repr_html_(self) -> str:
         shown = leading_traits(self)[["trait", "date", "plots", "heritability", FLAGS]]

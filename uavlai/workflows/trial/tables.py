@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 
@@ -85,8 +86,6 @@ def plot_table(plots: Plots, layout: Layout, analysed: Analysed) -> pd.DataFrame
     table = pd.concat(tables, ignore_index=True).astype({"date": "datetime64[ns]"})
     if plots.geometry is None:
         return table
-    import geopandas as gpd
-
     shapes = np.tile(plots.geometry.to_numpy()[layout.used], len(tables))
     return gpd.GeoDataFrame(table, geometry=shapes, crs=plots.geometry.crs)
 
