@@ -17,7 +17,7 @@ _LONGEST_GAP_DAYS = 45
 _PEAK_PROMINENCE = 0.05
 # A curve has levelled off when its slope is below this share of its fastest growth.
 _LEVEL_SLOPE = 0.1
-# A plot whose range is below this share of the vigorous plots' did not grow: its wiggles are not events.
+# A plot whose range is below this share of the vigorous plots' range did not grow, and gets no events.
 _LEAST_RANGE = 0.1
 
 
@@ -127,7 +127,7 @@ def curve_traits(
 
     rates = np.gradient(curves, axis=1)
     steepest = np.where(np.isfinite(rates), rates, -np.inf).argmax(axis=1)
-    # A curve that is level and then falls has only the spline's ripple for a rise.
+    # A curve that is level and then falls has no growth rate: its small rise is only the spline's ripple.
     rise = np.fmax.reduce(curves - np.fmin.accumulate(curves, axis=1), axis=1)
     max_rate = _where(rise > _PEAK_PROMINENCE * extent, rates[plots, steepest])
     opening, closing = _end_flights(values)
@@ -162,11 +162,11 @@ def curve_traits(
 
     closed_at_first = _where(reached[plots, first], first)
     if is_cover:
-        # A fixed level is reached or not, even in a plot that hardly changed.
+        # Cover closes at a fixed level, so closure is timed even in a plot that hardly changed.
         open_at_last = np.where(reached.any(axis=1), np.nan, last)
         closure_timing = timing(closure_day, open_at_last, closed_at_first, drawn.any(axis=1))
     else:
-        # A peak that is still to come is higher, and so its share is reached later.
+        # If the peak comes after the last flight, the closure seen so far is only a lower limit.
         never = _where(rising, np.fmax(closure_day, closed_at_first))
         closure_timing = timing(
             _where(has_peak, closure_day), never, _where(has_peak | fading, closed_at_first)

@@ -4,9 +4,9 @@ import numpy as np
 
 # Seven steps of viridis, which reads the same under colour blindness and in grey.
 RAMP = ("#440154", "#443983", "#31688e", "#21918c", "#35b779", "#90d743", "#fde725")
-# With fewer, two values on either side of a break would get the ramp's two ends.
+# With fewer classes, two nearly equal values could get the darkest and the lightest colour.
 _FEWEST_CLASSES = 5
-# No drone measurement is surer than a hundredth of the trait's size, or than these amounts by unit.
+# Differences below this share of the trait's size, or below these amounts, are within measurement error.
 _TRIVIAL_SHARE = 0.01
 _TRIVIAL = {"fraction": 0.01, "m": 0.01, "date": 1.0}
 

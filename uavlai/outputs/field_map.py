@@ -30,7 +30,7 @@ def write_map(field: xr.Dataset, path: PathLike) -> None:
     target, names = user_path(path), [str(name) for name in field.data_vars]
     grid = {"crs": field.attrs["crs"], "transform": Affine(*field.attrs["transform"]), "nodata": np.nan}
     grid |= {"height": field.sizes["y"], "width": field.sizes["x"], "count": len(names), "dtype": "float32"}
-    # Overviews take the nearest cell, since a mean of flags would be other flags.
+    # Overviews take the nearest cell, since averaging the flags' bits would invent other flags.
     layout = {"compress": "deflate", "predictor": "yes", "overview_resampling": "nearest"}
     with rasterio.MemoryFile() as memory:
         with memory.open(driver="COG", **grid, **layout) as raster:
@@ -48,5 +48,5 @@ def write_map(field: xr.Dataset, path: PathLike) -> None:
         draft.write_bytes(content)
         qml = band_style(cells[shown].to_numpy(), names.index(shown) + 1, field[shown].attrs["units"])
         style_draft.write_text(qml, encoding="utf-8")
-    # Statistics that QGIS kept for an earlier map would describe this one.
+    # QGIS would otherwise use an earlier map's statistics for this one.
     target.with_name(f"{target.name}.aux.xml").unlink(missing_ok=True)

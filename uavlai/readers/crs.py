@@ -109,7 +109,7 @@ def datum_notes(path: Path, crs: pyproj.CRS, plots: gpd.GeoDataFrame | gpd.GeoSe
         return []
     step = pyproj.Transformer.from_crs(start, end, always_xy=True)
     step.transform(*plots.total_bounds[:2])
-    # Of several operations, PROJ picks one by the place. With only one, there is no last one to ask for.
+    # PROJ picks among several operations by location. If it has only one, asking for its choice fails.
     with suppress(pyproj.exceptions.ProjError):
         step = step.get_last_used_operation()
     outlines = in_metres(plots.geometry[~plots.is_empty].iloc[:: len(plots) // 100 + 1])

@@ -165,7 +165,7 @@ def _flights(
     known = ["date", *sensors, "raster", "shift", *per_flight]
     tables = [_section(entry, known, f"in flight {rank}", mistakes) for rank, entry in enumerate(entries, 1)]
     typed = [_typed_date(table.get("date")) for table in tables]
-    # Together, since one unmistakable date shows the order of day and month in the others.
+    # The dates are read together, since one such as 20/7 shows the order of day and month for all.
     dates = parse_dates(pd.Series(typed, dtype=object), "the flights' dates")
 
     flights: dict[pd.Timestamp, Flight] = {}

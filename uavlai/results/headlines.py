@@ -5,7 +5,7 @@ HEIGHT = ("lidar_h95", "dsm_h95")
 GREENNESS = ("hsi_ndvi_plot",)
 PLANT_AREA = ("lidar_pai",)
 
-# A surface model's cover may include ridges, so it stands for the crop's only on a map of its own.
+# A surface model's cover may count ridges as crop, so it is not used where crop cover is needed.
 CROP_COVER = COVER[:-1]
 MOST_TELLING = (*PLANT_AREA, *GREENNESS, *CROP_COVER, *HEIGHT, "rgb_gli")
 SUMMARY = ("rgb_cover", "hsi_cover", "hsi_ndvi", "lidar_h95", "lidar_cover", "lidar_pai", "dsm_h95")

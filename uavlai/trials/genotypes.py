@@ -125,7 +125,7 @@ def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray)
         "blup_se": np.sqrt(blup_variance),
         "reliability": reliability,
     }
-    # Imputed values have been drawn towards their genotypes, so they cannot test for them.
+    # Imputed values are pulled towards their genotype's mean, so the test uses the recorded ones.
     tested = random if values.shape[1] == 1 else reml.fit(model, Response(model, recorded), signed=False)
     return GenotypeValues(
         pd.DataFrame(table),

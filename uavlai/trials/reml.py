@@ -17,7 +17,7 @@ _RESCALINGS, _MOST_STEPS, _MOST_HALVINGS = 2, 100, 12
 # The fit has converged once a step promises to lower the deviance by less than this. That step is still
 # taken, which leaves the ratios within about a thousandth of their standard errors.
 _TOLERANCE = 1e-3
-# Models with so few ratios have textbook answers, and cost so little that they are solved to the last digits.
+# Models with at most this many ratios are cheap, and are solved finely enough to match textbook answers.
 _FEW_RATIOS, _FINE_TOLERANCE = 3, 1e-7
 # Within this much deviance of the optimum, its exact curvature is a better guide than the average one.
 _NEAR = 2.0

@@ -161,7 +161,7 @@ def _inspect(
     if not sound and sensor in sensor_names() and find_sensor(sensor).file_per_band:
         attempt(paths, errors)
         return []
-    # A tile that no plot touches fails alone, but not in company.
+    # A tile that no plot touches is refused on its own, so it is tried again beside a sound file.
     sound += [path for path in paths if path not in sound and attempt([*sound[:1], path], errors)]
     return (
         attempt(sound, errors, dtm)

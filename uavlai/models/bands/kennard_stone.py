@@ -24,7 +24,7 @@ def kennard_stone(X: np.ndarray, groups: np.ndarray | None = None) -> Fold:
         return squares[rows, None] + squares - 2 * points[rows] @ points.T
 
     reach = np.hstack([distances(slice(i, i + _BLOCK)).max(axis=1) for i in range(0, len(points), _BLOCK)])
-    # Both ends of the longest distance have the same reach, but for rounding.
+    # The two most distant rows tie, apart from rounding. The first of them is taken.
     chosen = [int(np.argmax(reach >= reach.max() * (1 - 1e-12)))]
     nearest, taken = np.full(len(points), np.inf), sizes[chosen[0]]
     while len(chosen) < len(points) - 1:

@@ -17,7 +17,7 @@ from uavlai.models.solvers.least_squares import least_squares
 from uavlai.models.validation.cross_validation import FoldFit
 from uavlai.models.validation.scores import scores
 
-# Half the width of a narrow camera filter: bands this close are one band to a buyer.
+# Bands this close count as the same band. It is half the width of a narrow camera filter.
 SAME_BAND_NM = 5.0
 _LONGEST_CURVE = 20
 

@@ -173,7 +173,7 @@ def _draw(
             PathCollection(paths, facecolors=colours[here], transform=placed, snap=False, **edges), False
         )
         if "flagged" in rows and len(marked := here[rows["flagged"].to_numpy()[here]]):
-            # Near a corner, which leaves the plot's name free.
+            # The mark goes near a corner, so that it does not hide the plot's name.
             rings = [np.asarray(plan.paths[name].vertices)[:-1] for name in ids[marked]]
             x, y = np.transpose([(2 * ring[0] + ring.mean(axis=0)) / 3 for ring in rings])
             mark = {"color": COLOURS[1], "mec": "white", "mew": 0.5, "markersize": np.clip(points, 4, 7)}

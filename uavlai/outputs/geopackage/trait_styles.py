@@ -10,7 +10,7 @@ from uavlai.results.result import Result
 
 _LONGEST_NAME = 30  # The width of the field that holds a style's name.
 _EPOCH = pd.Timestamp("2000-01-01")
-# Plots without a day get classes of their own, under numbers that no day has.
+# Plots without a day are styled through these codes, which are larger than any real day's number.
 _LATE, _EARLY, _UNKNOWN = 1e6, 2e6, 3e6
 _UNSEEN = {
     _LATE: ("Not reached by the last flight", "#d55e00"),

@@ -92,7 +92,7 @@ def _typed_in(file: Path, layer: str, keys: list[str], ours: list[str]) -> pd.Da
             f"{file}: your columns in {layer} cannot be kept without {' and '.join(keys)}. Restore them."
         )
     table = pyogrio.read_arrow(name_for_gdal(file), layer=layer, columns=keys + added, read_geometry=False)[1]
-    # Arrow's types keep a score with empty cells a whole number.
+    # With Arrow's types, a column of whole numbers does not turn into floats when cells are empty.
     typed = table.to_pandas(
         types_mapper=lambda kind: None if pa.types.is_temporal(kind) else pd.ArrowDtype(kind)
     )

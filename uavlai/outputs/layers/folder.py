@@ -51,6 +51,6 @@ def layer_folder(
         drafts = sorted(scratch.iterdir())
         for draft in drafts:
             check_output(target / draft.name, overwrite=overwrite, inputs=inputs)
-        # Statistics and overviews that QGIS kept for an earlier raster would describe the new one.
+        # QGIS would otherwise use an earlier raster's statistics and overviews for the new one.
         outdated = [target / (draft.name + ending) for draft in drafts for ending in (".aux.xml", ".ovr")]
         publish_all(drafts, target, outdated)

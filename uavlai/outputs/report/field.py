@@ -15,7 +15,7 @@ from uavlai.outputs.report.records import without_folders
 from uavlai.results import headlines
 from uavlai.results.result import Result, days_of
 
-# In the order of the page's menu, which is also that in which they get room on the page.
+# The order of the page's menu. If the page gets too large, the last groups are left out first.
 GROUPS = (
     MAIN := "Main traits",
     OWN := "Your columns",
@@ -153,7 +153,7 @@ class Field:
         rows = pd.DataFrame({"plot": table["plot_id"], "day": days_of(table)})
         rows = rows.assign(flag=table[FLAGS].map(split_flags)).explode("flag").dropna(subset="flag")
         rows["finding"] = rows["flag"].map(is_finding).astype(bool)
-        # A row for a whole season has the flags of all its flights, and bare soil is among most.
+        # A whole season's row inherits "no plants" from any early flight, which says nothing of the crop.
         return rows[~(rows["finding"] & (rows["day"] == ""))] if "season" in self.result.run else rows
 
     def doubtful(self, trait: Trait) -> set[tuple[str, str]]:

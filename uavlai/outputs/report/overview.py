@@ -18,11 +18,11 @@ CARDS = (
     WRONG := "What went wrong",
     TRUST := "How far to trust it",
 )
-# A card has room for so many lines of one kind. The sections have the rest.
+# The most lines of one kind on a card. The report's sections give the rest.
 MOST_LINES = 3
-# A plot a metre wide loses a tenth of its ground to such a shift.
+# Shifts are reported from this size on, which moves a tenth of a 1 m plot off its crop.
 _NOTABLE_SHIFT_M = 0.1
-# Less cover than this is specks, and a field is bare if this share of its plots are.
+# A plot with less cover counts as bare. So does the field, if this share of its plots is bare.
 _LEAST_COVER, _NEARLY_ALL = 0.01, 0.9
 
 
@@ -149,7 +149,7 @@ def _flagged(field: Field) -> Iterator[Fact]:
     if count:
         yield Fact(WRONG, f"{noun} carry a quality flag.", f"{count:,} of {rows:,}", True)
     meanings = field.result.run.get("flags", {})
-    # Sensors word the same trouble alike, and it is told once.
+    # Flags of different sensors that have the same meaning are counted once.
     troubles = doubts.assign(flag=[meanings.get(flag, flag) for flag in doubts["flag"]]).drop_duplicates()
     counts = troubles["flag"].value_counts()
     for meaning, times in counts.head(MOST_LINES).items():

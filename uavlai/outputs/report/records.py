@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
 
-# Where a word can start, and one folder's name. Punctuation and a space end a path.
+# These match the start of a word, and one folder's name. Punctuation followed by a space ends a path.
 _START = r"(?<![^\s'\"(=])"
 _FOLDER = r"(?:(?![.,:;] )[^\\/\n])+[\\/]+"
 _FILE = r"[^\\/\n:]*?\.[A-Za-z]\w{1,7}\b"
 _ABSOLUTE = rf"{_START}(?:[A-Za-z]:[\\/]|\\\\|~?/(?!\s))(?:{_FOLDER})*"
-# Messages name their file first, as in "my data/lai.csv: ...". Only there can a space be told from an end.
+# Messages name their file first, as in "my data/lai.csv: ...". Only in that place may a relative path hold
+# spaces, since the colon marks its end.
 _LEADING = rf"(?:^|(?<=: ))(?:[^\\/\n:]+[\\/]+)+(?={_FILE}:)"
 _RELATIVE = rf"{_START}(?!docs/[\w-]+\.md)(?:[^\s\\/'\"(=]+[\\/]+)+(?=[^\s\\/]*\.[A-Za-z]\w{{1,7}}\b)"
 

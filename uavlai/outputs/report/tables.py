@@ -83,7 +83,7 @@ def file_table(result: Result) -> Table:
     names: dict[tuple[str, str], list[str]] = {}
     models = result.run.get("predictions", {})
     for entry in result.run["inputs"]:
-        # A season's own readings need not be those that a model learnt from.
+        # With a model, list the readings that it was trained on, which may differ from the season's.
         if entry["sensor"] != "truth" or not models:
             names.setdefault((entry["date"] or "", entry["sensor"]), []).append(file_name(entry["path"]))
     for target, model in models.items():

@@ -18,7 +18,7 @@ from uavlai.results.trial import GENOTYPES, MEANS, SUMMARY, TESTS, leading_trait
 from uavlai.results.words import in_words
 
 _PARTS = ("trend", "corrected", "residual")
-# So many of the leading traits have their parts on the map, while these stay within so many values.
+# Limits on the traits whose trend and residuals can be mapped, and on the values that this adds.
 _MOST_MAPPED_TRAITS, _MOST_PART_VALUES = 5, 100_000
 _MOST_GENOTYPE_ROWS = 40_000
 _GENOTYPE_NUMBERS = ("plots", "mean", "blue", "blue_se", "blup", "blup_se", "reliability", "rank")

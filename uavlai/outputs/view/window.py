@@ -92,7 +92,7 @@ def _window(
         try:
             shapes = _shapes(open3d, scene)
             for name, shape in shapes.items():
-                # One return from a bird would otherwise shrink the plot to a speck.
+                # The view is not fitted to the strays, or one high return would make the plot tiny.
                 window.add_geometry(shape, reset_bounding_box=name != "strays")
             count = sum(len(xyz) for xyz, _ in scene.points.values())
             options = window.get_render_option()

@@ -15,7 +15,7 @@ from uavlai.sensors.source import Source
 from uavlai.workflows.previews.flights import own_flags, stored
 
 PICTURE_PIXELS = 100_000
-# A picture gains nothing from more pixels than this for each of the mosaic's.
+# The most pixels of a picture for each pixel of the mosaic. More would add no detail.
 _FINEST = 2
 _MARGIN = 0.08
 _WIDEST_HALO = 100

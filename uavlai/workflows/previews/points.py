@@ -12,7 +12,7 @@ from uavlai.sensors.source import Source
 from uavlai.workflows.previews.flights import own_flags, stored
 
 _STRIP_POINTS, _BATCH_POINTS = 2500, 3_000_000
-# A narrower plot is a single row, and says more when cut along it.
+# A narrower plot holds a single row, so its cross-section runs along it and not across.
 _TWO_ROWS_M = 1.4
 
 

@@ -104,7 +104,7 @@ def _found_again(recorded: str, folder: Path | None) -> Path:
     """
     if folder is None:
         return Path(recorded)
-    # This class reads the paths of any system.
+    # PureWindowsPath splits at both kinds of slash, so it reads paths from any system.
     parts = PureWindowsPath(recorded).parts
     places = (
         start.joinpath(*parts[cut:]) for cut in range(1, len(parts)) for start in (folder, *folder.parents)

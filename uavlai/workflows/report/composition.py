@@ -28,7 +28,7 @@ from uavlai.workflows.report.map_parts import map_parts
 from uavlai.workflows.report.sections import METHODS, OVERVIEW, SECTIONS, Parts
 from uavlai.workflows.sources import KINDS, Source, as_written
 
-# Progress slows as steps go by, since their number is not known ahead. After so many it is half done.
+# The number of steps is not known ahead. The progress bar reaches half after this many, and then slows.
 _USUAL_STEPS = 12
 
 
@@ -42,7 +42,7 @@ class Composition:
         self._sources = sorted(sources, key=lambda source: list(KINDS).index(source.kind))
         self._progress, self._steps, self._kept = progress, 0, self._named(plots)
         self._data: list[dict[str, Any]] = []
-        # By a trial's identity, the place in the data of the field that shows it.
+        # For each trial, by its id(), the position in `_data` of the field that shows it.
         self._hosts: dict[int, int] = {}
         self._labels: list[str] = []
         found: dict[str, dict[str, list[Block]]] = {name: {} for name in SECTIONS}

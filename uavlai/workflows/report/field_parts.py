@@ -23,7 +23,7 @@ from uavlai.workflows import figures
 from uavlai.workflows.report.gallery import Gallery
 from uavlai.workflows.report.sections import METHODS, OVERVIEW, PLOTS, QUALITY, SPECTRA, Parts, note_parts
 
-# The tables of single plots stop here, unless the first is longer.
+# The most rows in the printed tables of plots. The first trait's table is always printed whole.
 _MOST_PRINTED_ROWS = 600
 _PAIRS = "Each flight has a typical plot, and beside it a flagged one or, failing that, the"
 _MASKS = f"{_PAIRS} least typical. Plots are turned level, and their brightness is stretched."

@@ -35,7 +35,7 @@ MOST_PLOT_VISITS = 1200
 _THINNED_PAIRS = {PixelPreview: 8, PointPreview: 2}
 # A pixel takes about a quarter of a byte on the page.
 _PLOT_PIXELS, _FLIGHT_PIXELS, _BACKDROP_PIXELS, _ONE_BACKDROP_PIXELS = 24e6, 6e6, 8e6, 2e6
-# A large trial needs the room for its numbers.
+# A large trial's pictures get this many times fewer pixels, to leave room for its values.
 _THINNED_SHRINKING = 6
 # A large trial has stills and cross-sections of few flights, since each of these costs reading a cloud.
 _MOST_STILL_FLIGHTS, _FEW_FLIGHTS = 8, 3

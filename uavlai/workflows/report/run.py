@@ -108,7 +108,7 @@ def report(
     advance("Reading", 0)
     sources = distinct([read_source(item) for item in given])
     with warnings.catch_warnings():
-        # A name in a script that the figures' font lacks is still whole on the page.
+        # The figures' font lacks some alphabets. The page itself still shows such names in full.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         parts = Composition(sources, [plots] if isinstance(plots, str) else plots or [], advance)
     for note in parts.notes:

@@ -103,7 +103,7 @@ def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame) -> list[Deli
             # A copy is opened, so that what it reads does not stay in memory for every flight.
             files = dict.fromkeys([*map(existing_file, shared.values()), *replace(item.source).files])
             item.stamps = {file: identify(file)[0] for file in files}
-            # Names, but not folders: results record the names, and a project may be moved.
+            # The key holds file names, which results record, but no folders, so a project can be moved.
             item.basis["files"] = digest([(file.name, identify(file)[1]) for file in files], len(paths))
             item.content = digest(item.title, chosen, item.basis["files"], _code_digest(item.sensor))
         except Exception as error:

@@ -15,9 +15,9 @@ from uavlai.workflows.season.cache import Cache
 from uavlai.workflows.season.earlier import Earlier
 from uavlai.workflows.season.flights import Delivery, Location
 
-# A mosaic that was stitched anew has slightly other edges. A plot that loses more of its area has lost data.
+# Stitching a mosaic again moves its edges a little. A plot whose coverage falls by more has lost data.
 _LOST_COVERAGE = 0.05
-# Under another version of a method, its own settings may mean something else. These do not.
+# These settings mean the same under every version of a method. A sensor's own settings may not.
 _LASTING_SETTINGS = ("preset", "buffer", "shift")
 
 
@@ -180,7 +180,7 @@ class Keeper:
 
     def _keep(self, item: Delivery, reason: str) -> None:
         then = self.earlier.basis(item).copy()
-        # A survey has rows for the plots of its time, in the form of its method.
+        # An old survey cannot be used once the plots or the method have changed.
         if then.get("plots") != item.basis["plots"] or self._outdated(item):
             then.pop("survey", None)
         item.measurement = self.earlier.measurement(item, without=list(self.earlier.stale_plots(item)))

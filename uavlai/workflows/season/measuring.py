@@ -87,7 +87,7 @@ def _outline(survey: Entry) -> Entry:
     """A survey without its columns of bytes, which would make memory grow with the flights."""
     table = survey.tables[""]
     bulky = [name for name, values in table.items() if infer_dtype(values) == "bytes"]
-    # Through lists, since a column of text would keep the whole table's buffer alive.
+    # The columns are copied through lists, or a column of text would keep the whole table in memory.
     return Entry({}, {"": DataFrame(table.drop(columns=bulky).to_dict("list"))})
 
 

@@ -145,7 +145,7 @@ def season(
             report("Writing", _MEASURED)
             save_season(result, target, plan, cache, overwrite)
         beside.save(result)
-        # After a failure everything stays: a disk that was not mounted today may be there tomorrow.
+        # After a failure the cache is not pruned, since a missing disk may be back for the next run.
         if not failures:
             cache.forget_unused()
     report("Done", 1)

@@ -139,7 +139,7 @@ def _positions(plots: Plots, roles: Roles) -> tuple[str | None, np.ndarray | Non
     """From the options, else the columns that `grid` wrote, else the polygons."""
     table, names = plots.table, [roles.row, roles.column]
     if not any(names) and {"grid_range", "grid_row"} <= set(table):
-        # Two grids that were merged into one file count from 1 twice.
+        # If two grids were merged into one file, their numbers repeat and cannot serve as positions.
         names = names if table.duplicated(["grid_range", "grid_row"]).any() else ["grid_range", "grid_row"]
     if not any(names):
         return (None, None) if plots.geometry is None else ("polygons", _from_polygons(plots))

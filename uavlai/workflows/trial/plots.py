@@ -158,7 +158,8 @@ def _join(
             "so the two tables cannot be joined. Add one named plot_id."
         )
     ids = as_ids(other[theirs])
-    # Polygons often carry both a running number and the field book's `Plot`: like joins to like.
+    # Polygons often have both a running number and the field book's `Plot`. In a tie, the column of the same
+    # name is used.
     known = max(candidates, key=lambda own: (len(match_ids(ids, own)), loose(own.name) == loose(theirs)))
     plot = ids.map(match_ids(ids, known)).map({name: index for index, name in enumerate(known) if name})
     matched = plot.notna().to_numpy()

@@ -105,7 +105,7 @@ def trial(
     layout = trial_layout(plots, roles, spatial)
     whole_names = [name for source in plots.measurements for name in source.table]
     chosen = chosen_traits(plots, _listed(traits, whole_names))
-    # The matrices are too small for threads to gain what they cost.
+    # The matrices are so small that BLAS threads would slow the fits down.
     with threadpool_limits(1):
         results = dict(_analysed(layout, chosen, progress))
     analysed = [(trait, results[number]) for number, trait in enumerate(chosen)]
@@ -158,7 +158,7 @@ def _analysed(
 ) -> Iterator[tuple[int, TraitResult]]:
     """Each trait's number and result. Those that were measured on the same plots share their models."""
     design, used = layout.design, layout.used
-    # A fault of the whole design is the user's to mend. One that comes of missing plots costs its traits.
+    # A fault in the whole design stops the run. One caused by missing values only skips those traits.
     analysis = Analysis(design, np.ones(len(design), bool))
     known = [
         np.ones(len(design), bool) if trait.problem else ~np.isnan(trait.values[used]) for trait in traits

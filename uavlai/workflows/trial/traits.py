@@ -194,7 +194,7 @@ def _flags(table: pd.DataFrame, name: str) -> np.ndarray:
     if FLAGS not in table:
         return np.full(len(table), "", object)
     starts = ("",) if "_pred" in name else (name.partition("_")[0] + "_", "flight_")
-    # A season's flags on its own traits say that they are censored, which the analysis finds for itself.
+    # A season's flags for events that were not seen are left out, as the analysis flags those itself.
     timed = tuple(column.removesuffix("date") for column in table if column.endswith("_date"))
     codes, cells = pd.factorize(table[FLAGS], use_na_sentinel=False)
     kept = [
