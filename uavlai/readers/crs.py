@@ -84,7 +84,13 @@ def metric_crs(plots: gpd.GeoDataFrame | gpd.GeoSeries) -> pyproj.CRS:
     crs = plots.crs
     if is_true_metres(crs, *plots.total_bounds[:2]):
         return crs
-    return pyproj.CRS(_LOCAL) if crs.is_engineering else plots.estimate_utm_crs()
+    return pyproj.CRS(_LOCAL) if crs.is_engineering else _utm_zone(crs.srs, *plots.total_bounds)
+
+
+@lru_cache(maxsize=32)
+def _utm_zone(crs: str, *bounds: float) -> pyproj.CRS:
+    """Searching PROJ's database takes some hundredths of a second, and a run asks for each step."""
+    return gpd.GeoSeries([shapely.box(*bounds)], crs=crs).estimate_utm_crs()
 
 
 def in_metres(plots: gpd.GeoDataFrame | gpd.GeoSeries) -> gpd.GeoSeries:

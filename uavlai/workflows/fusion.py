@@ -1,6 +1,7 @@
 """Join the sensors' measurements of one flight into one result."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from importlib.metadata import version
 from platform import python_version
 
@@ -70,7 +71,7 @@ def fuse(
         "attributes": list(attributes.columns),
         "flags": meanings,
         "notes": [*plots.attrs.get("notes", []), *(n for m in measurements.values() for n in m.notes)],
-        "versions": _versions(),
+        "versions": dict(_versions()),
     }
     used = [name for frame in (table, *layers.values()) for name in frame if name in columns]
     return Features(table, layers, {name: columns[name] for name in used}, run)
@@ -85,6 +86,7 @@ def describe_methods(result: Features, names: Iterable[str], settings: Settings)
             texts[sensor.prefix] = " ".join(filter(None, sensor.methods(settings, result.table, records)))
 
 
+@cache
 def _versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "numba", "rasterio", "laspy", "pyproj")}
     return {"uavlai": __version__, "python": python_version(), **libraries}
