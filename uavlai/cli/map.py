@@ -6,6 +6,7 @@ from uavlai.cli.options import extraction_options
 from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.progress import progress_bar
 from uavlai.columns import FLAGS
+from uavlai.installed import BUILT_IN
 from uavlai.results.headlines import SUMMARY
 
 _FOR_PLOTS = {"plots", "id", "buffer"}
@@ -35,7 +36,7 @@ def command(figure: str | None, **options: Any) -> None:
     from uavlai.workflows.map.run import map as field_map
 
     if figure:
-        inputs = [*options["rgb"], *options["cube"], *options["dsm"], options["dtm"]]
+        inputs = [*(path for name in BUILT_IN for path in options[name]), options["dtm"]]
         inputs += [path for paths in (options["raster"] | options["sensors"]).values() for path in paths]
         check_output(figure, overwrite=options["overwrite"], inputs=inputs, suffixes=FIGURE_SUFFIXES)
     with progress_bar() as progress:

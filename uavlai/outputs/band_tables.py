@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from uavlai.models.data.procedure import Procedure
+
 Methods = Mapping[str, Mapping[str, Any]]
 
 # Longer lists of bands and longer equations are left to the JSON.
@@ -51,7 +53,7 @@ def _accuracy(methods: Methods, study: Mapping[str, Any]) -> Section:
     lines = [
         f"R2, RMSE and nRMSE are on {validation_rows} validation rows ({split}).",
         f"Training rows: {training_rows}. Outliers left out of "
-        f"{'both' if study['preset'] == 'published' else 'training'}: {outliers}.",
+        f"{'both' if Procedure.of(study['preset']).screen_before_split else 'training'}: {outliers}.",
         f"Resampled: the selection redone on {study['resamples']} splits. It is the safer figure.",
         "In equations, R550 is the reflectance at 550 nm as a fraction.",
     ]

@@ -103,7 +103,7 @@ COMMANDS = (
             Input("--truth", "Ground truth (CSV, Excel, LAI-2200)", "file"),
             Input("--target", "Trait column, such as lai", required=True),
             Input("--group", "Column whose groups are held out together"),
-            Input("--model", "Model", ("auto", "svr", "rfr", "hgbr", "plsr", "fusion")),
+            Input("--model", "Model", ("auto", "svr", "rfr", "hgbr", "plsr", "fusion", "gpr", "ridge")),
             Input("--until", "Last flight to use (YYYY-MM-DD)", advanced=True),
             Input("--features", "Predictors, as patterns", advanced=True),
             _PRESET,

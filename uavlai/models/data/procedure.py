@@ -41,7 +41,7 @@ class Procedure(NamedTuple):
     sensor_features: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
-    def of(cls, preset: str | None, seed: int) -> "Procedure":
+    def of(cls, preset: str | None, seed: int = 0) -> "Procedure":
         if (name := str(preset or "default").strip().lower()) not in _PRESETS:
             raise InputError(f"Setting preset is {preset!r}. Use one of: {', '.join(_PRESETS)}.")
         return _PRESETS[name]._replace(preset=name, seed=seed)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from uavlai.models.data.procedure import Procedure
 from uavlai.outputs.band_tables import Methods, study_of
 from uavlai.results.words import counted, in_words
 
@@ -86,7 +87,7 @@ def selection_methods(methods: Methods) -> str:
     study = study_of(methods)
     nm, rows = study["wavelengths_nm"], study["rows"]
     outliers = sum(len(step["observed"]) for step in study["outliers"].values())
-    left_out = "before the split" if study["preset"] == "published" else "of training only"
+    left_out = "before the split" if Procedure.of(study["preset"]).screen_before_split else "of training only"
     named = in_words(
         method["label"] + (f" ({_SELECTORS[name]})" if name in _SELECTORS else "")
         for name, method in methods.items()
