@@ -1,4 +1,4 @@
-"""Band files, maps and texture against the loops over plots that a user would write, on a simulated nursery.
+"""Maps and texture against the loops over plots that a user would write, on a simulated nursery.
 
 All run in this process on one thread, and are timed in CPU seconds, so start-up is not counted.
 """
@@ -17,31 +17,12 @@ from skimage.feature import graycomatrix, graycoprops
 from skimage.transform import downscale_local_mean
 
 import uavlai
-from benchmarks.flights import TRIALS, flight_files
+from benchmarks.flights import TRIALS, derived_map, five_band_mosaic, flight_files
 from benchmarks.timing import benchmark_parser, print_table
-from uavlai.files import staged
 from uavlai.methods.vegetation.texture import LEVELS, MEASURES
 from uavlai.sensors.maps import PERCENTILES
 
 TRIAL = "200-plots"
-BANDS_NM = {"blue": 475, "green": 560, "red": 668, "red edge": 717, "nir": 842}
-
-
-def band_files(cube: Path) -> dict[str, Path]:
-    """Five bands of a cube and their NDVI, each in a compressed file as Pix4D writes them."""
-    paths = {name: cube.with_name(f"reflectance_{name}.tif") for name in (*BANDS_NM, "ndvi")}
-    if not all(path.exists() for path in paths.values()):
-        with rasterio.open(cube) as file:
-            nm, profile = np.linspace(400, 1000, file.count), file.profile
-            values = file.read([int(abs(nm - own).argmin()) + 1 for own in BANDS_NM.values()]) / 10_000
-        red, nir = values[2], values[4]
-        values = np.vstack([values, [(nir - red) / (nir + red + 1e-9)]])
-        profile |= {"count": 1, "dtype": "float32", "nodata": -10000, "compress": "lzw", "tiled": True}
-        profile |= {"blockxsize": 256, "blockysize": 256}
-        for path, band in zip(paths.values(), values, strict=True):
-            with staged(path) as draft, rasterio.open(draft, "w", **profile) as file:
-                file.write(np.where(nir > 0, band, -10000).astype("float32"), 1)
-    return paths
 
 
 def clips(path: Path, plots: gpd.GeoDataFrame) -> Iterator[np.ma.MaskedArray]:
@@ -66,16 +47,6 @@ def texture_loop(path: Path, plots: gpd.GeoDataFrame, cell: int) -> np.ndarray:
     return np.array(rows)
 
 
-def bands_loop(paths: list[Path], plots: gpd.GeoDataFrame) -> np.ndarray:
-    rows = []
-    for bands in zip(*(clips(path, plots) for path in paths), strict=True):
-        pixels = np.array([band.compressed() for band in bands])
-        red, nir = pixels[2], pixels[4]
-        leaves = pixels[:, (nir >= 0.15) & (nir - red >= 0.3 * (nir + red))]
-        rows.append([*leaves.mean(axis=1), *leaves.std(axis=1)])
-    return np.array(rows)
-
-
 def map_loop(path: Path, plots: gpd.GeoDataFrame) -> np.ndarray:
     values = (clip.compressed().astype(float) for clip in clips(path, plots))
     return np.array([[own.mean(), own.std(), *np.percentile(own, PERCENTILES)] for own in values])
@@ -92,9 +63,9 @@ def cpu_seconds(runs: int, *works: Callable[[], object]) -> list[float]:
 
 
 def rows(work: Path, runs: int) -> Iterator[list[str]]:
-    files = flight_files(work, TRIAL, "rgb", "cube")
-    plots, rgb, maps = gpd.read_file(files["plots"]), files["rgb"], band_files(files["cube"])
-    ndvi, bands = maps.pop("ndvi"), list(maps.values())
+    files = flight_files(work, TRIAL, "rgb")
+    plots, rgb = gpd.read_file(files["plots"]), files["rgb"]
+    ndvi = derived_map(five_band_mosaic(work, TRIAL), "ndvi", lambda v: (v[4] - v[2]) / (v[4] + v[2] + 1e-9))
 
     def ours(like: str = "plot_id", **inputs: object) -> Callable[[], np.ndarray]:
         return lambda: uavlai.extract(plots, workers=1, **inputs).table.filter(regex=like).to_numpy()
@@ -112,10 +83,6 @@ def rows(work: Path, runs: int) -> Iterator[list[str]]:
         plain, both, theirs = cpu_seconds(5 * runs, ours(rgb=rgb), textured, loop)
         title = f"What `--texture {distance:g}` adds, against scikit-image"
         yield row(title, both - plain, theirs, np.abs(textured() - loop()).max())
-    yield row(
-        "Five band files, against rasterio",
-        *cpu_seconds(runs, ours(cube=bands), lambda: bands_loop(bands, plots)),
-    )
 
     mapped = ours("^ndvi_", raster={"ndvi": ndvi})
     measures = ["mean", "stdev", *(f"quantile(q={rank / 100})" for rank in PERCENTILES)]

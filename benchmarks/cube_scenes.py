@@ -35,7 +35,7 @@ def _averaged(planes: np.ndarray, size: int) -> np.ndarray:
 
 @cache
 def traced(seed: int) -> list[Ground]:
-    """A field of nine plots at pixel sizes from 0.7 to 15 cm, of which some mix only nine rays."""
+    """A field of nine plots at pixel sizes from 0.9 to 15 cm, of which some mix only nine rays."""
     random = np.random.default_rng([seed, 1])
     lai = random.permutation([0, *np.array([0.2, 0.5, 1, 1.5, 2.2, 3, 4, 5.5]) * random.uniform(0.8, 1.2, 8)])
     field = Field(
@@ -54,14 +54,20 @@ def traced(seed: int) -> list[Ground]:
         seed=1000 + seed,
     )
 
-    def rays(step: float, count: int) -> Ground:
-        material, light = appearance(field, Patch(-step * count / 2, step * count / 2, step, count, count))
+    def rays(step: float, count: int, east: float = 0, north: float = 0) -> Ground:
+        patch = Patch(east - step * count / 2, north + step * count / 2, step, count, count)
+        material, light = appearance(field, patch)
         leaf = material[: len(CHLOROPHYLL_STEPS)].sum(axis=0)
         return _ground(np.array([leaf, material[-3] + 0.6 * material[-2], material[-1]]), light, leaf)
 
-    whole, fine = rays(0.01, 900), rays(0.0035, 840)
-    grounds = [_averaged(fine, size) for size in (2, 3, 6)]
-    grounds += [_averaged(whole, size) for size in (3, 4, 5, 7, 10, 15)]
+    def middles(step: float) -> Ground:
+        """Fine rays would take too long over the whole field, so the plots' middles are put side by side."""
+        parts = [rays(step, 4 * SIDE, *middle) for middle in field.rings.mean(axis=1).tolist()]
+        return np.block([parts[:3], parts[3:6], parts[6:]])
+
+    whole = rays(0.01, 900)
+    grounds = [_averaged(whole, size) for size in (2, 3, 4, 5, 7, 10, 15)]
+    grounds += [_averaged(middles(step), 3) for step in (0.003, 0.005, 0.007)]
     return grounds + [_averaged(rays(step, round(9 / step)), 3) for step in (0.015, 0.02, 0.027, 0.035)]
 
 
@@ -119,7 +125,7 @@ def _pair(ndvi: float, nir: float) -> np.ndarray:
 def scene(seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Windows of one flight: each a (rows, columns, red and NIR) image, and its true shares of leaf."""
     random = np.random.default_rng([seed, 2])
-    kind = random.choice(["traced", "drawn", "blended"], p=[0.5, 0.45, 0.05])
+    kind = random.choice(["traced", "drawn", "blended"], p=[0.58, 0.38, 0.04])
     if kind == "traced":
         sizes = traced(seed % FIELDS)
         ground = sizes[random.integers(len(sizes))]
@@ -140,20 +146,21 @@ def scene(seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     sky = random.uniform(0.1, 0.3) if random.random() < 0.8 else random.uniform(0.3, 1)
     sky = sky * np.array([1, random.uniform(0.75, 1)])
     lights = np.array([1 - sky, sky, np.array([0.03, 0.85]) * random.uniform(0.7, 1.15)])
-    blur = random.uniform(0.3, 0.9) * (random.random() < 0.6)
+    blur = np.exp(random.uniform(np.log(0.3), np.log(1.5))) * (random.random() < 0.55)
     noise, speckle = random.uniform(0.0005, 0.004), random.uniform(0, 0.04) * (random.random() < 0.4)
     patchy, clouded = random.choice([0, 0.01, 0.03]), random.random() < 0.4
-    apart = random.uniform(0, 0.3) * (random.random() < 0.25)
+    apart = random.uniform(0, 0.5) * (random.random() < 0.25)
 
     windows = []
     for ground in grounds:
         leaf = _pair(leaf_ndvi, leaf_nir) * np.exp(random.normal(0, [vigour, vigour / 3]))
         soil = _pair(soil_ndvi + random.normal(0, patchy), soil_nir * np.exp(random.normal(0, 5 * patchy)))
         spectra = (np.array([leaf, soil, straw])[:, None] * lights).reshape(-1, 2)
-        image = gaussian_filter(np.tensordot(ground[:-1], spectra, (0, 0)), (blur, blur, 0))
+        image = np.tensordot(ground[:-1], spectra, (0, 0))
         # The two bands come from two lenses, and lie a little apart.
         image[1:, :, 0] += apart * (image[:-1, :, 0] - image[1:, :, 0])
-        image = image * random.normal(1, speckle, image.shape) + random.normal(0, noise, image.shape)
+        image = gaussian_filter(image * random.normal(1, speckle, image.shape), (blur, blur, 0))
+        image += random.normal(0, noise / (1 + blur), image.shape)
         if clouded and random.random() < 0.6:
             edge = np.add.outer(*random.normal(size=(2, 1)) * (np.arange(SIDE) - random.uniform(0, SIDE)))
             shade = (1 + np.tanh(edge / random.choice([0.01, 0.01, 3, 10]))) / 2

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import laspy
@@ -22,6 +23,8 @@ _PAPER_FLIGHT = Flight(density=790, rgb_pixel=0.01, cube_pixel=0.0485)
 _NURSERY = Field(plots=2000, columns=50, rows=2, row_spacing=0.75, plot_length=3, alley=1, angle=2)
 _NURSERY_FLIGHT = Flight(density=470, rgb_pixel=0.02, cube_pixel=0.069)
 _TENFOLD_FLIGHT = Flight(density=7900, rgb_pixel=0.01 / 10**0.5, cube_pixel=0.0485 / 10**0.5)
+_CAMERA_NM = {"blue": 475, "green": 560, "red": 668, "red edge": 717, "nir": 842}
+_LZW_TILES: dict[str, Any] = {"tiled": True, "blockxsize": 256, "blockysize": 256, "compress": "lzw"}
 
 # Name: field, flight, and the cube's data type.
 TRIALS = {
@@ -102,6 +105,34 @@ def recompressed_mosaic(rgb: Path, compress: str) -> Path:
                 copy.write_mask(source.read(4))
 
     return _kept(rgb.with_stem(f"{rgb.stem}-{compress}"), write)
+
+
+def five_band_mosaic(work: Path, trial: str) -> Path:
+    """One of TRIALS as a MicaSense camera sees it from 60 m, in one compressed file like Metashape's."""
+    flight = Flight(cube_pixel=0.04, bands=tuple(_CAMERA_NM.values()))
+    return _kept(
+        work / trial / "five-bands.tif", lambda path: write_cube(TRIALS[trial][0], flight, path, **_LZW_TILES)
+    )
+
+
+def band_files(mosaic: Path) -> list[Path]:
+    """The bands of `five_band_mosaic`, each in a file of floats as Pix4D writes them."""
+    return [
+        derived_map(mosaic, f"reflectance_{name}", lambda values, band=band: values[band])
+        for band, name in enumerate(_CAMERA_NM)
+    ]
+
+
+def derived_map(mosaic: Path, name: str, formula: Callable[..., np.ndarray]) -> Path:
+    """A one-band file of floats beside `five_band_mosaic`, from its reflectance as (bands, rows, cols)."""
+
+    def write(path: Path) -> None:
+        with rasterio.open(mosaic) as file:
+            values, profile = file.read() * np.float32(file.scales[0]), file.profile
+        with rasterio.open(path, "w", **profile | {"count": 1, "dtype": "float32", "nodata": -10000}) as file:
+            file.write(np.where(values.any(axis=0), formula(values), -10000), 1)
+
+    return _kept(mosaic.with_stem(name), write)
 
 
 def split_plots(plots: Path, parts: int) -> Path:

@@ -1,18 +1,35 @@
 """What a delivery leaves unsaid: fill values, its scale, and which extra band it holds."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
-from camera_files import LEAF, NAMES, NDRE, NDVI, ROWS, assert_right, band_files, measure, rows_of, write
+from camera_files import (
+    LEAF,
+    NAMES,
+    NDRE,
+    NDVI,
+    REDEDGE_NM,
+    ROWS,
+    SOIL,
+    assert_right,
+    band_files,
+    measure,
+    rows_of,
+    write,
+)
 from raster_files import counts
 
 from uavlai import InputError
+from uavlai.methods.vegetation.plausibility import odd_pixels, odd_plants, out_of_order
 
 
 @pytest.mark.parametrize(
-    ("band", "fill", "stacked"), [(2, 0, False), (3, 0, True), (4, 0, False), (2, 65535, False)]
+    ("band", "fill", "stacked"),
+    [(2, -1, False), (2, 0, False), (3, 0, True), (4, 0, False), (2, 65535, False)],
 )
 def test_a_gap_in_one_band_is_no_data(tmp_path, band, fill, stacked):
-    values = counts(rows_of(), 32768) if fill else rows_of()
+    values = counts(rows_of(), 32768) if fill > 0 else rows_of()
     values[band, 4:14, :32] = fill
     cube = (
         write(tmp_path / "c.tif", values, NAMES) if stacked else band_files(tmp_path, "{}.tif", NAMES, values)
@@ -29,7 +46,7 @@ def test_dark_readings_clipped_at_zero_are_data(tmp_path):
     assert measure(band_files(tmp_path, "{}.tif", NAMES, values)).table.qc_hsi_coverage.tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("leaf", [0.42 * LEAF, [0.02, 0.05, 0.03, 0.09, 0.16]])
+@pytest.mark.parametrize("leaf", [0.42 * LEAF, 0.25 * LEAF, [0.02, 0.05, 0.03, 0.09, 0.16]])
 def test_a_dark_crop_times_32768_does_not_pass_for_10000(tmp_path, leaf):
     values = counts(rows_of(leaf, [0.03, 0.04, 0.05, 0.06, 0.07]), 32768)
     assert measure(write(tmp_path / "c.tif", values, NAMES)).table.qc_flags.str.contains("in_doubt").all()
@@ -39,7 +56,7 @@ def test_a_sixth_band_may_be_the_panchromatic_one(tmp_path):
     assert_right(measure(write(tmp_path / "c.tif", np.insert(rows_of(), 2, 0.15, axis=0)), camera="altum-pt"))
 
 
-@pytest.mark.parametrize("fill", [-999, 255])
+@pytest.mark.parametrize("fill", [-999, 255, -1])
 def test_a_far_fill_value_in_a_map_is_no_data(tmp_path, fill):
     values = rows_of([0.8], [0.2])
     values[0, 4:14, :32] = fill
@@ -51,3 +68,30 @@ def test_a_far_fill_value_in_a_map_is_no_data(tmp_path, fill):
 def test_a_missing_operator_is_a_fault_of_the_formula(tmp_path):
     with pytest.raises(InputError, match="formula '2N'"):
         measure(write(tmp_path / "c.tif", rows_of(), NAMES), index=["twice=2N"])
+
+
+def test_minus_one_in_every_band_of_whole_numbers_is_no_data(tmp_path):
+    values = counts(rows_of(), dtype="int16")
+    values[:, 4:14, :32] = -1
+    table = measure(write(tmp_path / "c.tif", values), wavelengths=REDEDGE_NM).table
+    assert table.qc_hsi_coverage.tolist() == [0.75, 1]
+
+
+@pytest.mark.parametrize("soil_share", [0.08, 0.5, 1])
+@pytest.mark.parametrize("first", [0, 1], ids=["five bands", "four bands"])
+def test_every_wrong_order_of_unnamed_bands_shows(soil_share, first):
+    is_soil, nm = np.arange(1000)[:, None] < 1000 * soil_share, np.array(REDEDGE_NM[first:], float)
+    pixels = (np.where(is_soil, SOIL, LEAF) * np.random.default_rng(0).normal(1, 0.02, (1000, 5)))[:, first:]
+    passed = [
+        order
+        for order in map(list, permutations(range(len(nm))))
+        if not out_of_order(pixels[:, order], nm)
+        and odd_pixels(pixels[:, order], nm).mean() <= 0.25
+        and not (soil_share < 1 and odd_plants(LEAF[None, first:][:, order], nm))
+    ]
+    assert passed == [list(range(len(nm)))]
+
+
+def test_green_and_red_swapped_are_flagged(tmp_path):
+    table = measure(write(tmp_path / "c.tif", rows_of()[[2, 1, 3, 4]]), camera="mavic-3m").table
+    assert table.qc_flags.str.contains("hsi_odd_spectrum").all()

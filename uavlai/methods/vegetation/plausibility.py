@@ -23,9 +23,9 @@ _LEAF_NDVI, _LEAST_LEAF_SHARE = 0.6, 0.01
 # Sunlit green canopies: their near infrared, and their green at most. The usual wrong scales are 2 and 3.3
 # times the true one, which takes a typical canopy outside.
 _LEAF_NIR, _BRIGHTEST_LEAF_GREEN = (0.25, 0.7), 0.2
-# Leaves beyond this near infrared or green are as likely 3.3 times too bright: a thin crop on dark soil or
-# water reflects 0.18 of the near infrared, and 0.045 of the green.
-_BRIGHT_LEAF_NIR, _BRIGHT_LEAF_GREEN = 0.59, 0.15
+# The least green pixels of a sample that stand for its ground, and the greenest for its leaves.
+_GROUND_SHARE = 0.05
+_SOIL_NDVI = 0.35  # Ground below this holds too little leaf to be green.
 
 
 def _bands(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> list[np.ndarray]:
@@ -43,6 +43,30 @@ def odd_pixels(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> np.ndarray:
     falling_soil = lit & (blue > _ABOVE * green) & (green > _ABOVE * red) & (nir > _ABOVE * blue)
     bright = np.fmax(visible, edge)
     return falling_soil | ((bright > _ABOVE**3 * nir) & (bright > _BRIGHTEST_WATER))
+
+
+def out_of_order(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
+    """Whether (pixels, bands) show that two bands are swapped, however little of them is soil.
+
+    The brighter of the least green pixels must rise from band to band. Leaves among them may lift green above
+    red, but only if they raise the NDVI too, and are themselves greener than red.
+    """
+    bands = np.array(_bands(spectra, wavelengths_nm))
+    ndvi = (bands[4] - bands[2]) / np.maximum(bands[4] + bands[2], 1e-6)
+    if not len(ndvi) or np.isnan(ndvi).any():
+        return False
+    low, high = np.quantile(ndvi, [_GROUND_SHARE, 1 - _GROUND_SHARE])
+    ground, (_, leaf_green, leaf_red, _, _) = bands[:, ndvi <= low], np.median(bands[:, ndvi >= high], axis=1)
+    blue, green, red, edge, nir = np.median(ground[:, ground[4] >= np.median(ground[4])], axis=1)
+    if _ABOVE**3 * nir < np.nanmax([blue, green, red, edge]) <= _BRIGHTEST_WATER:
+        return False
+    falls = (
+        blue > _ABOVE * green,
+        red > _ABOVE * edge,
+        edge > _ABOVE * nir,
+        blue > _ABOVE**2 * red and low < _LEAF_NDVI,
+    )
+    return bool(any(falls) or (green > _ABOVE * red and (leaf_red > leaf_green or low < _SOIL_NDVI)))
 
 
 def odd_plants(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> np.ndarray:
@@ -73,9 +97,3 @@ def leaves_fit(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
         return False
     too_green = np.median(green) > _BRIGHTEST_LEAF_GREEN
     return bool(_LEAF_NIR[0] <= np.percentile(nir, 75) <= _LEAF_NIR[1] and not too_green)
-
-
-def leaves_are_bright(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
-    """Whether the leaves among (pixels, bands), of which there must be some, are brighter than is usual."""
-    green, nir = _leaves(spectra, wavelengths_nm)
-    return bool(np.percentile(nir, 75) > _BRIGHT_LEAF_NIR or np.median(green) > _BRIGHT_LEAF_GREEN)

@@ -24,7 +24,7 @@ def band_sums(values: np.ndarray, marks: Marks, chosen: np.ndarray) -> BandSums:
     return sums
 
 
-@kernel(fastmath={"reassoc"})
+@kernel(fastmath={"reassoc", "contract"})
 def _add(
     flat: np.ndarray,
     row_step: int,
@@ -50,17 +50,26 @@ def _add(
                 places[np.uint64(count)] = start + col * col_step
                 count += run[col] & wanted[col]
         pixels[part], total, square = count, totals[part], squares[part]
+        done = 0
         if band_step == 1 and bands > FEW_BANDS:
-            for pixel in range(count):
+            # Four pixels at a time spare most loads and stores of the sums.
+            for pixel in range(0, count - 3, 4):
+                a, b = flat[places[pixel] :], flat[places[pixel + 1] :]
+                c, d = flat[places[pixel + 2] :], flat[places[pixel + 3] :]
                 for band in range(bands):
-                    value = np.float64(flat[places[pixel] + np.uint64(band)])
-                    total[band] += value
-                    square[band] += value * value
-            continue
+                    w, x, y, z = (
+                        np.float64(a[band]),
+                        np.float64(b[band]),
+                        np.float64(c[band]),
+                        np.float64(d[band]),
+                    )
+                    total[band] += w + x + y + z
+                    square[band] += w * w + x * x + y * y + z * z
+            done = count - count % 4
         for band in range(bands):
-            plane, band_total, band_square = flat[band * band_step :], 0.0, 0.0
-            for pixel in range(count):
-                value = np.float64(plane[places[pixel]])
+            start, band_total, band_square = np.uint64(band * band_step), total[band], square[band]
+            for pixel in range(done, count):
+                value = np.float64(flat[start + places[pixel]])
                 band_total += value
                 band_square += value * value
             total[band], square[band] = band_total, band_square

@@ -5,6 +5,7 @@ distance between neighbours are then the same in flights of any finer pixel size
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,23 +19,50 @@ LEVELS = 32
 _ROUNDING = 1e-9
 
 
-def cell_sums(
-    values: np.ndarray,
+class Grey(NamedTuple):
+    """Grey from 0 to 1 is the sum of three stored `bands` times three `weights`, plus a fourth weight."""
+
+    bands: tuple[int, ...]
+    weights: tuple[float, ...]
+
+    def of(self, values: np.ndarray) -> tuple[Any, ...]:
+        """The arguments by which a kernel reads it from (rows, cols, bands)."""
+        flat, row_step, col_step, band_step = flat_view(values)
+        return flat, row_step, col_step, tuple(band * band_step for band in self.bands), self.weights
+
+
+def pixel_levels(values: np.ndarray, inside: np.ndarray, grey: Grey) -> np.ndarray:
+    """The grey level of each `inside` pixel of (rows, cols, bands), from 1 to LEVELS, or else 0."""
+    return _pixel_levels(*grey.of(values), inside)
+
+
+@kernel
+def _pixel_levels(
+    flat: np.ndarray,
+    row_step: int,
+    col_step: int,
+    offsets: tuple[int, ...],
+    weights: tuple[float, ...],
     inside: np.ndarray,
-    bands: np.ndarray,
-    weights: np.ndarray,
-    start: tuple[int, int],
-    cell: tuple[float, float],
+) -> np.ndarray:
+    levels = np.zeros(inside.shape, np.uint8)
+    for row in range(inside.shape[0]):
+        for col in range(inside.shape[1]):
+            if inside[row, col]:
+                levels[row, col] = _level(_grey(flat, row * row_step + col * col_step, offsets, weights))
+    return levels
+
+
+def cell_sums(
+    values: np.ndarray, inside: np.ndarray, grey: Grey, start: tuple[int, int], cell: tuple[float, float]
 ) -> tuple[int, int, np.ndarray]:
     """The grey of the `inside` pixels of (rows, cols, bands), summed over cells in proportion to overlap.
 
-    Grey is the sum of three `bands` times `weights`. `start` is the row and column of the first pixel from
-    the corner of the cells, and `cell` their height and width, all in pixels. Returns the row and column of
-    the first cell, and (2, rows, cols): the sums of grey and of area, in units of a whole cell. Those of an
-    image's parts add up to those of the whole.
+    `start` is the row and column of the first pixel from the corner of the cells, and `cell` their height and
+    width, all in pixels. Returns the row and column of the first cell, and (2, rows, cols): the sums of grey
+    and of area, in units of a whole cell. Those of an image's parts add up to those of the whole.
     """
-    flat, row_step, col_step, band_step = flat_view(values)
-    return _cell_sums(flat, row_step, col_step, bands * band_step, weights, inside, start, cell)
+    return _cell_sums(*grey.of(values), inside, start, cell)
 
 
 @kernel
@@ -42,8 +70,8 @@ def _cell_sums(
     flat: np.ndarray,
     row_step: int,
     col_step: int,
-    offsets: np.ndarray,
-    weights: np.ndarray,
+    offsets: tuple[int, ...],
+    weights: tuple[float, ...],
     inside: np.ndarray,
     start: tuple[int, int],
     cell: tuple[float, float],
@@ -53,18 +81,17 @@ def _cell_sums(
     first_col, lefts = _edges(start[1], cols, cell[1])
     sums = np.empty((2, len(tops) - 1, len(lefts) - 1))
     grey, area = np.zeros(cols + 1), np.zeros(cols + 1)
-    # Cells as wide as pixels need no gathering, so the sums go straight to their place.
-    narrow = cell[1] == 1 and len(lefts) == cols + 1
     for down in range(len(tops) - 1):
-        if narrow:
-            grey, area = sums[0, down], sums[1, down]
-        grey[:], area[:] = 0, 0
+        for col in range(cols):
+            grey[col] = area[col] = 0.0
         for row in range(int(tops[down]), math.ceil(tops[down + 1])):
             share = (min(tops[down + 1], row + 1) - max(tops[down], row)) / (cell[0] * cell[1])
-            _add_row(flat[row * row_step :], col_step, offsets, weights, inside[row], share, grey, area)
-        if not narrow:
-            _gather(grey, lefts, sums[0, down])
-            _gather(area, lefts, sums[1, down])
+            for col in range(cols):
+                if inside[row, col]:
+                    grey[col] += share * _grey(flat, row * row_step + col * col_step, offsets, weights)
+                    area[col] += share
+        _gather(grey, lefts, sums[0, down])
+        _gather(area, lefts, sums[1, down])
     return first_row, first_col, sums
 
 
@@ -79,23 +106,14 @@ def _edges(start: int, count: int, size: float) -> tuple[int, np.ndarray]:
 
 
 @kernel(inline="always")
-def _add_row(
-    row: np.ndarray,
-    col_step: int,
-    offsets: np.ndarray,
-    weights: np.ndarray,
-    inside: np.ndarray,
-    share: float,
-    grey: np.ndarray,
-    area: np.ndarray,
-) -> None:
-    a, b, c = np.uint64(offsets[0]), np.uint64(offsets[1]), np.uint64(offsets[2])
-    weight_a, weight_b, weight_c = share * weights[0], share * weights[1], share * weights[2]
-    for col in range(len(inside)):
-        if inside[col]:
-            at = np.uint64(col * col_step)
-            grey[col] += weight_a * row[at + a] + weight_b * row[at + b] + weight_c * row[at + c]
-            area[col] += share
+def _grey(flat: np.ndarray, pixel: int, offsets: tuple[int, ...], weights: tuple[float, ...]) -> float:
+    a, b, c = np.uint64(pixel + offsets[0]), np.uint64(pixel + offsets[1]), np.uint64(pixel + offsets[2])
+    return weights[0] * flat[a] + weights[1] * flat[b] + weights[2] * flat[c] + weights[3]
+
+
+@kernel(inline="always")
+def _level(grey: float) -> np.int32:
+    return np.int32(min(max(grey * LEVELS + _ROUNDING, 0.0), LEVELS - 1.0)) + np.int32(1)
 
 
 @kernel(inline="always")
@@ -113,41 +131,55 @@ def _gather(columns: np.ndarray, edges: np.ndarray, cells: np.ndarray) -> None:
 
 
 @kernel
-def texture(sums: np.ndarray) -> np.ndarray:
-    """The MEASURES of the whole cells of `cell_sums`, whose grey runs from 0 to 1; NaN if they are too few.
-
-    Each is the mean over the four directions, of a symmetric and normalised matrix of neighbouring cells.
-    """
-    rows, cols = sums.shape[1:]
-    # Cells that are not whole, and a margin, get a level of their own that is then ignored.
-    levels = np.full((rows + 1, cols + 2), LEVELS, np.uint8)
-    for row in range(rows):
-        grey, area, own = sums[0, row], sums[1, row], levels[row, 1:]
-        for col in range(cols):
-            level = np.int32(min(max(grey[col] * LEVELS + _ROUNDING, 0.0), LEVELS - 1.0))
-            own[col] = level if abs(area[col] - 1) < 1e3 * _ROUNDING else LEVELS
-    pairs = np.zeros((4, LEVELS + 1, LEVELS + 1), np.uint32)
-    for row in range(rows):
-        this, right = levels[row, 1:], levels[row, 2:]
-        below_left, below, below_right = levels[row + 1], levels[row + 1, 1:], levels[row + 1, 2:]
-        for col in range(cols):
-            here = this[col]
-            if here < LEVELS:
-                pairs[0, here, right[col]] += 1
-                pairs[1, here, below_left[col]] += 1
-                pairs[2, here, below[col]] += 1
-                pairs[3, here, below_right[col]] += 1
-    return (_measures(pairs[0]) + _measures(pairs[1]) + _measures(pairs[2]) + _measures(pairs[3])) / 4
+def cell_levels(sums: np.ndarray) -> np.ndarray:
+    """The grey level of each whole cell of `cell_sums`, from 1 to LEVELS, and 0 for the others."""
+    levels = np.zeros(sums.shape[1:], np.uint8)
+    for row in range(levels.shape[0]):
+        for col in range(levels.shape[1]):
+            if abs(sums[1, row, col] - 1) < 1e3 * _ROUNDING:
+                levels[row, col] = _level(sums[0, row, col])
+    return levels
 
 
 @kernel
-def _measures(pairs: np.ndarray) -> np.ndarray:
-    total = 2.0 * (pairs.sum() - pairs[:, LEVELS].sum())
+def texture(levels: np.ndarray) -> np.ndarray:
+    """The MEASURES of an image of levels, in which 0 is no cell. They are NaN if the cells are too few.
+
+    Each is the mean over the four directions, of a symmetric and normalised matrix of neighbouring cells.
+    """
+    rows, cols = levels.shape
+    width = cols + 1
+    padded = np.zeros((rows + 1) * width + 1, np.uint8)
+    for row in range(rows):
+        line = padded[row * width :]
+        for col in range(cols):
+            line[col] = levels[row, col]
+    pairs = np.zeros((4, LEVELS + 1, LEVELS + 1), np.uint32)
+    right, below_left, below, below_right = padded[1:], padded[cols:], padded[width:], padded[width + 1 :]
+    for i in range(rows * width):
+        here = padded[i]
+        if here > 0:
+            pairs[0, here, right[i]] += 1
+            pairs[1, here, below_left[i]] += 1
+            pairs[2, here, below[i]] += 1
+            pairs[3, here, below_right[i]] += 1
+    means = np.zeros(len(MEASURES))
+    for direction in range(4):
+        for place, value in enumerate(_measures(pairs[direction])):
+            means[place] += value / 4
+    return means
+
+
+@kernel
+def _measures(pairs: np.ndarray) -> tuple[float, float, float, float]:
+    total = 0.0
+    for i in range(1, LEVELS + 1):
+        total += 2.0 * (pairs[i].sum() - pairs[i, 0])
     if not total:
-        return np.full(len(MEASURES), np.nan)
+        return np.nan, np.nan, np.nan, np.nan
     contrast = homogeneity = entropy = mean = square = 0.0
-    for i in range(LEVELS):
-        for j in range(i + 1):
+    for i in range(1, LEVELS + 1):
+        for j in range(1, i + 1):
             if pairs[i, j] or pairs[j, i]:
                 share = (pairs[i, j] + pairs[j, i]) / total
                 # Off the diagonal, the entry stands for its mirror image too.
@@ -159,4 +191,4 @@ def _measures(pairs: np.ndarray) -> np.ndarray:
                 square += both * (i * i + j * j) / 2
     # In a symmetric matrix, contrast = 2 (variance - covariance). One grey alone counts as correlated.
     correlation = 1 - contrast / (2 * (square - mean**2)) if contrast else 1.0
-    return np.array([contrast, homogeneity, entropy, correlation])
+    return contrast, homogeneity, entropy, correlation

@@ -10,7 +10,7 @@ import numpy as np
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike
-from uavlai.methods.vegetation.plausibility import MOST_ODD_SHARE, odd_pixels
+from uavlai.methods.vegetation.plausibility import MOST_ODD_SHARE, odd_pixels, out_of_order
 from uavlai.readers.rasters.band_files import Stack, sort_files
 from uavlai.readers.rasters.band_names import Label
 from uavlai.readers.rasters.bands import identify_bands
@@ -19,13 +19,15 @@ from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.placement import Placement
 from uavlai.readers.rasters.preview import find_alpha, looks_like_alpha, sample_pixels
 from uavlai.readers.rasters.raster import Raster, just_inside, open_raster
-from uavlai.readers.rasters.reflectance import BRIGHTEST, on_one_scale, with_scale
+from uavlai.readers.rasters.reflectance import BRIGHTEST, MULTISPECTRAL_BANDS, on_one_scale, with_scale
 from uavlai.readers.rasters.thermal import in_celsius
 from uavlai.readers.rasters.wavelengths import given_wavelengths, good_bands
 from uavlai.settings import Settings
 
 # Two files of one camera may round its wavelengths differently.
 _SAME_BAND_NM = 0.51
+_DARKEST = -0.5  # Reflectance. A lower value, such as -1, is fill.
+_SAMPLE_VALUES = 200_000  # Enough to judge a scale by, however many bands share them.
 
 
 def open_cube(
@@ -102,6 +104,7 @@ def _prepare(
     """The raster with its alpha, usable bands and scale; and by stored band its wavelength, or else NaN."""
     by_file = isinstance(raster, Stack)
     sample = sample_pixels(raster, placed)
+    sample = sample[:: sample.size // _SAMPLE_VALUES + 1]
     if not by_file:
         raster, sample = _with_alpha(raster, labels, sample)
     # A tile without plots may show only water or a road, which says nothing about its scale.
@@ -141,12 +144,16 @@ def _prepare(
     raster = with_scale(
         raster, sample.astype(float), wavelengths[good], settings.reflectance_scale, of_camera
     )
-    odd = odd_pixels(raster.scaled(sample), wavelengths[good])
-    if len(odd) and odd.mean() > MOST_ODD_SHARE:
+    spectra = raster.scaled(sample)
+    odd = odd_pixels(spectra, wavelengths[good])
+    unnamed = origin in ("given", "the camera's order") and not all(label.known for label in labels)
+    if (len(odd) and odd.mean() > MOST_ODD_SHARE) or (
+        unnamed and len(labels) < MULTISPECTRAL_BANDS and out_of_order(spectra, wavelengths[good])
+    ):
         raster = raster.noting(
-            f"{raster.path.name}: {odd.mean():.0%} of its pixels have spectra that no crop or soil has. "
-            "Check the order of the bands, and their calibration.",
-            odd_spectra=round(float(odd.mean()), 2),
+            f"{raster.path.name}: has spectra that no crop or soil has. Check the order of the bands, and "
+            "their calibration.",
+            odd_spectra=True,
         )
     return raster, wavelengths
 
@@ -168,4 +175,8 @@ def _with_limits(raster: Raster) -> Raster:
     # Such a no-data value spoils the pixel even where it is in one band only.
     if raster.nodata and BRIGHTEST / raster.gain[raster.bands].min() < raster.nodata < high:
         raster = raster.filled(possible=(low, just_inside(raster.nodata, raster.dtype)))
-    return raster.expecting(-0.5, BRIGHTEST)
+    # Noise takes a narrow band far below 0, but never a broad one, nor all bands to the same value.
+    if len(raster.bands) < MULTISPECTRAL_BANDS:
+        darkest = ((_DARKEST - raster.offset) / raster.gain)[raster.bands].min()
+        raster = raster.filled(possible=(max(low, darkest), raster.fill.possible[1]))
+    return raster.expecting(0 if len(raster.bands) > 1 else _DARKEST, BRIGHTEST)

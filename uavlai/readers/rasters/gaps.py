@@ -21,12 +21,13 @@ def with_band_gaps(raster: Raster, sample: np.ndarray) -> tuple[Raster, np.ndarr
     dark reading that was clipped, and then other readings of that band come close to it.
     """
     stored = sample[:, raster.bands].astype(float)
-    readings = stored[~np.isin(stored, raster.fill.fills).any(axis=1)]
+    fills = list({*raster.fill.fills, *[-1.0] * (raster.dtype.kind == "i")})
+    readings = stored[~np.isin(stored, fills).any(axis=1)]
     if not len(readings):
         return raster, sample
     near = max(_NEAR * np.median(readings, axis=0).max(), 0 if raster.dtype.kind == "f" else 1)
     gaps, whole = [], np.ones(len(sample), bool)
-    for fill in set(raster.fill.fills):
+    for fill in fills:
         apart = (np.abs(readings - fill) <= near).mean(axis=0) < _CLIPPED_SHARE
         gaps += [(band, fill) for band in raster.bands[apart].tolist()]
         whole &= (stored[:, apart] != fill).all(axis=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -17,7 +18,7 @@ from uavlai.settings import Settings
 
 # A map with more values than this is of a quantity, not of classes or counts.
 _MOST_CLASSES = 32
-# Zero stands apart from a map's values if none comes nearer to it than this share of their range.
+# 0 or -1 stands apart from a map's values if none comes nearer to it than this share of their range.
 _APART = 0.05
 # The usual fill values that are within the possible range. One is fill if it is this many times as far from
 # zero as any other value of the map.
@@ -63,10 +64,17 @@ def _with_fill(raster: Raster, placed: Placement) -> Raster:
         else np.nan
     )
     values = np.unique(sample_pixels(raster.filled(fills=(0.0, full)), placed)[:, 0]).astype(float)
-    others = values[~np.isin(values, _FILLS)]
-    if len(others) > _MOST_CLASSES and len(far := values[np.abs(values) > _FAR * np.abs(others).max()]):
-        full, values = float(far[0]), others
-        raster = raster.noting(f"{raster.path.name}: {full:g} is far from its other values, and is no data.")
+    if len(others := values[~np.isin(values, (*_FILLS, -1))]) > _MOST_CLASSES:
+        # The sample need not hold the fill, so every usual value that stands apart from the map's is fill.
+        fills = [fill for fill in _FILLS if abs(fill) > _FAR * np.abs(others).max()]
+        fills += [-1.0] * bool(others.min() + 1 > _APART * np.ptp(others))
+        raster = replace(raster, gaps=tuple((0, fill) for fill in fills)).noting(
+            *(
+                f"{raster.path.name}: {fill:g} is far from its other values, and is no data."
+                for fill in np.intersect1d(values, fills)
+            )
+        )
+        values = np.setdiff1d(values, fills)
     apart = len(values) > _MOST_CLASSES and np.abs(values).min() > _APART * np.ptp(values)
     if apart and raster.alpha is None:
         return raster.filled(fills=(0.0, full)).noting(zero="no data")

@@ -217,9 +217,9 @@ class Mosaic:
         return {"files": [{"path": str(raster.path), **raster.findings} for raster in self.rasters]}
 
 
-def quality_columns(prefix: str) -> dict[str, Column]:
-    """The quality columns that every raster sensor has."""
-    sensor = "Cube" if prefix == "hsi" else prefix.upper()
+def quality_columns(prefix: str, title: str | None = None) -> dict[str, Column]:
+    """The quality columns that every raster sensor has. Their labels start with the sensor's `title`."""
+    sensor = title or prefix.upper()
     return {
         f"qc_{prefix}_coverage": Column(
             f"{sensor} data coverage", "fraction", "Share of the plot that has data."

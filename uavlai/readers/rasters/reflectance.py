@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.vegetation.plausibility import has_leaves, leaves_are_bright, leaves_fit
+from uavlai.methods.vegetation.plausibility import has_leaves, leaves_fit
 from uavlai.readers.rasters.raster import Raster
 
 # Glints and noise reach this far; no surface is typically brighter.
 BRIGHTEST = 2.5
 _CONVERT = "Convert it to reflectance against a reference panel first."
 # Cameras with fewer bands are multispectral, and their software seldom scales by 10,000.
-_FEW_BANDS = 20
+MULTISPECTRAL_BANDS = 20
 _GIVE_SCALE = "Give the stored value of 100 % reflectance with --reflectance-scale"
 # The stored value of 100 % reflectance in Metashape and MicaSense's own software.
 _METASHAPE = 32768
@@ -91,7 +91,7 @@ def check_assumed_scale(rasters: Iterable[Raster], plant_nir: float) -> None:
 
 def _brightest_canopy(bands: int) -> float:
     """The typical near-infrared reflectance beyond which a guessed scale is not believed."""
-    return 0.75 if bands < _FEW_BANDS else 1
+    return 0.75 if bands < MULTISPECTRAL_BANDS else 1
 
 
 def _stated(
@@ -164,7 +164,9 @@ def _assumed(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, of_ca
     usual = [] if whole else [(100, 1.0)]
     usual += [] if whole and _by_metashape(raster) else [(10000, most)]
     usual += (
-        [(_METASHAPE, most)] if len(wavelengths) < _FEW_BANDS and (of_camera or _by_metashape(raster)) else []
+        [(_METASHAPE, most)]
+        if len(wavelengths) < MULTISPECTRAL_BANDS and (of_camera or _by_metashape(raster))
+        else []
     )
     for scale, most in usual:
         fits = bright >= 0.08 * scale and darkest <= 0.4 * scale
@@ -188,13 +190,16 @@ def _by_metashape(raster: Raster) -> bool:
 def _in_doubt(
     raster: Raster, scale: float, reflectance: np.ndarray, wavelengths: np.ndarray, of_camera: bool
 ) -> bool:
-    """Whether another usual scale could be the true one. Soils differ threefold, so only leaves can tell."""
-    if scale < 10000 or len(wavelengths) >= _FEW_BANDS:
+    """Whether another usual scale could be the true one. Soils differ threefold, so only leaves can tell.
+
+    The cameras' programs write 32,768 and not 10,000, and a dim flight on the one fits the other exactly.
+    """
+    if scale < 10000 or len(wavelengths) >= MULTISPECTRAL_BANDS:
         return False
+    if of_camera and scale < _METASHAPE:
+        return True
     if has_leaves(reflectance, wavelengths):
-        # Cameras' software scales by 32,768 far more often than by 10,000, so the latter needs better proof.
-        rival = of_camera and scale < _METASHAPE and leaves_are_bright(reflectance, wavelengths)
-        return rival or not leaves_fit(reflectance, wavelengths)
+        return not leaves_fit(reflectance, wavelengths)
     return not _by_metashape(raster)
 
 
@@ -222,7 +227,7 @@ def _check_header(raster: Raster, vouched: bool) -> None:
 def _check_shape(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, vouched: bool) -> None:
     """Refuse spectra that dip at 760 nm or fade towards 900 nm. The reflectance of a field does neither."""
     # A few broad bands show neither sign, and may differ widely for other reasons.
-    if not len(spectra) or len(wavelengths) < _FEW_BANDS:
+    if not len(spectra) or len(wavelengths) < MULTISPECTRAL_BANDS:
         return
     # Water fades towards 900 nm too, but is dark. A user who gives the scale is believed on that point.
     brightness = _brightness(spectra, wavelengths)

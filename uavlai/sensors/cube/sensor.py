@@ -40,9 +40,7 @@ from uavlai.settings import Settings
 _MASK_FILE = "hsi_mask.tif"
 # Mean near-infrared reflectance: no plot is brighter, and no leaves in daylight are dimmer.
 _BRIGHTEST_CANOPY, _DIMMEST_PLANTS = 1.1, 0.2
-_MOSTLY_LEAF = (
-    0.7  # Cover per plant pixel from which the plant pixels are leaves, not mixtures with dark soil.
-)
+_MOSTLY_LEAF = 0.4  # The share of leaf in the plant pixels from which they tell how bright leaves are.
 # Where a flight's greenest pixels are below this NDVI, they are yellow leaves or an even mixture with soil.
 # Above this cover, it matters which.
 _PALE_NDVI, _THIN_COVER = 0.6, 0.3
@@ -110,16 +108,19 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
         "hsi_not_masked": (area > 0) & (not mask.gives_cover),
     }
     if rule:
-        _, band = rule["bands"]
+        plant_nir, share = mean[:, rule["bands"][1]], cover.table["hsi_cover"].to_numpy()
         if plant_count.any():
-            check_assumed_scale(mosaic.rasters, total[:, band].sum() / plant_area.sum())
-        leaves = cover.table["hsi_cover"].to_numpy() * area >= _MOSTLY_LEAF * plant_area
-        pale = rule.get("leaf_ndvi", 1) < _PALE_NDVI and not (
-            rule["whole_pixels"] or (taught and taught.plants)
-        )
-        raised["hsi_pale_or_thin"] = pale & (cover.table["hsi_cover"].to_numpy() > _THIN_COVER)
+            check_assumed_scale(mosaic.rasters, np.nansum(plant_nir * plant_area) / plant_area.sum())
         raised["hsi_too_bright"] = nir > _BRIGHTEST_CANOPY
-        raised["hsi_dim"] = leaves & (mean[:, band] < _DIMMEST_PLANTS) & settings.recipe.unmix_cover
+        if "mixture" in rule:
+            counted_whole = rule["whole_pixels"] or (taught and taught.plants)
+            pale = rule["leaf_ndvi"] < _PALE_NDVI and not counted_whole
+            raised["hsi_pale_or_thin"] = pale & (share > _THIN_COVER)
+            # The plant pixels hold some soil too, whose near infrared is known against the leaves'.
+            purity = np.minimum(share * area / np.maximum(plant_area, 1), 1)
+            soil, leaf, brightness = rule["mixture"]
+            leaf_nir = plant_nir / (purity + (1 - purity) * (1 + soil) / (1 + leaf) / brightness)
+            raised["hsi_dim"] = (purity >= _MOSTLY_LEAF) & (leaf_nir < _DIMMEST_PLANTS)
     counts = {"qc_hsi_plant_pixels": plant_count.astype(int) if mask.gives_cover else np.nan * area}
     names = [band_name(wavelength) for wavelength in wavelengths]
     layers = {
@@ -197,7 +198,7 @@ SENSOR = Sensor(
         **EXTRA_COLUMNS,
         "hsi_cover": Column("Cube cover", "fraction", "Share of the ground under leaves."),
         "hsi_ndvi_plot": Column("NDVI with soil", "", "NDVI of the mean spectrum of all the plot's pixels."),
-        **quality_columns("hsi"),
+        **quality_columns("hsi", "Cube"),
         "qc_hsi_plant_pixels": Column("Cube plant pixels", "", "Pixels behind the indices and band means."),
     },
     flags={

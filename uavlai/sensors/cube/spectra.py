@@ -9,6 +9,7 @@ from uavlai.columns import Column
 from uavlai.methods.vegetation.indices import DEFAULT_INDICES, choose_bands, index_values
 from uavlai.methods.vegetation.plausibility import odd_plants
 from uavlai.readers.rasters.mosaic import Mosaic
+from uavlai.readers.rasters.reflectance import MULTISPECTRAL_BANDS
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.extras.joining import flags_column
 
@@ -27,7 +28,7 @@ SPECTRUM_FLAGS = {
     "hsi_undefined_index": "An index divides by zero on this plot's spectrum.",
     "hsi_odd_spectrum": "No crop or soil has such a spectrum. Check the order of the bands and their "
     "calibration.",
-    "hsi_scale_in_doubt": "The file states no scale, and its leaves do not confirm the one assumed. Band "
+    "hsi_scale_in_doubt": "The file states no scale, and its values cannot confirm the one assumed. Band "
     "means, EVI2 and OSAVI depend on it: give --reflectance-scale.",
 }
 
@@ -69,7 +70,7 @@ def band_notes(mosaic: Mosaic, wavelengths: np.ndarray) -> list[str]:
         notes.append(
             f"The bands are known by name, and taken to be at {listed} nm. --camera gives exact ones."
         )
-    elif swapped:
+    elif swapped and len(wavelengths) >= MULTISPECTRAL_BANDS:
         notes.append(f"The cube's nearest bands stand in: {', '.join(swapped)}.")
     if "the camera's order" in origins:
         notes.append(f"The bands have no names, and were taken to be in rising order: {listed} nm.")

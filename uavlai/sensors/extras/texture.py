@@ -12,7 +12,15 @@ import shapely
 
 from uavlai.columns import Column
 from uavlai.errors import InputError
-from uavlai.methods.vegetation.texture import LEVELS, MEASURES, cell_sums, texture
+from uavlai.methods.vegetation.texture import (
+    LEVELS,
+    MEASURES,
+    Grey,
+    cell_levels,
+    cell_sums,
+    pixel_levels,
+    texture,
+)
 from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
@@ -24,6 +32,7 @@ from uavlai.sensors.extras.joining import WholePlots, flags_column
 MOST_CELLS = 2560**2
 # A cell within this share of a whole number of pixels is taken to be that: a sliver would blur it.
 _NEAR_WHOLE = 0.02
+_ONE_PIXEL = (1.0, 1.0)
 _MEANINGS = {
     "contrast": "Mean squared difference between the grey levels of neighbouring cells",
     "homogeneity": "Mean of 1 / (1 + squared difference) between the grey levels of neighbouring cells",
@@ -39,15 +48,15 @@ class _Grid(NamedTuple):
     """
 
     cell: tuple[float, float]
-    corners: np.ndarray
-    bands: np.ndarray
-    weights: np.ndarray
-    offset: float
+    corners: list[list[int]]
+    grey: Grey
     coarse: bool
     layout: tuple[float, ...]
 
 
 class _Cells(NamedTuple):
+    """A piece's first row and column of cells, and their sums or, where cells are pixels, their levels."""
+
     grid: _Grid
     row: int
     col: int
@@ -71,11 +80,12 @@ class Texture:
 
     def _see(self, piece: Piece) -> None:
         window, grid = piece.window, self._grids[piece.raster.path]
-        top, left = grid.corners[piece.plot].tolist()
-        start = window.row_off - top, window.col_off - left
-        row, col, sums = cell_sums(piece.values, piece.inside, grid.bands, grid.weights, start, grid.cell)
-        if grid.offset:
-            sums[0] += grid.offset * sums[1]
+        top, left = grid.corners[piece.plot]
+        row, col = window.row_off - top, window.col_off - left
+        if grid.cell == _ONE_PIXEL:
+            sums = pixel_levels(piece.values, piece.inside, grid.grey)[None]
+        else:
+            row, col, sums = cell_sums(piece.values, piece.inside, grid.grey, (row, col), grid.cell)
         self._plots.add(piece, _Cells(grid, row, col, sums))
 
     def measurement(self) -> Measurement:
@@ -120,25 +130,35 @@ def _grid(placed: Placement, distance_m: float, grey: Mapping[int, float]) -> _G
         )
     bands, weights = raster.bands[list(grey)], np.array(list(grey.values()))
     spare = (0, 3 - len(bands))
-    stored = np.pad(bands, spare, "edge"), np.pad(weights * raster.gain[bands], spare)
-    a, b, _, d, e, _ = raster.transform[:6]
-    return _Grid(cell, corners, *stored, float(weights @ raster.offset[bands]), min(sizes) < 1, (a, b, d, e))
+    terms = *np.pad(weights * raster.gain[bands], spare).tolist(), float(weights @ raster.offset[bands])
+    stored, (a, b, _, d, e, _) = (
+        Grey(tuple(np.pad(bands, spare, "edge").tolist()), terms),
+        raster.transform[:6],
+    )
+    return _Grid(cell, corners.tolist(), stored, min(sizes) < 1, (a, b, d, e))
 
 
 def _finish(parts: list[_Cells]) -> list[float]:
     layouts = dict.fromkeys(part.grid.layout for part in parts)
     if len(layouts) > 1:
         # Cells of files with other pixels do not line up, so the layout with most of the plot stands for it.
-        best = max(layouts, key=lambda layout: sum(p.sums[1].sum() for p in parts if p.grid.layout == layout))
+        best = max(
+            layouts, key=lambda layout: sum(_area(part) for part in parts if part.grid.layout == layout)
+        )
         parts = [part for part in parts if part.grid.layout == best]
-    return [*texture(_pasted(parts) if len(parts) > 1 else parts[0].sums), parts[0].grid.coarse]
+    grid, sums = parts[0].grid, _pasted(parts) if len(parts) > 1 else parts[0].sums
+    return [*texture(sums[0] if grid.cell == _ONE_PIXEL else cell_levels(sums)).tolist(), grid.coarse]
+
+
+def _area(part: _Cells) -> float:
+    return np.count_nonzero(part.sums) if part.grid.cell == _ONE_PIXEL else part.sums[1].sum()
 
 
 def _pasted(parts: list[_Cells]) -> np.ndarray:
     top, left = min(part.row for part in parts), min(part.col for part in parts)
     bottom = max(part.row + part.sums.shape[1] for part in parts)
     right = max(part.col + part.sums.shape[2] for part in parts)
-    whole = np.zeros((2, bottom - top, right - left))
+    whole = np.zeros((len(parts[0].sums), bottom - top, right - left), parts[0].sums.dtype)
     for *_, row, col, sums in parts:
         whole[:, row - top :, col - left :][:, : sums.shape[1], : sums.shape[2]] += sums
     return whole
