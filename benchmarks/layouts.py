@@ -21,6 +21,7 @@ from rasterio.windows import Window
 from benchmarks.timing import ROOT, UAVLAI, benchmark_parser, print_table, time_process
 
 TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256}
+LARGE_TILES = {**TILED, "blockxsize": 512, "blockysize": 512}
 DEFLATE = {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
 LAYOUTS = {
     "striped": {},
@@ -28,13 +29,15 @@ LAYOUTS = {
     "band-interleaved": {"interleave": "band"},
     "striped, LZW": {"compress": "lzw", "num_threads": "all_cpus"},
     "tiled, deflate": {**TILED, **DEFLATE},
+    "512-pixel tiles, deflate": {**LARGE_TILES, **DEFLATE},
+    "512-pixel tiles, LZW": {**LARGE_TILES, "compress": "lzw"},
     "band-interleaved, tiled, deflate": {"interleave": "band", **TILED, **DEFLATE},
     **{f"ENVI {order}": {"driver": "ENVI", "interleave": order} for order in ("BSQ", "BIL", "BIP")},
 }
 CUBES = {
     "paper-uint16": list(LAYOUTS),
-    "paper": ["striped", "ENVI BSQ"],
-    "2000-plots": ["striped", "ENVI BSQ"],
+    "paper": ["striped", "512-pixel tiles, deflate", "ENVI BSQ"],
+    "2000-plots": ["striped", "512-pixel tiles, deflate", "ENVI BSQ"],
 }
 PEER_SECONDS = 3
 THIS = [sys.executable, "-m", "benchmarks.layouts"]
@@ -50,7 +53,8 @@ def restore(cube: Path, path: Path, layout: str) -> Path:
             copy.scales = source.scales
             listed = ",".join(source.tags(band)["wavelength"] for band in source.indexes)
             copy.update_tags(ns="ENVI", wavelength=f"{{{listed}}}")
-            strips = [Window(0, top, source.width, 256) for top in range(0, source.height, 256)]
+            rows = LAYOUTS[layout].get("blockysize", 256)
+            strips = [Window(0, top, source.width, rows) for top in range(0, source.height, rows)]
             for strip in strips if copy.driver == "GTiff" else ():
                 copy.write(source.read(window=strip), window=strip.crop(source.height, source.width))
         if layout.startswith("ENVI"):
@@ -59,7 +63,7 @@ def restore(cube: Path, path: Path, layout: str) -> Path:
             shape = np.array([source.count, source.height, source.width])[list(axes)]
             values = np.memmap(path, source.dtypes[0], "w+", shape=tuple(shape)).transpose(np.argsort(axes))
             for strip in strips:
-                values[:, strip.row_off : strip.row_off + 256] = source.read(window=strip)
+                values[:, strip.row_off : strip.row_off + rows] = source.read(window=strip)
     return path
 
 
@@ -102,16 +106,16 @@ def compare(sensor: str, raster: Path, plots: Path, folder: Path, runs: int) -> 
     output = ["-o", folder / "features.gpkg", "--overwrite"]
     ours = time_process([*UAVLAI, "extract", "--plots", plots, f"--{sensor}", raster, *output], runs=runs)
     cells = [f"{ours.seconds:.2f}", f"{ours.peak_mb:.0f}", "", "", "", ""]
-    if sensor == "cube":
+    with rasterio.open(raster) as file:
+        compressed, large_tiles = file.compression, file.block_shapes[0] == (512, 512)
+    # exactextract decodes a large tile again for each band of each plot, which would take hours.
+    if sensor == "cube" and not large_tiles:
         peer = time_process([*THIS, "--peer", "exactextract", raster, plots], runs=1, warm_up=False, cwd=ROOT)
         seconds = peer.seconds + float(peer.stdout)
         cells[2:4] = f"{seconds:.0f}", f"{seconds / ours.seconds:.0f}x"
-    with rasterio.open(raster) as file:
-        if file.compression:
-            floor = time_process(
-                [*THIS, "--peer", "decoding", raster, plots], runs=runs, warm_up=False, cwd=ROOT
-            )
-            cells[4:] = f"{floor.seconds:.2f}", f"{ours.seconds / floor.seconds:.2f}x"
+    if compressed:
+        floor = time_process([*THIS, "--peer", "decoding", raster, plots], runs=runs, warm_up=False, cwd=ROOT)
+        cells[4:] = f"{floor.seconds:.2f}", f"{ours.seconds / floor.seconds:.2f}x"
     return cells
 
 

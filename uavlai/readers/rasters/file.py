@@ -26,6 +26,7 @@ from uavlai.readers.patterns import beside
 from uavlai.readers.rasters.envi import envi_crs, envi_layout, envi_transform, header_of, read_header
 from uavlai.readers.rasters.formats import identify, masks_and_overviews, vrt_sources
 from uavlai.readers.rasters.head_start import decoded_already
+from uavlai.readers.rasters.large_blocks import LargeBlocks, large_blocks
 from uavlai.readers.rasters.storage import PlainLayout, tiff_layout
 from uavlai.threads import worker_count
 
@@ -73,6 +74,7 @@ class RasterFile:
     _by_pixel: bool
     _masked: bool
     _plain: PlainLayout | None
+    _large: LargeBlocks | None
     _idle: list[Any]
 
     @contextmanager
@@ -109,8 +111,11 @@ class RasterFile:
             values = decoded_already(self.path, window)
         if values is None:
             values = self.room(rows, cols) if into is None else into
-            with self.dataset() as dataset:
-                dataset.read(window=window, out=values.transpose(2, 0, 1))
+            if self._large and not shape:
+                self._large.read(window.row_off, window.col_off, values, checked=into is not None)
+            else:
+                with self.dataset() as dataset:
+                    dataset.read(window=window, out=values.transpose(2, 0, 1))
         elif into is not None:
             into[:] = values
         if self._masked:
@@ -133,6 +138,11 @@ class RasterFile:
     def block_bytes(self) -> int:
         """The size of one block of all bands, decoded."""
         return math.prod(self.block) * self.count * self.dtype.itemsize
+
+    @property
+    def decoding_bytes(self) -> int:
+        """The memory that reading a block takes. GDAL holds it compressed and decoded, beside our copy."""
+        return self.block_bytes * (1 if self._large else 3)
 
 
 def open_file(path: PathLike, depth: int = 0) -> RasterFile:
@@ -194,6 +204,7 @@ def open_file(path: PathLike, depth: int = 0) -> RasterFile:
             _by_pixel=dataset.interleaving == Interleaving.pixel,
             _masked=MaskFlags.per_dataset in mask and MaskFlags.alpha not in mask,
             _plain=plain,
+            _large=large_blocks(file, dataset) if driver == "GTiff" and not half else None,
             _idle=[],
         )
 

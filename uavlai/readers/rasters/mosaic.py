@@ -27,9 +27,9 @@ Answer = TypeVar("Answer")
 FULL_COVERAGE = 0.95
 _CACHE_BYTES = 2**27
 _READING_CACHE_BYTES = 2**24  # No block is read twice, and a small cache is faster.
-# The most that all workers may hold. Each has a block three times: compressed, in GDAL's buffer, and in ours.
-_DECODING_BYTES = 600 * 2**20
-_WORKER_BYTES = 2**26
+# The most that all workers may hold, and what each needs beside its block.
+_DECODING_BYTES = 640 * 2**20
+_WORKER_BYTES = 2**25
 # On pieces with fewer values, as in a map, threads were measured to lose more at the GIL than they gain.
 _LEAST_THREADED_VALUES = 5000
 
@@ -114,7 +114,7 @@ class Mosaic:
     ) -> Iterator[Answer]:
         placed, raster, weight = self.placements[file], self.rasters[file], self._weights[file]
         if not raster.mapped:
-            each = 3 * raster.block_bytes + _WORKER_BYTES
+            each = raster.decoding_bytes + _WORKER_BYTES
             workers = min(worker_count(workers), max(1, _DECODING_BYTES // each))
         try:
             with small_cache(_READING_CACHE_BYTES):

@@ -15,7 +15,7 @@ from uavlai.errors import InputError
 
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
-_TILE_WIDTH = 322
+PREDICTOR, _TILE_WIDTH = 317, 322
 _STRIP_TAGS, _TILE_TAGS = (273, 279), (324, 325)
 _MOST_MAPPED_BANDS = 16
 _INTEGER_TYPES = {3: "u2", 4: "u4", 16: "u8"}
@@ -84,9 +84,8 @@ def truncated(path: Path, needed: int) -> InputError:
 
 def tiff_layout(path: Path, dataset: Any) -> PlainLayout | None:
     """The layout of a TIFF whose values can be mapped, which halves the time to read a cube."""
-    order, directories = _directories(path)
-    tags = directories[0]
-    starts, sizes = _blocks(tags)
+    order, (tags, *_) = directories(path)
+    starts, sizes = block_table(tags)
     converted = {"COMPRESSION", "NBITS", "SOURCE_COLOR_SPACE"} & {
         key for band in (0, 1) for key in dataset.tags(band, ns="IMAGE_STRUCTURE")
     }
@@ -111,17 +110,18 @@ def tiff_layout(path: Path, dataset: Any) -> PlainLayout | None:
 
 def check_tiff(path: Path) -> None:
     """Refuse a TIFF that lacks some of its blocks. GDAL would notice only on reading those."""
-    for tags in _directories(path)[1]:
-        starts, sizes = _blocks(tags)
+    for tags in directories(path)[1]:
+        starts, sizes = block_table(tags)
         if len(starts) == len(sizes) and (end := int((starts + sizes).max(initial=0))) > path.stat().st_size:
             raise truncated(path, end)
 
 
-def _blocks(tags: dict[int, np.ndarray]) -> list[np.ndarray]:
+def block_table(tags: dict[int, np.ndarray]) -> list[np.ndarray]:
+    """The first byte and the size of each tile or strip."""
     return [tags.get(tag, np.zeros(0, int)) for tag in (_TILE_TAGS if _TILE_WIDTH in tags else _STRIP_TAGS)]
 
 
-def _directories(path: Path) -> tuple[str, list[dict[int, np.ndarray]]]:
+def directories(path: Path) -> tuple[str, list[dict[int, np.ndarray]]]:
     """The byte order, and the tags that we use of the image and of each overview and mask."""
     size = path.stat().st_size
     with path.open("rb") as file:
@@ -138,17 +138,17 @@ def _directories(path: Path) -> tuple[str, list[dict[int, np.ndarray]]]:
         pointer, counter = (struct.Struct(order + code) for code in ("QQ" if big else "IH"))
         entry = struct.Struct(order + ("HHQ8s" if big else "HHI4s"))
         (start,) = pointer.unpack(read(pointer.size, pointer.size))
-        directories: list[dict[int, np.ndarray]] = []
+        found: list[dict[int, np.ndarray]] = []
         # An image has at most two directories per level of overviews. The limit also ends a damaged loop.
-        while start and len(directories) < 32:
+        while start and len(found) < 32:
             length = min(counter.unpack(read(start, counter.size))[0], 0xFFFF) * entry.size
             tags = {}
             for tag, kind, count, field in entry.iter_unpack(read(start + counter.size, length)):
-                if tag in (_TILE_WIDTH, *_STRIP_TAGS, *_TILE_TAGS) and count:
+                if tag in (PREDICTOR, _TILE_WIDTH, *_STRIP_TAGS, *_TILE_TAGS) and count:
                     dtype = np.dtype(order + _INTEGER_TYPES.get(kind, "u1"))
                     needed = count * dtype.itemsize
                     data = field if needed <= len(field) else read(pointer.unpack(field)[0], needed)
                     tags[tag] = np.frombuffer(data, dtype, count).astype(np.int64)
-            directories.append(tags)
+            found.append(tags)
             (start,) = pointer.unpack(read(start + counter.size + length, pointer.size))
-    return order, directories or [{}]
+    return order, found or [{}]
