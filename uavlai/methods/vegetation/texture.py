@@ -133,9 +133,10 @@ def _gather(columns: np.ndarray, edges: np.ndarray, cells: np.ndarray) -> None:
 @kernel
 def cell_levels(sums: np.ndarray) -> np.ndarray:
     """The grey level of each whole cell of `cell_sums`, from 1 to LEVELS, and 0 for the others."""
-    levels = np.zeros(sums.shape[1:], np.uint8)
-    for row in range(levels.shape[0]):
-        for col in range(levels.shape[1]):
+    _, rows, cols = sums.shape
+    levels = np.zeros((rows, cols), np.uint8)
+    for row in range(rows):
+        for col in range(cols):
             if abs(sums[1, row, col] - 1) < 1e3 * _ROUNDING:
                 levels[row, col] = _level(sums[0, row, col])
     return levels

@@ -151,7 +151,7 @@ def _finish(parts: list[_Cells]) -> list[float]:
 
 
 def _area(part: _Cells) -> float:
-    return np.count_nonzero(part.sums) if part.grid.cell == _ONE_PIXEL else part.sums[1].sum()
+    return float((part.sums > 0 if part.grid.cell == _ONE_PIXEL else part.sums[1]).sum())
 
 
 def _pasted(parts: list[_Cells]) -> np.ndarray:
