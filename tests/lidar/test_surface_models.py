@@ -54,7 +54,7 @@ def test_the_offset_is_removed_and_reported(tmp_path, offset):
     assert_known_crop(found.table)
     assert found.table.qc_dsm_dtm_offset.to_numpy() == pytest.approx(offset, abs=0.003)
     assert found.record["dtm_offset_m"] == pytest.approx(offset, abs=0.003)
-    assert f"{abs(offset) * 100:.1f} cm" in found.notes[-1]
+    assert any(f"{abs(offset) * 100:.1f} cm" in note for note in found.notes) == bool(offset)
 
 
 def test_a_shifted_terrain(tmp_path):

@@ -88,7 +88,7 @@ def test_the_fit_finds_the_middle_and_the_noise():
 
 
 def test_ridges_are_even_along_the_rows_only():
-    along, across, _ = even_nodes(GRID, 0.1 * np.cos(2 * np.pi * V / 0.8), np.zeros(2))
+    along, across = even_nodes(GRID, 0.1 * np.cos(2 * np.pi * V / 0.8), 0)
     assert along[1:-1].all()
     assert not across.any()
 

@@ -13,7 +13,6 @@ from uavlai.methods.terrain.layer import centred
 from uavlai.methods.terrain.returns import Returns
 from uavlai.methods.terrain.rows import row_pattern
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.surface_soil import surface_ground
 from uavlai.methods.terrain.terrain import Ground
 
 
@@ -30,13 +29,11 @@ def find_ground(
     density: float,
     *,
     cell: float | None = None,
-    sown: Callable[[Grid], np.ndarray] | None = None,
     plants: Callable[[Grid], np.ndarray] | None = None,
     always_ask: bool = False,
 ) -> Ground:
     """The soil under points in a box, at `density` points per m2. `cell` is the spacing of the cloth in m.
 
-    For a surface made from photographs, `sown` must mark a grid's nodes in and just around the plots.
     `plants` gives 1 at the nodes that imagery shows as plant, 0 where it shows none, and NaN elsewhere.
     Of a laser's cloud it is asked only where soil is hidden, unless `always_ask`.
     """
@@ -48,23 +45,16 @@ def find_ground(
     coarse = Grid.over(bounds, max(cell or cloth_cell(density), RULES.least_cell_m))
     returns = Returns.on(coarse, x, y, z)
     furrows = furrow_level(returns, scale)
-    if not sown:
-        furrows = centred(returns, furrows, scale)
+    furrows = centred(returns, furrows, scale)
     if density >= RULES.ridge_density:
         angle, spacing = row_pattern(bounds, x, y, returns.above(furrows))
         coarser = min(max(round(4 * math.sqrt(RULES.full_density / density)) / 4, 1.0), RULES.most_coarsening)
-        if sown:
-            across = max(RULES.across_m, density**-0.5)
-            grid = Grid.around(x, y, 2 * across, across, angle)
-        else:
-            grid = Grid.around(x, y, RULES.along_m * coarser, RULES.across_m * coarser, angle)
+        grid = Grid.around(x, y, RULES.along_m * coarser, RULES.across_m * coarser, angle)
     else:
         grid, spacing = Grid.over(bounds, math.sqrt(RULES.sparse_points / density)), 0.0
     returns = Returns.on(grid, x, y, z)
     level = coarse.read(furrows, *grid.nodes()).reshape(grid.shape)
     unknown = np.full(grid.shape, np.nan)
-    if sown:
-        return surface_ground(returns, level, sown(grid), plants(grid) if plants else unknown)
     ground = laser_ground(returns, level, spacing, scale, unknown)
     # Imagery is slow to read, and adds nothing where the returns show the soil under the crop.
     if plants and (always_ask or np.mean(~ground.seen.ravel()[returns.cells]) > RULES.refit_share):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.terrain.flight_offset import Offset, fit_offset
-from uavlai.methods.terrain.rules import RULES
+from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.terrain import Ground, Soil
 
 Look = Callable[[np.ndarray, np.ndarray], Soil]
@@ -77,21 +77,21 @@ def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Groun
     grid = ground.grid
     heights, error, seen = (values.reshape(grid.shape) for values in other)
     if link.offset is None:
-        unknown = np.full(grid.shape, RULES.unknown_error_m)
+        unknown = np.full(grid.shape, RULES.no_soil_error_m)
         return replace(ground, heights=heights, error=unknown, seen=seen), np.zeros(grid.shape)
     x, y = grid.nodes()
     heights = heights + link.offset.at(x, y).reshape(grid.shape)
-    both = (ground.error < RULES.least_ridge_m / 2) & seen & np.isfinite(heights)
+    both = (ground.error < RULES.telling_error_m) & seen & np.isfinite(heights)
     reach = max(RULES.moved_reach_m, grid.steps[0])
     weight = grid.blur(both, reach) + RULES.telling_share * 2 * math.pi * reach**2 / grid.cell_area
     misfit = np.where(both, ground.heights - heights, 0)
     if laser:
         # Strips and tiles each have a level of their own, and a laser's soil can be trusted to show it.
-        local = grid.blur(misfit.clip(-RULES.agreement_m, RULES.agreement_m), reach) / weight
+        local = grid.blur(misfit.clip(-RULES.most_leeway_m, RULES.most_leeway_m), reach) / weight
         heights, misfit = heights + local, both * (misfit - local)
     off = misfit**2 > RULES.level_m**2 + 4 * (ground.error**2 + error**2)
     share = np.interp(grid.blur(off, reach) / weight, RULES.moved_share, (0, 1))
-    moved = share * np.sqrt(grid.blur(np.minimum(misfit**2, RULES.bed_height_m**2), reach) / weight)
+    moved = share * np.sqrt(grid.blur(np.minimum(misfit**2, RULES.ridge_heights_m[1] ** 2), reach) / weight)
     variance = (
         error**2 + link.offset.grid.read(link.offset.error, x, y).reshape(grid.shape) ** 2 + (2 * moved) ** 2
     )
@@ -101,13 +101,25 @@ def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Groun
     return replace(ground, heights=heights, error=np.sqrt(variance), seen=seen, noise=noise), moved
 
 
+def moved_area(ground: Ground, moved: np.ndarray) -> float:
+    """The m2 on which the soil has moved by more than two flights' noise."""
+    return int(np.count_nonzero(moved > RULES.joining_m)) * ground.grid.cell_area
+
+
+def renewed(ground: Ground, other: Ground, moved: np.ndarray) -> Ground:
+    """Another flight's terrain, with this flight's own in its place as far as the soil has surely `moved`."""
+    share = moved**4 / (moved**4 + (ground.error**2 + RULES.telling_error_m**2) ** 2 / 4)
+    heights = other.heights + share * (ground.heights - other.heights)
+    return replace(other, heights=heights, error=np.hypot(share * ground.error, (1 - share) * other.error))
+
+
 def blended(ground: Ground, other: Ground, hidden: tuple[float, float]) -> Ground:
     """The mean of two terrains on one grid, each weighted by the inverse of its variance.
 
     `hidden` is the share of the plots' soil that each flight did not see. What passes for soil is less sure
     among plants than on a bare field.
     """
-    usable = np.isfinite(other.heights) & (other.error < RULES.unknown_error_m)
+    usable = np.isfinite(other.heights) & (other.error < RULES.no_soil_error_m)
     own, theirs = (
         part.error**2 + (RULES.among_plants_m * share) ** 2
         for part, share in zip((ground, other), hidden, strict=True)

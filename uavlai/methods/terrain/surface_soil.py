@@ -1,90 +1,100 @@
 """The soil in a surface made from photographs, which shows nothing beneath the crop.
 
-Soil is what lies even along the direction of tillage, in patches that reach down to the lowest land. Between
-the plots it may have any cross-section. Inside them a ridge is soil only if it continues one from outside,
-or if imagery shows it bare.
+Soil is first what lies even along the rows, in patches that reach down to the lowest land. The floors of the
+alleys add the ridges or beds between the plots. The crop is bridged from both, and whatever then agrees with
+the terrain is soil too.
 """
 
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.even_soil import even_nodes, even_patches, lowest_patches
+from uavlai.methods.terrain.alleys import read_alleys, trial_nodes
+from uavlai.methods.terrain.bridges import bridge
+from uavlai.methods.terrain.even_soil import (
+    even_nodes,
+    even_patches,
+    lowest_patches,
+    on_envelope,
+    surface_noise,
+)
 from uavlai.methods.terrain.patches import patch_mean, running
-from uavlai.methods.terrain.returns import Nodes, Returns
-from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.spans import span
+from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.terrain import Ground
+from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
 
 
-def surface_ground(returns: Returns, level: np.ndarray, sown: np.ndarray, plants: np.ndarray) -> Ground:
-    """The terrain, from the furrow `level` at the nodes.
+def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.ndarray) -> Ground:
+    """The terrain under heights that have had the land's usual slope taken off.
 
-    `sown` marks the nodes in and just around the plots. `plants` is 1 where imagery shows a plant, 0 where
-    it shows none, and NaN without imagery.
+    `plants` is 1 where imagery shows a plant, 0 where it shows none, and NaN without imagery.
     """
-    grid, nodes = returns.grid, returns.by_node(RULES.surface_sharing)
-    tops = _without_overshoot(nodes)
-    known = np.isfinite(tops)
-    plane = grid.plane(level, known * 1.0)
-    tilt = np.array([plane[1, 0], plane[0, 1]]) - plane[0, 0]
-    green = _smeared_plants(grid, plants)
-    free = ~sown | (plants == 0)
-    even, even_across, noise = even_nodes(grid, tops, tilt)
-    labels, gentle = even_patches(grid, tops, tilt, even & ~green, even_across & ~green, free, noise)
-    lowest = lowest_patches(grid, tops, labels, ~sown)
+    noise, green = surface_noise(tops), _smeared_plants(grid, plants)
+    unsown = ~running(np.maximum, in_plots, grid.reach(RULES.foot_m))
+    free = unsown | (plants == 0)
+    even, even_across = even_nodes(grid, tops, noise)
+    labels, gentle = even_patches(grid, tops, even & ~green, even_across & ~green, free, noise)
+    lowest = lowest_patches(grid, tops, labels, unsown)
     if not lowest.any():
-        return Ground.unseen(grid, level, noise)
+        lowest = _lowest_floors(grid, tops) & ~green
+    if not lowest.any():
+        lows = running(np.fmin, tops, grid.reach(RULES.far_m))
+        return Ground.unseen(grid, np.nan_to_num(lows, nan=np.nanmin(tops)), noise)
 
     # A gentle ramp can lead up onto a whole low row, so inside the plots a patch is believed only in part.
-    plain = ~_on_low_rows(grid, tops, level) if (lowest & sown).any() else known.copy()
-    plain |= (plants == 0) & ~running(np.maximum, green, grid.reach(RULES.cell_m))
-    sure = lowest & (~sown | free & plain)
+    plain = ~_on_low_rows(grid, tops, noise) | (plants == 0) & ~running(
+        np.maximum, green, grid.reach(RULES.half_bed_m)
+    )
+    sure = lowest & (unsown | free & plain)
+    # Leaves may close an alley smoothly, so where there is a headland, the alleys must agree with it.
+    within = trial_nodes(grid, in_plots)[1] & running(np.maximum, in_plots, (grid.reach(RULES.far_m)[0], 0))
+    if (sure & ~within).sum() > sure.sum() / 2:
+        sure &= ~within | (plants == 0)
     soil, tolerance = sure if sure.any() else lowest, RULES.joining_m + noise
-    for _ in range(RULES.joining_rounds):
-        expected, error = span(grid, tops, soil)
-        rise = tops - expected
-        agrees = rise < tolerance + np.minimum(error, RULES.agreement_m)
-        believed = lowest | (labels > 0) & (patch_mean(labels, agrees) > 0.5)[labels]
-        # Crooked ridges depart from a straight line both ways, and a crop only upward.
-        clipped = np.nan_to_num(rise).clip(-RULES.relief_m, RULES.relief_m)
-        in_line = grid.mean(clipped, known, RULES.foot_m, RULES.foot_m) < tolerance
-        far = running(np.minimum, ~soil, grid.reach(RULES.far_m))
-        soil = soil | believed & ((in_line | far) & plain | free & agrees)
-        # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
-        hollow = ~sown | (rise == running(np.minimum, rise, (1, 2)))
-        soil |= ~green & np.where(even, rise < tolerance / 2, hollow & (rise < -tolerance))
-    heights, error, ridged = _with_ridges(grid, tops, soil, even)
 
-    # These may be ridges as well as leaves. The terrain that they would give counts as uncertainty.
-    strips = grid.mean(gentle, known, RULES.evidence_m, RULES.foot_m) > RULES.strip_share
-    crests = _alley_crests(grid, tops - heights) & ~ridged
-    doubtful = (strips | crests) & (tops - heights < RULES.bed_height_m) & ~green & ~soil
-    doubt = np.where(doubtful, tops - heights, 0)
-    doubt = np.maximum(
-        doubt, running(np.maximum, doubt * crests, (grid.reach(RULES.ridge_reach_m)[0], 1)) * ~soil
-    )
-    # Low plants that were taken for soil after all would stand about this high.
-    doubt = np.maximum(
-        doubt, RULES.least_ridge_m * (soil & sown & ~plain & (tops - level > RULES.least_ridge_m))
-    )
-    error = np.hypot(error, RULES.doubt_share * doubt)
-    left = returns.above(heights)[soil.ravel()[returns.cells]]
-    scatter = float(np.quantile(abs(left), 0.68)) if len(left) else noise
-    return Ground(
-        grid,
-        heights,
-        np.hypot(error, np.where(soil, RULES.least_error_m, RULES.joining_m / 2)),
-        soil,
-        scatter,
-    )
+    def clear() -> np.ndarray:
+        return soil & ~on_feet(grid, tops, soil, noise)
 
+    heights, error = bridge(grid, np.where(clear(), tops, np.nan))
+    rise = tops - heights
+    # Smearing only ever raises the soil, so next to a crop it gets no benefit of the doubt.
+    allowed = tolerance * ~running(np.maximum, (rise > RULES.crop_step_m) & ~even, grid.reach(RULES.foot_m))
+    leeway = np.minimum(error, RULES.most_leeway_m)
+    believed = lowest | (labels > 0) & (patch_mean(labels, rise < tolerance + leeway) > 0.5)[labels]
+    far = ~running(np.maximum, soil, grid.reach(RULES.far_m))
+    soil = soil | believed & (far & plain | free & (rise < allowed + leeway))
+    soil |= ~green & unsown & (rise < np.where(even, allowed / 2, -tolerance))
+    soil |= ~green & unsown & even_across & _on_banks(grid, tops, soil, tolerance)
 
-def _without_overshoot(nodes: Nodes) -> np.ndarray:
-    """The surface through the points, which must not dip below them next to the edge of a crop."""
-    lowest = np.where(nodes.counts > 0, nodes.lowest, running(np.minimum, nodes.lowest, (1, 0)))
-    at_edge = abs(np.diff(nodes.tops, 2, axis=1, prepend=0, append=0)) > RULES.least_ridge_m
-    at_edge |= abs(np.diff(nodes.tops, 2, axis=0, prepend=0, append=0)) > RULES.least_ridge_m
-    return np.where(at_edge, np.maximum(nodes.tops, lowest), nodes.tops)
+    guess = bridge(grid, np.where(clear(), tops, np.nan))
+    alleys = read_alleys(grid, tops, (soil, even, in_plots, green), guess, noise)
+
+    def terrain() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        seen = clear()
+        anchors = np.where(alleys.faded, np.nan, np.where(seen, tops, alleys.heights))
+        heights, error = bridge(grid, anchors, alleys.error * ~seen, alleys.ridges)
+        return np.where(seen, tops, heights), np.hypot(error, alleys.doubt) * ~seen, seen
+
+    heights, error, _ = terrain()
+    rise = tops - heights
+    # Bare soil departs from the terrain both ways, and a crop only upward.
+    excess = np.nan_to_num(rise.clip(-RULES.ridge_heights_m[1], RULES.ridge_heights_m[1]) - tolerance)
+    soil |= (
+        (believed | gentle | (rise < 2 * tolerance)) & plain & ~green & (grid.blur(excess, RULES.foot_m) < 0)
+    )
+    # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
+    hollow = (rise == running(np.minimum, rise, (1, 2))) & (rise < -tolerance)
+    soil |= ~green & np.where(even, rise < 0, hollow)
+    # A clear floor between two rows that lies above the terrain is a mound's soil, or else weeds.
+    between = _between_rows(grid, rise) & even & ~green & in_plots & (rise < RULES.ridge_heights_m[1])
+    soil |= between & ((rise < tolerance + 2 * error) | (plants == 0) & green.any())
+    mound = running(np.maximum, np.where(between & ~soil, rise, 0), grid.reach(RULES.half_ridge_m))
+    heights, error, seen = terrain()
+    # What is as smooth as the soil, and no steeper, may be bare ridges that end with their plots.
+    rise = np.nan_to_num(tops - heights)
+    smooth = _as_smooth_as(grid, tops, soil, gentle) & (rise < RULES.ridge_heights_m[1]) & ~green
+    error = np.hypot(error, RULES.doubt_error * np.maximum(mound, rise * smooth) * ~seen)
+    ridge_m = float(np.median(alleys.ridges[in_plots])) if in_plots.any() else 0.0
+    return Ground(grid, heights, np.hypot(error, RULES.least_surface_error_m), seen, noise, ridge_m)
 
 
 def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
@@ -92,49 +102,48 @@ def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
     green = plants > 0
     if not green.any():
         return green
-    near = grid.mean(green, np.ones(grid.shape), RULES.foot_m, RULES.foot_m / 4)
-    return green | (near > RULES.green_share)
+    return green | (grid.blur(green - RULES.green_share, RULES.foot_m, RULES.foot_m / 4) > 0)
 
 
-def _on_low_rows(grid: Grid, tops: np.ndarray, level: np.ndarray) -> np.ndarray:
+def _lowest_floors(grid: Grid, tops: np.ndarray) -> np.ndarray:
+    """The clear floors of alleys that are too narrow to make a patch."""
+    dips = valleys(tops, grid.reach(RULES.wall_m)[0])
+    clear = (dips.depth > RULES.first_wall_m) & (dips.flatness > RULES.flatness[-1])
+    floors = np.zeros(grid.shape, bool)
+    floors.ravel()[on_envelope(grid, tops, np.flatnonzero(in_alleys(grid, clear, np.isfinite(tops))))] = True
+    return floors
+
+
+def _on_low_rows(grid: Grid, tops: np.ndarray, noise: float) -> np.ndarray:
     """Where a crest stands above the same crest both before and after it, as in a plot between alleys."""
     along, across = grid.reach(RULES.far_m + RULES.foot_m)[0], grid.reach(RULES.foot_m)[1]
-    rises = []
-    for heights in (tops - level, tops):
-        crests = running(np.fmax, heights, (0, across))
-        floor = running(np.fmax, running(np.fmin, crests, (along, 0)), (along, 0))
-        rises.append(crests - floor)
-    return np.minimum(*rises) > RULES.low_row_m
+    crests = running(np.fmax, tops, (0, across))
+    return crests - running(np.fmax, running(np.fmin, crests, (along, 0)), (along, 0)) > max(
+        RULES.low_row_m, RULES.bend_deviations * noise
+    )
 
 
-def _with_ridges(
-    grid: Grid, tops: np.ndarray, soil: np.ndarray, even: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The terrain, its error, and the nodes on whose line a ridge was seen.
-
-    A ridge that fades out in the headland keeps its full height under the crop.
-    """
-    heights, error = span(grid, tops, soil)
-    seen, half = np.where(soil, tops, np.nan), grid.reach(RULES.spacing_m[1] / 4)[1]
-    lowest = running(np.fmin, np.pad(seen, ((0, 0), (half, half)), constant_values=np.nan), (0, half))
-    relief = np.nan_to_num(seen - np.maximum(lowest[:, : -2 * half], lowest[:, 2 * half :]))
-    ridge = running(np.maximum, relief * even, (grid.reach(RULES.ridge_reach_m)[0], 0))
-    # A line or two alone are the foot of a plant.
-    ridge = running(np.maximum, running(np.minimum, ridge, (0, 1)), (0, 1))
-    ridged = ridge > RULES.least_ridge_m
-    if not (ridged & ~soil).any():
-        return heights, error, ridged
-    ridge *= ridged
-    furrows, furrow_error = span(grid, tops - ridge, soil & (relief > ridge - RULES.least_ridge_m))
-    carried = ridged & ~soil
-    furrow_error = np.hypot(furrow_error, RULES.ridge_share * (furrows + ridge - heights))
-    return np.where(carried, furrows + ridge, heights), np.where(carried, furrow_error, error), ridged
+def _as_smooth_as(grid: Grid, tops: np.ndarray, soil: np.ndarray, gentle: np.ndarray) -> np.ndarray:
+    """Where nearly all nodes around are `gentle`, and bend along the rows as little as the soil does."""
+    lag, bends = grid.reach(RULES.foot_m)[0], np.full(grid.shape, np.nan, np.float32)
+    bends[lag:-lag] = abs(2 * tops[lag:-lag] - tops[: -2 * lag] - tops[2 * lag :])
+    usual = bends[soil & np.isfinite(bends)]
+    if not len(usual):
+        return np.zeros(grid.shape, bool)
+    alike = gentle & (bends <= RULES.smooth_bends * np.median(usual[:: RULES.envelope_stride]))
+    return grid.blur(alike - RULES.smooth_share, RULES.half_ridge_m, RULES.foot_m) > 0
 
 
-def _alley_crests(grid: Grid, height: np.ndarray) -> np.ndarray:
-    """The lowest node of each line through an alley whose floor comes down to the soil between the rows."""
-    along, across = grid.reach(2 * RULES.foot_m)
-    floor = height == running(np.minimum, height, (4 * along, 0))
-    floor &= height < running(np.maximum, height, (2 * along, 0)) / 2
-    beside = running(np.minimum, np.where(floor, height, np.inf), (1, across))
-    return floor & (beside < height / 2) & (height > RULES.least_ridge_m)
+def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:
+    """The nodes in short gaps along the rows that lie no higher than the soil at one end, as in a track."""
+    reach = (grid.reach(RULES.bank_m / 2)[0], 0)
+    in_gap = running(np.minimum, running(np.maximum, soil, reach), reach)
+    rim = running(np.fmax, np.where(soil, tops, np.nan), (2 * reach[0], 0))
+    return in_gap & (tops < rim + tolerance / 2)
+
+
+def _between_rows(grid: Grid, rise: np.ndarray) -> np.ndarray:
+    """The lowest nodes of the long gaps between rows whose floors are clear of the rows' smear."""
+    gaps = valleys(rise.T, grid.reach(RULES.half_ridge_m)[1])
+    clear = (gaps.depth > RULES.crop_step_m) & (gaps.flatness > RULES.flatness[-1])
+    return in_alleys(Grid(grid.origin, grid.steps[::-1], grid.shape[::-1]), clear, np.isfinite(rise.T)).T

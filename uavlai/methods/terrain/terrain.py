@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.terrain.rules import RULES
 
 # Terrains are kept to a tenth of a millimetre, so that one from a season's cache equals a fresh one.
@@ -21,6 +21,10 @@ class Soil(NamedTuple):
     heights: np.ndarray
     error: np.ndarray
     seen: np.ndarray
+
+    @classmethod
+    def unknown(cls, places: int) -> Soil:
+        return cls(np.full(places, np.nan), np.zeros(places), np.zeros(places, bool))
 
 
 @dataclass(frozen=True)
@@ -54,22 +58,48 @@ class Ground:
 
     def look(self, x: np.ndarray, y: np.ndarray) -> Soil:
         """The heights are NaN more than a step beyond the grid."""
-        soil = Soil(self.at(x, y), np.empty(len(x)), np.empty(len(x), bool))
-        _look(self.grid.frame, self.error.astype(np.float32, copy=False), self.seen, x, y, *soil)
+        soil = Soil.unknown(len(x))
+        self.fill(soil, x, y, (-np.inf, -np.inf, np.inf, np.inf))
         return soil
+
+    def fill(self, soil: Soil, x: np.ndarray, y: np.ndarray, box: Bounds) -> None:
+        """Look at those of the points that lie in a box and have no height yet."""
+        heights, error = (
+            np.ascontiguousarray(self.heights, float),
+            np.ascontiguousarray(self.error, np.float32),
+        )
+        _look(
+            self.grid.frame,
+            heights,
+            error,
+            np.ascontiguousarray(self.seen),
+            np.array(box, float),
+            x,
+            y,
+            *soil,
+        )
 
 
 @kernel
 def _look(
-    frame: np.ndarray, errors: np.ndarray, seen: np.ndarray, x: np.ndarray, y: np.ndarray,
-    heights: np.ndarray, error: np.ndarray, saw: np.ndarray,
+    frame: np.ndarray, values: np.ndarray, errors: np.ndarray, seen: np.ndarray, box: np.ndarray,
+    x: np.ndarray, y: np.ndarray, heights: np.ndarray, error: np.ndarray, saw: np.ndarray,
 ) -> None:  # fmt: skip
     rows, columns = seen.shape
     x0, y0, a, b, c, d = frame[0], frame[1], frame[2], frame[3], frame[4], frame[5]
+    # A point on the edge between two boxes is in the eastern or northern one.
+    west, south, east, north = box[0] - 1e-6, box[1] - 1e-6, box[2] - 1e-6, box[3] - 1e-6
     for point in range(len(x)):
-        east, north = x[point] - x0, y[point] - y0
-        u, v = a * east + b * north + 0.5, c * east + d * north + 0.5
-        i, j = np.uint32(min(max(u, 0.0), rows - 1.0)), np.uint32(min(max(v, 0.0), columns - 1.0))
+        if not (west <= x[point] < east and south <= y[point] < north and np.isnan(heights[point])):
+            continue
+        u, v = a * (x[point] - x0) + b * (y[point] - y0), c * (x[point] - x0) + d * (y[point] - y0)
+        if not (-2 <= u <= rows + 1 and -2 <= v <= columns + 1):
+            continue
+        u, v = min(max(u, -0.5), rows - 0.5), min(max(v, -0.5), columns - 0.5)
+        i, j = np.uint32(min(u + 0.5, rows - 1.0)), np.uint32(min(v + 0.5, columns - 1.0))
         error[point], saw[point] = errors[i, j], seen[i, j]
-        if abs(u - i - 0.5) > 2 or abs(v - j - 0.5) > 2:
-            heights[point], saw[point] = np.nan, False
+        row, column = min(int(u), rows - 2), min(int(v), columns - 2)
+        i, j, k, m = np.uint32(row), np.uint32(column), np.uint32(row + 1), np.uint32(column + 1)
+        near = values[i, j] + (v - column) * (values[i, m] - values[i, j])
+        far = values[k, j] + (v - column) * (values[k, m] - values[k, j])
+        heights[point] = near + (u - row) * (far - near)

@@ -13,7 +13,7 @@ from uavlai.settings import Settings
 def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[str, Any]]) -> list[str]:
     return [
         "Canopy height came from photogrammetric surface models.",
-        terrain_sentences(surface_words(settings), records),
+        terrain_sentences(surface_words(), records),
         f"Pixels more than {span(record['plant_threshold_m'] for record in records)} m above the ground "
         "counted as plant, and heights are their percentiles.",
     ]

@@ -8,25 +8,20 @@ from functools import partial
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyproj
 import shapely
 
 from uavlai.columns import FLAGS, join_flags
-from uavlai.methods.canopy.height_model import median_range
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.methods.canopy.sums import Canopies
-from uavlai.methods.terrain.terrain import Soil
 from uavlai.readers.rasters.elevation import heights, open_elevation
-from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import quality_columns, quality_flags
-from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.contract import Job, Measurement, Sensor
 from uavlai.sensors.dsm import PREFIX, SETTINGS
 from uavlai.sensors.dsm.methods_text import methods
+from uavlai.sensors.dsm.plots import batches, piece_sums, pixels
 from uavlai.sensors.dsm.surface import Surface, find_terrain, open_surface, survey
 from uavlai.sensors.heights.columns import (
     MOST_UNPLACED,
-    STANDARD_ERRORS,
     finished,
     height_columns,
     height_flags,
@@ -39,22 +34,27 @@ from uavlai.sensors.layers import HEIGHT_FILE, TERRAIN_FILE, LayerWriter
 from uavlai.sensors.previews import Bands, PlotCloud, PointPreview, check_drawable
 from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
+from uavlai.threads import thread_map
 
 _COLUMNS, _FLAGS = height_columns(PREFIX, "DSM", "pixels"), height_flags(PREFIX)
 
 
 def measure(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Measurement:
     """Heights, cover and volume of every plot."""
+    surface = surface.decoded(plots, settings)
     terrain = find_terrain(surface, plots, settings, job)
     threshold = surface_threshold(terrain.noise, settings)
     job.advance(0.5)
-    work = partial(_piece_sums, surface.crs, terrain, threshold)
-    pieces = surface.mosaic.map(work, workers=settings.workers, advance=lambda share: job.advance(share / 2))
-    parts = [part for _, part in pieces if part]
+    pieces = surface.mosaic.map(
+        lambda piece: piece, workers=settings.workers, advance=lambda share: job.advance(share / 2)
+    )
+    work = partial(piece_sums, surface.crs, terrain, threshold)
+    parts = list(thread_map(work, batches(piece for _, piece in pieces), settings.workers))
     quality = surface.mosaic.quality(PREFIX)
     table, placed = pd.DataFrame(columns=list(_COLUMNS)), np.zeros(len(plots))
     if parts:
         canopies = Canopies.joined(parts)
+        canopies = canopies[canopies.totals["points"] > 0]
         placed[canopies.plots] = points = canopies.totals["points"]
         table = height_table(PREFIX, canopies, threshold).assign(
             dsm_volume=canopies.totals["summed_height"] / points
@@ -68,45 +68,12 @@ def measure(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: 
     if job.writer:
         _save_layers(surface, terrain, threshold, job.writer, settings)
     record = (
-        surface.inputs.record | terrain.record | {"plant_threshold_m": threshold, **surface.mosaic.record}
+        surface.inputs.record
+        | terrain.record
+        | {"plant_threshold_m": threshold, **surface.inputs.files.record}
     )
     return Measurement(
         table.join(quality).assign(**{FLAGS: flags}), {}, record, surface.inputs.notes + terrain.notes
-    )
-
-
-def _pixels(
-    crs: pyproj.CRS, terrain: Terrain, piece: Piece
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, Soil]:
-    """Of each counted pixel: x, y, z and the terrain beneath it."""
-    x, y = move_points(*piece.centres(piece.inside), piece.raster.crs, crs)
-    return x, y, heights(piece)[piece.inside], terrain.look(x, y)
-
-
-def _piece_sums(crs: pyproj.CRS, terrain: Terrain, threshold: float, piece: Piece) -> Canopies | None:
-    _, _, z, soil = _pixels(crs, terrain, piece)
-    model = np.full(piece.inside.shape, np.nan)
-    model[piece.inside] = height = z - soil.heights
-    known = np.isfinite(height)
-    if not known.any():
-        return None
-    height, error = height[known], STANDARD_ERRORS * soil.error[known]
-    lowest, top = np.array(median_range(model, threshold))[:, None]
-    plot, starts, seen = (
-        np.array([piece.plot]),
-        np.array([0, len(height)]),
-        {"seen": soil.seen[known].sum(keepdims=True)},
-    )
-    return Canopies.of(
-        plot,
-        starts,
-        height,
-        height - threshold,
-        error,
-        np.ones(len(height)),
-        (lowest, top),
-        seen,
-        piece.weight,
     )
 
 
@@ -133,8 +100,8 @@ def plot_clouds(
     threshold = surface_threshold(terrain.noise, settings)
     parts: dict[int, list[list[np.ndarray]]] = {plot: [] for plot in only}
     chosen = np.isin(np.arange(len(plots)), only)
-    for plot, (x, y, z, soil) in surface.mosaic.map(partial(_pixels, surface.crs, terrain), only=chosen):
-        height = z - soil.heights
+    for plot, (x, y, z, _) in surface.mosaic.map(lambda piece: pixels([piece], surface.crs), only=chosen):
+        height = z - terrain.at(x, y)
         columns = x, y, z, height, np.where(height > threshold, PLANT, GROUND)
         parts[plot].append([values[np.isfinite(height)] for values in columns])
     return [
@@ -153,7 +120,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "Surface model and the ground beneath it.", widest_strip_m=0.15),
     shift_channel=ShiftChannel.of_pixels(lambda surface, piece: heights(piece)[None]),
     methods=methods,
-    version=2,
+    version=3,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "dsm"),

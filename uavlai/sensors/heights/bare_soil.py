@@ -6,10 +6,11 @@ import geopandas as gpd
 import numpy as np
 import pyproj
 
-from uavlai.methods.terrain.pooling import Look, levelled, tie
+from uavlai.methods.terrain.pooling import Look, levelled, moved_area, renewed, tie
+from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.terrain import Soil
 from uavlai.readers.clouds.cloud import gather_points
-from uavlai.readers.rasters.elevation import sample_heights
+from uavlai.readers.rasters.elevation import in_memory, sample_heights
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.sensors.contract import Job
@@ -20,6 +21,7 @@ from uavlai.settings import Settings
 
 # Where a bare-soil cloud's terrain may be off by more than this many m, it has none.
 _MOST_ERROR_M = 0.05
+_NOTABLE_OFFSET_M = 0.01
 
 
 def read_bare_soil(
@@ -30,9 +32,10 @@ def read_bare_soil(
         return None
     east, north = job.dtm_shift
     if isinstance(file, Mosaic):
+        held = in_memory(file, plots, 2 * HEADLAND_M, settings.workers)
 
         def in_raster(x: np.ndarray, y: np.ndarray) -> Soil:
-            heights = sample_heights(file, x - east, y - north, crs)
+            heights = sample_heights(held, x - east, y - north, crs)
             return Soil(heights, np.zeros(len(x)), np.isfinite(heights))
 
         return in_raster
@@ -49,23 +52,38 @@ def read_bare_soil(
 
 
 def over_bare_soil(gaps: Terrain, base: Look, job: Job, laser: bool, checked: bool) -> Terrain:
-    """The bare-soil terrain at this flight's level, from the terrain of this flight's heights above it."""
-    assert job.dtm
-    link, name = tie(gaps.grounds, base, laser=laser, checked=checked, differences=True), job.dtm.name
-    grounds = []
+    """The bare-soil terrain at this flight's level, from the terrain of this flight's heights above it.
+
+    Without `job.dtm`, the bare soil is that of the season.
+    """
+    link = tie(gaps.grounds, base, laser=laser, checked=checked, differences=True)
+    grounds, moved_m2 = [], 0.0
     for ground in gaps.grounds:
         zero = np.zeros(ground.grid.size)
-        grounds.append(link.doubted(levelled(ground, Soil(zero, zero, zero == 0), link, laser)[0]))
-    record: dict[str, object] = {"dtm": name, "dtm_offset_m": None}
-    note = (
-        f"No bare ground was found that this flight shares with {name}, so any vertical offset between them "
-        "is still in the heights. Include a headland in both flights."
-    )
-    if link.offset:
+        level, moved = levelled(ground, Soil(zero, zero, zero == 0), link, laser)
+        hilled = not laser and ground.ridge_m > RULES.ridge_heights_m[0] and moved.any()
+        grounds.append(link.doubted(renewed(ground, level, moved) if hilled else level))
+        moved_m2 += moved_area(ground, moved)
+    name = job.dtm.name if job.dtm else "the season's bare flight"
+    record: dict[str, object] = {"dtm": name} if job.dtm else {}
+    record |= {"dtm_offset_m": None, "soil_moved_m2": round(moved_m2)}
+    notes = moved_notes(moved_m2, name)
+    if link.offset is None:
+        notes.append(
+            f"No bare ground was found that this flight shares with {name}, so any vertical offset between "
+            "them is still in the heights. Include a headland in both flights."
+        )
+    else:
         median, patches = link.offset.median, int(link.offset.bare.sum())
         record |= {"dtm_offset_m": round(median, 4), "dtm_offset_patches": patches}
-        note = (
-            f"On {patches:,} patches of bare ground this flight lies {abs(median) * 100:.1f} cm "
-            f"{'above' if median >= 0 else 'below'} {name}. This offset was removed."
-        )
-    return Terrain(gaps.boxes, grounds, base, link.sure, record, [note])
+        if abs(median) >= _NOTABLE_OFFSET_M:
+            notes.append(
+                f"On bare ground this flight lies {abs(median) * 100:.1f} cm "
+                f"{'above' if median >= 0 else 'below'} {name}. This offset was removed."
+            )
+    return Terrain(gaps.boxes, grounds, base, link.sure, record, notes)
+
+
+def moved_notes(area_m2: float, other: str) -> list[str]:
+    note = f"On about {area_m2:,.0f} m² the soil differs from that of {other}, as after hilling."
+    return [note] * (area_m2 >= 1)

@@ -18,6 +18,7 @@ from uavlai.methods.terrain.cell_model import median_terrain
 from uavlai.methods.terrain.ground import find_ground
 from uavlai.methods.terrain.pooling import Look
 from uavlai.methods.terrain.strips import find_strips
+from uavlai.methods.terrain.surface_ground import photographed_ground
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.readers.clouds.cloud import Points, PointStore
 from uavlai.sensors.heights.terrain import HEADLAND_M, Clues, Terrain
@@ -139,9 +140,10 @@ class Cloud:
             x, y, z = x[usable], y[usable], z[usable]
         if settings.ground == "classes":
             return median_terrain(cloud.bounds, x, y, z, settings.terrain_cell, cloud.density)
-        sown = None if self.laser else self.clues.sown
+        if not self.laser:
+            return photographed_ground(cloud.bounds, x, y, z, cloud.density, self.clues)
         options = {"cell": settings.cloth_resolution, "plants": self.clues.plants, "always_ask": bool(base)}
-        return find_ground(cloud.bounds, x, y, z, cloud.density, sown=sown, **options).as_stored()
+        return find_ground(cloud.bounds, x, y, z, cloud.density, **options).as_stored()
 
     def terrain(self, tiles: list[Tile], base: Look | None = None) -> Terrain:
         """The `ground` of every tile."""

@@ -29,10 +29,10 @@ def terrain_sentences(own: str, records: Sequence[Mapping[str, Any]]) -> str:
     return bare_soil_sentence(records) or own + pooled * any("terrain_from" in record for record in records)
 
 
-def surface_words(settings: Settings) -> str:
+def surface_words() -> str:
     return (
-        f"Bare soil was sought by {cloth_words(settings)} and as the lowest patches that lie even along the "
-        "rows, and the terrain was interpolated from it along and across the rows."
+        "Bare soil was taken from the lowest patches that are smooth along the rows and from the floors of "
+        "the alleys, and the terrain was interpolated from it along and across the rows."
     )
 
 

@@ -11,11 +11,12 @@ import pandas as pd
 import pyproj
 
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.pooling import blended, levelled, tie
-from uavlai.methods.terrain.terrain import STORED_PER_M, Ground, Soil
+from uavlai.methods.terrain.pooling import Look, blended, levelled, moved_area, tie
+from uavlai.methods.terrain.terrain import STORED_PER_M, Ground
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.results.words import in_words
 from uavlai.sensors.contract import Job, Survey
+from uavlai.sensors.heights.bare_soil import moved_notes
 from uavlai.sensors.heights.terrain import Clues, Terrain
 
 _HEIGHT_SENSORS = ("las", "dsm")
@@ -23,8 +24,6 @@ _BOX = ["west", "south", "east", "north"]
 # A flight that saw this share of the plots' soil needs no other, and one that saw less than this helps none.
 _ENOUGH_SEEN, _LEAST_SEEN = 0.95, 0.25
 _RECENT_FLIGHTS = 2
-# Soil that differs by this many m beyond the flights' noise has moved.
-_MOVED_M = 0.01
 
 
 def as_survey(terrain: Terrain, clues: Clues, crs: pyproj.CRS, laser: bool) -> pd.DataFrame:
@@ -84,26 +83,46 @@ def relies_on(sensor: str, day: str, surveys: Sequence[Survey]) -> list[Survey]:
 
 
 def pooled(job: Job) -> Terrain:
-    """This flight's terrain, from the surveys that `relies_on` chose. Each in turn corrects those before."""
-    terrain, surveys = _terrain(job.known[0]), job.known
+    """This flight's terrain, from the surveys that `relies_on` chose."""
+    return credited(_chained(job.known), job)
+
+
+def bare_flight(job: Job) -> Look | None:
+    """The soil of the other flights at this one's coordinates, if one was bare and can serve as a `dtm`."""
+    *others, own = job.known
+    if max(map(_seen, others), default=0) < _ENOUGH_SEEN:
+        return None
+    return _seen_from(own, _chained(others), others[-1])
+
+
+def credited(terrain: Terrain, job: Job) -> Terrain:
+    """With the other flights that it rests on in its record and notes."""
+    if not (donors := job.known[:-1]):
+        return terrain
+    days = list(dict.fromkeys(survey.day for survey in donors))
+    note = f"The terrain also rests on the soil seen on {in_words(days)}."
+    record = {"terrain_from": [[survey.day, survey.sensor] for survey in donors]}
+    return replace(terrain, record=terrain.record | record, notes=[note, *terrain.notes])
+
+
+def _chained(surveys: Sequence[Survey]) -> Terrain:
+    """Each survey in turn corrects those before. The result lies where the last one does."""
+    terrain = _terrain(surveys[0])
     for rank in range(1, len(surveys)):
-        terrain = _joined(surveys[rank], terrain, surveys[rank - 1], max(map(_seen, surveys[:rank])))
-    if donors := job.known[:-1]:
-        days = list(dict.fromkeys(survey.day for survey in donors))
-        note = f"The terrain also rests on the soil seen on {in_words(days)}."
-        record = {"terrain_from": [[survey.day, survey.sensor] for survey in donors]}
-        terrain = replace(terrain, record=terrain.record | record, notes=[note, *terrain.notes])
+        look = _seen_from(surveys[rank], terrain, surveys[rank - 1])
+        terrain = _joined(surveys[rank], look, max(map(_seen, surveys[:rank])))
     return terrain
 
 
-def _joined(survey: Survey, known: Terrain, source: Survey, best_seen: float) -> Terrain:
-    """A survey's terrain, joined with one that lies where the survey `source` does."""
+def _seen_from(survey: Survey, known: Terrain, source: Survey) -> Look:
+    """A terrain that lies where the survey `source` does, at the coordinates of another survey."""
+    (east, north), crs = np.subtract(source.shift, survey.shift), survey.table["crs"].iloc[0]
+    return lambda x, y: known.look(*move_points(x + east, y + north, crs, source.table["crs"].iloc[0]))
+
+
+def _joined(survey: Survey, look: Look, best_seen: float) -> Terrain:
+    """A survey's terrain, joined with that of other flights."""
     own, first = _terrain(survey), survey.table.iloc[0]
-
-    def look(x: np.ndarray, y: np.ndarray) -> Soil:
-        east, north = np.subtract(source.shift, survey.shift)
-        return known.look(*move_points(x + east, y + north, first["crs"], source.table["crs"].iloc[0]))
-
     link = tie(own.grounds, look, laser=first["laser"], checked=first["checked"])
     if link.offset is None:
         return own
@@ -111,7 +130,8 @@ def _joined(survey: Survey, known: Terrain, source: Survey, best_seen: float) ->
     for ground in own.grounds:
         other, moved = levelled(ground, look(*ground.grid.nodes()), link, first["laser"])
         grounds.append(link.doubted(blended(ground, other, (1 - _seen(survey), 1 - best_seen))))
-        moved_m2 += int(np.count_nonzero(moved > _MOVED_M)) * ground.grid.cell_area
+        moved_m2 += moved_area(ground, moved)
     record = {"season_offset_m": round(link.offset.median, 4), "soil_moved_m2": round(moved_m2)}
-    note = f"On about {moved_m2:,.0f} m² the soil differs from that of the other flights, as after hilling."
-    return replace(own, grounds=grounds, sure=link.sure, record=record, notes=[note] * (moved_m2 >= 1))
+    return replace(
+        own, grounds=grounds, sure=link.sure, record=record, notes=moved_notes(moved_m2, "the other flights")
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,8 @@ import shapely
 
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.geometry.polygon import covered_nodes
-from uavlai.methods.geometry.tiles import within
 from uavlai.methods.terrain.patches import running
 from uavlai.methods.terrain.pooling import Look
-from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import Ground, Soil
 from uavlai.sensors.contract import Job
 
@@ -24,6 +23,8 @@ from uavlai.sensors.contract import Job
 HEADLAND_M = 6.0
 IMAGERY = ("rgb", "cube")
 _LEAST_GREEN_SHARE = 0.02
+# The squares of the two sides of a plot of 4 by 5 m differ by this share of their sum.
+_LEAST_ELONGATION, _SAMPLE_PLOTS = 0.2, 50
 
 
 @dataclass(frozen=True)
@@ -62,29 +63,23 @@ class Terrain:
         if self.base is None:
             return soil
         base = self.base(x, y)
-        return Soil(soil.heights + base.heights, np.hypot(soil.error, base.error), base.seen)
+        return Soil(soil.heights + base.heights, np.sqrt(soil.error**2 + base.error**2), base.seen)
 
     def at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return self.look(x, y).heights
 
     def tiled(self, x: np.ndarray, y: np.ndarray) -> Soil:
         """What the tiles hold, without the base."""
-        soil = Soil(np.full(len(x), np.nan), np.zeros(len(x)), np.zeros(len(x), bool))
-        if not len(x):
-            return soil
-        rim = np.array([-1, -1, 1, 1]) * HEADLAND_M
-        extent = np.array([x.min(), y.min(), x.max(), y.max()])
-        near = self.around(tuple(extent + rim)) if len(self.grounds) > 1 else self
-        if len(near.grounds) == 1:
-            return near.grounds[0].look(x, y)
-        left = np.arange(len(x))
-        for grown in (0, rim):
-            for box, ground in zip(near.boxes + grown, near.grounds, strict=True):
-                if len(left) and (box[:2] <= extent[2:]).all() and (box[2:] > extent[:2]).all():
-                    here = within(box, x[left], y[left])
-                    here, left = left[here], left[~here]
-                    for values, found in zip(soil, ground.look(x[here], y[here]), strict=True):
-                        values[here] = found
+        soil = Soil.unknown(len(x))
+        if len(self.grounds) == 1 or not len(x):
+            return self.grounds[0].look(x, y) if len(x) else soil
+        extent = np.array([x.min(), y.min(), x.max() + 1e-3, y.max() + 1e-3])
+        for rim in np.outer((0, HEADLAND_M), (-1, -1, 1, 1)):
+            near = self.around(tuple(extent + rim))
+            for box, ground in zip(near.boxes + rim, near.grounds, strict=True):
+                ground.fill(soil, x, y, box)
+            if not np.isnan(soil.heights).any():
+                break
         return soil
 
 
@@ -93,21 +88,33 @@ class Clues:
 
     def __init__(self, outlines: np.ndarray, crs: pyproj.CRS, buffer_m: float, job: Job) -> None:
         self._outlines, self._crs = shapely.STRtree(outlines), crs
-        # Plots that the user shrank are sown up to their first outline.
-        self._rim_m = RULES.foot_m - min(buffer_m, 0)
+        self._shrunk_m = max(-buffer_m, 0)
         self._imagery = [job.found[name] for name in IMAGERY if name in job.found]
         self._turn = threading.Lock()
         self.saw_plants = False
         """Whether the imagery has shown any crop. If not, the crop may be ripe and look like soil."""
 
+    @cached_property
+    def long_side(self) -> float | None:
+        """The direction of the plots' longer sides in radians from east, if most share one."""
+        outlines = self._outlines.geometries
+        outlines = outlines[
+            np.argsort(shapely.bounds(outlines).sum(axis=1))[:: len(outlines) // _SAMPLE_PLOTS + 1]
+        ]
+        corners, ring = shapely.get_coordinates(shapely.oriented_envelope(outlines), return_index=True)
+        sides = np.diff(corners @ (1, 1j))[ring[1:] == ring[:-1]] ** 2
+        long = abs(sides.sum()) > _LEAST_ELONGATION * abs(sides).sum()
+        return float(np.angle(sides.sum())) / 2 if long else None
+
     def in_plots(self, grid: Grid) -> np.ndarray:
-        x, y = grid.nodes()
+        x, y = Grid(grid.origin, tuple(np.multiply(grid.steps, grid.shape)), (2, 2), grid.angle).nodes()
         near = self._outlines.query(shapely.box(x.min(), y.min(), x.max(), y.max()))
         return covered_nodes(self._outlines.geometries[near], grid)
 
     def sown(self, grid: Grid) -> np.ndarray:
-        """The nodes in and just around the plots."""
-        return running(np.maximum, self.in_plots(grid), grid.reach(self._rim_m))
+        """The nodes in the plots as they were before the user shrank them."""
+        inside = self.in_plots(grid)
+        return running(np.maximum, inside, grid.reach(self._shrunk_m)) if self._shrunk_m else inside
 
     @property
     def plants(self) -> Callable[[Grid], np.ndarray] | None:

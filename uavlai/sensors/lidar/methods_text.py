@@ -36,7 +36,7 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
             "Duplicate and stray points were removed from the point clouds.",
             f"Vertical offsets between strips (at most {apart} m) were measured on the soil and removed."
             * bool(apart),
-            terrain_sentences(surface_words(settings) if photographs else own, records),
+            terrain_sentences(surface_words() if photographs else own, records),
             f"Points more than {levels} m above the ground counted as plant{origin}." * bool(levels),
         ]
     weights = {
