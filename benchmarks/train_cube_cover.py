@@ -17,9 +17,11 @@ from uavlai.methods.vegetation.cube_scene import survey
 SCENES, TEST_SCENES, PIXELS = 9000, 400, 192
 PARTS = 14, 14, 20, 32  # Pixels across the part of a window from which they are drawn.
 SCENE_UNITS = 32
-STEPS, BATCH, RATE, DECAY = 40_000, 40, 0.006, 0.01
+STEPS, BATCH, RATE, DECAY = 50_000, 40, 0.006, 0.01
 # The weight of a window's error in cover against its pixels' errors, and the error past which it is linear.
-COVER_WEIGHT, LARGE_ERROR = 20, 0.06
+COVER_WEIGHT, LARGE_ERROR = 40, 0.05
+# Crops spend much of a season above this cover, so such windows are drawn this many times as often.
+CLOSED, CLOSED_WEIGHT = 0.9, 1.8
 LEAK = 0.05  # The slope that training gives a share beyond 0 or 1, so that it can come back.
 Layers = dict[str, np.ndarray]
 
@@ -68,7 +70,10 @@ def gradients(layers: Layers, batch: Windows, inputs: np.ndarray) -> Layers:
     raw, kind, first, second = forward(layers, batch, inputs)
     held = raw.clip(0, 1)
     error = held * batch.fade - batch.truth
-    error += COVER_WEIGHT * error.mean(axis=1, keepdims=True).clip(-LARGE_ERROR, LARGE_ERROR)
+    # Each half of the pixels answers for the other's error in cover. Chance errors, which a whole plot
+    # averages out, then do not draw thin and dense crops towards each other.
+    halves = error.reshape(len(error), -1, 2).mean(axis=1).clip(-LARGE_ERROR, LARGE_ERROR)
+    error += COVER_WEIGHT * np.tile(halves[:, ::-1], PIXELS // 2)
     slope = np.where(held == raw, np.float32(1), np.float32(LEAK) * (error * (raw - held) > 0))
     by_raw = error * batch.fade * slope / error.size
     by_second = by_raw[..., None] * layers["last"] * (second > 0)
@@ -109,8 +114,8 @@ def train(data: Windows, steps: int = STEPS) -> Layers:
     layers["last"] = random.normal(0, 0.03, HIDDEN[1])
     layers = {name: values.astype(np.float32) for name, values in layers.items()}
     moments = {name: np.zeros((2, *values.shape), np.float32) for name, values in layers.items()}
-    for step in range(1, steps + 1):
-        rows = random.integers(len(inputs), size=BATCH)
+    chances = np.where(data.truth.mean(axis=1) > CLOSED, CLOSED_WEIGHT, 1)
+    for step, rows in enumerate(random.choice(len(inputs), (steps, BATCH), p=chances / chances.sum()), 1):
         rate = RATE * min(step / 300, 1 - step / steps)
         for name, slope in gradients(layers, Windows(*(own[rows] for own in data)), inputs[rows]).items():
             mean, square = moments[name]

@@ -32,7 +32,7 @@ from uavlai.methods.vegetation.cube_features import (
 from uavlai.methods.vegetation.cube_scene import Scene
 
 WEIGHTS = Path(__file__).with_name("cube_cover.json")
-HIDDEN = _FIRST, _SECOND = 16, 8  # Units in the two layers.
+HIDDEN = _FIRST, _SECOND = 24, 8  # Units in the two layers.
 _VECTOR, _RUN = 8, TILE_COLUMNS + 8  # Pixels in a vector instruction, and room for a row of a tile.
 NDVI_GUARD = 0.3  # Above that of common soils, sand and straw, and below that of living leaves.
 _SOIL_MARGIN = 0.07  # The NDVI by which the guard stays above a soil that comes near it.
