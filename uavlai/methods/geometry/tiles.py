@@ -43,26 +43,30 @@ def plan_tiles(
     if not len(plots):
         return []
     box = whole_metres(*shapely.total_bounds(outlines[plots]))
-    return list(_split(outlines[plots], plots, box, count_in, margin_m, most or MOST_POINTS))
+    return list(
+        _split(outlines, plots, shapely.bounds(outlines[plots]), box, count_in, margin_m, most or MOST_POINTS)
+    )
 
 
 def _split(
     outlines: np.ndarray,
     plots: np.ndarray,
+    extents: np.ndarray,
     box: Bounds,
     count_in: Callable[[Bounds], float],
     margin_m: float,
     most: int,
 ) -> Iterator[Tile]:
-    extents = shapely.bounds(outlines)
-    cut = ~(within(box, extents[:, 0], extents[:, 1]) & within(box, extents[:, 2], extents[:, 3]))
+    """`extents` are the bounds of the `plots`, as far as they lie in some box around this one."""
     near = (extents[:, :2] < box[2:]).all(axis=1) & (extents[:, 2:] > box[:2]).all(axis=1)
-    extents[cut & near] = shapely.bounds(shapely.intersection(outlines[cut & near], shapely.box(*box)))
-    here = near & (extents[:, 2:] > extents[:, :2]).all(axis=1)
+    plots, extents = plots[near], extents[near]
+    cut = (extents[:, :2] < box[:2]).any(axis=1) | (extents[:, 2:] > box[2:]).any(axis=1)
+    extents[cut] = shapely.bounds(shapely.intersection(outlines[plots[cut]], shapely.box(*box)))
+    here = (extents[:, 2:] > extents[:, :2]).all(axis=1)
     if not here.any():
         return
-    outlines, plots = outlines[here], plots[here]
-    held = whole_metres(*extents[here, :2].min(axis=0), *extents[here, 2:].max(axis=0))
+    plots, extents = plots[here], extents[here]
+    held = whole_metres(*extents[:, :2].min(axis=0), *extents[:, 2:].max(axis=0))
     box = (max(box[0], held[0]), max(box[1], held[1]), min(box[2], held[2]), min(box[3], held[3]))
     count = count_in(box)
     if not count:
@@ -81,7 +85,7 @@ def _split(
             return
         parts = 2
     for half in _halves(box, parts // 2 / parts):
-        yield from _split(outlines, plots, half, count_in, margin_m, most)
+        yield from _split(outlines, plots, extents, half, count_in, margin_m, most)
 
 
 def _halves(box: Bounds, share: float = 0.5) -> tuple[Bounds, Bounds]:
