@@ -180,7 +180,7 @@ def _keep_data(
         ends[0],
         ends[1],
     )
-    by_pixel = band_step == 1 and len(bounded) > FEW_BANDS and bounded.any()
+    by_pixel = band_step == 1 and len(bounded) > FEW_BANDS and bounded[bands[0]]
     for row in range(len(data)):
         kept, line, first = data[row], flat[row * row_step :], bands[0] * band_step
         for col in range(len(kept)):

@@ -45,12 +45,16 @@ def pixel_features(image: np.ndarray, valid: np.ndarray, counted: np.ndarray, mi
 
     The pixels come tile by tile, and row by row within each.
     """
-    return _features(image, valid, counted, np.array(mixture, np.float32))
+    features = np.empty((FEATURES, np.count_nonzero(counted)), np.float32)
+    _features(image, valid, counted, np.array(mixture, np.float32), features)
+    return features
 
 
 @kernel
-def _features(image: np.ndarray, valid: np.ndarray, counted: np.ndarray, mixture: np.ndarray) -> np.ndarray:
-    features, planes, found = np.empty((FEATURES, counted.sum()), np.float32), new_planes(), 0
+def _features(
+    image: np.ndarray, valid: np.ndarray, counted: np.ndarray, mixture: np.ndarray, features: np.ndarray
+) -> None:
+    planes, found = new_planes(), 0
     for tile in tiles(counted):
         describe_tile(image, valid, tile, mixture, planes)
         top, bottom, left, right = tile
@@ -61,7 +65,6 @@ def _features(image: np.ndarray, valid: np.ndarray, counted: np.ndarray, mixture
                     for feature in range(FEATURES):
                         features[feature, found] = planes[feature, start + col]
                     found += 1
-    return features
 
 
 @kernel

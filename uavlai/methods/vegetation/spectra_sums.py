@@ -20,7 +20,9 @@ def band_sums(values: np.ndarray, marks: Marks, chosen: np.ndarray) -> BandSums:
     """Of (rows, cols, bands), over each polygon's marked pixels that are `chosen`."""
     shape = len(marks.boxes), values.shape[2]
     sums = BandSums(np.zeros(shape[0], int), np.zeros(shape), np.zeros(shape))
-    _add(*flat_view(values), marks.boxes, marks.starts, marks.marked, np.ascontiguousarray(chosen), *sums)
+    # Room for where the chosen pixels of the largest box lie in memory.
+    places, chosen = np.empty(np.diff(marks.starts).max(), np.uint64), np.ascontiguousarray(chosen)
+    _add(*flat_view(values), marks.boxes, marks.starts, marks.marked, chosen, places, *sums)
     return sums
 
 
@@ -34,12 +36,12 @@ def _add(
     starts: np.ndarray,
     marked: np.ndarray,
     chosen: np.ndarray,
+    places: np.ndarray,
     pixels: np.ndarray,
     totals: np.ndarray,
     squares: np.ndarray,
 ) -> None:
     bands = totals.shape[1]
-    places = np.empty(np.diff(starts).max(), np.uint64)
     for part in range(len(boxes)):
         left, top, right, bottom = boxes[part, 0], boxes[part, 1], boxes[part, 2], boxes[part, 3]
         count = 0

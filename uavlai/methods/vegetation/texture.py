@@ -175,7 +175,8 @@ def texture(levels: np.ndarray) -> np.ndarray:
 def _measures(pairs: np.ndarray) -> tuple[float, float, float, float]:
     total = 0.0
     for i in range(1, LEVELS + 1):
-        total += 2.0 * (pairs[i].sum() - pairs[i, 0])
+        for j in range(1, LEVELS + 1):
+            total += 2.0 * pairs[i, j]
     if not total:
         return np.nan, np.nan, np.nan, np.nan
     contrast = homogeneity = entropy = mean = square = 0.0
