@@ -1,4 +1,4 @@
-"""How often heights are right or flagged on random simulated trials, and whether the stated error holds."""
+"""How often LiDAR heights are right or flagged on random simulated trials, and how well their error holds."""
 
 from pathlib import Path
 
@@ -8,31 +8,25 @@ import pandas as pd
 import uavlai
 from benchmarks.timing import benchmark_parser, print_table
 from uavlai.columns import split_flags
-from uavlai.simulation import point_truth, random_trial, surface_truth, write_flight
+from uavlai.simulation import point_truth, random_trial, write_flight
 
-# Seeds below 60 were in view while the method was made.
-FIRST_SEED = 1000
-INPUTS = {"LiDAR": ["las"], "Surface model": ["dsm"], "Surface model with `--dtm`": ["dsm", "dtm"]}
+# Lower seeds were in view while the method was made.
+FIRST_SEED = 5000
+INPUTS = {"LiDAR": ["las"], "LiDAR with `--dtm`": ["las", "dtm"]}
 
 
 def trial_rows(seed: int, folder: Path) -> pd.DataFrame:
     """For each input and plot: whether it is right, flagged, and within its stated error."""
     field, flight = random_trial(seed)
-    files = write_flight(field, flight, folder, ["las", "dsm", "dtm"])
-    truths = {"lidar": point_truth(field, flight), "dsm": surface_truth(field, flight)}
-    rows = []
+    files = write_flight(field, flight, folder, ["las", "dtm"])
+    true, rows = point_truth(field, flight).fillna({"h95": 0}), []
     for name, sensors in INPUTS.items():
-        prefix = "lidar" if "las" in sensors else "dsm"
         found = uavlai.extract(files["plots"], **{sensor: files[sensor] for sensor in sensors}).table
-        true = truths[prefix].fillna({"h95": 0})
-        off = abs(found[f"{prefix}_h95"] - true.h95)
-        right = (off <= np.maximum(0.02, 0.05 * true.h95)) & (
-            abs(found[f"{prefix}_cover"] - true.cover) <= 0.05
-        )
-        if prefix == "lidar":
-            right &= (abs(found.lidar_pai - true.pai) <= 0.3) | (found.lidar_pai.isna() & true.pai.isna())
-        flagged = [bool(set(split_flags(cell)) - {f"{prefix}_no_plants"}) for cell in found.qc_flags]
-        within = off <= found[f"qc_{prefix}_height_error"]
+        off = abs(found.lidar_h95 - true.h95)
+        right = (off <= np.maximum(0.02, 0.05 * true.h95)) & (abs(found.lidar_cover - true.cover) <= 0.05)
+        right &= (abs(found.lidar_pai - true.pai) <= 0.3) | (found.lidar_pai.isna() & true.pai.isna())
+        flagged = [bool(set(split_flags(cell)) - {"lidar_no_plants"}) for cell in found.qc_flags]
+        within = off <= found.qc_lidar_height_error
         rows.append(pd.DataFrame({"input": name, "right": right, "flagged": flagged, "within": within}))
     return pd.concat(rows)
 

@@ -1,13 +1,14 @@
 """Heights in feet, whether the file says so or not."""
 
 import numpy as np
+import pandas as pd
 import pyproj
 import pytest
 from height_files import PLOTS, X, Y, laser_points, rows, write_raster
 from lidar_files import write_las
 
 import uavlai
-from uavlai.readers.height_units import FOOT, US_FOOT, HeightUnit, vertical_unit_m
+from uavlai.readers.height_units import FOOT, METRES, US_FOOT, HeightUnit, vertical_unit_m
 from uavlai.sensors.heights.inputs import agreeing_units
 
 
@@ -51,3 +52,21 @@ def test_a_cloud_in_feet(tmp_path):
     np.testing.assert_allclose(
         uavlai.extract(PLOTS, las=cloud, height_unit="us-ft").table.lidar_h95, 0.583, atol=0.02
     )
+
+
+@pytest.mark.parametrize("unit", ["m", "ft"])
+def test_the_slope_of_the_beams_shows_the_unit(unit, tmp_path):
+    points = laser_points(density=60).assign(scan_angle=round(20 / 0.006))
+    leaves = points[points.plant][::4].assign(number_of_returns=2)
+    soil = leaves.assign(z=100.0, return_number=2, x=leaves.x + (leaves.z - 100) * np.tan(np.radians(20)))
+    points = pd.concat([points.drop(leaves.index), leaves, soil]).sort_values("gps_time", kind="stable")
+    found = uavlai.extract(PLOTS, las=write_las(tmp_path / "a.las", points.assign(z=points.z / METRES[unit])))
+    np.testing.assert_allclose(found.table.lidar_h95, 0.583, atol=0.02)
+    record = found.run["sensors"]["lidar"]
+    assert (record["height_unit"], record["height_unit_origin"]) == (unit, "checked")
+
+
+def test_single_returns_in_feet_are_flagged(tmp_path):
+    points = laser_points(density=60)
+    table = uavlai.extract(PLOTS, las=write_las(tmp_path / "a.las", points.assign(z=points.z / FOOT))).table
+    assert table.qc_flags.str.contains("lidar_unit_unsure").all()

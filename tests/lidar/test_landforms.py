@@ -97,6 +97,21 @@ def test_strips_are_levelled(told_by, tmp_path):
     assert found.run["sensors"]["lidar"]["strips_apart_m"] == pytest.approx(0.08, abs=0.004)
 
 
+def test_a_strip_to_the_side_is_shifted_back(tmp_path):
+    first, second = (laser_points(LANDFORMS["ridges"], density=100, seed=seed) for seed in (0, 1))
+    second = second.assign(x=second.x + 0.08, point_source_id=2)
+    found = measure(tmp_path, pd.concat([first.assign(point_source_id=1), second]))
+    assert_right(found.table, "lidar", 0.583, 0.6)
+    assert found.run["sensors"]["lidar"]["strips_aside_m"] == pytest.approx(0.08, abs=0.015)
+
+
+def test_a_bare_flight_from_before_hilling_gives_way(tmp_path):
+    points = laser_points(LANDFORMS["ridges"])
+    found = measure(tmp_path, points, dtm=write_surface(tmp_path / "t.tif", 0.1 + 0 * X))
+    assert_right(found.table, "lidar", 0.583, 0.6)
+    assert found.run["sensors"]["lidar"]["soil_moved_m2"] > 100
+
+
 def test_dark_soil_does_not_raise_pai(tmp_path):
     # Every second leaf takes half of its beam, and the soil reflects a third as much as leaves.
     points = laser_points(height=2.0).assign(intensity=lambda points: np.where(points.plant, 900, 300))
@@ -109,10 +124,14 @@ def test_dark_soil_does_not_raise_pai(tmp_path):
     assert table.lidar_pai.mean() == pytest.approx(-2 * np.log(0.4 + 0.15), abs=0.04)
 
 
-@pytest.mark.parametrize("flooded", [lambda x, y: x > 0, sown], ids=["all", "plots"])
-def test_water_is_flagged(flooded, tmp_path):
+@pytest.mark.parametrize(
+    ("flooded", "one_in"),
+    [(lambda x, y: x > 0, 6), (sown, 6), (lambda x, y: x > 0, 2)],
+    ids=["all", "plots", "half"],
+)
+def test_water_is_flagged(flooded, one_in, tmp_path):
     points = laser_points(cover=0.35)
-    lost = ~points.plant & flooded(points.x - EAST, points.y - NORTH) & (points.index % 6 > 0)
+    lost = ~points.plant & flooded(points.x - EAST, points.y - NORTH) & (points.index % one_in > 0)
     assert measure(tmp_path, points[~lost]).table.qc_flags.str.contains("lidar_missing_returns").all()
 
 

@@ -180,7 +180,7 @@ def test_saved_layers(points, measure, tmp_path, preset):
         assert terrain.res == pytest.approx((0.08, 0.08))
         assert np.nanmax(canopy.read(1)) == pytest.approx(FOG.height, abs=0.1 if preset == "default" else 0.5)
         error = np.ravel(list(terrain.sample(some[["x", "y"]].to_numpy()))) - some.soil
-    assert np.sqrt(np.mean(error.to_numpy() ** 2)) < (0.018 if preset == "default" else 0.5)
+    assert np.sqrt(np.mean(error.to_numpy() ** 2)) < (0.015 if preset == "default" else 0.5)
 
 
 def test_one_plots_points_for_drawing(points, clean, tmp_path):
@@ -189,7 +189,7 @@ def test_one_plots_points_for_drawing(points, clean, tmp_path):
     drawn, missing = Source("las", [write_las(tmp_path / "a.las", points)], plots, uavlai.Settings()).clouds(
         [1, 2]
     )
-    assert (drawn.kind == 3).sum() == pytest.approx(clean.lidar_plant_points["2"], rel=0.02)
+    assert (drawn.kind == 3).sum() == pytest.approx(clean.lidar_plant_points["2"], rel=0.01)
     assert np.nanmean(drawn.terrain) == pytest.approx(np.mean(drawn.z - drawn.height), abs=0.01)
     assert len(missing.x) == 0
 

@@ -1,7 +1,6 @@
 """Each step of finding the terrain, on inputs whose answer is known."""
 
 import numpy as np
-import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,13 +11,7 @@ from uavlai.methods.canopy.photographs import has_depth
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.geometry.polygon import covered_nodes
 from uavlai.methods.terrain.even_soil import even_nodes
-from uavlai.methods.terrain.furrows import furrow_level
-from uavlai.methods.terrain.layer import fit_layer
-from uavlai.methods.terrain.open_soil import open_soil
 from uavlai.methods.terrain.patches import patches, running
-from uavlai.methods.terrain.returns import Returns
-from uavlai.methods.terrain.ridges import ridge_profile
-from uavlai.methods.terrain.rows import row_pattern
 from uavlai.methods.terrain.spans import span
 from uavlai.methods.terrain.strips import adjusted
 
@@ -46,45 +39,6 @@ def test_nodes_in_overlapping_polygons_with_a_hole():
     polygons, grid = np.array([ring, shapely.box(4, 2, 9, 5)]), Grid.over(BOX, 0.2, 0.07, 0.4)
     expected = shapely.contains_xy(shapely.union_all(polygons), *grid.nodes())
     assert (covered_nodes(polygons, grid).ravel() == expected).all()
-
-
-def test_the_furrow_level_spans_a_plot():
-    grid = Grid.over(BOX, 1.0)
-    z = 0.05 * X + 0.5 * ((abs(X - 4) < 2) & (abs(Y - 4) < 2))
-    np.testing.assert_allclose(
-        furrow_level(Returns.on(grid, X, Y, z), 1).ravel(), 0.05 * grid.nodes()[0], atol=0.01
-    )
-
-
-@pytest.mark.parametrize("angle", [0, 0.6, np.pi / 2])
-def test_rows_show_their_direction_and_spacing(angle):
-    ripple = 0.1 + 0.1 * np.cos(2 * np.pi * (Y * np.cos(angle) - X * np.sin(angle)) / 0.8)
-    found, spacing = row_pattern(BOX, X, Y, ripple)
-    assert (np.sin(found - angle), spacing) == pytest.approx((0, 0.8), abs=0.01)
-
-
-def test_a_ridge_is_open_soil_and_a_thick_row_is_not():
-    ridge = 0.1 * (1 + np.cos(np.pi * np.clip((Y - 2) / 0.5, -1, 1)))
-    z = NOISE + ridge + (abs(Y - 6) < 0.3) * (0.2 + 2.5 * NOISE[::-1])
-    bare = open_soil(GRID, Returns.on(GRID, X, Y, z).by_node(0.5), 0 * U, 0.015, 1)[0]
-    assert bare[abs(V - 2) < 0.4].mean() > 0.95
-    assert not bare[abs(V - 6) < 0.25].any()
-
-
-def test_a_ridge_under_a_crop_needs_returns_from_it():
-    phase, through = X / 8, Y < 0.8
-    shape = 0.45 * abs(2 * phase - 1)
-    leaves = shape + 0.15 + Y / 20
-    profile, _ = ridge_profile(phase, np.where(through, shape + NOISE, leaves), 1.5, 0.015)
-    np.testing.assert_allclose(profile, 0.45 * abs(2 * np.arange(24) / 24 - 1), atol=0.04)
-    opaque = np.where(abs(phase - 0.5) < 0.2, NOISE, 0.3 + 3 * NOISE)
-    assert not ridge_profile(phase, opaque, 1.5, 0.015)[0].any()
-
-
-def test_the_fit_finds_the_middle_and_the_noise():
-    surface, noise = fit_layer(Returns.on(GRID, X, Y, 0.02 * np.sin(X) + NOISE), 0 * U, 0 * U, 0.02, 1)
-    assert np.std(surface - 0.02 * np.sin(U)) < 0.003
-    assert noise == pytest.approx(0.015, rel=0.1)
 
 
 def test_ridges_are_even_along_the_rows_only():

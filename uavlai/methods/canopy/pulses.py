@@ -67,4 +67,4 @@ def soil_reflectance(intensity: np.ndarray, on_soil: np.ndarray) -> float:
     soil, leaves = intensity[on_soil], intensity[~on_soil]
     if min(len(soil), len(leaves)) < _LEAST_SINGLE_RETURNS or not (soil.any() and leaves.any()):
         return 1.0
-    return float(soil.mean() / leaves.mean())
+    return float(np.median(soil) / np.median(leaves))

@@ -16,11 +16,20 @@ TALLEST_M = 150.0
 # Sums over a part's points. `near_threshold` counts those that the terrain's error could move across the
 # plant threshold, and `near_weight` is their weight. `error` sums that error, and `top_error` does so with
 # the weights in `top_weight`: squared plant heights, since the upper percentiles rest on the tallest.
+# `sunk` counts the points that lie as far below the terrain as plants must lie above it.
 _TOTALS = np.dtype(
     [
         (name, "f8")
         for name in (
-            *("points", "plant_points", "summed_height", "ground_weight", "near_threshold", "near_weight"),
+            *(
+                "points",
+                "plant_points",
+                "summed_height",
+                "ground_weight",
+                "near_threshold",
+                "near_weight",
+                "sunk",
+            ),
             *("error", "top_error", "top_weight"),
         )
     ]
@@ -142,7 +151,7 @@ def _count(
 ) -> int:  # fmt: skip
     used = 0
     for part in range(len(sizes)):
-        ground = near = near_weight = errors = top_error = top_weight = 0.0
+        ground = near = near_weight = errors = top_error = top_weight = sunk = 0.0
         highest = np.uint32(0)
         for signed in range(starts[part], starts[part + 1]):
             point = np.uint64(signed)
@@ -155,13 +164,14 @@ def _count(
             ground += weight[point] * (1 - plant)
             movable = 1.0 if abs(over[point]) < error[point] else 0.0
             near += movable
+            sunk += 2 * height[point] < over[point]
             near_weight += movable * weight[point]
             errors += error[point]
             top_error += error[point] * clipped**2
             top_weight += clipped**2
         total = totals[part]
         total.points, total.ground_weight = starts[part + 1] - starts[part], ground
-        total.near_threshold, total.near_weight = near, near_weight
+        total.near_threshold, total.near_weight, total.sunk = near, near_weight, sunk
         total.error, total.top_error, total.top_weight = errors, top_error, top_weight
         for step in range(np.int64(highest) + 1):
             level = np.uint32(step)

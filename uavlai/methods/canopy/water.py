@@ -8,7 +8,10 @@ from uavlai.methods.terrain.patches import running
 # A cell is open if under this share of its returns are plants. Open cells are compared over this many m.
 _OPEN_SHARE, _REACH_M = 0.1, 1.0
 # Where two strips overlap, density doubles. That alone gives ratios down to 0.67 beside the overlap's edge.
-LEAST_DENSITY_RATIO = 0.58
+_LEAST_DENSITY_RATIO = 0.58
+# Over so many plots such edges cancel. A tall crop still shades the ground beside it, so the logarithm of the
+# ratio may reach this much, plus so much for each m of height up to the last (simulated: two thirds of it).
+_TRIAL_PLOTS, _TRIAL_EXCESS, _EXCESS_PER_M, _SHADING_M = 4, 0.12, 0.1, 1.5
 
 
 def open_density(grid: Grid, pulses: np.ndarray, plants: np.ndarray) -> np.ndarray:
@@ -18,7 +21,26 @@ def open_density(grid: Grid, pulses: np.ndarray, plants: np.ndarray) -> np.ndarr
     """
     whole = running(np.minimum, np.pad(pulses > 0, 1), (1, 1))[1:-1, 1:-1]
     bare = whole & (plants < _OPEN_SHARE * pulses)
+    # In a thin crop, a cell with few pulses may miss every plant by chance. A line of three hardly does.
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(bare, 1), (3, 3))
+    ends = (0, 0), (0, 1), (0, 2), (1, 0)
+    bare &= np.any([around[..., i, j] & around[..., 2 - i, 2 - j] for i, j in ends], axis=0)
     reach = max(_REACH_M, grid.steps[0])
     weight = grid.blur(bare, reach)
     logs = grid.blur(bare * np.log(np.maximum(pulses, 1) / grid.cell_area), reach)
     return np.where(weight * grid.cell_area > reach**2 / 4, logs / (weight + 1e-9), np.nan)
+
+
+def missing_returns(excess: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Which plots lost pulses, by their own density or by that of the whole trial.
+
+    `excess` is the logarithm of a plot's pulses per m2 over those on the open ground beside it, or NaN
+    without any. `heights` are those of the crop in m, and only plots that have one are judged.
+    """
+    cropped = heights > 0
+    known = cropped & np.isfinite(excess)
+    if np.count_nonzero(known) >= _TRIAL_PLOTS:
+        allowed = _TRIAL_EXCESS + _EXCESS_PER_M * min(np.median(heights[known]), _SHADING_M)
+        if abs(np.median(excess[known])) > allowed:
+            return cropped
+    return known & (abs(excess) > -np.log(_LEAST_DENSITY_RATIO))

@@ -7,13 +7,14 @@ import numpy as np
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.terrain.ground import cloth_cell
 from uavlai.methods.terrain.returns import HALF_MEDIAN
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.spans import span
 from uavlai.methods.terrain.terrain import Ground
 
 
 def raster_cell(wanted_m: float, density: float) -> float:
     """The cell size of a height raster: as wanted, or a multiple where points are far too sparse for it."""
-    return wanted_m * max(1, math.floor(0.5 / math.sqrt(density) / wanted_m))
+    return wanted_m * max(1, math.floor(RULES.raster_spacings / math.sqrt(density) / wanted_m))
 
 
 def median_terrain(
@@ -24,7 +25,7 @@ def median_terrain(
     cells, medians = cell_medians(grid.cells(x, y), z)
     heights = np.full(grid.shape, np.nan)
     heights.ravel()[cells] = medians
-    seen = grid.blur(np.isfinite(heights), 0.5 * cloth_cell(density)) > 0.5
+    seen = grid.blur(np.isfinite(heights), cloth_cell(density) / 2) > RULES.anchor_weight
     heights = _fill(heights)
     noise = float(np.median(abs(z - grid.read(heights, x, y)))) / HALF_MEDIAN
     return Ground(grid, heights, span(grid, heights, seen)[1], seen, noise)

@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 from uavlai.compiled import kernel
 from uavlai.errors import InputError
 from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.rules import RULES
 
-# Speed gained per step, in metres per step. The authors' 0.036 leaves the cloth short of hilltops.
-_GRAVITY = 0.07
-_DAMPING = 0.01
-_MOST_STEPS = 500
-_SMOOTHING_STEP_M, _SMOOTHING_ROUNDS = 0.3, 10
+_GRAVITY, _DAMPING, _PULL, _START_M = (
+    RULES.filter_gravity,
+    RULES.cloth_damping,
+    RULES.cloth_pull,
+    RULES.cloth_start_m,
+)
+_MOST_STEPS, _AT_REST = RULES.cloth_steps, RULES.cloth_at_rest
 MOST_NODES = 25_000_000
 # A particle is tied to the next two in each of the eight directions.
 _TIES = np.array([(i * n, j * n) for n in (1, 2) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
@@ -101,10 +104,10 @@ def _grid_around(x: np.ndarray, y: np.ndarray, resolution: float) -> Grid:
 
 def _in_pits(x: np.ndarray, y: np.ndarray, z: np.ndarray, resolution: float) -> np.ndarray:
     """Points far below nearly all around them. One such stray would hold down many metres of cloth."""
-    grid = _grid_around(x, y, 6 * resolution)
+    grid = _grid_around(x, y, RULES.pit_cell * resolution)
     cells, lows = grid.cells(x, y), np.full(grid.shape, np.inf)
     np.minimum.at(lows.ravel(), cells, z)
-    return z < common_floor(lows).ravel()[cells] - 2 * resolution
+    return z < common_floor(lows).ravel()[cells] - RULES.pit_depth * resolution
 
 
 def common_floor(lows: np.ndarray) -> np.ndarray:
@@ -116,10 +119,11 @@ def common_floor(lows: np.ndarray) -> np.ndarray:
 
 def settle(obstacle: np.ndarray, rigidness: int, gravity: float) -> np.ndarray:
     """Let a cloth rise until it hangs from the obstacle heights. It passes freely where they are infinite."""
-    start = obstacle.min() - 0.05
+    start = obstacle.min() - _START_M
     cloth = np.full(obstacle.shape, start)
     loose = np.arange(obstacle.size)
-    _rise(cloth, cloth.copy(), obstacle, loose, _TIES, 1 - 0.7**rigidness, (1 - 0.4**rigidness) / 2, gravity)
+    pinned, free = 1 - (1 - _PULL) ** rigidness, (1 - (1 - 2 * _PULL) ** rigidness) / 2
+    _rise(cloth, cloth.copy(), obstacle, loose, _TIES, pinned, free, gravity)
     return cloth
 
 
@@ -149,8 +153,8 @@ def _follow_slopes(cloth: np.ndarray, obstacle: np.ndarray) -> None:
     from scipy.ndimage import maximum_filter
 
     pinned = cloth == obstacle
-    for _ in range(_SMOOTHING_ROUNDS):
-        pinned |= obstacle - maximum_filter(np.where(pinned, obstacle, -np.inf), 3) < _SMOOTHING_STEP_M
+    for _ in range(RULES.slope_rounds):
+        pinned |= obstacle - maximum_filter(np.where(pinned, obstacle, -np.inf), 3) < RULES.slope_step_m
     cloth[pinned] = obstacle[pinned]
 
 
@@ -199,5 +203,5 @@ def _rise(
                 loose[kept] = loose[n]
                 kept += 1
         count = kept
-        if moved < gravity / 7:
+        if moved < _AT_REST * gravity:
             break

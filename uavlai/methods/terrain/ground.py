@@ -1,4 +1,4 @@
-"""Find the terrain under a crop in one flight."""
+"""Find the terrain under a crop in a laser's cloud."""
 
 import math
 from collections.abc import Callable
@@ -7,9 +7,8 @@ import numpy as np
 
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.geometry.point_order import thinned
-from uavlai.methods.terrain.furrows import furrow_level
 from uavlai.methods.terrain.laser_soil import laser_ground
-from uavlai.methods.terrain.layer import centred
+from uavlai.methods.terrain.low_cells import low_cells, stepped_level
 from uavlai.methods.terrain.returns import Returns
 from uavlai.methods.terrain.rows import row_pattern
 from uavlai.methods.terrain.rules import RULES
@@ -35,28 +34,31 @@ def find_ground(
     """The soil under points in a box, at `density` points per m2. `cell` is the spacing of the cloth in m.
 
     `plants` gives 1 at the nodes that imagery shows as plant, 0 where it shows none, and NaN elsewhere.
-    Of a laser's cloud it is asked only where soil is hidden, unless `always_ask`.
+    It is asked only where soil is hidden, unless `always_ask`.
     """
     if (stride := round(density / RULES.full_density)) > 1:
         kept = thinned(x, y, stride)
         x, y, z, density = x[kept], y[kept], z[kept], density / stride
     # The sparser the points, the more relief lies between them, and the wider all tolerances must be.
     scale = cloth_cell(density) / RULES.cell_m
-    coarse = Grid.over(bounds, max(cell or cloth_cell(density), RULES.least_cell_m))
-    returns = Returns.on(coarse, x, y, z)
-    furrows = furrow_level(returns, scale)
-    furrows = centred(returns, furrows, scale)
+    cells = Grid.over(bounds, RULES.spectrum_cell_m * scale)
+    cloth = Grid.over(bounds, max(cell or cloth_cell(density), RULES.least_cell_m))
+    lows = low_cells(cells, x, y, z, RULES.layer_m * scale)
+    furrows = stepped_level(cells, lows, cloth, len(x), scale)
     if density >= RULES.ridge_density:
-        angle, spacing = row_pattern(bounds, x, y, returns.above(furrows))
-        coarser = min(max(round(4 * math.sqrt(RULES.full_density / density)) / 4, 1.0), RULES.most_coarsening)
+        angle, spacing = row_pattern(cells, lows - furrows)
+        coarser = RULES.coarsening_step * round(
+            math.sqrt(RULES.full_density / density) / RULES.coarsening_step
+        )
+        coarser = min(max(coarser, 1.0), RULES.most_coarsening)
         grid = Grid.around(x, y, RULES.along_m * coarser, RULES.across_m * coarser, angle)
     else:
         grid, spacing = Grid.over(bounds, math.sqrt(RULES.sparse_points / density)), 0.0
     returns = Returns.on(grid, x, y, z)
-    level = coarse.read(furrows, *grid.nodes()).reshape(grid.shape)
-    unknown = np.full(grid.shape, np.nan)
-    ground = laser_ground(returns, level, spacing, scale, unknown)
-    # Imagery is slow to read, and adds nothing where the returns show the soil under the crop.
-    if plants and (always_ask or np.mean(~ground.seen.ravel()[returns.cells]) > RULES.refit_share):
-        return laser_ground(returns, level, spacing, scale, plants(grid))
-    return ground
+    level = cells.read(furrows, *grid.nodes()).reshape(grid.shape)
+    if not (plants and always_ask):
+        ground = laser_ground(returns, level, spacing, scale, np.zeros(grid.shape, bool))
+        # Imagery is slow to read, and adds nothing where the returns show the soil under the crop.
+        if not plants or np.mean(~ground.seen.take(returns.cells)) <= RULES.hidden_share:
+            return ground
+    return laser_ground(returns, level, spacing, scale, plants(grid) > 0)

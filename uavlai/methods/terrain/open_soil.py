@@ -1,18 +1,42 @@
 """Bare soil in a laser's cloud: returns that form one thin layer, of whatever shape."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.knots import Knots
 from uavlai.methods.terrain.patches import patch_mean, patches, running
 from uavlai.methods.terrain.returns import Nodes
 from uavlai.methods.terrain.rules import RULES
 
 
-def first_noise(nodes: Nodes, level: np.ndarray, scale: float) -> float:
-    """The usual scatter in m of the nodes that lie at the furrow level, where leaves are fewest."""
+class Kinds(NamedTuple):
+    """The nodes that are `bare` soil, those `covered` by a crop, and those `voting` on where the soil is.
+
+    `noise` is the soil's deviation in m, and `level` the middle of its returns in the furrows.
+    """
+
+    bare: np.ndarray
+    covered: np.ndarray
+    voting: np.ndarray
+    noise: float
+    level: np.ndarray
+
+
+def node_kinds(grid: Grid, nodes: Nodes, level: np.ndarray, scale: float, plants: np.ndarray) -> Kinds:
+    """`level` lies at the underside of the soil's returns, and `plants` marks what imagery shows as plant."""
+    # Leaves are fewest at the furrow level.
     low = nodes.variance[(abs(nodes.tops - level) < RULES.agreement_m * scale) & np.isfinite(nodes.variance)]
     noise = RULES.small_sample * float(np.sqrt(abs(np.median(low)))) if len(low) else RULES.usual_noise_m
-    return min(max(noise, RULES.least_noise_m), 2 * RULES.usual_noise_m * scale)
+    noise = min(max(noise, RULES.least_noise_m), RULES.worst_scanner_m * scale)
+    level = level + RULES.level_deviations * noise
+    bare, voting = open_soil(grid, nodes, level, noise, scale)
+    bare &= ~plants
+    # The last node of a row holds open soil too, which would outvote the rest.
+    empty = nodes.counts == 0
+    covered = running(np.minimum, empty | (nodes.highest - level > RULES.covered_m * scale), (1, 0))
+    return Kinds(bare, covered & ~empty & ~bare, voting, noise, level)
 
 
 def open_soil(
@@ -61,16 +85,7 @@ def open_soil(
     soil = patch_mean(members, scatter[raised]) < RULES.thin_as_soil**2 * soil_scatter
     soil &= bed | (patch_mean(members, joined[raised]) > RULES.joined_rim * rims)
     bare = low | raised & soil[labels]
-    # Some nodes of open soil scatter more than the rest by chance.
-    between = running(np.minimum, running(np.maximum, bare, (1, 0)), (1, 0))
-    bare |= (
-        between
-        & (abs(nodes.tops - (np.roll(nodes.tops, 1, 0) + np.roll(nodes.tops, -1, 0)) / 2) < noise)
-        & (scatter < (2 * RULES.thin * noise) ** 2)
-    )
     # A thin layer that is no soil is the top of something opaque. Neither that nor its flanks have a vote.
-    opaque = (
-        grid.mean(thin & ~bare, nodes.counts > 0, RULES.evidence_m, grid.steps[1] / 4) > RULES.opaque_share
-    )
+    opaque = Knots(grid, RULES.evidence_m, 0).mean(thin & ~bare, nodes.counts > 0) > RULES.opaque_share
     opaque = running(np.maximum, opaque, (0, grid.reach(RULES.flank_m)[1]))
     return bare, bare | ~thin & ~(opaque & (nodes.lowest - level > RULES.agreement_m * scale))

@@ -11,8 +11,10 @@ from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.rules import RULES
 
-# Returns beneath a surface are counted in this many bins, down to four deviations.
-_DEPTH_BINS, _DEEPEST = 60, 4
+# Returns are counted by their height above a surface, in so many bins to a width of the layer.
+_PER_WIDTH, _DEEPEST, _END = 16, RULES.noise_widths, RULES.biweight
+_NEAR, _MIDWAY, _FAR = RULES.leaf_bands
+_BINS = np.arange(-_FAR * _PER_WIDTH, _FAR * _PER_WIDTH + 1) / _PER_WIDTH
 # The median of a normal distribution's lower half, in deviations.
 HALF_MEDIAN = 0.6745
 _VOTE_STEPS = 8
@@ -38,7 +40,8 @@ class Layer(NamedTuple):
     """Per node, what the returns near a surface say: their weight and their summed offset.
 
     `above` counts the returns in an equally wide band above it, and `beneath` all those well below it.
-    `noise` is their deviation in m.
+    `noise` is their deviation in m. `thinning` is the foliage in the lower half of that band over that in the
+    upper half, and at most 1.
     """
 
     weight: np.ndarray
@@ -46,6 +49,7 @@ class Layer(NamedTuple):
     above: np.ndarray
     beneath: np.ndarray
     noise: float
+    thinning: float
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,14 @@ class Returns:
     @property
     def _points(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.uint32]:
         return self.z, self.cells, self.corners, self.places, np.uint32(self.grid.shape[1])
+
+    def below(self, ceiling: np.ndarray, shares: np.ndarray) -> Returns:
+        """The returns under their node's `ceiling`, and of those only its share, picked by their places."""
+        kept = np.empty(len(self.z), np.int64)
+        kept = kept[: _pick(self.z, self.cells, self.places, ceiling.ravel(), shares.ravel(), kept)]
+        # A pair of places is moved fastest as one number.
+        places = self.places.view(np.float64).take(kept).view(np.float32).reshape(-1, 2)
+        return Returns(self.grid, self.z.take(kept), self.cells.take(kept), self.corners.take(kept), places)
 
     def above(self, surface: np.ndarray) -> np.ndarray:
         """Each point's height above a surface given at the nodes."""
@@ -102,13 +114,17 @@ class Returns:
 
     def layer(self, surface: np.ndarray, width: float) -> Layer:
         """The layer at a surface, whose deviation is expected to be `width` m."""
-        sums, depths = np.zeros((4, self.grid.size)), np.zeros(_DEPTH_BINS)
-        _weigh(*self._points, surface.ravel(), width * RULES.biweight, _DEEPEST * width, sums, depths)
+        sums, counts = np.zeros((4, self.grid.size), np.float32), np.zeros(len(_BINS) + 1)
+        _weigh(*self._points, surface.ravel(), width, sums, counts)
+        up_to = counts[:-1].cumsum()
         # Only soil lies below the surface, so that half of its scatter is free of leaves.
-        edges = np.linspace(0, _DEEPEST * width, _DEPTH_BINS + 1)
-        half = float(np.interp(depths.sum() / 2, np.r_[0, depths.cumsum()], edges))
+        deepest, middle = np.interp([-_DEEPEST, 0], _BINS, up_to)
+        half = -float(np.interp((deepest + middle) / 2, up_to, _BINS))
+        noise = width * half / HALF_MEDIAN if middle > deepest else width
+        mirrored, _, near, far = np.diff(np.interp([-_MIDWAY, -_NEAR, _NEAR, _MIDWAY, _FAR], _BINS, up_to))
+        thinning = min((max(near - mirrored, 0) + RULES.few_leaves) / (far + RULES.few_leaves), 1)
         weight, pull, above, beneath = sums.reshape(4, *surface.shape)
-        return Layer(weight, pull, above, beneath, half / HALF_MEDIAN if depths.any() else width)
+        return Layer(weight, pull, above, beneath, noise, float(thinning))
 
     def gain(self, surface: np.ndarray, other: np.ndarray, nodes: np.ndarray, width: float) -> np.ndarray:
         """At the marked nodes, how many more votes the returns give to a surface than to another."""
@@ -131,6 +147,20 @@ def _place(
         i, j = min(int(u), rows - 2), min(int(v), columns - 2)
         cells[point], corners[point] = int(u + 0.5) * columns + int(v + 0.5), i * columns + j
         places[point, 0], places[point, 1] = u - i, v - j
+
+
+@kernel
+def _pick(
+    z: np.ndarray, cells: np.ndarray, places: np.ndarray, ceiling: np.ndarray, shares: np.ndarray,
+    kept: np.ndarray,
+) -> int:  # fmt: skip
+    count = 0
+    for point in range(len(z)):
+        # The later digits of a place are as good as a lot, and do not depend on the order of the points.
+        lot = abs(places[point, 0]) * 1000
+        kept[count] = point
+        count += (z[point] < ceiling[cells[point]]) & (lot - int(lot) < shares[cells[point]])
+    return count
 
 
 @kernel(inline="always")
@@ -178,20 +208,19 @@ def _add_remainders(
 @kernel
 def _weigh(
     z: np.ndarray, cells: np.ndarray, corners: np.ndarray, places: np.ndarray, columns: int,
-    surface: np.ndarray, end: float, deepest: float, sums: np.ndarray, depths: np.ndarray,
+    surface: np.ndarray, width: float, sums: np.ndarray, counts: np.ndarray,
 ) -> None:  # fmt: skip
-    """Sum Tukey's biweights, whose area is 16/15 of `end`, and count the returns in the bands beside them."""
+    """Sum Tukey's biweights, and count the returns in the bands beside them."""
     for point in range(len(z)):
         offset = z[point] - _between(surface, corners[point], columns, places[point, 0], places[point, 1])
-        cell, scaled = cells[point], offset * (1 / end)
-        if scaled < 1.97:
-            weight = max(1 - scaled**2, 0.0) ** 2
+        cell, scaled = cells[point], offset * (1 / width)
+        if scaled < _FAR:
+            weight = max(1 - scaled**2 * _END**-2, 0.0) ** 2
             sums[0, cell] += weight
             sums[1, cell] += weight * offset
-            sums[2, cell] += scaled > 0.82
-            sums[3, cell] += scaled < -1
-            depth = -offset * (_DEPTH_BINS / deepest)
-            depths[np.uint32(min(max(depth, 0.0), _DEPTH_BINS - 1.0))] += (depth > 0) & (depth < _DEPTH_BINS)
+            sums[2, cell] += scaled > _NEAR
+            sums[3, cell] += scaled < -_END
+            counts[np.uint32(max((scaled + _FAR) * _PER_WIDTH + 1, 0.0))] += 1
 
 
 @kernel

@@ -4,71 +4,56 @@ import math
 
 import numpy as np
 
-from uavlai.compiled import kernel
-from uavlai.methods.geometry.grid import Bounds, Grid
+from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.knots import Knots
 from uavlai.methods.terrain.rules import RULES
 
 
-def row_pattern(bounds: Bounds, x: np.ndarray, y: np.ndarray, height: np.ndarray) -> tuple[float, float]:
-    """The direction (radians from east) and the spacing in m of the strongest ripple in the spectrum."""
-    cell = RULES.spectrum_cell_m
-    grid = Grid.over(bounds, cell)
-    ripple = _ripple(grid, grid.cells(x, y), height, 2 * cell, 2 * cell)
+def row_pattern(grid: Grid, heights: np.ndarray) -> tuple[float, float]:
+    """The direction (radians from east) and the spacing in m of the strongest ripple in the spectrum.
+
+    `heights` are those of the lowest returns above the furrows, on a square grid, and infinite without any.
+    """
+    cell, known = grid.steps[0], np.isfinite(heights)
+    heights = heights.astype(np.float32).clip(0, 2 * RULES.relief_m)
+    # The low cells show the soil's ridges. The canopy shows the rows, which helps where little soil is seen.
+    knots = Knots(grid, RULES.ripple_mean_m, RULES.ripple_mean_m)
+    low, every = (_ripple(knots, heights, used) for used in (heights < RULES.relief_m, known))
+    # Padded to sizes that transform fast, and so that a small field has a fine enough spectrum.
     size = [max(64, 16 * math.ceil(side / 16)) for side in grid.shape]
-    power = np.abs(np.fft.fftshift(np.fft.fft2(ripple.astype(np.float32), size))) ** 2
+    power = np.abs(np.fft.fftshift(np.fft.fft2(low + RULES.canopy_weight * every, size))) ** 2
     east, north = np.meshgrid(*(np.fft.fftshift(np.fft.fftfreq(side, cell)) for side in size), indexing="ij")
     narrowest, widest = RULES.spacing_m
     squared = east**2 + north**2
     # A ditch or the edge of a plot has most power at long waves.
     power = power * np.sqrt(squared) * ((squared > widest**-2) & (squared < narrowest**-2)) + 1e-30
     spectrum = Grid((0, 0), (1 / (cell * size[0]), 1 / (cell * size[1])), power.shape)
-    smooth = (spectrum.blur(power, RULES.bend_per_m) * (north >= 0)).ravel()
-    peak = np.array([east.ravel()[smooth.argmax()], north.ravel()[smooth.argmax()]])
+    best = (Knots(spectrum, RULES.bend_per_m, RULES.bend_per_m).around(power) * (north >= 0)).argmax()
+    peak = np.array([east.flat[best], north.flat[best]])
 
     def around(wave: np.ndarray) -> np.ndarray:
-        return (east - wave[0]) ** 2 + (north - wave[1]) ** 2 < (2.5 * RULES.bend_per_m) ** 2
+        return (east - wave[0]) ** 2 + (north - wave[1]) ** 2 < RULES.peak_per_m**2
 
     # A flat bed between narrow paths ripples most at half its spacing.
     near, halved = around(peak), around(peak / 2)
     near = halved if power[halved].sum() > RULES.bed_power * power[near].sum() else near
     wave = [np.average(axis[near], weights=power[near]) for axis in (east, north)]
     # Rounded, so that a few points more or less leave the grid as it is.
-    angle = round(math.atan2(wave[1], wave[0]) % math.pi / 2, 3) * 2 - math.pi / 2
+    angle = round(math.atan2(wave[1], wave[0]) % math.pi / RULES.angle_step) * RULES.angle_step - math.pi / 2
     return angle, 1 / max(math.hypot(*wave), 1 / widest)
 
 
-def row_phase(grid: Grid, cells: np.ndarray, height: np.ndarray, spacing: float) -> np.ndarray:
-    """Where each node lies between two rows, from 0 to 1, by complex demodulation along the grid."""
-    ripple = _ripple(grid, cells, height, RULES.bend_m / 2, spacing)
-    straight = np.arange(grid.shape[1]) * grid.steps[1] / spacing
-    sine, cosine = (
-        grid.blur(ripple * wave(2 * np.pi * straight), RULES.bend_m, 1.2 * RULES.bend_m * spacing)
-        for wave in (np.sin, np.cos)
-    )
-    phase = straight - np.arctan2(sine.astype(np.float32), cosine.astype(np.float32)) / (2 * np.pi)
+def row_phase(grid: Grid, heights: np.ndarray, weights: np.ndarray, spacing: float) -> np.ndarray:
+    """Where each node lies between two crests, from 0 to 1, by complex demodulation along the grid."""
+    ripple = _ripple(Knots(grid, RULES.ripple_mean_m, spacing), heights, weights)
+    straight = np.arange(grid.shape[1], dtype=np.float32) * np.float32(grid.steps[1] / spacing)
+    near, far = (Knots(grid, along, rows * spacing) for along, rows in RULES.bend_reaches)
+    waves = (ripple * wave(2 * np.pi * straight) for wave in (np.sin, np.cos))
+    sine, cosine = (near.around(wave) + RULES.far_bend * far.around(wave) for wave in waves)
+    phase = straight - np.arctan2(sine, cosine) / (2 * np.pi)
     return phase - np.floor(phase)
 
 
-def _ripple(grid: Grid, cells: np.ndarray, height: np.ndarray, along: float, across: float) -> np.ndarray:
-    """Per cell, the summed excess of the heights over their mean in the surroundings.
-
-    The low points show the soil's ridges. The canopy shows the rows, which helps where little soil is seen.
-    """
-    sums = np.zeros((4, grid.size))
-    _add_heights(cells, height, RULES.relief_m, sums)
-    low, every = (
-        total - count * grid.mean(total, count, along, across)
-        for count, total in sums.reshape(2, 2, *grid.shape)
-    )
-    return low + RULES.canopy_weight * every
-
-
-@kernel
-def _add_heights(cells: np.ndarray, height: np.ndarray, relief_m: float, sums: np.ndarray) -> None:
-    for point in range(len(cells)):
-        cell, clipped = np.uint32(cells[point]), min(max(height[point], 0.0), 2 * relief_m)
-        low = 1.0 if clipped < relief_m else 0.0
-        sums[0, cell] += low
-        sums[1, cell] += low * clipped
-        sums[2, cell] += 1
-        sums[3, cell] += clipped
+def _ripple(knots: Knots, heights: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted excess of the heights over their mean in the surroundings."""
+    return weights * (heights - knots.mean(heights * weights, weights))

@@ -7,10 +7,12 @@ of the soil's returns.
 
 from dataclasses import dataclass
 
+from uavlai.methods.terrain.surface_rules import SurfaceRules
+
 
 @dataclass(frozen=True)
-class TerrainRules:
-    """The constants, by step."""
+class TerrainRules(SurfaceRules):
+    """The constants for a laser's cloud, by step, besides those for surfaces."""
 
     # The grid. Real ridges are 0.6 m or more apart, and take about eight nodes to draw.
     along_m: float = 0.2
@@ -21,6 +23,11 @@ class TerrainRules:
     # How much coarser the grid may get in between, and the points per node below that (simulated).
     most_coarsening: float = 1.5
     sparse_points: float = 3
+    # It coarsens in steps of this size, so that neighbouring tiles mostly have one grid.
+    coarsening_step: float = 0.25
+
+    # A raster's cell is at least about this share of the spacing of the points, or nearly all would be empty.
+    raster_spacings: float = 0.5
 
     # The furrow level. A cell holds a furrow of any common row spacing, and enough points to outvote strays.
     cell_m: float = 1.0
@@ -36,10 +43,45 @@ class TerrainRules:
     cloth_gravity: float = 0.2
     # What lies this close to the cloth, or to any other guess at the soil, agrees with it: three deviations.
     agreement_m: float = 0.06
-    # The level is centred in a layer whose deviation is held to these limits. A cell has the say of at most
-    # so many returns, so that open soil does not outweigh the furrows beside it (simulated).
-    centring_m: tuple[float, float] = (0.015, 0.04)
-    centring_returns: float = 30
+    # The land's plane has this share of the cells beneath it, and is found in so many rounds. So many of each
+    # cell's lowest points are searched for a layer. The cloth is the stiffest of Zhang et al. 2016.
+    plane_quantile: float = 0.25
+    plane_rounds: int = 8
+    lowest_kept: int = 16
+    cloth_rigidness: int = 3
+    # Swells that the cloth spanned join it in so many rounds (simulated).
+    swell_rounds: int = 2
+    # The level lies this many deviations below the middle of the soil's returns (simulated).
+    level_deviations: float = 1.0
+
+    # The cloth filter, with the values of Zhang et al. 2016. A particle starts this far below the lowest
+    # point, loses this share of its speed in each of at most so many steps, and closes this share of the gap
+    # to a neighbour. The cloth is at rest when it moves by under this share of its gravity.
+    cloth_start_m: float = 0.05
+    cloth_damping: float = 0.01
+    cloth_steps: int = 500
+    cloth_pull: float = 0.3
+    cloth_at_rest: float = 1 / 7
+    # The speed gained in one step by the filter on its own. The authors' 0.036 m leaves it short of hilltops.
+    filter_gravity: float = 0.07
+    # Slope smoothing follows steps up to the authors' height, for so many cells (real ISPRS samples).
+    slope_step_m: float = 0.3
+    slope_rounds: int = 10
+    # Strays are sought in cells of so many particles, and lie so many spacings deep (real ISPRS samples).
+    pit_cell: int = 6
+    pit_depth: float = 2.0
+
+    # Steps and ditches. The tread of a terrace is at least this wide, which few beds are.
+    tread_m: float = 1.5
+    # The cloth has missed the soil if it is this far off, and a tread ends at a break of this height. The
+    # cloth must touch this share of a tread (simulated).
+    sag_m: float = 0.05
+    tread_break_m: float = 0.04
+    touched_share: float = 0.1
+    # A cell below the cloth is in a ditch, and no stray, if over so many cells around it are too (simulated).
+    ditch_cells: float = 2.0
+    # The land's usual slope is read on one line of nodes in so many, for speed.
+    tilt_stride: int = 8
 
     # Rows. The spacings of row crops and beds, and a cell that samples the narrowest more than twice.
     spacing_m: tuple[float, float] = (0.45, 2.1)
@@ -49,10 +91,18 @@ class TerrainRules:
     canopy_weight: float = 0.3
     # Bends spread a ripple over this many cycles per m (simulated).
     bend_per_m: float = 0.05
+    # Its peak is averaged over so many, and its direction rounded to so many radians: 1 cm in 5 m.
+    peak_per_m: float = 0.125
+    angle_step: float = 0.002
+    # A ripple is what departs from the mean over this distance, half a narrow spacing (simulated).
+    ripple_mean_m: float = 0.36
     # Twice the spacing is the true one if its ripple has this share of the power (simulated).
     bed_power: float = 0.3
-    # The rows' bends are followed over this length (simulated).
-    bend_m: float = 0.7
+    # Bends are read over so many m and rows, near and far. The far reading has this weight (simulated).
+    bend_reaches: tuple[tuple[float, float], ...] = ((0.5, 0.85), (2.1, 1.4))
+    far_bend: float = 0.15
+    # A node where the crop hides the soil counts as a crest with this weight (simulated).
+    hidden_weight: float = 0.05
 
     # Ridges under a crop: steps across one ridge, the range and step of heights, and the least that counts.
     phases: int = 24
@@ -70,11 +120,17 @@ class TerrainRules:
     vote_at: tuple[float, ...] = (-6, -4, -2, -1, 0, 1, 2, 3, 4)
     votes: tuple[float, ...] = (-3, -2, 0, 0.7, 1, 0.6, -0.6, -1, 0)
     # The votes that a slope of 1 costs in one step across the ridge (simulated).
-    slope_votes: float = 3.0
+    slope_votes: float = 1.5
     # The same for a bend, when guessing what lies where nothing is seen (simulated).
     bend_votes: float = 3.0
+    # A return on a bare ridge has so many votes for the shape under the crop, and all in one step so many.
+    # This share of a height that only they support is its error (simulated).
+    open_ridge_votes: tuple[float, float] = (0.1, 15.0)
+    assumed_share: float = 0.2
     # A ridge under a crop has at least this share of its crest's returns well above it (simulated).
     borne_share: float = 0.1
+    # The crest is this upper share of a ridge's height.
+    crest_share: float = 1 / 3
     # Standard errors by which evidence must stand out from chance.
     significance: float = 2.5
 
@@ -82,15 +138,17 @@ class TerrainRules:
     # raised patch is as thin as soil. Real bean rows have 2.5 or more.
     thin: float = 1.5
     thin_as_soil: float = 1.2
+    # A node's two neighbours along the row count this much towards its surface (simulated).
+    node_sharing: float = 0.5
     # Loose soil rests at 35 to 45 degrees; the sides of real soybean rows have slopes of 2 or more.
     steepest_soil: float = 1.0
     # A raised patch is soil if this share of its rim joins other soil, or if it is a flat bed (simulated).
     joined_rim: float = 0.15
     # A bed has under this many sides of rim per node, so it is five or more nodes wide. Between ditches it
-    # may stand as high as the plateau. Ridges and beds proper are no higher than the last.
+    # may stand as high as the plateau. It covers at least so many m2 (simulated).
     bed_rim: float = 0.5
     plateau_m: float = 1.0
-    bed_height_m: float = 0.4
+    least_patch_m2: float = 1.5
     # A node's few points show this much less than their true scatter, and its slope across adds this share of
     # the rise over one step (simulated).
     small_sample: float = 1.15
@@ -99,84 +157,76 @@ class TerrainRules:
     least_noise_m: float = 0.005
     usual_noise_m: float = 0.02
     # A layer that scatters more than this is foliage. Makers state 2 to 4 cm for drone scanners.
+    worst_scanner_m: float = 0.04
     most_noise_m: float = 0.05
 
     # A row is opaque if this share of its top is thin, and its flanks reach this far from that (simulated).
     opaque_share: float = 0.7
     flank_m: float = 0.2
 
-    # Open soil in a surface. Tillage leaves soil even along the rows: real ridges have slopes under 0.05.
-    even_slope: float = 0.13
-    even_bend_m: float = 0.015
-    even_across_m: float = 0.15
-    # Of a patch of soil, at most this share departs from a line a metre long by more than that (simulated).
-    billowing_share: float = 0.35
-    # A node's neighbours along the row count this much, which only fills nodes without a point.
-    surface_sharing: float = 0.02
-    # Surfaces that are rougher than this from node to node are foliage (real soil: 2 to 5 mm).
-    roughest_soil_m: float = 0.015
-    # Photogrammetry smears a crop's foot this far (real: 0.2 to 0.3 m).
-    foot_m: float = 0.3
-    # A patch of this many m2 is not even by chance (simulated). One this wide is no ditch or wheel track.
-    least_patch_m2: float = 1.5
-    # The first soil of a field must be a patch of this many m2, or this share of the field (simulated).
-    first_patch: tuple[float, float] = (5.0, 0.1)
-    wide_m: float = 1.2
-    # The lower envelope bends no more than a circle of this radius: by 10 cm over a trial 20 m wide.
-    envelope_radius_m: float = 500
-    # It rests on one node in so many, for speed.
-    envelope_stride: int = 5
-    # Where imagery shows this share of plants along a row, the gaps between them are no soil (real potato).
-    green_share: float = 0.25
-    # Where this share of the nodes is even and gently sloped, they could be a ridge or a bed (simulated).
-    strip_share: float = 0.9
-    # Heights this close to the terrain so far are soil too (simulated).
-    joining_m: float = 0.01
-    joining_rounds: int = 2
-    # A crest that rises this much between alleys bears plants (real potato: bare ridges vary by less).
-    low_row_m: float = 0.02
-    # This far from other soil, an even patch is believed without agreeing: half a long plot.
-    far_m: float = 3.0
-    # A ridge that is seen runs on for this far under the crop, give or take this share of it (simulated).
-    ridge_reach_m: float = 7.0
-    ridge_share: float = 0.35
-    # The share of what may be either ridge or crop that counts as error (simulated).
-    doubt_share: float = 0.6
-
-    # The fit to the soil's returns: reach along and across the rows, and expected size (simulated).
-    swell_term: tuple[float, float, float] = (0.7, 0.7, 0.02)
-    ridge_height_term: tuple[float, float, float] = (1.2, 1.2, 0.2)
-    ridge_shift_term: tuple[float, float, float] = (0.6, 0.5, 0.03)
-    track_term: tuple[float, float, float] = (1.2, 0.04, 0.012)
+    # The fit to the soil's returns. It uses those within this height of their node's lowest, which reaches
+    # the top of the leaf bands, and on open soil only so many to a node (simulated).
+    low_returns_m: float = 0.25
+    open_returns: float = 1.5
+    # The layer is widened by so much, and corrections reach so far: first to catch soil that the guess
+    # missed, and then in each round of the fit (simulated).
+    catching_m: tuple[float, float] = (0.025, 1.4)
+    fit_rounds_m: tuple[tuple[float, float], ...] = ((0.012, 0.9), (0.005, 0.7))
+    # The expected corrections of the level, of the ridges' height as a share, and of their place (simulated).
+    level_off_m: float = 0.015
+    ridge_off_share: float = 0.15
+    ridge_aside_m: float = 0.03
+    # The reach of tracks along and across the rows, and their expected depth (simulated).
+    track_term: tuple[float, float, float] = (1.2, 0.04, 0.009)
     # In a sparse cloud, the relief between its points takes the place of tracks.
     sparse_term: tuple[float, float, float] = (0.25, 0.25, 0.015)
-    # The view is widened by this much in each round, to catch soil that the first guess missed (simulated).
-    widening_m: tuple[float, ...] = (0.02, 0.011, 0.005)
     # Tukey's biweight ends at this many deviations, which shortens each step by this factor.
     biweight: float = 3.3
-    step_gain: float = 1.3
-    # Leaves among the soil's returns pull the fit up by this many deviations for each leaf in the band above
-    # per soil return, and at most by the second (real beans, simulated low crops).
-    leaf_pull: tuple[float, float] = (0.5, 1.1)
-    # Evidence of a layer is gathered over this distance, and at this weight over three times it (simulated).
+    step_gain: float = 1.5
+    # The noise is measured on the returns down to this many deviations below the soil, which are nearly all.
+    noise_widths: float = 4.0
+    # Leaves are counted in two bands between these deviations above the soil, together as wide as the
+    # biweight. Their ratio starts from so many leaves in each, so that it is steady where there are few.
+    leaf_bands: tuple[float, float, float] = (2.7, 4.6, 6.5)
+    few_leaves: float = 5.0
+    # Foliage that is as dense down to the soil pulls the fit up by this many deviations for each leaf in the
+    # bands per soil return, and at most by the second. Leaves are counted this far along the row (simulated).
+    leaf_pull: tuple[float, float] = (0.9, 1.1)
+    leaves_along_m: float = 1.4
+
+    # Evidence of a layer is gathered over this distance, and at this weight over the longer one (simulated).
     evidence_m: float = 0.7
     far_evidence: float = 0.25
+    far_evidence_m: float = 1.75
+    # The layer must stand out by so many standard errors, and is taken to be at least this wide (simulated).
+    layer_errors: float = 2.0
+    least_layer_m: float = 0.01
     # A layer is not the soil if it has this share of its own returns, and this share of all, beneath it.
     beneath_shares: tuple[float, float] = (0.25, 0.01)
+    # Gaps are spanned from the nodes that have a return of this weight in the layer: within 1.8 deviations.
+    anchor_weight: float = 0.5
 
-    # The lowest returns are tried as soil in windows of these sizes along and across the rows, for beds,
-    # terraces and ditches, and for ridges. They must win by so many votes (simulated).
-    floor_windows_m: tuple[tuple[float, float], ...] = ((0.6, 0.5), (1.2, 0.0))
+    # The lowest returns are tried as soil over this length of a row. They must win by so many votes
+    # (simulated).
+    floor_m: float = 1.2
     floor_votes: float = 3.2
-    # Closer than this many widths of the layer, the fit finds the floor by itself (simulated).
+    # Two surfaces closer than this many widths of the layer are one to the fit (simulated).
     floor_widths: float = 1.5
 
-    # A second fit follows if this share of the returns had no soil under them in the first (simulated).
-    refit_share: float = 0.1
+    # The fit is made again, up to so often, if spanning moved it under this share of the returns (simulated).
+    most_fits: int = 2
+    refit_moved_share: float = 0.02
+    # Imagery is read if this share of the returns has no soil under them (simulated).
+    hidden_share: float = 0.1
+    # The fit draws on neighbouring lines too, and so has this share of one line's variance (simulated).
+    noise_share: float = 0.09
+    # A span's errors partly cancel over a plot, and count for this share (simulated).
+    gap_share: float = 0.7
+    # The grid draws a bend of this size across the rows. This share of any more is its error (simulated).
+    drawn_bend_m: float = 0.06
+    edge_share: float = 0.25
     # So many votes on a ridge's own line halve the doubt about its shape (simulated).
     settling_votes: float = 3.0
-    # The error where all the soil's returns lie beneath the terrain: that of a ditch that was missed.
-    missed_ditch_m: float = 0.2
 
     # Spanning gaps. Roughness is measured at this lag, half a common row spacing.
     roughness_lag_m: float = 0.42
@@ -188,39 +238,46 @@ class TerrainRules:
     rim_share: float = 0.25
     # Land departs from a straight line by this much per m from the nearest soil (real potato field).
     swell_per_m: float = 0.002
-    # ... and by this much where there is soil on one side only.
+    # Beyond this distance its variance grows one power faster (real potato field).
+    swell_length_m: float = 3.0
+    # Where there is soil on one side only, it departs by this much per m.
     overhang_per_m: float = 0.015
     # The error where no soil was seen at all: as much as a crop is high.
     unknown_error_m: float = 1.0
     # The least error of a terrain that rests on soil (simulated).
     least_error_m: float = 0.002
 
-    # Two flights. Differences this close together lie on one level, of which it takes so many samples, and
-    # this share of those on the commonest level (real potato flights).
-    level_m: float = 0.04
-    least_samples: int = 8
-    level_share: float = 0.1
-    # The offset is drawn in cells of this size, and smoothed over two of them: photogrammetry bulges slowly.
-    offset_cell_m: float = 2.0
-    # Offsets in this range could be grass or a guard crop. Flights with RTK differ by up to 5 cm (real).
-    crop_like_m: tuple[float, float] = (0.08, 5.0)
-    # Soil shows in both flights if they have fine relief that correlates this well (real potato).
-    shared_relief: float = 0.3
-    least_relief_m: float = 0.001
-    # Soil has moved where, within this distance, a share of it in this range is off the other flight's level.
-    # Hilling moves over half, and low plants that pass for soil make up to a fifth (real potato).
-    moved_share: tuple[float, float] = (0.25, 0.45)
-    moved_reach_m: float = 1.5
-    # It takes soil on this share of the ground to tell.
-    telling_share: float = 0.05
-    # Soil between plants is less sure than that of a bare field, by up to this much (real: smeared feet).
-    among_plants_m: float = 0.05
+    # Moved soil. A laser's soil is sure within this error, and is compared with a bare flight over this
+    # distance.
+    sure_soil_m: float = 0.02
+    hilling_reach_m: float = 1.0
+    # Two flights over the same soil differ by up to this much: clods, settling and pixels (simulated).
+    same_soil_m: float = 0.012
 
     # Strips. Passes over a tile are this many seconds apart, and cells need so many returns of each.
     pass_gap_s: int = 2
     strip_returns: int = 5
     # The lowest quarter of a cell's returns are soil if they lie within this depth.
     strip_layer_m: float = 0.1
+    # More strips than this in one tile are no strips, but IDs used for something else. So many cells are
+    # plenty.
+    most_strips: int = 32
+    strip_cells: int = 2000
+    # No offset is known better than heights are stored.
+    least_strip_error_m: float = 0.001
+    # Shifts to the side are measured on about so many points of a tile, of which so many must lie where
+    # strips overlap. Those within this height of the terrain count as soil (simulated).
+    shift_points: int = 8000
+    least_shared_points: int = 200
+    shifted_soil_m: float = 0.1
+    # A strip is expected to be off by about this much: a boresight error of 0.15 degrees from 40 m.
+    usual_shift_m: float = 0.1
+    # Shifts must stand out by so many standard errors, and explain this much of the soil's scatter
+    # (simulated).
+    shift_errors: float = 6.0
+    least_shift_gain_m: float = 0.005
+    # The terrain is found again after each of at most so many shifts, since a blurred one understates them.
+    shift_rounds: int = 2
 
 
 RULES = TerrainRules()

@@ -11,7 +11,9 @@ from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.rules import RULES
 
+# The variance of a line without any soil, which loses against every other.
 _NO_LINE = 1e6
+_SWELL_M = RULES.swell_length_m
 
 
 def span(grid: Grid, heights: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +93,9 @@ def _draw(
                     step = min(abs(rise), abs(rise - tilt[end] + tilt[start]))
                     step = max(step - overhang * (before + after) / 2, 0.0)
                     distance, rough = 2 * part * after, first + part * (last - first)
-                    doubt = (swell * distance) ** 2 * max(distance / 3, 1) + step**2 * part * (1 - part)
+                    doubt = (swell * distance) ** 2 * max(distance / _SWELL_M, 1) + step**2 * part * (
+                        1 - part
+                    )
                 elif start >= 0 or end < length:
                     rim, distance, rough = (start, before, first) if start >= 0 else (end, after, last)
                     z[node], doubt = z[rim] - tilt[rim] + tilt[node], (overhang * distance) ** 2

@@ -7,7 +7,8 @@ import numpy as np
 from uavlai.compiled import kernel
 from uavlai.methods.terrain.rules import RULES
 
-_MOST_STRIPS, _MOST_CELLS = 32, 4000
+# The standard error of a median is this share of the quartiles' distance, over the root of the count.
+_MEDIAN_ERROR = 0.93
 
 
 class Strips(NamedTuple):
@@ -33,12 +34,12 @@ def find_strips(
         occupied = np.flatnonzero(np.bincount(seconds))
         passes = np.zeros(occupied[-1] + 1, np.int64)
         passes[occupied] = np.r_[0, np.cumsum(np.diff(occupied) > RULES.pass_gap_s)]
-    of_point, keys = np.empty(len(source), np.uint8), np.zeros(_MOST_STRIPS, np.int64)
+    of_point, keys = np.empty(len(source), np.uint8), np.zeros(RULES.most_strips, np.int64)
     count = _number(source, seconds, passes, keys, of_point)
     of_point, offsets = of_point[order], np.zeros(count)
-    if 1 < count < _MOST_STRIPS:
+    if 1 < count < RULES.most_strips:
         cells = np.flatnonzero(np.diff(starts) >= 2 * RULES.strip_returns)
-        cells = cells[:: len(cells) // _MOST_CELLS + 1]
+        cells = cells[:: len(cells) // RULES.strip_cells + 1]
         lows = np.full((count, len(cells)), np.nan)
         _quartiles(of_point, z, starts, cells, RULES.strip_returns, RULES.strip_layer_m, lows)
         offsets = adjusted(lows, np.bincount(of_point, minlength=count) + 1)
@@ -51,18 +52,19 @@ def adjusted(lows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     All are 0 unless some pair differs beyond chance. Their mean, weighted by `sizes`, is 0.
     """
     count = len(lows)
-    normal, right, differ = 1e-6 * np.diag(sizes / sizes.sum()), np.zeros(count), False
+    # A very weak pull towards 0 fixes the mean, which differences leave open.
+    normal, right, differ = np.diag(sizes / sizes.sum()), np.zeros(count), False
     for first, second in zip(*np.triu_indices(count, 1), strict=True):
         gaps = lows[first] - lows[second]
         gaps = np.sort(gaps[np.isfinite(gaps)])
         if (cells := len(gaps)) >= RULES.least_samples:
             gap = (gaps[cells // 2] + gaps[(cells - 1) // 2]) / 2
-            # The standard error of a median is 0.93 of the quartiles' distance over the root of the count.
-            error = max(0.93 * (gaps[-1 - cells // 4] - gaps[cells // 4]) / np.sqrt(cells), 1e-3)
+            error = _MEDIAN_ERROR * (gaps[-1 - cells // 4] - gaps[cells // 4]) / np.sqrt(cells)
+            error = max(error, RULES.least_strip_error_m)
             differ |= abs(gap) > max(RULES.significance * error, RULES.least_noise_m)
             pair = np.eye(count)[first] - np.eye(count)[second]
-            normal += np.outer(pair, pair) / error**2 / 1e6
-            right += pair * gap / error**2 / 1e6
+            normal += np.outer(pair, pair) / error**2
+            right += pair * gap / error**2
     return np.linalg.solve(normal, right).round(4) if differ else np.zeros(count)
 
 

@@ -27,7 +27,7 @@ _LOW_NOISE, _HIGH_NOISE = 7, 18
 # A scan angle in this range is wrong, since such a beam misses the ground. Larger ones count from the zenith.
 _SIDEWAYS_DEG = (90, 135)
 # Point formats from 6 on have wider bit fields, and count the scan angle in steps of 0.006 degrees (LAS 1.4).
-_FIRST_WIDE_FORMAT, _ANGLE_STEP_DEG = 6, np.float32(0.006)
+_FIRST_WIDE_FORMAT, ANGLE_STEP_DEG = 6, np.float32(0.006)
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def _las_records(
     wide: bool, to_metres: tuple[float, float], places: np.ndarray, records: np.ndarray,
 ) -> int:  # fmt: skip
     class_bits, channel_bits, return_width = (0xFF, 0x30, 4) if wide else (0x1F, 0, 3)
-    angle_step, return_bits = _ANGLE_STEP_DEG if wide else np.float32(1), (1 << return_width) - 1
+    angle_step, return_bits = ANGLE_STEP_DEG if wide else np.float32(1), (1 << return_width) - 1
     sideways = 0
     for point in range(len(x)):
         degrees = np.float32(angle[point]) * angle_step

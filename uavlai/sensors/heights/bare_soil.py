@@ -6,6 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pyproj
 
+from uavlai.methods.terrain.moved_soil import following_moved_soil
 from uavlai.methods.terrain.pooling import Look, levelled, moved_area, renewed, tie
 from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.terrain import Soil
@@ -61,8 +62,11 @@ def over_bare_soil(gaps: Terrain, base: Look, job: Job, laser: bool, checked: bo
     for ground in gaps.grounds:
         zero = np.zeros(ground.grid.size)
         level, moved = levelled(ground, Soil(zero, zero, zero == 0), link, laser)
-        hilled = not laser and ground.ridge_m > RULES.ridge_heights_m[0] and moved.any()
-        grounds.append(link.doubted(renewed(ground, level, moved) if hilled else level))
+        if laser and link.offset:
+            level, moved = following_moved_soil(ground, level)
+        elif ground.ridge_m > RULES.ridge_heights_m[0] and moved.any():
+            level = renewed(ground, level, moved)
+        grounds.append(link.doubted(level))
         moved_m2 += moved_area(ground, moved)
     name = job.dtm.name if job.dtm else "the season's bare flight"
     record: dict[str, object] = {"dtm": name} if job.dtm else {}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import shapely
@@ -12,11 +13,13 @@ import shapely
 from uavlai.methods.canopy.photographs import has_depth
 from uavlai.methods.canopy.plant_points import GROUND
 from uavlai.methods.geometry.grid import Bounds, Grid, whole_metres
-from uavlai.methods.geometry.point_order import PointIndex, sort_points
+from uavlai.methods.geometry.point_order import PointIndex, sort_points, thinned
 from uavlai.methods.geometry.tiles import MOST_POINTS, Tile, plan_tiles
 from uavlai.methods.terrain.cell_model import median_terrain
-from uavlai.methods.terrain.ground import find_ground
+from uavlai.methods.terrain.ground import cloth_cell, find_ground
 from uavlai.methods.terrain.pooling import Look
+from uavlai.methods.terrain.rules import RULES
+from uavlai.methods.terrain.sideways import strip_shifts
 from uavlai.methods.terrain.strips import find_strips
 from uavlai.methods.terrain.surface_ground import photographed_ground
 from uavlai.methods.terrain.terrain import Ground
@@ -34,7 +37,8 @@ _SAMPLE_POINTS, _SAMPLES = 3000, 12
 class TileCloud:
     """A tile's points with their surroundings. `x`, `y` and `z` are those of `read[order]`.
 
-    `strips` are the source IDs of its strips, with the offsets in m that were taken off their `z`.
+    `strips` are the source IDs of its strips, with the offsets in m that were taken off their `z`, and
+    `strip_of` numbers each point's strip.
     """
 
     read: Points
@@ -45,6 +49,7 @@ class TileCloud:
     y: np.ndarray
     z: np.ndarray
     strips: tuple[tuple[int, float], ...] = ()
+    strip_of: np.ndarray | None = None
 
     @cached_property
     def density(self) -> float:
@@ -122,6 +127,7 @@ class Cloud:
         cloud = TileCloud(points, order, index, bounds, x, y, z)
         if self.settings.recipe.level_strips:
             strips = find_strips(points.source, points.gps_time, cloud.order, cloud.z, cloud.index.starts)
+            cloud = replace(cloud, strip_of=strips.of_point)
             if strips.offsets.any():
                 found = tuple(zip((strips.sources & 0xFFFF).tolist(), strips.offsets.tolist(), strict=True))
                 return replace(cloud, z=cloud.z - strips.offsets[strips.of_point], strips=found)
@@ -145,10 +151,45 @@ class Cloud:
         options = {"cell": settings.cloth_resolution, "plants": self.clues.plants, "always_ask": bool(base)}
         return find_ground(cloud.bounds, x, y, z, cloud.density, **options).as_stored()
 
+    def tile_terrain(self, tile: Tile, cloud: TileCloud, base: Look | None = None) -> Terrain:
+        return replace(Terrain.of([(tile.box, self.ground(cloud, base))]), base=base)
+
     def terrain(self, tiles: list[Tile], base: Look | None = None) -> Terrain:
         """The `ground` of every tile."""
-        grounds = thread_map(lambda tile: self.ground(self.read(tile), base), tiles, self.settings.workers)
-        return Terrain.of(zip((tile.box for tile in tiles), grounds, strict=True))
+
+        def of_tile(tile: Tile) -> list[Ground]:
+            return self.strips_together(self.read(tile), partial(self.tile_terrain, tile, base=base))[
+                1
+            ].grounds
+
+        found = zip(tiles, thread_map(of_tile, tiles, self.settings.workers), strict=True)
+        return Terrain.of((tile.box, ground) for tile, grounds in found for ground in grounds)
+
+    def strips_together(
+        self, cloud: TileCloud, terrain_of: Callable[[TileCloud], Terrain]
+    ) -> tuple[TileCloud, Terrain, float]:
+        """The points with their strips shifted onto one terrain, that terrain, and how many m apart they lay.
+
+        The shifted points serve for heights alone. Nothing tells which strip lies right among the plots.
+        """
+        strips, terrain = cloud.strip_of, terrain_of(cloud)
+        if strips is None or not strips.any() or not self.laser:
+            return cloud, terrain, 0.0
+        some = thinned(cloud.x, cloud.y, len(strips) // RULES.shift_points + 1)
+        cells, moved = (
+            Grid.over(cloud.bounds, cloth_cell(cloud.density)),
+            np.zeros((int(strips.max()) + 1, 2)),
+        )
+        for _ in range(RULES.shift_rounds):
+            x, y, z = cloud.x[some], cloud.y[some], cloud.z[some]
+            shifts = strip_shifts(cells, x, y, z, strips[some], len(moved), terrain.at)
+            if not shifts.any():
+                break
+            moved += shifts[:, :2]
+            east, north, up = shifts[strips].T
+            cloud = replace(cloud, x=cloud.x - east, y=cloud.y - north, z=cloud.z - up)
+            terrain = terrain_of(cloud)
+        return cloud, terrain, float(np.hypot(*np.ptp(moved, axis=0)))
 
 
 def _shrunk(box: Bounds) -> Bounds:

@@ -42,7 +42,7 @@ def height_table(prefix: str, canopies: Canopies, threshold: np.ndarray | float)
     totals, heights = canopies.totals, canopies.percentiles()
     median, h95, points = heights[:, 0], heights[:, -1], totals["points"]
     cover = totals["plant_points"] / points
-    bare = (cover < _NOISE_COVER) & (h95 <= 2 * threshold)
+    bare = (cover < _NOISE_COVER + 2 * totals["sunk"] / points) & (h95 <= 2 * threshold)
     # The filter erases plants smaller than a few cells, which the percentiles still see.
     top = np.maximum(canopies.top, h95)
     under_tops = totals["top_error"] / np.maximum(totals["top_weight"], 1e-12)

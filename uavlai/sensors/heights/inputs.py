@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -10,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import geopandas as gpd
 
+from uavlai.readers.clouds.beams import beam_unit_m
 from uavlai.readers.clouds.cloud import CloudFile, inspect_clouds
 from uavlai.readers.clouds.las import typical_height
 from uavlai.readers.clouds.plain import is_cloud
@@ -27,6 +29,8 @@ Files = TypeVar("Files", Mosaic, list[CloudFile])
 _FITS_SHARE, _LEAST_GAP_M = 0.1, 5.0
 # Heights above the ellipsoid and above the sea differ by up to this many m.
 _GEOID_M = 110.0
+# The two kinds of foot differ by less than this share.
+_SAME_UNIT = 1e-5
 
 
 @dataclass(frozen=True)
@@ -45,17 +49,17 @@ class Inputs(Generic[Files]):
     @property
     def infos(self) -> list[SourceInfo]:
         """What each file is. The bare-soil flight is added to what the first depends on."""
-        infos = _infos(self.files)
+        infos: list[SourceInfo] = _infos(self.files)
+        first: SourceInfo = replace(infos[0], warnings=[*infos[0].warnings, *self.unit_notes])
         if self.bare_soil:
-            first: SourceInfo = infos[0]
             added: SourceInfo = _infos(self.bare_soil)[0]
-            infos[0] = replace(
+            first = replace(
                 first,
                 facts=first.facts | {"terrain": added.path.name},
-                warnings=[*first.warnings, *added.warnings, *self.unit_notes],
+                warnings=[*first.warnings, *added.warnings],
                 files=[*first.files, *added.files],
             )
-        return infos
+        return [first, *infos[1:]]
 
     @property
     def notes(self) -> list[str]:
@@ -95,11 +99,19 @@ def open_inputs(
 ) -> Inputs[Files]:
     """`--height-unit` holds for the flight, and is the first guess for a bare-soil flight."""
     files = opener(paths, plots, settings)
-    unit = _unit(files)
+    unit, notes = _unit(files), []
+    if unit.origin == "guessed" and isinstance(files, list) and (shown := beam_unit_m(files[0])):
+        if not math.isclose(shown, unit.metres, rel_tol=_SAME_UNIT):
+            unit = unit._replace(metres=shown)
+            files = opener(paths, plots, settings.changed(height_unit=unit.name))
+            notes.append(
+                f"{paths[0].name} states no unit of height. The slope of its beams shows {unit.name}."
+            )
+        unit = unit._replace(origin="checked")
     # Reprojecting a raster to a system in feet leaves its heights in metres.
     unsure = isinstance(files, Mosaic) and unit.origin == "guessed" and unit.metres != 1
     if job.dtm is None:
-        return Inputs(files, unit, unit_unsure=unsure)
+        return Inputs(files, unit, unit_unsure=unsure, unit_notes=notes)
 
     def open_terrain(name: str | None) -> Heights:
         assert job.dtm
@@ -112,7 +124,7 @@ def open_inputs(
         theirs = theirs._replace(metres=unit.metres)
     levels = _level(files), _level(terrain)
     (own, other), mixed_up = agreeing_units(levels, (unit, theirs))
-    notes = [
+    notes += [
         f"{path.name} states no unit of height. It was read in {found.name}, in which the flights agree."
         for path, found, guess in ((paths[0], own, unit), (job.dtm, other, theirs))
         if found.metres != guess.metres

@@ -30,12 +30,14 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
         levels = span(table["qc_lidar_threshold"], ".2f")
         origin = ", as set from the ground's noise" * (settings.plant_threshold is None)
         apart = span((record.get("strips_apart_m") for record in records), ".2f")
+        aside = span((record.get("strips_aside_m") for record in records), ".2f")
         own = f"The ground was found by {cloth_words(settings)} and refined to follow the soil's returns."
         photographs = all(record["from_photographs"] for record in records)
         sentences = [
             "Duplicate and stray points were removed from the point clouds.",
             f"Vertical offsets between strips (at most {apart} m) were measured on the soil and removed."
             * bool(apart),
+            f"Heights were corrected for sideways offsets between strips (at most {aside} m)." * bool(aside),
             terrain_sentences(surface_words() if photographs else own, records),
             f"Points more than {levels} m above the ground counted as plant{origin}." * bool(levels),
         ]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from uavlai.methods.canopy.height_model import height_models, model_cell
 from uavlai.methods.canopy.sums import Canopies
-from uavlai.methods.canopy.water import LEAST_DENSITY_RATIO, open_density
+from uavlai.methods.canopy.water import open_density
 from uavlai.methods.geometry.polygon import Members
 from uavlai.methods.terrain.cell_model import raster_cell
 from uavlai.methods.terrain.rules import RULES
@@ -24,6 +24,8 @@ FEW_POINTS = 50
 # Between sparser points, the relief of the land passes for plants.
 LEAST_POINTS_PER_M2 = 1
 LEAST_GROUND_POINTS, LEAST_GROUND_SHARE = 10, 0.01
+# A plot's pulses are compared with those on open ground if this share of it lies near any.
+_NEAR_OPEN_SHARE = 0.25
 # An error matters from this much PAI, at the usual extinction of 0.5: a share of the ground's weight.
 _MATTERS_GROUND = 1 - math.exp(-0.3 * 0.5)
 
@@ -38,9 +40,10 @@ def plot_sums(
 ) -> Iterator[Canopies]:
     """The sums of the parts of the tile's `plots` that have any usable point."""
     grid, counts = cloud.index.grid, cloud.index.counts.ravel()
-    cell = np.repeat(np.arange(grid.size), counts)
+    cell, filled = np.repeat(np.arange(grid.size), counts), np.flatnonzero(counts)
     pulses, on_plants = (
-        grid.total(cell, values) for values in (weights, weights * (heights.height > RULES.covered_m))
+        grid.total(filled, np.add.reduceat(values, cloud.index.starts[filled]))
+        for values in (weights, weights * (heights.height > RULES.covered_m))
     )
     expected = open_density(grid, pulses, on_plants).ravel()
     by_cell = {
@@ -48,7 +51,7 @@ def plot_sums(
         "open_density": np.nan_to_num(expected),
         "near_open": np.isfinite(expected),
     }
-    cosine = cloud.read.cos_angle[cloud.order]
+    cosine = cloud.read.cos_angle
     for batch in batches:
         inside = batch.keeping(heights.usable)
         points, starts, sizes = inside.points, inside.starts, np.diff(inside.starts)
@@ -70,7 +73,7 @@ def plot_sums(
             "volume": volume,
             "pulses": inside.total(weight),
             "seen": inside.total(heights.under.seen[points]),
-            "cosine": inside.total(cosine[points]),
+            "cosine": inside.total(cosine[cloud.order[points]]),
             "threshold": thresholds * sizes,
             "noise": heights.terrain.noise * sizes,
         }
@@ -127,10 +130,7 @@ def plot_rows(
         "lidar_few_points": points < np.maximum(FEW_POINTS, LEAST_POINTS_PER_M2 * covered),
         "lidar_no_ground": laser & (ground <= 0),
         "lidar_from_photographs": plants & (not laser),
-        "lidar_missing_returns": laser
-        & plants
-        & (totals["near_open"] > points / 4)
-        & (abs(odds) > -np.log(LEAST_DENSITY_RATIO)),
+        "pulse_excess": np.where(laser & (totals["near_open"] > _NEAR_OPEN_SHARE * points), odds, np.nan),
     }
     return pd.concat(
         [table.drop(columns="qc_lidar_threshold"), pd.DataFrame(columns, table.index)], axis=1

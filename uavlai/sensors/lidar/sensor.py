@@ -15,10 +15,13 @@ import shapely
 
 from uavlai.errors import InputError
 from uavlai.methods.canopy.sums import Canopies
+from uavlai.methods.canopy.water import missing_returns
 from uavlai.methods.geometry.tiles import Tile
+from uavlai.methods.terrain.rules import RULES
 from uavlai.readers.clouds.cloud import Points, gather_points
 from uavlai.readers.clouds.footprint import cloud_footprints
 from uavlai.readers.crs import reproject
+from uavlai.readers.height_units import HeightUnit
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.sensors.contract import Job, Measurement, Sensor
 from uavlai.sensors.heights.columns import MOST_UNPLACED, finished
@@ -39,6 +42,8 @@ from uavlai.threads import thread_map
 
 _NOTABLE_RIDGE_M, _NOTABLE_STRIP_M = 0.06, 0.02
 _SHIFT_CELL_M = 0.08
+# In feet, a noise of 1.1 cm and a crop of 0.3 m read as this. Makers state 2 to 3 cm for most drone scanners.
+_FEET_NOISE_M, _FEET_HEIGHT_M = 0.035, 1.0
 
 
 @dataclass
@@ -53,6 +58,7 @@ class _TileAnswer:
     brightness: float | None = 1.0
     ridges_m: list[float] = field(default_factory=list)
     strips: Sequence[tuple[int, float]] = ()
+    aside_m: float = 0.0
     layers: tuple[Points, np.ndarray, np.ndarray] | None = None
 
 
@@ -87,7 +93,9 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
         )
     table["lidar_no_terrain"] = table.index.isin([plot for answer in answers for plot in answer.unplaced])
     table["lidar_no_data"] = table["lidar_h95"].isna() & ~table["lidar_no_terrain"]
-    table["lidar_unit_unsure"] = clouds.unit_unsure
+    excess, heights = table.reindex(columns=["pulse_excess", "lidar_h95"]).to_numpy(float).T
+    table["lidar_missing_returns"] = missing_returns(excess, heights)
+    table["lidar_unit_unsure"] = clouds.unit_unsure or (laser and _like_feet(clouds.unit, table))
     terrain = flight.known or Terrain.of([])
     table = finished(PREFIX, table, outlines, terrain, COLUMNS, LIDAR_FLAGS)
     table = table.fillna({"qc_lidar_density": 0.0, "qc_lidar_coverage": 0.0})
@@ -97,6 +105,14 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
     record = clouds.record | record | terrain.record
     columns = PUBLISHED_COLUMNS if settings.recipe.heights_from_raw_points else {}
     return Measurement(table, {"lidar_pad": layers.sort_index(kind="stable")}, record, notes, columns)
+
+
+def _like_feet(unit: HeightUnit, table: pd.DataFrame) -> bool:
+    """Whether heights that were guessed to be metres show a tall crop, and too much noise for a drone."""
+    if unit != HeightUnit(1, "guessed"):
+        return False
+    noise, height, density = table[["qc_lidar_noise", "lidar_h95", "qc_lidar_density"]].astype(float).median()
+    return bool(noise > _FEET_NOISE_M and height > _FEET_HEIGHT_M and density > RULES.ridge_density)
 
 
 def _findings(answers: Sequence[_TileAnswer], laser: bool) -> tuple[dict[str, Any], list[str]]:
@@ -124,6 +140,12 @@ def _findings(answers: Sequence[_TileAnswer], laser: bool) -> tuple[dict[str, An
             notes.append(
                 f"The cloud's strips lay up to {apart * 100:.0f} cm apart in height, and were levelled."
             )
+    if aside := max((answer.aside_m for answer in answers), default=0.0):
+        record["strips_aside_m"] = round(aside, 3)
+        notes.append(
+            f"The cloud's strips lay up to {aside * 100:.0f} cm to the side of each other. Their heights "
+            "were corrected for that."
+        )
     return record, notes
 
 
@@ -138,6 +160,7 @@ def _measure_tile(flight: LidarFlight, with_layers: bool, tile: Tile) -> _TileAn
         weights, answer.brightness = return_weights(cloud, heights)
         answer.sums = list(plot_sums(cloud, heights, weights, tile.plots, batches, settings))
         answer.ridges_m = [ground.ridge_m for ground in heights.terrain.grounds]
+        answer.aside_m = heights.aside_m
         if with_layers:
             answer.layers = tile_layers(cloud, heights, tile.box, batches, flight.cell_m, settings)
     return answer
@@ -223,7 +246,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
     shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True),
     methods=methods,
-    version=2,
+    version=3,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "las"),

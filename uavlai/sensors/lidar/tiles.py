@@ -24,8 +24,8 @@ from uavlai.settings import Settings
 
 # The paper gives no settings for its cloth. These are the filter's own, with a threshold that crops exceed.
 _PUBLISHED_CLOTH_M, _PUBLISHED_THRESHOLD_M = 0.5, 0.1
-# Returns within this many deviations of the terrain show the soil's brightness.
-_SOIL_DEVIATIONS = 3
+# Returns within this many deviations of the terrain show the soil's brightness, and so many are plenty.
+_SOIL_DEVIATIONS, _BRIGHTNESS_POINTS = 3, 20_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class TileHeights:
     """Per point: the terrain `under` it, its height above that (NaN without any), and whether it counts.
 
     `soil` is given where the classes are settled without a threshold, and `threshold` where one is fixed.
+    `aside_m` is how far the strips lay to the side of each other.
     """
 
     terrain: Terrain
@@ -41,6 +42,7 @@ class TileHeights:
     usable: np.ndarray
     soil: np.ndarray | None
     threshold: float | None
+    aside_m: float
 
     def over(self, points: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far some plots' points lie above their plot's threshold, and those thresholds, in m.
@@ -69,10 +71,12 @@ def tile_heights(flight: Cloud, tile: Tile, cloud: TileCloud, known: Terrain | N
         soil = cloud.read.classification[cloud.order] == GROUND
     elif settings.recipe.cloth_by_plot:
         soil = _published_soil(cloud, flight.store.outlines[tile.plots[0]], settings)
-    if known:
-        terrain = known.around(tile.box)
-    elif soil is None:
-        terrain = Terrain.of([(tile.box, flight.ground(cloud))])
+    aside_m = 0.0
+    if known or soil is None:
+        near = known and known.around(tile.box)
+        cloud, terrain, aside_m = flight.strips_together(
+            cloud, lambda own: near or flight.tile_terrain(tile, own)
+        )
     elif soil.any():
         x, y, z = cloud.x[soil], cloud.y[soil], cloud.z[soil]
         terrain = Terrain.of(
@@ -88,7 +92,7 @@ def tile_heights(flight: Cloud, tile: Tile, cloud: TileCloud, known: Terrain | N
         found = strays(grid, cloud.x, cloud.y, height, terrain.noise)
         usable &= ~found if soil is None else ~found | soil
     threshold = settings.plant_threshold if flight.laser else surface_threshold(terrain.noise, settings)
-    return TileHeights(terrain, under, height, usable, soil, threshold)
+    return TileHeights(terrain, under, height, usable, soil, threshold, aside_m)
 
 
 def _published_soil(cloud: TileCloud, outline: shapely.Geometry, settings: Settings) -> np.ndarray:
@@ -116,10 +120,11 @@ def return_weights(cloud: TileCloud, heights: TileHeights) -> tuple[np.ndarray, 
     chosen = cloud.order[shared]
     intensity, brightness = read.intensity[chosen], 1.0
     if heights.soil is None:
-        on_soil = heights.height < _SOIL_DEVIATIONS * heights.terrain.noise
+        limit = _SOIL_DEVIATIONS * heights.terrain.noise
         single = np.flatnonzero(~several & heights.usable)
-        brightness = soil_reflectance(read.intensity[cloud.order[single]], on_soil[single])
-        intensity = np.where(on_soil[shared], intensity / brightness, intensity)
+        single = single[:: len(single) // _BRIGHTNESS_POINTS + 1]
+        brightness = soil_reflectance(read.intensity[cloud.order[single]], heights.height[single] < limit)
+        intensity = np.where(heights.height[shared] < limit, intensity / brightness, intensity)
     fields = (read.source, read.gps_time, read.return_number, read.return_count)
     xyz = np.array([cloud.x[shared], cloud.y[shared], cloud.z[shared]])
     shares = pulse_shares(*(field[chosen] for field in fields), intensity, xyz)  # type: ignore[call-arg]

@@ -1,0 +1,61 @@
+"""A laser's cloud reduced to the lowest layer in each small cell, and the furrow level that those show."""
+
+import numpy as np
+
+from uavlai.compiled import kernel
+from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.floor import usual_tilt
+from uavlai.methods.terrain.furrows import furrow_level
+from uavlai.methods.terrain.knots import Knots
+from uavlai.methods.terrain.patches import patch_mean, patches, running
+from uavlai.methods.terrain.returns import Returns
+from uavlai.methods.terrain.rules import RULES
+
+
+def low_cells(grid: Grid, x: np.ndarray, y: np.ndarray, z: np.ndarray, depth: float) -> np.ndarray:
+    """Per cell, the mean height of the points within `depth` m of its lowest, or infinity."""
+    lows = np.full(grid.size, np.inf)
+    _lowest_layer(grid.cells(x, y), z, depth, lows)
+    return lows.reshape(grid.shape)
+
+
+def stepped_level(grid: Grid, lows: np.ndarray, cloth: Grid, points: int, scale: float) -> np.ndarray:
+    """The furrow level in each cell, from the `lows` of so many `points` and the cells of a `cloth`.
+
+    The cloth hangs well below the soil beside a step or a ditch. There the floor of the cells is taken,
+    as far as it runs on without a break from where the cloth touches it.
+    """
+    known, (x, y) = np.isfinite(lows), grid.nodes()
+    returns = Returns.on(cloth, x[known.ravel()], y[known.ravel()], lows[known])
+    level = cloth.read(furrow_level(returns, scale, points / len(returns.z)), x, y).reshape(grid.shape)
+    tilt = usual_tilt(level)
+    deep = lows < level - RULES.sag_m * scale
+    ditch = deep & (Knots(grid, *grid.steps).around(deep) > RULES.ditch_cells)
+    lows = np.where(deep & ~ditch, np.inf, lows - tilt).astype(np.float32)
+    reach = grid.reach(RULES.tread_m * scale / 2)
+    floor = running(np.maximum, running(np.minimum, lows, reach), reach)
+    known = np.isfinite(floor)
+    rise = np.where(known, floor + tilt - level, 0)
+    sagging = rise > RULES.sag_m * scale
+    floor[~known] = 0
+    treads = patches(
+        known, *(abs(np.diff(floor, axis=axis)) < RULES.tread_break_m * scale for axis in (0, 1))
+    )
+    touched = patch_mean(treads, ~sagging)[treads] > RULES.touched_share
+    return level + rise * (touched & sagging | ditch)
+
+
+@kernel
+def _lowest_layer(cells: np.ndarray, z: np.ndarray, depth: float, lows: np.ndarray) -> None:
+    for point in range(len(z)):
+        cell = np.uint32(cells[point])
+        lows[cell] = min(lows[cell], z[point])
+    sums, counts = np.zeros(len(lows)), np.zeros(len(lows))
+    for point in range(len(z)):
+        cell = np.uint32(cells[point])
+        inside = 1.0 if z[point] < lows[cell] + depth else 0.0
+        sums[cell] += inside * z[point]
+        counts[cell] += inside
+    for signed in range(len(lows)):
+        if counts[signed]:
+            lows[signed] = sums[signed] / counts[signed]
