@@ -49,7 +49,7 @@ def windows(seeds: Iterable[int]) -> Windows:
             chosen[top : top + side, left : left + side] = (
                 random.permutation(side**2).reshape(side, -1) < PIXELS
             )
-            features = pixel_features(image, valid, chosen, found.mixture)
+            features = pixel_features([(image, valid, chosen)], found.mixture)
             fade = (features[HIGHEST_WAY] / faintest_way(found) - 1).clip(0, 1)
             rows.append((found.traits, features.T, fade, truth[chosen]))
     return Windows(*(np.array(column, np.float32) for column in zip(*rows, strict=True)))

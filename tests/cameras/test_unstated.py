@@ -70,9 +70,10 @@ def test_a_missing_operator_is_a_fault_of_the_formula(tmp_path):
         measure(write(tmp_path / "c.tif", rows_of(), NAMES), index=["twice=2N"])
 
 
-def test_minus_one_in_every_band_of_whole_numbers_is_no_data(tmp_path):
+@pytest.mark.parametrize("fill", [-1, 10_000], ids=["minus one", "white"])
+def test_a_surround_of_one_value_in_every_band_is_no_data(tmp_path, fill):
     values = counts(rows_of(), dtype="int16")
-    values[:, 4:14, :32] = -1
+    values[:, 4:14, :32] = fill
     table = measure(write(tmp_path / "c.tif", values), wavelengths=REDEDGE_NM).table
     assert table.qc_hsi_coverage.tolist() == [0.75, 1]
 

@@ -11,7 +11,7 @@ MIXTURE = Mixture(0.2, 0.8, 2)
 
 def features_of(image):
     everything = np.ones(image.shape[:2], bool)
-    return pixel_features(image, everything, everything, MIXTURE).reshape(-1, *everything.shape)
+    return pixel_features([(image, everything, everything)], MIXTURE).reshape(-1, *everything.shape)
 
 
 @given(st.integers(1, 30), st.integers(1, 30), st.integers(0, 99))

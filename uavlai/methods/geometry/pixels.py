@@ -56,15 +56,26 @@ def mark_polygons(
     """
     within = boxes - np.array(corner * 2)
     starts = np.concatenate([[0], np.cumsum(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1))])
-    marked, counts, union, _ = _mark(*outlines, polygons, cores, boxes, within, starts, valid)
-    return Marks(within, starts, marked, counts, union)
+    marks = Marks(within, starts, np.zeros(starts[-1], bool), np.zeros(len(boxes), int), np.zeros_like(valid))
+    _mark(*outlines, polygons, cores, boxes, *marks, valid, np.zeros(len(boxes), int))
+    return marks
 
 
 def pixel_counts(outlines: Outlines, polygons: np.ndarray, reach: int) -> np.ndarray:
     """How many pixel centres each of these polygons holds, within `reach` rows of the first."""
     # Boxes without width: the rows are scanned, and nothing is marked.
     rows, starts = np.tile([0, -reach, 0, reach], (len(polygons), 1)), np.zeros(len(polygons) + 1, int)
-    return _mark(*outlines, polygons, rows, rows, rows, starts, np.zeros((0, 0), bool))[-1]
+    nothing, (counts, areas) = np.zeros((0, 0), bool), np.zeros((2, len(polygons)), int)
+    _mark(
+        *outlines,
+        polygons,
+        rows,
+        rows,
+        *Marks(rows, starts, nothing.ravel(), counts, nothing),
+        nothing,
+        areas,
+    )
+    return areas
 
 
 @kernel
@@ -76,11 +87,14 @@ def _mark(
     boxes: np.ndarray,
     within: np.ndarray,
     starts: np.ndarray,
+    marked: np.ndarray,
+    counts: np.ndarray,
+    union: np.ndarray,
     valid: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    marked, union = np.zeros(starts[-1], np.bool_), np.zeros(valid.shape, np.bool_)
-    counts, scanned = np.zeros(len(polygons), np.int64), np.zeros(len(polygons), np.int64)
-    for part, polygon in enumerate(polygons):
+    scanned: np.ndarray,
+) -> None:
+    for part in range(len(polygons)):
+        polygon = polygons[part]
         left, top, right, bottom = cores[part, 0], cores[part, 1], cores[part, 2], cores[part, 3]
         width = boxes[part, 2] - boxes[part, 0]
         own, area = marked[starts[part] + (top - boxes[part, 1]) * width + left - boxes[part, 0] :], 0
@@ -105,7 +119,6 @@ def _mark(
                 all_marks[col] |= run[col]
                 count += run[col]
         counts[part], scanned[part] = count, abs(area)
-    return marked, counts, union, scanned
 
 
 def flat_view(values: np.ndarray) -> tuple[np.ndarray, int, int, int]:

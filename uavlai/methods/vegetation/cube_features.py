@@ -12,6 +12,7 @@ Images are worked in tiles that fit the processor's cache. A tile is one flat ar
 so every filter is a plain loop over shifted copies of it. What wraps around spoils only the margin.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +28,37 @@ WAY, NEAR_WAY, WIDE_WAY, HIGHEST_WAY, LOWEST_WAY, UNMIXED = range(6)
 OF_MEAN, OF_HIGHEST, OF_FILLED, FEATURES = range(6, 10)
 LIGHT, _PRESENT, _NEAR_COUNT, _WIDE_COUNT, _SPARE, _PLANES = range(FEATURES, FEATURES + 6)
 TILE_ROWS, TILE_COLUMNS = 40, 120  # The planes then take 0.4 MB, which a core's own cache holds.
-PLANE = (TILE_ROWS + 2 * REACH) * (TILE_COLUMNS + 2 * REACH) + 80
+PLANE = (TILE_ROWS + 2 * REACH) * (TILE_COLUMNS + 2 * REACH) + 80  # Values from one plane to the next.
 _ZERO, _ONE, _TINY, _NEVER = np.float32(0), np.float32(1), np.float32(1e-9), np.float32(-1e9)
 FAST = {"nnan", "ninf", "nsz", "contract"}
+
+# Filters of 3 x 3 pixels, which one after another give the wider ones. Each row holds the kind, the plane
+# that is read, the step between the pixels, and the plane that is written.
+_SUM, _HIGHEST = range(2)
+_FIRST_FILTERS = np.array(
+    [
+        (_SUM, _PRESENT, 1, _NEAR_COUNT),
+        (_SUM, _NEAR_COUNT, 3, _WIDE_COUNT),
+        (_SUM, WAY, 1, NEAR_WAY),
+        (_SUM, NEAR_WAY, 3, WIDE_WAY),
+        (_SUM, LIGHT, 1, OF_MEAN),
+        (_SUM, OF_MEAN, 3, OF_MEAN),
+        (_HIGHEST, LIGHT, 1, OF_FILLED),
+        (_HIGHEST, OF_FILLED, 3, OF_HIGHEST),
+        (_HIGHEST, OF_FILLED, 1, OF_FILLED),
+    ]
+)
+_SECOND_FILTERS = np.array(
+    [
+        (_HIGHEST, plane, step, plane)
+        for plane, steps in ((HIGHEST_WAY, (1, 2)), (LOWEST_WAY, (1, 2)), (OF_FILLED, (1, 1)))
+        for step in steps
+    ]
+)
+
+
+Pixels = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A (rows, columns, red and NIR) image, its valid pixels, and those of them that are counted."""
 
 
 class Mixture(NamedTuple):
@@ -40,134 +69,97 @@ class Mixture(NamedTuple):
     brightness: float
 
 
-def pixel_features(image: np.ndarray, valid: np.ndarray, counted: np.ndarray, mixture: Mixture) -> np.ndarray:
-    """The features of the `counted` pixels of a (rows, columns, red and NIR) image, as (features, pixels).
-
-    The pixels come tile by tile, and row by row within each.
-    """
-    features = np.empty((FEATURES, np.count_nonzero(counted)), np.float32)
-    _features(image, valid, counted, np.array(mixture, np.float32), features)
-    return features
-
-
-@kernel
-def _features(
-    image: np.ndarray, valid: np.ndarray, counted: np.ndarray, mixture: np.ndarray, features: np.ndarray
-) -> None:
-    planes, found = new_planes(), 0
-    for tile in tiles(counted):
-        describe_tile(image, valid, tile, mixture, planes)
-        top, bottom, left, right = tile
-        for row in range(top, bottom):
-            start = (row - top + REACH) * (right - left + 2 * REACH) + REACH - left
-            for col in range(left, right):
-                if counted[row, col]:
-                    for feature in range(FEATURES):
-                        features[feature, found] = planes[feature, start + col]
-                    found += 1
+def pixel_features(patches: Iterable[Pixels], mixture: Mixture) -> np.ndarray:
+    """The features of the counted pixels, as (features, pixels). They come tile by tile, and row by row."""
+    planes, terms, features = new_planes(), np.array(mixture, np.float32), []
+    for image, valid, counted in patches:
+        for top, bottom, left, right in tiles(counted).tolist():
+            describe_tile(image.reshape(len(image), -1), valid, top, bottom, left, right, terms, planes)
+            rows, width = bottom - top + 2 * REACH, right - left + 2 * REACH
+            found = planes.reshape(_PLANES, PLANE)[:FEATURES, : rows * width].reshape(-1, rows, width)
+            features.append(found[:, REACH:-REACH, REACH:-REACH][:, counted[top:bottom, left:right]])
+    return np.hstack(features)
 
 
-@kernel
 def new_planes() -> np.ndarray:
-    """Room for `describe_tile`."""
-    return np.zeros((_PLANES, PLANE), np.float32)
+    """Room for `describe_tile`: the planes, one after another."""
+    return np.zeros(_PLANES * PLANE, np.float32)
 
 
-@kernel
-def tiles(counted: np.ndarray) -> list[tuple[int, int, int, int]]:
-    """The top, bottom, left and right of tiles that together hold every counted pixel."""
+def tiles(counted: np.ndarray) -> np.ndarray:
+    """Rows of the top, bottom, left and right of tiles that together hold every counted pixel."""
     rows, cols = counted.shape
-    found = []
-    for top in range(0, rows, TILE_ROWS):
-        for left in range(0, cols, TILE_COLUMNS):
-            right, first, last = min(left + TILE_COLUMNS, cols), rows, 0
-            for row in range(top, min(top + TILE_ROWS, rows)):
-                run, used = counted[row, left:], False
-                for col in range(right - left):
-                    used |= run[col]
-                if used:
-                    first, last = min(first, row), row + 1
-            if last:
-                found.append((first, last, left, right))
-    return found
+    used = np.zeros((-(-rows // TILE_ROWS) * TILE_ROWS, -(-cols // TILE_COLUMNS)), bool)
+    used[:rows] = np.logical_or.reduceat(counted, np.arange(0, cols, TILE_COLUMNS), axis=1)
+    used = used.reshape(-1, TILE_ROWS, used.shape[1]).swapaxes(1, 2)
+    down, across = np.nonzero(used.any(axis=2))
+    top, left, lines = down * TILE_ROWS, across * TILE_COLUMNS, used[down, across]
+    bottom = top + TILE_ROWS - lines[:, ::-1].argmax(axis=1)
+    return np.column_stack([top + lines.argmax(axis=1), bottom, left, np.minimum(left + TILE_COLUMNS, cols)])
 
 
 @kernel(fastmath=FAST)
 def describe_tile(
-    image: np.ndarray,
+    pairs: np.ndarray,
     valid: np.ndarray,
-    tile: tuple[int, int, int, int],
+    top: int,
+    bottom: int,
+    left: int,
+    right: int,
     mixture: np.ndarray,
-    planes: np.ndarray,
+    p: np.ndarray,
 ) -> None:
-    """Put the features of one tile and its margin in the planes. Pixels without data are no neighbours."""
-    top, bottom, left, right = tile
+    """Put the features of a tile of (rows, 2 x columns), with its margin, in the planes `p`.
+
+    Pixels without data are no neighbours.
+    """
     width = right - left + 2 * REACH
     size = (bottom - top + 2 * REACH) * width
-    way, light, present, spare = planes[WAY], planes[LIGHT], planes[_PRESENT], planes[_SPARE]
-    near, wide, highest, lowest = planes[NEAR_WAY], planes[WIDE_WAY], planes[HIGHEST_WAY], planes[LOWEST_WAY]
-    mean, brightest, filled = planes[OF_MEAN], planes[OF_HIGHEST], planes[OF_FILLED]
-    near_count, wide_count, unmixed = planes[_NEAR_COUNT], planes[_WIDE_COUNT], planes[UNMIXED]
-
     for i in range(size):
-        way[i] = light[i] = present[i] = _ZERO
+        p[WAY * PLANE + i] = p[LIGHT * PLANE + i] = p[_PRESENT * PLANE + i] = _ZERO
+    soil, leaf, brightness = mixture[0], mixture[1], mixture[2]
     first, last = max(left - REACH, 0), min(right + REACH, valid.shape[1])
     for row in range(max(top - REACH, 0), min(bottom + REACH, len(valid))):
-        pairs, has_data = image[row].reshape(-1)[2 * first :], valid[row, first:]
-        start = (row - top + REACH) * width + first - left + REACH
-        reds, nirs, marks = way[start:], light[start:], present[start:]
-        for col in range(last - first):
-            reds[col], nirs[col], marks[col] = pairs[2 * col], pairs[2 * col + 1], has_data[col]
-    soil, leaf, brightness = mixture[0], mixture[1], mixture[2]
-    for i in range(size):
-        red, nir = max(way[i], _ZERO), max(light[i], _ZERO)
-        own = max(((nir - red) / (nir + red + _TINY) - soil) / (leaf - soil), -_ONE)
-        held = min(max(own, _ZERO), _ONE)
-        weight = held + brightness * (_ONE - held)
-        way[i], light[i], unmixed[i] = own * present[i], (nir + red) * weight * present[i], held / weight
+        line, has_data = pairs[row, 2 * first :], valid[row, first:]
+        out = p[(row - top + REACH) * width + first - left + REACH :]
+        for i in range(last - first):
+            red, nir, present = max(line[2 * i], _ZERO), max(line[2 * i + 1], _ZERO), np.float32(has_data[i])
+            way = max(((nir - red) / (nir + red + _TINY) - soil) / (leaf - soil), -_ONE)
+            held = min(max(way, _ZERO), _ONE)
+            weight = held + brightness * (_ONE - held)
+            out[WAY * PLANE + i], out[UNMIXED * PLANE + i] = way * present, held / weight
+            out[LIGHT * PLANE + i], out[_PRESENT * PLANE + i] = (nir + red) * weight * present, present
 
-    _add(present, 1, width, size, spare, near_count)
-    _add(near_count, 3, width, size, spare, wide_count)
-    _add(way, 1, width, size, spare, near)
-    _add(near, 3, width, size, spare, wide)
-    _add(light, 1, width, size, spare, mean)
-    _add(mean, 3, width, size, spare, mean)
-    for i in range(size):
-        near[i] /= max(near_count[i], _ONE)
-        wide[i] /= max(wide_count[i], _ONE)
-    _raise(light, 1, width, size, spare, filled)
-    _raise(filled, 3, width, size, spare, brightest)
-    _raise(filled, 1, width, size, spare, filled)
+    _filter(p, _FIRST_FILTERS, width, size)
     # The lowest is the highest of the negative.
     for i in range(size):
-        highest[i] = near[i] if present[i] else _NEVER
-        lowest[i] = -near[i] if present[i] else _NEVER
+        near = p[NEAR_WAY * PLANE + i] / max(p[_NEAR_COUNT * PLANE + i], _ONE)
+        absent = _ZERO if p[_PRESENT * PLANE + i] > 0 else _NEVER
+        p[NEAR_WAY * PLANE + i] = near
+        p[HIGHEST_WAY * PLANE + i], p[LOWEST_WAY * PLANE + i] = absent + near, absent - near
+        p[OF_FILLED * PLANE + i] = absent - p[OF_FILLED * PLANE + i]
+    _filter(p, _SECOND_FILTERS, width, size)
     for i in range(size):
-        filled[i] = -filled[i] if present[i] else _NEVER
-    for plane, step in ((highest, 2), (lowest, 2), (filled, 1)):
-        _raise(plane, 1, width, size, spare, plane)
-        _raise(plane, step, width, size, spare, plane)
-    for i in range(size):
-        lowest[i] = -lowest[i]
-        mean[i] = light[i] / (light[i] + mean[i] / max(wide_count[i], _ONE) + _TINY)
-    for i in range(size):
-        brightest[i] = light[i] / (brightest[i] + _TINY)
-        filled[i] = light[i] / (abs(filled[i]) + _TINY)
+        light, each = p[LIGHT * PLANE + i], _ONE / max(p[_WIDE_COUNT * PLANE + i], _ONE)
+        p[WIDE_WAY * PLANE + i] *= each
+        p[LOWEST_WAY * PLANE + i] = -p[LOWEST_WAY * PLANE + i]
+        p[OF_MEAN * PLANE + i] = light / (light + p[OF_MEAN * PLANE + i] * each + _TINY)
+        p[OF_HIGHEST * PLANE + i] = light / (p[OF_HIGHEST * PLANE + i] + _TINY)
+        p[OF_FILLED * PLANE + i] = light / (abs(p[OF_FILLED * PLANE + i]) + _TINY)
 
 
 @kernel(fastmath=FAST)
-def _add(plane: np.ndarray, step: int, width: int, size: int, spare: np.ndarray, out: np.ndarray) -> None:
-    """The sum of 3 x 3 pixels that lie `step` apart."""
-    for a, shift, target in ((plane, step * width, spare), (spare, step, out)):
-        b, c, sums = a[shift:], a[2 * shift :], target[shift:]
-        for i in range(size - 2 * shift):
-            sums[i] = a[i] + b[i] + c[i]
-
-
-@kernel(fastmath=FAST)
-def _raise(plane: np.ndarray, step: int, width: int, size: int, spare: np.ndarray, out: np.ndarray) -> None:
-    """The highest of 3 x 3 pixels that lie `step` apart."""
-    for a, shift, target in ((plane, step * width, spare), (spare, step, out)):
-        b, c, highest = a[shift:], a[2 * shift :], target[shift:]
-        for i in range(size - 2 * shift):
-            highest[i] = max(a[i], b[i], c[i])
+def _filter(planes: np.ndarray, filters: np.ndarray, width: int, size: int) -> None:
+    """Each filter goes down the columns into the spare plane, and from there along the rows."""
+    for turn in range(2 * len(filters)):
+        own, along = turn // 2, turn % 2
+        source, target = (_SPARE, filters[own, 3]) if along else (filters[own, 1], _SPARE)
+        shift = filters[own, 2] * (1 if along else width)
+        a, out = planes[source * PLANE :], planes[target * PLANE + shift :]
+        b, c = a[shift:], a[2 * shift :]
+        if filters[own, 0] == _SUM:
+            for i in range(size - 2 * shift):
+                out[i] = a[i] + b[i] + c[i]
+        else:
+            for i in range(size - 2 * shift):
+                out[i] = max(max(a[i], b[i]), c[i])

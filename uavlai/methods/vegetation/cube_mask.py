@@ -7,7 +7,6 @@ scene's traits. benchmarks/train_cube_cover.py trains it on simulated scenes.
 
 import json
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,7 +90,15 @@ def leaf_finder(rule: CubeRule) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
     # Soil that is as green as the usual guard passes it by chance, however bright.
     trusted = rule.own_thresholds or rule.ndvi <= NDVI_GUARD
     switches = rule.whole_pixels, rule.own_thresholds, trusted
-    return partial(_find, np.array(rule.mixture, np.float32), terms, switches, first, second, layers["last"])
+    constants = np.array(rule.mixture, np.float32), terms, switches, first, second, layers["last"]
+
+    def find(image: np.ndarray, valid: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = np.zeros(counted.shape, bool), np.zeros(counted.shape, np.float32)
+        room = new_planes(), np.zeros((_FIRST + 1) * _RUN, np.float32)
+        _find(*constants, image.reshape(len(image), -1), valid, counted, tiles(counted), *room, *found)
+        return found
+
+    return find
 
 
 @kernel(fastmath=FAST)
@@ -105,33 +112,34 @@ def _find(
     image: np.ndarray,
     valid: np.ndarray,
     counted: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+    boxes: np.ndarray,
+    planes: np.ndarray,
+    units: np.ndarray,
+    plant: np.ndarray,
+    shares: np.ndarray,
+) -> None:
     (whole_pixels, own_thresholds, trusted), least_ndvi, least_nir = switches, terms[0], terms[1]
-    plant, shares = np.zeros(counted.shape, np.bool_), np.zeros(counted.shape, np.float32)
-    planes, units = new_planes(), np.empty((_FIRST + 1) * _RUN, np.float32)
     # From the light of a leaf to its near infrared, as a share of that in full light.
     to_full_light = np.float32((1 + mixture[1]) / 2 / _SUNLIT_LEAF_NIR)
-    for tile in tiles(counted):
-        describe_tile(image, valid, tile, mixture, planes)
-        top, bottom, left, right = tile
+    for tile in range(len(boxes)):
+        top, bottom, left, right = boxes[tile, 0], boxes[tile, 1], boxes[tile, 2], boxes[tile, 3]
+        describe_tile(image, valid, top, bottom, left, right, mixture, planes)
         for row in range(top, bottom):
-            start = (row - top + REACH) * (right - left + 2 * REACH) + REACH
+            features = planes[(row - top + REACH) * (right - left + 2 * REACH) + REACH :]
             if not whole_pixels:
-                _correct(planes.reshape(-1)[start:], right - left, terms[2], first, second, last, units)
-            pairs, wanted = image[row].reshape(-1)[2 * left :], counted[row, left:]
-            own_light, found = planes[LIGHT, start:], units[_FIRST * _RUN :]
-            of_around = planes[OF_FILLED if whole_pixels else OF_HIGHEST, start:]
+                _correct(features, right - left, terms[2], first, second, last, units)
+            pairs, wanted = image[row, 2 * left :], counted[row, left:]
+            of_around = features[(OF_FILLED if whole_pixels else OF_HIGHEST) * PLANE :]
             is_plant, share = plant[row, left:], shares[row, left:]
             for col in range(right - left):
                 red, nir = pairs[2 * col], pairs[2 * col + 1]
-                light = min(own_light[col] / (of_around[col] + _TINY) * to_full_light, _ONE)
-                leaf = _ONE if whole_pixels else found[col]
+                light = min(features[LIGHT * PLANE + col] / (of_around[col] + _TINY) * to_full_light, _ONE)
+                leaf = _ONE if whole_pixels else units[_FIRST * _RUN + col]
                 bright = nir + np.float32(_ROUNDING)
                 sure = (leaf > np.float32(_SOME_LEAF)) | (trusted & (bright >= least_nir))
                 passed = (nir - red >= least_ndvi * (nir + red)) & (bright >= least_nir * light) & sure
                 is_plant[col] = passed & wanted[col]
                 share[col] = leaf if wanted[col] & (passed | (not (whole_pixels | own_thresholds))) else _ZERO
-    return plant, shares
 
 
 @kernel(fastmath=FAST)

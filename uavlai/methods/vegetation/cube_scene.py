@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.vegetation import cube_features as planes
-from uavlai.methods.vegetation.cube_features import Mixture, pixel_features
+from uavlai.methods.vegetation.cube_features import Mixture, Pixels, pixel_features
 
 # Bare soils have an NDVI of 0.05 to 0.3, and red soil or peat more. Up to the second of these, ground is soil
 # for sure; up to the third it may be.
@@ -34,9 +34,6 @@ _BRIGHTNESS = (0.3, 15)  # The range of leaves' R + N over the soil's: from chal
 # A gap is this many of these steps on the way from soil to leaf, and holds at most this share of the smaller
 # class.
 _GAP_BINS, _GAP_EDGES, _MOST_IN_GAP = 3, np.linspace(0.1, 0.7, 13), 0.004
-
-Pixels = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""A (rows, columns, red and NIR) image, its valid pixels, and those of them that are counted."""
 
 
 class Scene(NamedTuple):
@@ -66,12 +63,8 @@ class Scene(NamedTuple):
 
 def survey(patches: Sequence[Pixels]) -> Scene:
     """Describe a flight from patches of it, which together have at least one counted pixel."""
-
-    def features(mixture: Mixture) -> np.ndarray:
-        return np.hstack([pixel_features(*patch, mixture) for patch in patches])
-
     # On the way from 0 to 1 the features are of NDVI itself, and of plain brightness.
-    plain = features(Mixture(0, 1, 1))
+    plain = pixel_features(patches, Mixture(0, 1, 1))
     ndvi = plain[planes.WAY]
     # Shade has a noisy NDVI, and a high one beside leaves. Pure soil is bright, and like its neighbours.
     sunlit = plain[planes.OF_HIGHEST] ** 2
@@ -106,7 +99,14 @@ def survey(patches: Sequence[Pixels]) -> Scene:
         math.log(scatter),
         seen,
     ]
-    return Scene(mixture, seen, greenest, scatter, np.array([*known, *_texture(features(mixture))]), ndvi)
+    return Scene(
+        mixture,
+        seen,
+        greenest,
+        scatter,
+        np.array([*known, *_texture(pixel_features(patches, mixture))]),
+        ndvi,
+    )
 
 
 def _soil_peak(ndvi: np.ndarray, weights: np.ndarray) -> float:

@@ -27,6 +27,7 @@ from uavlai.settings import Settings
 # Two files of one camera may round its wavelengths differently.
 _SAME_BAND_NM = 0.51
 _DARKEST = -0.5  # Reflectance. A lower value, such as -1, is fill.
+_WHITE = 0.99  # Reflectance.
 _SAMPLE_VALUES = 200_000  # Enough to judge a scale by, however many bands share them.
 
 
@@ -175,8 +176,9 @@ def _with_limits(raster: Raster) -> Raster:
     # Such a no-data value spoils the pixel even where it is in one band only.
     if raster.nodata and BRIGHTEST / raster.gain[raster.bands].min() < raster.nodata < high:
         raster = raster.filled(possible=(low, just_inside(raster.nodata, raster.dtype)))
-    # Noise takes a narrow band far below 0, but never a broad one, nor all bands to the same value.
+    # Noise takes a narrow band far below 0, but never a broad one.
     if len(raster.bands) < MULTISPECTRAL_BANDS:
         darkest = ((_DARKEST - raster.offset) / raster.gain)[raster.bands].min()
         raster = raster.filled(possible=(max(low, darkest), raster.fill.possible[1]))
-    return raster.expecting(0 if len(raster.bands) > 1 else _DARKEST, BRIGHTEST)
+    # One value in all of several bands is no reading if it is negative, or as bright as a white surround.
+    return raster.expecting(0, _WHITE) if len(raster.bands) > 2 else raster.expecting(_DARKEST, BRIGHTEST)
