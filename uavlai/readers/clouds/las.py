@@ -1,15 +1,15 @@
 """Open point clouds and check their headers against the plots."""
 
+from __future__ import annotations
+
 import struct
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import geopandas as gpd
-import laspy
-import lazrs
 import numpy as np
 import pyproj
 import shapely
@@ -24,6 +24,9 @@ from uavlai.readers.patterns import beside
 from uavlai.readers.plots import check_plot_area
 from uavlai.settings import Settings
 
+if TYPE_CHECKING:
+    import laspy
+
 # Past this, the cells in which points are filed grow too large to fetch in bounded memory.
 MOST_PLOT_AREA_HA = 5_000
 
@@ -31,8 +34,6 @@ _SAMPLE_POINTS, _SCAN_POINTS = 2_000, 500_000
 # Positions any coarser than this would put points in the neighbouring row or plot.
 _COARSEST_M = 0.07
 METRES_PER_DEGREE = 111_000
-_Field = laspy.DecompressionSelection
-_NEEDED = _Field.all() & ~(_Field.RGB | _Field.NIR | _Field.WAVEPACKET | _Field.ALL_EXTRA_BYTES)
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,14 @@ def typical_height(path: Path) -> float:
 
 @contextmanager
 def _open(path: Path) -> Iterator[laspy.LasReader]:
+    # A tenth of a second, which a surface model over a raster terrain is spared.
+    import laspy
+    import lazrs
+
+    field = laspy.DecompressionSelection
+    needed = field.all() & ~(field.RGB | field.NIR | field.WAVEPACKET | field.ALL_EXTRA_BYTES)
     try:
-        with laspy.open(path, decompression_selection=_NEEDED) as reader:
+        with laspy.open(path, decompression_selection=needed) as reader:
             yield reader
     except InputError:
         raise

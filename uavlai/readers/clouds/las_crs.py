@@ -1,12 +1,15 @@
 """The coordinate system and units that a LAS header states."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
-import laspy
+from typing import TYPE_CHECKING, NamedTuple
+
 import pyproj
-from laspy.vlrs.known import GeoKeyDirectoryVlr, WktCoordinateSystemVlr
 
 from uavlai.readers.height_units import FOOT, US_FOOT, vertical_unit_m
+
+if TYPE_CHECKING:
+    import laspy
 
 # GeoTIFF keys, and the EPSG codes of the metre, the foot and the US survey foot.
 _MODEL, _GEOGRAPHIC, _PROJECTED, _XY_UNIT, _VERTICAL, _Z_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
@@ -26,6 +29,8 @@ def stated_crs(header: laspy.LasHeader) -> Stated:
 
     The bit is part of LAS 1.4. Older files have no place for WKT, so one that has it was given it on purpose.
     """
+    from laspy.vlrs.known import GeoKeyDirectoryVlr, WktCoordinateSystemVlr
+
     # A file that was edited in place has its new records last, and they replace the earlier ones.
     records = [*header.vlrs, *(header.evlrs or [])]
     keys = {

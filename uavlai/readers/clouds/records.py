@@ -1,16 +1,20 @@
 """Points as columns for the methods, and as records for the store, with the passage from a file to those."""
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from __future__ import annotations
 
-import laspy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
 import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.readers.clouds.las import CloudFile
 from uavlai.readers.clouds.plain import Columns
 
-Chunk: TypeAlias = laspy.ScaleAwarePointRecord | Columns
+if TYPE_CHECKING:
+    import laspy
+
+Chunk: TypeAlias = "laspy.ScaleAwarePointRecord | Columns"
 
 RECORD = np.dtype(
     [
@@ -57,7 +61,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Points":
+    def __getitem__(self, chosen: np.ndarray | slice) -> Points:
         if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
             chosen = np.flatnonzero(chosen)
         return Points(**{name: values[chosen] for name, values in vars(self).items()})
