@@ -66,9 +66,24 @@ def _models(
         found[1, plot], found[2, plot] = _median_range(tops, floor, window)
 
 
-def median_range(values: np.ndarray, floor: float) -> tuple[float, float]:
-    """The least and greatest 3 x 3 median of the cells above `floor`. A median needs three such cells."""
-    return _median_range(values, floor, np.empty(9))
+@kernel
+def median_ranges(
+    heights: np.ndarray, boxes: np.ndarray, starts: np.ndarray, marked: np.ndarray, floor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each box of pixels, the least and greatest 3 x 3 median of those above `floor`.
+
+    The pixels of box n start at `marked[starts[n]]`, and `heights` has a value for each that is marked.
+    """
+    least, greatest, window, point = np.empty(len(boxes)), np.empty(len(boxes)), np.empty(9), 0
+    for box in range(len(boxes)):
+        rows, columns = boxes[box, 3] - boxes[box, 1], boxes[box, 2] - boxes[box, 0]
+        model = np.empty(rows * columns)
+        for pixel in range(rows * columns):
+            counted = marked[starts[box] + pixel]
+            model[pixel] = heights[point] if counted else -np.inf
+            point += counted
+        least[box], greatest[box] = _median_range(model.reshape(rows, columns), floor, window)
+    return least, greatest
 
 
 @kernel

@@ -10,10 +10,20 @@ import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.patches import running
+from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.valleys import in_alleys, valleys
 
-_NO_DATA_M = np.float32(1e3)
+_NO_DATA_M, _TINY_M = np.float32(1e3), 1e-4
+
+
+class Marks(NamedTuple):
+    """The nodes that are open `soil`, that are `even` along the rows, `in_plots`, and `green` in imagery."""
+
+    soil: np.ndarray
+    even: np.ndarray
+    in_plots: np.ndarray
+    green: np.ndarray
 
 
 class Alleys(NamedTuple):
@@ -46,100 +56,97 @@ def trial_nodes(grid: Grid, in_plots: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def read_alleys(
-    grid: Grid,
-    tops: np.ndarray,
-    masks: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    guess: tuple[np.ndarray, np.ndarray],
-    noise: float,
+    grid: Grid, tops: np.ndarray, marks: Marks, expected: np.ndarray, error: np.ndarray, noise: float
 ) -> Alleys:
-    """`guess` is the terrain and error that the open soil gives.
-
-    The `masks` mark that soil, the even nodes, those in plots, and those that imagery shows as plants.
-    """
-    (soil, even, in_plots, green), (expected, error) = masks, guess
-    near, half, wide = (
-        grid.reach(RULES.alley_reach_m[0])[0],
-        *(grid.reach(metres)[1] for metres in (RULES.half_ridge_m, RULES.half_bed_m)),
-    )
-    rows, inner = trial_nodes(grid, in_plots)
-    level = _without_ridges(expected, wide)
+    """The open soil alone gives the `expected` terrain and its `error`."""
+    across_ridge = grid.reach(RULES.alley_reach_m[0])[0], grid.reach(RULES.half_ridge_m)[1]
+    rows, inner = trial_nodes(grid, marks.in_plots)
+    level = _without_ridges(grid, expected)
     rise = np.fmin(tops - level, _NO_DATA_M)
-    dips = valleys(tops - level, grid.reach(RULES.wall_m)[0])
-    low = running(np.minimum, rise, (near, 0))
+    floor, lift, low = _floors(grid, tops, level, marks, rows, inner)
 
-    # In a ditch the guess may be off by much of its depth, so its banks are not a line's lowest point.
-    banks = running(np.maximum, level, (near, 0)) - running(np.minimum, level, (near, 0))
-    lowest = running(
-        np.minimum, np.where(inner, rise + banks / 2, _NO_DATA_M), (grid.reach(RULES.far_m)[0], 0)
-    )
-    deepest = inner & (rise < lowest + RULES.deepest_m)
-    path = ~rows & deepest & (even | (running(np.maximum, rise, (1, 0)) < low + RULES.deepest_m))
-    floor = path | (dips.depth > 0) & (deepest | ~rows & (rise == low))
-    floor = in_alleys(grid, floor, rise < _NO_DATA_M) & ~green
-
-    lift = np.minimum(running(np.maximum, dips.lift, (near, 0)), rise.clip(0))
-    furrow = _without_ridges(low, wide)
+    furrow = _without_ridges(grid, low)
     relief = (rise - furrow).clip(0) * floor
-    highest = running(np.maximum, relief, (near, half))
-    leeway = RULES.joining_m + noise + 2 * error + lift
-    floor &= (furrow < leeway + RULES.furrow_share * highest) & (relief - lift < RULES.ridge_heights_m[1])
+    highest = running(np.maximum, relief, across_ridge)
+    # How far the furrows lie above the expected terrain, beyond what its error and the lift explain.
+    filled = furrow - (RULES.joining_m + noise + 2 * error + lift)
+    floor &= (filled < RULES.furrow_share * highest) & (relief - lift < RULES.ridge_heights_m[1])
     # Each line that runs under a plot has one say in each alley, however wide that is.
-    says = floor & inner & running(np.maximum, in_plots, (grid.reach(RULES.far_m)[0], 0))
-    says &= rise == running(
-        np.minimum, np.where(floor, rise, _NO_DATA_M), (grid.reach(RULES.half_bed_m)[0], 0)
-    )
-    crests = _crests(grid, highest, running(np.maximum, np.minimum(lift, relief), (near, half)), says, noise)
-    crest = np.where(path & even, highest, crests.own)
-    floor &= furrow < leeway + RULES.furrow_share * crests.common
-    floor &= crest < RULES.ridge_heights_m[1]
+    alley = (grid.reach(RULES.half_bed_m)[0], 0)
+    says = floor & inner & running(np.maximum, marks.in_plots, (grid.reach(RULES.far_m)[0], 0))
+    says &= rise == running(np.minimum, np.where(floor, rise, _NO_DATA_M), alley)
+    crests = _crests(grid, highest, running(np.maximum, np.minimum(lift, relief), across_ridge), says, noise)
+    crest = np.where(marks.even & ~rows, highest, crests.own)
+    floor &= (filled < RULES.furrow_share * crests.common) & (crest < RULES.ridge_heights_m[1])
 
     # What the headland does not show already is believed as far as the lift cannot explain it.
-    outer = soil & ~inner
-    shown = running(np.maximum, rise * outer, (0, half))
+    outer, (doubtful, certain) = marks.soil & ~inner, RULES.real_ridge
+    shown = running(np.maximum, rise * outer, (0, across_ridge[1]))
     extra = (crests.common - _line_mean(shown, outer)).clip(0)
-    doubtful, certain = RULES.real_ridge
-    real = ((extra / (crests.lift + noise + 1e-4) - doubtful) / (certain - doubtful)).clip(0, 1)
-    ridges = running(np.maximum, crest * (floor & inner), (grid.reach(RULES.ridge_reach_m)[0], half // 2))
+    real = ((extra / (crests.lift + noise + _TINY_M) - doubtful) / (certain - doubtful)).clip(0, 1)
+    onward = grid.reach(RULES.ridge_reach_m)[0], across_ridge[1] // 2
+    ridges = running(np.maximum, crest * (floor & inner), onward)
     top = ridges.max(axis=0)
-    faded = ~inner & (shown < RULES.faded_share * top) & (top > RULES.ridge_heights_m[0])
-    faded &= _line_mean(real, inner) > 0.5
-    doubt = inner * np.hypot(
-        RULES.doubt_error * extra * np.sqrt(np.minimum(real, 1 - real)),
-        RULES.ridge_error * crests.scatter * real,
-    )
+    ended = (top > RULES.ridge_heights_m[0]) & (_line_mean(real, inner) > 0.5)
+    doubt = (RULES.doubt_error * extra) ** 2 * np.minimum(real, 1 - real)
+    doubt += (RULES.ridge_error * crests.scatter * real) ** 2
 
-    # The furrows' level and the guess are weighted by their variances.
-    in_furrow = floor & (relief < highest / 4 + noise)
-    furrow_lift = grid.mean(in_furrow * lift, in_furrow, RULES.alley_reach_m[0], RULES.half_ridge_m)
-    prior = error**2 + (RULES.furrow_share * extra * real / 2) ** 2 + 1e-6
-    kept = np.where(furrow > 0, prior / (prior + furrow_lift**2), 1)
-    part = relief / np.maximum(highest, 1e-6)
-    heights = np.maximum(level + kept * furrow + part * crest, np.minimum(tops, expected))
-    errors = np.sqrt(kept * furrow_lift**2 + (RULES.lift_error * part * crests.lift) ** 2)
-    floor &= (real > 0.5) | (errors < error) | (tops < expected)
-    return Alleys(np.where(floor, heights, np.nan).astype(np.float32), errors * floor, ridges, doubt, faded)
+    # The furrows' level and the expected one are weighted by their variances.
+    in_furrow, at = floor & (relief < highest / 4 + noise), np.nonzero(floor)
+    lifts, furrows = (sliding_sum(values, across_ridge)[at] for values in (in_furrow * lift, in_furrow))
+    furrow_lift = lifts / np.maximum(furrows, 1)
+    prior = error[at] ** 2 + (RULES.furrow_share * extra[at] * real[at] / 2) ** 2 + _TINY_M**2
+    kept = np.where(furrow[at] > 0, prior / (prior + furrow_lift**2), 1)
+    part = relief[at] / np.maximum(highest[at], _TINY_M)
+    found = np.maximum(level[at] + kept * furrow[at] + part * crest[at], np.minimum(tops[at], expected[at]))
+    spread = np.sqrt(kept * furrow_lift**2 + (RULES.lift_error * part * crests.lift[at]) ** 2)
+    better = (real[at] > 0.5) | (spread < error[at]) | (tops[at] < expected[at])
+    heights, errors = np.full(grid.shape, np.nan, np.float32), np.zeros(grid.shape, np.float32)
+    heights[at], errors[at] = np.where(better, found, np.nan), better * spread
+    faded = ~inner & ended & (shown < RULES.faded_share * top)
+    return Alleys(heights, errors, ridges, inner * np.sqrt(doubt), faded)
+
+
+def _floors(
+    grid: Grid, tops: np.ndarray, level: np.ndarray, marks: Marks, rows: np.ndarray, inner: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The nodes on the alleys' floors, their lift, and each line's lowest height nearby above a `level`."""
+    near, far = ((grid.reach(metres)[0], 0) for metres in (RULES.alley_reach_m[0], RULES.far_m))
+    dips, rise = valleys(tops - level, grid.reach(RULES.wall_m)[0]), np.fmin(tops - level, _NO_DATA_M)
+    low = running(np.minimum, rise, near)
+    # In a ditch the level may be off by much of its depth, so its banks are not a line's lowest point.
+    banks = running(np.maximum, level, near) - running(np.minimum, level, near)
+    lowest = running(np.minimum, np.where(inner, rise + banks / 2, _NO_DATA_M), far)
+    deepest = inner & (rise < lowest + RULES.deepest_m)
+    # Between the user's plots, level ground will do. Inside them an alley shows only as a valley.
+    path = ~rows & deepest & (marks.even | (running(np.maximum, rise, (1, 0)) < low + RULES.deepest_m))
+    floor = path | (dips.depth > 0) & (deepest | ~rows & (rise == low))
+    lift = np.minimum(running(np.maximum, dips.lift, near), rise.clip(0))
+    return in_alleys(grid, floor, np.isfinite(tops)) & ~marks.green, lift, low
 
 
 def _crests(grid: Grid, highest: np.ndarray, lift: np.ndarray, says: np.ndarray, noise: float) -> _Crests:
     """A crest that leaves may have lifted is drawn towards the clearer ones around it."""
     weight = says / (lift**2 + RULES.joining_m**2)
-    total = grid.blur(weight, RULES.ridge_pool_m) + 1 / RULES.joining_m**2
+    reach = grid.reach(RULES.ridge_pool_m)
+    total = sliding_sum(weight, reach) + 1 / RULES.joining_m**2
 
     def pooled(values: np.ndarray) -> np.ndarray:
-        return (grid.blur(weight * values, RULES.ridge_pool_m) / total).astype(np.float32)
+        return sliding_sum(weight * values, reach).clip(0) / total
 
     common, common_lift = pooled(highest), pooled(lift)
     scatter = pooled(np.minimum(abs(highest - common), RULES.ridge_unevenness * 2 * common))
-    alike = (RULES.ridge_unevenness * common) ** 2 + common_lift**2 + noise**2 + 1e-6
+    alike = (RULES.ridge_unevenness * common) ** 2 + common_lift**2 + noise**2 + _TINY_M**2
     own = highest - (highest - common).clip(0) * lift**2 / (lift**2 + alike)
     return _Crests(
         np.minimum(own, common + RULES.planted_crest * np.sqrt(alike)), common, common_lift, scatter
     )
 
 
-def _without_ridges(heights: np.ndarray, reach: int) -> np.ndarray:
+def _without_ridges(grid: Grid, heights: np.ndarray) -> np.ndarray:
     """The morphological opening across the rows, which keeps steps and ditches."""
-    return running(np.maximum, running(np.minimum, heights, (0, reach)), (0, reach))
+    reach = (0, grid.reach(RULES.half_bed_m)[1])
+    return running(np.maximum, running(np.minimum, heights, reach), reach)
 
 
 def _line_mean(values: np.ndarray, marked: np.ndarray) -> np.ndarray:

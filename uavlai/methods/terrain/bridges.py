@@ -21,7 +21,7 @@ def bridge(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Heights at all nodes and their standard error in m, from those that are not NaN and their `error`.
 
-    `ridges` is the height of any that a line across the rows would miss.
+    They must be free of the land's slope. `ridges` is the height of any that a line across would miss.
     """
     variance = np.broadcast_to(np.square(error), grid.shape)
     along, along_variance = (part.T for part in _lines(heights.T, variance.T, *grid.steps))
@@ -54,16 +54,20 @@ def _lines(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The lines of the second axis with their gaps filled. Their nodes are `step_m` apart."""
     heights, variance = (np.array(values, np.float32, order="C") for values in (heights, variance))
-    rises = np.empty((2, *heights.shape, 2), np.float32)
-    _borrow(heights, round(RULES.bank_m / step_m), apart_m, apart_m / RULES.lender_m, rises)
+    rises, distances = np.empty((2, 2, *heights.shape), np.float32)
+    _borrow(
+        heights, round(RULES.bank_m / step_m), apart_m, apart_m / (apart_m + RULES.lender_m), rises, distances
+    )
     land = RULES.swell_gain * swell(heights, step_m, apart_m), RULES.swell_lag_m
     sides = RULES.alike_m, RULES.quarrel_m, RULES.quarrel_share, RULES.bank_share
-    _draw(heights, variance, rises, step_m, float(np.nanmean(heights)), land, sides)
+    _draw(heights, variance, rises, distances, step_m, land, sides)
     return heights, variance
 
 
 @kernel
-def _borrow(heights: np.ndarray, bank: int, apart_m: float, fading: float, rises: np.ndarray) -> None:
+def _borrow(
+    heights: np.ndarray, bank: int, apart_m: float, forgotten: float, rises: np.ndarray, distances: np.ndarray
+) -> None:
     """For each side and node: the mean rise to the next node on the nearest lines with soil, and how far off.
 
     A gap of up to `bank` nodes lends its mean rise, since the steep bank of a terrace is not known as soil.
@@ -83,18 +87,20 @@ def _borrow(heights: np.ndarray, bank: int, apart_m: float, fading: float, rises
         mean, weight, far = np.zeros(length), np.zeros(length), np.full(length, _NONE)
         for step in range(lines):
             line = lines - 1 - step if side else step
+            lent = own[line]
             for node in range(length):
-                far[node] += apart_m
-                if not np.isnan(own[line, node]):
-                    weight[node] = weight[node] * (1 / (1 + fading)) + 1
-                    mean[node] += (own[line, node] - mean[node]) / weight[node]
-                    far[node] = 0
-                rises[side, line, node, 0], rises[side, line, node, 1] = mean[node], far[node]
+                soil = 0.0 if np.isnan(lent[node]) else 1.0
+                weight[node] += soil * (1 - weight[node] * forgotten)
+                mean[node] += (lent[node] - mean[node] if soil else 0.0) / max(weight[node], 1.0)
+                far[node] = (far[node] + apart_m) * (1 - soil)
+            for found, values in ((rises[side, line], mean), (distances[side, line], far)):
+                for node in range(length):
+                    found[node] = values[node]
 
 
-@kernel
+@kernel(fastmath={"arcp", "contract", "reassoc"})
 def _draw(
-    heights: np.ndarray, variance: np.ndarray, rises: np.ndarray, step_m: float, middle: float,
+    heights: np.ndarray, variance: np.ndarray, rises: np.ndarray, distances: np.ndarray, step_m: float,
     land: tuple[float, float], sides: tuple[float, float, float, float],
 ) -> None:  # fmt: skip
     (swell, lag_m), (alike_m, quarrel_m, quarrel_share, bank_share) = land, sides
@@ -108,16 +114,16 @@ def _draw(
                 continue
             if start < 0 and end == length:
                 for node in range(length):
-                    z[node], spread[node] = middle, _NONE
+                    z[node], spread[node] = 0.0, _NONE
             elif end > start + 1:
                 # Both sides' shapes, the right one's weight, and how unlike this line they may be. The slack
                 # is greatest on banks, where a small error sideways is a large one in height.
                 first, last = max(start, 0), min(end, length - 1)
                 left[first] = right[first] = slack[first] = lean = unlike = 0.0
                 for node in range(first, last):
-                    to_left, to_right = rises[0, line, node, 1], rises[1, line, node, 1]
-                    one = rises[0 if to_left < _NONE else 1, line, node, 0]
-                    other = rises[1 if to_right < _NONE else 0, line, node, 0]
+                    to_left, to_right = distances[0, line, node], distances[1, line, node]
+                    one = rises[0 if to_left < _NONE else 1, line, node]
+                    other = rises[1 if to_right < _NONE else 0, line, node]
                     left[node + 1], right[node + 1] = left[node] + one, right[node] + other
                     slack[node + 1] = slack[node] + gentle + bank_share**2 * max(one * other, 0.0)
                     lean += (to_left + step_m) / (to_left + to_right + 2 * step_m)

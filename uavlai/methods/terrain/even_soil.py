@@ -8,6 +8,7 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.furrows import lower_plane
 from uavlai.methods.terrain.patches import patches
+from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.surface_rules import RULES
 
 # A quarter of all second differences of normal noise are below this many deviations.
@@ -23,26 +24,28 @@ def surface_noise(tops: np.ndarray) -> float:
 
 def even_nodes(grid: Grid, tops: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
     """The nodes at which the surface runs straight and level along the rows, and those for across."""
-    turned = Grid(grid.origin, grid.steps[::-1], grid.shape[::-1])
-    across = _even(turned, np.ascontiguousarray(tops.T), noise, (RULES.even_across_m, turned.steps[1] / 4))
-    return _even(grid, tops, noise, (grid.steps[0] / 4, RULES.even_across_m)), across.T
+    across = _even(
+        np.ascontiguousarray(tops.T), grid.steps[::-1], noise, (grid.reach(RULES.even_across_m)[1], 0)
+    )
+    return _even(tops, grid.steps, noise, (0, grid.reach(RULES.even_across_m)[1])), across.T
 
 
-def _even(grid: Grid, tops: np.ndarray, noise: float, reach_m: tuple[float, float]) -> np.ndarray:
+def _even(tops: np.ndarray, steps: tuple[float, float], noise: float, reach: tuple[int, int]) -> np.ndarray:
     """Along the first axis, the slope is small at the node and around it, and so is the bend.
 
     A closed canopy is even here and there too, but billows over a longer stretch.
     """
     before, after = _neighbours(tops, 1)
-    limit = (RULES.even_slope * grid.steps[0]) ** 2 + noise**2
+    limit = (RULES.even_slope * steps[0]) ** 2 + noise**2
     # A node at twice the slope counts for no more than that, or the wall of a crop would spoil its foot.
-    excess = np.nan_to_num(np.minimum(((after - before) / 2) ** 2 / limit, 4) - 1)
-    even = (grid.blur(excess, *reach_m) < 0) & (excess < 1)
+    excess = np.fmin((after - before) ** 2 * (0.25 / limit), 4) - 1
+    even = (excess < 1) & (sliding_sum(excess * np.isfinite(after - before), reach) < 0)
     even &= abs(before + after) < RULES.even_bend_m + RULES.bend_deviations * noise
-    before, after = _neighbours(tops, grid.reach(RULES.billow_m)[0])
+    lag, beside = (max(round(RULES.billow_m / step), 1) for step in steps)
+    before, after = _neighbours(tops, lag)
     told = np.maximum(abs(before), abs(after)) < RULES.crop_step_m
-    billowing = told * ((abs(before + after) / 2 > RULES.even_bend_m + noise) - RULES.billowing_share)
-    return even & (grid.blur(billowing, RULES.billow_m) < 1)
+    billowing = (abs(before + after) > 2 * (RULES.even_bend_m + noise)) - np.float32(RULES.billowing_share)
+    return even & (sliding_sum(told * billowing, (lag, beside)) < 1)
 
 
 def _neighbours(tops: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,64 +6,73 @@ import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.surface_rules import RULES
 
-_DIRECTIONS = 360
+_DIRECTIONS = 180
 
 
 def row_direction(heights: np.ndarray, step_m: float, likely: float | None = None) -> float:
-    """The direction in which a square lattice of heights changes least, in radians from its first axis."""
+    """The direction in which a square lattice of heights changes least, in radians from its first axis.
+
+    A `likely` direction counts for more, and holds where the heights show none.
+    """
     slopes = []
     for z in (heights, heights.T):
         # Scharr's weights give slopes that favour no direction.
-        rise = z[2:] - z[:-2]
+        rise = (z[2:] - z[:-2]) / (32 * step_m)
         slopes.append(3 * (rise[:, 2:] + rise[:, :-2]) + 10 * rise[:, 1:-1])
     slope = (slopes[0] + 1j * slopes[1].T).ravel()
     slope = slope[np.isfinite(slope)]
     if not len(slope):
-        return 0.0
+        return likely or 0.0
     slope -= np.median(slope.real) + 1j * np.median(slope.imag)
-    # Opposite slopes count alike, and by their size. A ditch at a slant is outvoted, not averaged.
-    steepest = 32 * step_m * RULES.steepest_ridge
-    turn, size = 2 * np.angle(slope), np.minimum(abs(slope), steepest)
-    counts, edges = np.histogram(turn % (2 * math.pi), _DIRECTIONS, (0, 2 * math.pi), weights=size)
-    waves = np.exp(1j * (edges[:-1] + edges[1:]) / 2)
-    near = abs(np.angle(waves / waves[:, None])) < 2 * RULES.direction_spread
-    votes = near @ counts
+    # Each slope votes for its contour by its size. So a ditch at a slant is outvoted, and not averaged in.
+    contour, size = (np.angle(slope) + math.pi / 2) % math.pi, np.minimum(abs(slope), RULES.steepest_ridge)
+    counts, edges = np.histogram(contour, _DIRECTIONS, (0, math.pi), weights=size)
+    angles = (edges[:-1] + edges[1:]) / 2
+
+    def near(angle: np.ndarray | float) -> np.ndarray:
+        return abs((angles - angle + math.pi / 2) % math.pi - math.pi / 2) < RULES.direction_spread
+
+    votes = near(angles[:, None]) @ counts
     if likely is not None:
-        votes *= (
-            1
-            + (RULES.long_side_votes - 1)
-            * near[abs(np.angle(waves * np.exp(-2j * likely - 1j * math.pi))).argmin()]
-        )
-        if (near @ counts).max() < RULES.least_lead * (near @ counts).mean():
-            return round((likely + math.pi / 2) % math.pi - math.pi / 2, 3)
-    commonest = near[votes.argmax()]
-    commonest = near[abs(np.angle(waves / (commonest @ (counts * waves) + 1e-12))).argmin()]
-    return round(float(np.angle(commonest @ (counts * waves))) / 2 % math.pi - math.pi / 2, 3)
+        if votes.max() < RULES.least_lead * votes.mean():
+            return round(likely, 3)
+        votes[near(likely)] *= RULES.long_side_votes
+    angle = angles[votes.argmax()]
+    for _ in range(2):
+        angle = np.angle((counts * near(angle)) @ np.exp(2j * angles)) / 2
+    return round(float(angle), 3)
 
 
 def row_offsets(grid: Grid, tops: np.ndarray) -> np.ndarray:
     """By how many nodes the rows lie to the side of where they lie on average, by Lucas and Kanade (1981)."""
-    known = np.isfinite(tops)
-    tops = np.where(known, tops, 0)
-    ripple = known * (tops - grid.mean(tops, known, grid.steps[0] / 4, RULES.ripple_m)).clip(
-        -RULES.ridge_heights_m[1], RULES.ridge_heights_m[1]
-    )
-    usual = np.gradient(grid.blur(ripple, RULES.straight_m, grid.steps[1] / 2), axis=1)
+    known, across = np.isfinite(tops), (0, grid.reach(RULES.ripple_m)[1])
+    tops, highest = np.where(known, tops, 0), RULES.ridge_heights_m[1]
+    around = sliding_sum(tops, across) / np.maximum(sliding_sum(known, across), 1)
+    ripple = known * (tops - around).clip(-highest, highest)
+    usual = np.gradient(sliding_sum(ripple, (grid.reach(RULES.straight_m)[0], 0)), axis=1)
     moved, alike = (
-        grid.blur(values * usual, *RULES.bend_reach_m) for values in (ripple, np.gradient(ripple, axis=1))
+        grid.blur(values * usual, *RULES.bend_reach_m).astype(np.float32)
+        for values in (ripple, np.gradient(ripple, axis=1))
     )
     most = RULES.most_bend_m / grid.steps[1]
     return (-moved / (np.maximum(alike, 0) + RULES.bend_damping * alike.max() + 1e-12)).clip(-most, most)
 
 
-def shifted(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The values so many nodes to the side of each node: the nearest for a mask, and else a cubic."""
-    found = np.empty(values.shape, np.float32)
-    exact = values.dtype == bool
-    _shift(values.astype(np.float32), (np.rint(offsets) if exact else offsets).astype(np.float32), found)
-    return found > 0.5 if exact else found
+def nearest(offsets: np.ndarray) -> np.ndarray:
+    """The flat index of the node that lies about so many nodes to the side of each node."""
+    rows, columns = offsets.shape
+    aside = np.rint(offsets + np.arange(columns, dtype=np.float32)).clip(0, columns - 1).astype(int)
+    return aside + np.arange(rows)[:, None] * columns
+
+
+def shifted(heights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The heights so many nodes to the side of each node, by cubic interpolation."""
+    found = np.empty(heights.shape, np.float32)
+    _shift(np.ascontiguousarray(heights, np.float32), np.ascontiguousarray(offsets, np.float32), found)
+    return found
 
 
 @kernel

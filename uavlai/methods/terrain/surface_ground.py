@@ -10,7 +10,7 @@ import numpy as np
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.terrain.patches import running
 from uavlai.methods.terrain.returns import Returns
-from uavlai.methods.terrain.row_lines import row_direction, row_offsets, shifted
+from uavlai.methods.terrain.row_lines import nearest, row_direction, row_offsets, shifted
 from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.surface_soil import surface_soil
 from uavlai.methods.terrain.terrain import Ground
@@ -47,7 +47,11 @@ def surface_ground(
 
     At any grid's nodes, `heights_at` gives the surface or NaN.
     """
-    grid = Grid.over(bounds, *steps, _direction(heights_at, bounds, min(steps), hints))
+    # On a grid too coarse to draw ridges, their direction hardly matters.
+    fine = steps[1] <= RULES.most_bend_m
+    grid = Grid.over(
+        bounds, *steps, _direction(heights_at, bounds, steps[1], hints) if fine else hints.long_side or 0.0
+    )
     found = heights_at(grid)
     rows, columns = (np.flatnonzero(np.isfinite(found).any(axis=axis)) for axis in (1, 0))
     if not len(rows):
@@ -63,21 +67,21 @@ def surface_ground(
     sown, green = hints.sown(grid), plants(grid) if plants else np.full(grid.shape, np.nan, np.float32)
     if not np.isfinite(tops).any():
         return None
-    if steps[1] > RULES.most_bend_m:
+    if not fine:
         ground = surface_soil(grid, tops, sown, green)
         return replace(ground, heights=ground.heights + slope)
     offsets = row_offsets(grid, tops)
-    green = shifted(green, np.rint(offsets)) if plants else green
-    ground = surface_soil(grid, shifted(tops, offsets), shifted(sown, offsets), green)
-    seen = shifted(ground.seen, -offsets) & np.isfinite(tops)
+    there, back = nearest(offsets), nearest(-offsets)
+    ground = surface_soil(grid, shifted(tops, offsets), sown.take(there), green.take(there))
+    seen = ground.seen.take(back) & np.isfinite(tops)
     heights = np.where(seen, tops, shifted(ground.heights, -offsets)) + slope
-    return replace(ground, heights=heights, error=shifted(ground.error, np.rint(-offsets)), seen=seen)
+    return replace(ground, heights=heights, error=ground.error.take(back), seen=seen)
 
 
 def _direction(heights_at: AtNodes, bounds: Bounds, step_m: float, hints: Hints) -> float:
     """The rows' direction in radians from east, on a square around one of the plots' middle nodes."""
     least_m, side_m = RULES.direction_lattice_m
-    coarse = Grid.over(bounds, max(RULES.envelope_cell_m / 2, step_m))
+    coarse = Grid.over(bounds, RULES.envelope_cell_m)
     known = np.isfinite(heights_at(coarse))
     fullest = coarse.blur(known * (1.0 + hints.sown(coarse)), side_m / 4).argmax()
     x, y = (round(axis[fullest]) for axis in coarse.nodes())

@@ -14,11 +14,11 @@ class SurfaceRules:
     # The grid along and across the rows: three nodes in a narrow alley, and eight over a narrow ridge.
     surface_steps_m: tuple[float, float] = (0.14, 0.07)
     # Over a bare-soil flight no ridges are left to draw. The second is no fraction of a usual row spacing.
-    offset_steps_m: tuple[float, float] = (0.2, 0.31)
+    offset_steps_m: tuple[float, float] = (0.2, 0.41)
     # In a cloud, a node's neighbours along the row count this much, which only fills nodes without a point.
     surface_sharing: float = 0.02
     # The rows' direction is read on a square lattice of this step, and of at most this side.
-    direction_lattice_m: tuple[float, float] = (0.1, 25.0)
+    direction_lattice_m: tuple[float, float] = (0.1, 20.0)
     # Slopes within this many radians of the commonest direction belong to the rows (simulated).
     direction_spread: float = 0.25
     # Rows mostly run along the plots' long side, whose votes count this many times. It is taken as it is
@@ -26,7 +26,7 @@ class SurfaceRules:
     long_side_votes: float = 2.0
     least_lead: float = 1.5
     # The rows' ripple is what stands out from the heights within this distance: half a row spacing.
-    ripple_m: float = 0.4
+    ripple_m: float = 0.5
     # Its bends are followed over these lengths along and across, and against its mean over the next.
     bend_reach_m: tuple[float, float] = (0.5, 1.5)
     straight_m: float = 10.0
@@ -37,7 +37,7 @@ class SurfaceRules:
     # Even soil. Tillage leaves it even along the rows: real ridges have slopes under 0.05 in that direction.
     even_slope: float = 0.13
     even_bend_m: float = 0.015
-    even_across_m: float = 0.15
+    even_across_m: float = 0.2
     # A node's bend has a deviation of 2.4 times the noise, and twice that is allowed.
     bend_deviations: float = 5.0
     # Of a patch of soil, at most this share departs from a line of twice this length by more (simulated).
@@ -92,7 +92,7 @@ class SurfaceRules:
     # In a plot, a floor lies no more than this above the lowest point of its line nearby (simulated).
     deepest_m: float = 0.03
     # An alley has a floor, give or take the first length, on this share of the lines within the second.
-    alley_reach_m: tuple[float, float] = (0.3, 0.7)
+    alley_reach_m: tuple[float, float] = (0.3, 1.0)
     alley_share: float = 0.6
     # Half the spacing of the widest ridges and beds, and the least and greatest height of either.
     half_ridge_m: float = 0.55
@@ -100,7 +100,7 @@ class SurfaceRules:
     ridge_heights_m: tuple[float, float] = (0.04, 0.4)
     # One plough makes all ridges alike, to this share of their height (real potato), within this distance.
     ridge_unevenness: float = 0.07
-    ridge_pool_m: float = 3.0
+    ridge_pool_m: float = 6.0
     # A crest that is so many deviations higher than the others has a plant on it.
     planted_crest: float = 3.0
     # Smearing raises the furrows by up to this share of the ridges' height (simulated).

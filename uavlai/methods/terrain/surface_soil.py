@@ -8,7 +8,7 @@ the terrain is soil too.
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.alleys import read_alleys, trial_nodes
+from uavlai.methods.terrain.alleys import Marks, read_alleys, trial_nodes
 from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.even_soil import (
     even_nodes,
@@ -18,6 +18,7 @@ from uavlai.methods.terrain.even_soil import (
     surface_noise,
 )
 from uavlai.methods.terrain.patches import patch_mean, running
+from uavlai.methods.terrain.sliding import mostly, sliding_sum
 from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
@@ -66,35 +67,38 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     soil |= ~green & unsown & even_across & _on_banks(grid, tops, soil, tolerance)
 
     guess = bridge(grid, np.where(clear(), tops, np.nan))
-    alleys = read_alleys(grid, tops, (soil, even, in_plots, green), guess, noise)
+    alleys = read_alleys(grid, tops, Marks(soil, even, in_plots, green), *guess, noise)
 
     def terrain() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         seen = clear()
         anchors = np.where(alleys.faded, np.nan, np.where(seen, tops, alleys.heights))
         heights, error = bridge(grid, anchors, alleys.error * ~seen, alleys.ridges)
-        return np.where(seen, tops, heights), np.hypot(error, alleys.doubt) * ~seen, seen
+        return np.where(seen, tops, heights), (error**2 + alleys.doubt**2) * ~seen, seen
 
-    heights, error, _ = terrain()
+    heights, variance, _ = terrain()
     rise = tops - heights
     # Bare soil departs from the terrain both ways, and a crop only upward.
     excess = np.nan_to_num(rise.clip(-RULES.ridge_heights_m[1], RULES.ridge_heights_m[1]) - tolerance)
     soil |= (
-        (believed | gentle | (rise < 2 * tolerance)) & plain & ~green & (grid.blur(excess, RULES.foot_m) < 0)
+        (believed | gentle | (rise < 2 * tolerance))
+        & plain
+        & ~green
+        & (sliding_sum(excess, grid.reach(RULES.billow_m)) < 0)
     )
     # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
     hollow = (rise == running(np.minimum, rise, (1, 2))) & (rise < -tolerance)
     soil |= ~green & np.where(even, rise < 0, hollow)
     # A clear floor between two rows that lies above the terrain is a mound's soil, or else weeds.
     between = _between_rows(grid, rise) & even & ~green & in_plots & (rise < RULES.ridge_heights_m[1])
-    soil |= between & ((rise < tolerance + 2 * error) | (plants == 0) & green.any())
+    soil |= between & ((rise < tolerance + 2 * np.sqrt(variance)) | (plants == 0) & green.any())
     mound = running(np.maximum, np.where(between & ~soil, rise, 0), grid.reach(RULES.half_ridge_m))
-    heights, error, seen = terrain()
+    heights, variance, seen = terrain()
     # What is as smooth as the soil, and no steeper, may be bare ridges that end with their plots.
     rise = np.nan_to_num(tops - heights)
     smooth = _as_smooth_as(grid, tops, soil, gentle) & (rise < RULES.ridge_heights_m[1]) & ~green
-    error = np.hypot(error, RULES.doubt_error * np.maximum(mound, rise * smooth) * ~seen)
+    variance += (RULES.doubt_error * np.maximum(mound, rise * smooth) * ~seen) ** 2
     ridge_m = float(np.median(alleys.ridges[in_plots])) if in_plots.any() else 0.0
-    return Ground(grid, heights, np.hypot(error, RULES.least_surface_error_m), seen, noise, ridge_m)
+    return Ground(grid, heights, np.sqrt(variance + RULES.least_surface_error_m**2), seen, noise, ridge_m)
 
 
 def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
@@ -102,7 +106,7 @@ def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
     green = plants > 0
     if not green.any():
         return green
-    return green | (grid.blur(green - RULES.green_share, RULES.foot_m, RULES.foot_m / 4) > 0)
+    return green | (mostly(green, RULES.green_share, (grid.reach(RULES.billow_m)[0], 1)))
 
 
 def _lowest_floors(grid: Grid, tops: np.ndarray) -> np.ndarray:
@@ -131,7 +135,7 @@ def _as_smooth_as(grid: Grid, tops: np.ndarray, soil: np.ndarray, gentle: np.nda
     if not len(usual):
         return np.zeros(grid.shape, bool)
     alike = gentle & (bends <= RULES.smooth_bends * np.median(usual[:: RULES.envelope_stride]))
-    return grid.blur(alike - RULES.smooth_share, RULES.half_ridge_m, RULES.foot_m) > 0
+    return mostly(alike, RULES.smooth_share, grid.reach(RULES.half_ridge_m))
 
 
 def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:

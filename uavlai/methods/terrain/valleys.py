@@ -7,6 +7,7 @@ import numpy as np
 from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.patches import running
+from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.surface_rules import RULES
 
 
@@ -68,7 +69,8 @@ def in_alleys(grid: Grid, floors: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The floors that run on across many lines, as an alley does and a gap between two plants does not."""
     skew_m, length_m = RULES.alley_reach_m
     beside = running(np.maximum, floors, (grid.reach(skew_m)[0], 0))
-    return floors & (grid.blur(known * (beside - RULES.alley_share), grid.steps[0] / 4, length_m) > 0)
+    votes = known * (beside - np.float32(RULES.alley_share))
+    return floors & (sliding_sum(votes, (0, grid.reach(length_m)[1])) > 0)
 
 
 def on_feet(grid: Grid, tops: np.ndarray, soil: np.ndarray, noise: float) -> np.ndarray:

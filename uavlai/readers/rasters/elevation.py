@@ -15,6 +15,7 @@ from uavlai.compiled import kernel
 from uavlai.errors import InputError
 from uavlai.files import PathLike
 from uavlai.readers.height_units import METRES, HeightUnit, vertical_unit_m
+from uavlai.readers.rasters.head_start import forget
 from uavlai.readers.rasters.lookup import move_points, windows_around
 from uavlai.readers.rasters.mosaic import Mosaic, small_cache
 from uavlai.readers.rasters.piece import Piece, read_piece
@@ -88,7 +89,7 @@ class HeldHeights(Raster):
         return self.held[top : top + window.height, left : left + window.width, None], None
 
     def valid(self, values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-        return np.isfinite(values[..., 0])
+        return np.isfinite(values[..., 0]) & (True if mask is None else mask)
 
 
 def in_memory(surface: Mosaic, plots: gpd.GeoDataFrame, margin_m: float, workers: int | None) -> Mosaic:
@@ -108,13 +109,21 @@ def in_memory(surface: Mosaic, plots: gpd.GeoDataFrame, margin_m: float, workers
 
     def decode(row: int) -> None:
         first, last = max(row, top), min(row + rows, bottom)
-        held[first - top : last - top] = heights(read_piece(raster, window_of((left, first, right, last))))
+        window, band = window_of((left, first, right, last)), held[first - top : last - top]
+        # Floating-point heights are decoded straight into place.
+        direct = raster.count == 1 and raster.dtype == band.dtype
+        values, mask = raster.read(window, None, band[..., None] if direct else raster.room(*band.shape))
+        missing = ~raster.valid(values, mask)
+        if not direct or raster.gain[0] != 1 or raster.offset[0]:
+            band[:] = raster.scaled(values)[..., 0]
+        band[missing] = np.nan
 
     try:
         with small_cache(_DECODING_CACHE_BYTES):
             list(thread_map(decode, range(top - top % rows, bottom, rows), workers))
     finally:
         raster.close()
+        forget([raster.path])
     parts = {part.name: getattr(raster, part.name) for part in fields(raster)}
     parts |= {"block": (raster.height, raster.width), "box": (left, top, right, bottom), "held": held}
     return Mosaic([placed.on(HeldHeights(**parts))], plots)
@@ -156,6 +165,11 @@ def _interpolate(
         left, top = np.uint32(col), np.uint32(row)
         right, bottom = np.uint32(min(col + 1, cols - 1.0)), np.uint32(min(row + 1, rows - 1.0))
         across, down = col - left, row - top
+        upper = grid[top, left] + across * (grid[top, right] - grid[top, left])
+        lower = grid[bottom, left] + across * (grid[bottom, right] - grid[bottom, left])
+        found[point] = upper + down * (lower - upper)
+        if not np.isnan(found[point]):
+            continue
         total = weight = 0.0
         for height, share in (
             (grid[top, left], (1 - down) * (1 - across)),

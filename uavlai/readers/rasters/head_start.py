@@ -43,13 +43,19 @@ _STARTED: dict[Path, _HeadStart] = {}
 
 
 @contextmanager
-def head_start(paths: Iterable[str]) -> Iterator[None]:
-    """Begin on the first of these files that is worth it. Any fault in one is left for the reader to name."""
+def head_start(paths: Iterable[str], terrain: str | None = None) -> Iterator[None]:
+    """Begin on the first of these files that is worth it, and on a bare-soil terrain.
+
+    Any fault in one is left for the reader to name.
+    """
     for path in paths:
         with suppress(Exception):
             _begin(path)
         if _STARTED:
             break
+    if terrain:
+        with suppress(Exception):
+            _begin(terrain)
     try:
         yield
     finally:
@@ -59,14 +65,18 @@ def head_start(paths: Iterable[str]) -> Iterator[None]:
 def _begin(path: str) -> None:
     file, driver = identify(path)
     masks_and_overviews(file)
-    if driver != "GTiff":
+    if driver != "GTiff" or file in _STARTED:
         return
     # The reader will say if it is not georeferenced.
     with warnings.catch_warnings(action="ignore"):
         dataset = rasterio.open(file, driver=driver)
     block_rows = dataset.block_shapes[0][0]
     block_bytes = block_rows * _row_bytes(dataset)
-    if dataset.compression and dataset.interleaving.name == "pixel" and block_bytes <= _MOST_BYTES / 4:
+    if (
+        dataset.compression
+        and (dataset.count == 1 or dataset.interleaving.name == "pixel")
+        and block_bytes <= _MOST_BYTES / 4
+    ):
         _STARTED[file] = _HeadStart(dataset, block_rows * max(_STEP_BYTES // block_bytes, 1))
         _STARTED[file].start()
     else:

@@ -1,80 +1,67 @@
-"""From a surface model's pixels to its plots' sums, many small pieces at a time."""
+"""From a surface model's pixels to its plots' sums, for all the parts of plots in a cell at once."""
 
 from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyproj
 
 from uavlai.compiled import kernel
-from uavlai.methods.canopy.height_model import median_range
+from uavlai.methods.canopy.height_model import median_ranges
 from uavlai.methods.canopy.sums import Canopies
+from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.elevation import heights
 from uavlai.readers.rasters.lookup import move_points
-from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.heights.columns import STANDARD_ERRORS
 from uavlai.sensors.heights.terrain import Terrain
 
-# So many pixels outweigh the cost of a call, and still fit in the processor's cache.
-_BATCH_PIXELS = 100_000
+
+def pixels(cell: Cell, crs: pyproj.CRS) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The x, y and height of the counted pixels of a cell's parts, and where each part's begin."""
+    whole, marks = cell.whole, cell.marks
+    starts = np.r_[0, marks.counts.cumsum()]
+    x, y, z = np.empty((3, starts[-1]))
+    _gather(
+        np.ascontiguousarray(heights(whole)),
+        whole.transform[:6],
+        marks.boxes,
+        marks.starts,
+        marks.marked,
+        x,
+        y,
+        z,
+    )
+    return *move_points(x, y, whole.raster.crs, crs), z, starts
 
 
-def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Runs of pieces of one file."""
-    batch: list[Piece] = []
-    size = 0
-    for piece in pieces:
-        if batch and (size > _BATCH_PIXELS or piece.raster is not batch[0].raster):
-            yield batch
-            batch, size = [], 0
-        batch.append(piece)
-        size += piece.inside.size
-    if batch:
-        yield batch
-
-
-def pixels(pieces: Sequence[Piece], crs: pyproj.CRS) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The x, y and height of the counted pixels of some pieces of one file, and where each piece's begin."""
-    raster = pieces[0].raster
-    z = [heights(piece)[piece.inside] for piece in pieces]
-    starts = np.cumsum([0, *map(len, z)])
-    x, y = np.empty((2, starts[-1]))
-    for piece, start in zip(pieces, starts.tolist(), strict=False):
-        _centres(piece.inside, piece.window.col_off, piece.window.row_off, raster.transform[:6], start, x, y)
-    return *move_points(x, y, raster.crs, crs), np.concatenate(z), starts
-
-
-def piece_sums(crs: pyproj.CRS, terrain: Terrain, threshold: float, pieces: Sequence[Piece]) -> Canopies:
-    """A part for each piece, of its pixels that have a terrain beneath them."""
-    x, y, z, starts = pixels(pieces, crs)
+def cell_sums(crs: pyproj.CRS, terrain: Terrain, threshold: float, cell: Cell) -> Canopies:
+    """The sums of each part's pixels that have a terrain beneath them."""
+    (x, y, z, starts), marks = pixels(cell, crs), cell.marks
     soil = terrain.look(x, y)
     height, error, seen = z - soil.heights, STANDARD_ERRORS * soil.error, soil.seen
-    extremes = []
-    for piece, part in zip(pieces, np.split(height, starts[1:-1]), strict=True):
-        model = np.full(piece.inside.shape, np.nan)
-        model[piece.inside] = part
-        extremes.append(median_range(model, threshold))
+    extremes = median_ranges(height, marks.boxes, marks.starts, marks.marked, threshold)
     if np.isnan(height).any():
         known = np.flatnonzero(np.isfinite(height))
         height, error, seen, starts = height[known], error[known], seen[known], known.searchsorted(starts)
-    plots, (lowest, top) = np.array([piece.plot for piece in pieces]), np.array(extremes).T
-    more = {"seen": np.diff(np.flatnonzero(seen).searchsorted(starts))}
-    weights = np.ones(len(height))
+    more, weights = {"seen": np.diff(np.flatnonzero(seen).searchsorted(starts))}, np.ones(len(height))
     return Canopies.of(
-        plots, starts, height, height - threshold, error, weights, (lowest, top), more, pieces[0].weight
+        cell.plots, starts, height, height - threshold, error, weights, extremes, more, cell.whole.weight
     )
 
 
 @kernel
-def _centres(
-    inside: np.ndarray, left: int, top: int, transform: tuple[float, ...], start: int, x: np.ndarray,
-    y: np.ndarray,
+def _gather(
+    image: np.ndarray, transform: tuple[float, ...], boxes: np.ndarray, starts: np.ndarray,
+    marked: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray,
 ) -> None:  # fmt: skip
     a, b, c, d, e, f = transform
-    for row in range(inside.shape[0]):
-        for col in range(inside.shape[1]):
-            if inside[row, col]:
-                across, down = left + col + 0.5, top + row + 0.5
-                x[start], y[start] = a * across + b * down + c, d * across + e * down + f
-                start += 1
+    point = 0
+    for part in range(len(boxes)):
+        place = starts[part]
+        for row in range(boxes[part, 1], boxes[part, 3]):
+            for col in range(boxes[part, 0], boxes[part, 2]):
+                if marked[place]:
+                    x[point] = a * (col + 0.5) + b * (row + 0.5) + c
+                    y[point] = d * (col + 0.5) + e * (row + 0.5) + f
+                    z[point] = image[row, col]
+                    point += 1
+                place += 1

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from uavlai.columns import FLAGS, join_flags
+from uavlai.columns import FLAGS
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.methods.canopy.sums import Canopies
 from uavlai.readers.rasters.elevation import heights, open_elevation
@@ -18,7 +18,7 @@ from uavlai.readers.rasters.mosaic import quality_columns, quality_flags
 from uavlai.sensors.contract import Job, Measurement, Sensor
 from uavlai.sensors.dsm import PREFIX, SETTINGS
 from uavlai.sensors.dsm.methods_text import methods
-from uavlai.sensors.dsm.plots import batches, piece_sums, pixels
+from uavlai.sensors.dsm.plots import cell_sums, pixels
 from uavlai.sensors.dsm.surface import Surface, find_terrain, open_surface, survey
 from uavlai.sensors.heights.columns import (
     MOST_UNPLACED,
@@ -34,7 +34,6 @@ from uavlai.sensors.layers import HEIGHT_FILE, TERRAIN_FILE, LayerWriter
 from uavlai.sensors.previews import Bands, PlotCloud, PointPreview, check_drawable
 from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
-from uavlai.threads import thread_map
 
 _COLUMNS, _FLAGS = height_columns(PREFIX, "DSM", "pixels"), height_flags(PREFIX)
 
@@ -45,11 +44,8 @@ def measure(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: 
     terrain = find_terrain(surface, plots, settings, job)
     threshold = surface_threshold(terrain.noise, settings)
     job.advance(0.5)
-    pieces = surface.mosaic.map(
-        lambda piece: piece, workers=settings.workers, advance=lambda share: job.advance(share / 2)
-    )
-    work = partial(piece_sums, surface.crs, terrain, threshold)
-    parts = list(thread_map(work, batches(piece for _, piece in pieces), settings.workers))
+    work, advance = partial(cell_sums, surface.crs, terrain, threshold), lambda share: job.advance(share / 2)
+    parts = list(surface.mosaic.map_cells(work, workers=settings.workers, advance=advance))
     quality = surface.mosaic.quality(PREFIX)
     table, placed = pd.DataFrame(columns=list(_COLUMNS)), np.zeros(len(plots))
     if parts:
@@ -64,7 +60,7 @@ def measure(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: 
     )
     table["dsm_unit_unsure"] = surface.inputs.unit_unsure
     table = finished(PREFIX, table, surface.outlines, terrain, _COLUMNS, _FLAGS)
-    flags = list(map(join_flags, zip(quality.pop(FLAGS), table.pop(FLAGS), strict=True)))
+    flags = (quality.pop(FLAGS) + ";" + table.pop(FLAGS)).str.strip(";")
     if job.writer:
         _save_layers(surface, terrain, threshold, job.writer, settings)
     record = (
@@ -100,10 +96,13 @@ def plot_clouds(
     threshold = surface_threshold(terrain.noise, settings)
     parts: dict[int, list[list[np.ndarray]]] = {plot: [] for plot in only}
     chosen = np.isin(np.arange(len(plots)), only)
-    for plot, (x, y, z, _) in surface.mosaic.map(lambda piece: pixels([piece], surface.crs), only=chosen):
+    for plots_here, (x, y, z, starts) in surface.mosaic.map_cells(
+        lambda cell: (cell.plots.tolist(), pixels(cell, surface.crs)), only=chosen
+    ):
         height = z - terrain.at(x, y)
         columns = x, y, z, height, np.where(height > threshold, PLANT, GROUND)
-        parts[plot].append([values[np.isfinite(height)] for values in columns])
+        for plot, points in zip(plots_here, np.split(np.arange(len(x)), starts[1:-1]), strict=True):
+            parts[plot].append([values[points[np.isfinite(height[points])]] for values in columns])
     return [
         PlotCloud.of(surface.crs, surface.outlines[plot], parts[plot], terrain.at, surface.step_m)
         for plot in only

@@ -101,7 +101,7 @@ def _own_terrain(
         x, y = Grid.over(tile.window, max(_SCATTER_STEP_M, surface.step_m)).nodes()
         return ground and with_scatter(ground, x, y, at(x, y)).as_stored()
 
-    tiles = surface.tiles(math.sqrt(steps[0] * steps[1] / 2) / (2 if coarse else 1), HEADLAND_M)
+    tiles = surface.tiles(math.sqrt(steps[0] * steps[1] / 2), HEADLAND_M)
     return Terrain.of(
         zip((tile.box for tile in tiles), thread_map(ground_of, tiles, settings.workers), strict=True)
     )
@@ -117,11 +117,11 @@ def find_terrain(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, 
     )
     if base is None:
         return pooled(job) if job.known else _own_terrain(surface, clues, settings)
-    # The offset needs only a coarse look. Ridges that were made since the bare flight need a fine one.
+    # The offset needs only a coarse look. Very narrow alleys, and ridges made since, need a fine one.
     for coarse in (True, False):
         gaps = _own_terrain(surface, clues, settings, base, coarse)
         terrain = over_bare_soil(gaps, base, job, False, clues.saw_plants)
-        if not terrain.record["soil_moved_m2"]:
+        if terrain.record["dtm_offset_m"] is not None and not terrain.record["soil_moved_m2"]:
             break
     return credited(terrain, job)
 
