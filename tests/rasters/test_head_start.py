@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 import rasterio
 import rasterio.shutil
+from camera_files import NAMES, assert_right, band_files, measure
 from rasterio.windows import Window
 
 import uavlai
@@ -22,8 +23,8 @@ def test_results_are_the_same_however_far_it_got(sample_data, mosaic, monkeypatc
     with rasterio.open(mosaic) as dataset:
         pixels = dataset.read().transpose(1, 2, 0)
     monkeypatch.setattr(module, "_MOST_BYTES", int(pixels.nbytes * share))
-    with module.head_start([str(sample_data / "lidar.las"), "missing.tif", str(mosaic)]):
-        module._STARTED[mosaic].join()
+    with module.head_start([[str(sample_data / "lidar.las")], ["missing.tif"], [str(mosaic)]]) as thread:
+        thread.join()
         assert (module.decoded_already(mosaic, Window(5, 9, 30, 70)) == pixels[9:79, 5:35]).all()
         last_row = module.decoded_already(mosaic, Window(0, len(pixels) - 1, 1, 1))
         assert (last_row is None) == (share < 1)
@@ -38,3 +39,11 @@ def test_a_damaged_block_is_still_reported(sample_data, mosaic, run):
     result = run("extract", "--plots", sample_data / "plots.geojson", "--rgb", mosaic)
     assert result.exit_code == 2
     assert "damaged" in result.output
+
+
+def test_band_files_share_the_head_start(tmp_path):
+    files = band_files(tmp_path, "{}.tif", NAMES, compress="lzw")
+    with module.head_start([list(map(str, files))]) as thread:
+        thread.join()
+        assert all(module.decoded_already(file, Window(0, 0, 64, 48)) is not None for file in files)
+        assert_right(measure(files))

@@ -25,7 +25,7 @@ def command(output: str, overwrite: bool, **options: Any) -> None:
     from uavlai.readers.rasters.head_start import head_start
 
     keep_freed_memory()
-    with head_start((path for name in BUILT_IN for path in options[name][:1]), options["dtm"]):
+    with head_start((options[name] for name in BUILT_IN), options["dtm"]):
         _extract(output, overwrite, options)
 
 

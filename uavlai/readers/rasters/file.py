@@ -107,7 +107,7 @@ class RasterFile:
         values = mask = None
         if self._plain and not shape:
             values = self._plain.view(window.row_off, window.col_off, rows, cols)
-        elif into is not None:
+        elif not shape:
             values = decoded_already(self.path, window)
         if values is None:
             values = self.room(rows, cols) if into is None else into

@@ -5,7 +5,7 @@ Imports keep one core busy for most of a second. Decoding needs only rasterio, a
 
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,69 +18,77 @@ from uavlai.readers.rasters.formats import identify, masks_and_overviews
 
 # About what one core decodes in that time, and a step short enough to stop at.
 _MOST_BYTES, _STEP_BYTES = 200_000_000, 8_000_000
+_MOST_FILES = 12  # Of one sensor. So many may be its bands; more are tiles.
 
 
-class _HeadStart(threading.Thread):
-    def __init__(self, dataset: Any, step: int) -> None:
-        super().__init__()
-        self._dataset, self._step = dataset, step
-        rows = min(dataset.height, _MOST_BYTES // _row_bytes(dataset))
+class _Top:
+    """The first rows of one file. It may take this `share` of the bytes."""
+
+    def __init__(self, dataset: Any, share: float) -> None:
+        self.dataset, block_rows, row_bytes = dataset, dataset.block_shapes[0][0], _row_bytes(dataset)
+        self._step = block_rows * max(int(share * _STEP_BYTES) // (block_rows * row_bytes), 1)
+        rows = min(dataset.height, int(share * _MOST_BYTES) // row_bytes)
         self._values = np.empty((rows, dataset.width, dataset.count), dataset.dtypes[0])
         self.done = self._values[:0]
         self.wanted = True
 
-    def run(self) -> None:
-        # The reader meets a damaged block again, if a plot lies on it, and reports it then.
-        with suppress(Exception), self._dataset as dataset:
-            while self.wanted and len(rows := self._values[len(self.done) :][: self._step]):
-                dataset.read(
-                    window=Window(0, len(self.done), *rows.shape[1::-1]), out=rows.transpose(2, 0, 1)
-                )
+    def advance(self) -> bool:
+        """Decode some more rows, and say whether it did."""
+        rows = self._values[len(self.done) :][: self._step]
+        if self.wanted and len(rows):
+            # The reader meets a damaged block again, if a plot lies on it, and reports it then.
+            with suppress(Exception):
+                window = Window(0, len(self.done), *rows.shape[1::-1])
+                self.dataset.read(window=window, out=rows.transpose(2, 0, 1))
                 self.done = self._values[: len(self.done) + len(rows)]
+                return True
+        self.dataset.close()
+        return False
 
 
-_STARTED: dict[Path, _HeadStart] = {}
+_STARTED: dict[Path, _Top] = {}
 
 
 @contextmanager
-def head_start(paths: Iterable[str], terrain: str | None = None) -> Iterator[None]:
-    """Begin on the first of these files that is worth it, and on a bare-soil terrain.
+def head_start(sensors: Iterable[Sequence[str]], terrain: str | None = None) -> Iterator[threading.Thread]:
+    """Begin on the files of the first of these sensors that is worth it, and on a bare-soil terrain.
 
-    Any fault in one is left for the reader to name.
+    Any fault in a file is left for the reader to name.
     """
-    for path in paths:
-        with suppress(Exception):
-            _begin(path)
-        if _STARTED:
-            break
-    if terrain:
-        with suppress(Exception):
-            _begin(terrain)
+    for paths in sensors:
+        if not _STARTED:
+            _begin(paths if len(paths) <= _MOST_FILES else paths[:1])
+    _begin([terrain] if terrain else [])
+    thread = threading.Thread(target=_take_turns, args=(list(_STARTED.values()),))
+    thread.start()
     try:
-        yield
+        yield thread
     finally:
         forget(list(_STARTED))
+        thread.join()
 
 
-def _begin(path: str) -> None:
-    file, driver = identify(path)
-    masks_and_overviews(file)
-    if driver != "GTiff" or file in _STARTED:
-        return
-    # The reader will say if it is not georeferenced.
-    with warnings.catch_warnings(action="ignore"):
-        dataset = rasterio.open(file, driver=driver)
-    block_rows = dataset.block_shapes[0][0]
-    block_bytes = block_rows * _row_bytes(dataset)
-    if (
-        dataset.compression
-        and (dataset.count == 1 or dataset.interleaving.name == "pixel")
-        and block_bytes <= _MOST_BYTES / 4
-    ):
-        _STARTED[file] = _HeadStart(dataset, block_rows * max(_STEP_BYTES // block_bytes, 1))
-        _STARTED[file].start()
-    else:
-        dataset.close()
+def _take_turns(tops: list[_Top]) -> None:
+    while tops:
+        tops[:] = [top for top in tops if top.advance()]
+
+
+def _begin(paths: Sequence[str]) -> None:
+    for path in paths:
+        with suppress(Exception):
+            file, driver = identify(path)
+            masks_and_overviews(file)
+            if driver != "GTiff" or file in _STARTED:
+                continue
+            # The reader will say if it is not georeferenced.
+            with warnings.catch_warnings(action="ignore"):
+                dataset = rasterio.open(file, driver=driver)
+            by_pixel = dataset.count == 1 or dataset.interleaving.name == "pixel"
+            small = dataset.block_shapes[0][0] * _row_bytes(dataset) <= _MOST_BYTES / len(paths) / 4
+            if dataset.compression and by_pixel and small:
+                _STARTED[file] = _Top(dataset, 1 / len(paths))
+            else:
+                dataset.close()
 
 
 def _row_bytes(dataset: Any) -> int:
@@ -88,16 +96,20 @@ def _row_bytes(dataset: Any) -> int:
 
 
 def decoded_already(file: Path, window: Window) -> np.ndarray | None:
-    """A window as (rows, cols, bands), if the head start got that far. It goes no farther after this."""
-    if not (started := _STARTED.get(file)):
-        return None
-    started.wanted = False
-    return started.done[window.toslices()] if window.row_off + window.height <= len(started.done) else None
+    """A window as (rows, cols, bands), if the head start has got that far."""
+    top = _STARTED.get(file)
+    return top.done[window.toslices()] if top and window.row_off + window.height <= len(top.done) else None
 
 
-def forget(files: Iterable[Path]) -> None:
-    """Free what was decoded of these files."""
+def halt(files: Iterable[Path]) -> None:
+    """Go no farther in these files, as the reader now takes every core."""
     for file in files:
-        if started := _STARTED.pop(file, None):
-            started.wanted = False
-            started.join()
+        if top := _STARTED.get(file):
+            top.wanted = False
+
+
+def forget(files: Sequence[Path]) -> None:
+    """Free what was decoded of these files."""
+    halt(files)
+    for file in files:
+        _STARTED.pop(file, None)

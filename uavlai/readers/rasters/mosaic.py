@@ -17,6 +17,7 @@ from rasterio.env import get_gdal_config, set_gdal_config
 from uavlai.columns import FLAGS, Column
 from uavlai.readers.crs import datum_notes, no_overlap
 from uavlai.readers.rasters.cells import Cell, Plan, plan_cells, read_cell
+from uavlai.readers.rasters.head_start import halt
 from uavlai.readers.rasters.lookup import has_data_at
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Placement
@@ -113,6 +114,7 @@ class Mosaic:
         self, file: int, plans: list[Plan], work: Callable[[Cell], Answer], workers: int | None = None
     ) -> Iterator[Answer]:
         placed, raster, weight = self.placements[file], self.rasters[file], self._weights[file]
+        halt(raster.files)
         if not raster.mapped:
             each = raster.decoding_bytes + _WORKER_BYTES
             workers = min(worker_count(workers), max(1, _DECODING_BYTES // each))
