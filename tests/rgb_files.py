@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, leaf_shares, share_rule
-from uavlai.methods.vegetation.scene import Patch, survey
+from uavlai.methods.vegetation.patch import Patch
 
 LOAM, SAND, STRAW = (140, 115, 90), (215, 195, 155), (220, 210, 175)
 LEAF, YELLOW_LEAF, BLUE_LEAF = (65, 115, 50), (185, 200, 60), (105, 145, 130)
@@ -29,7 +29,7 @@ def whole(image):
 
 
 def rule_of(image):
-    return share_rule(survey([whole(image)], "rgb"), "rgb")
+    return share_rule([whole(image)])
 
 
 def shares_of(image):

@@ -22,10 +22,11 @@ from skimage.filters import threshold_otsu
 
 from uavlai.methods.geometry.pixels import Marks
 from uavlai.methods.vegetation.colour import colour_means, colour_sums
+from uavlai.methods.vegetation.colour_scene import survey
 from uavlai.methods.vegetation.greenness import LEVELS, histogram
-from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, for_whole_pixels, leaf_shares
-from uavlai.methods.vegetation.pixel_features import REACH, pixel_features
-from uavlai.methods.vegetation.scene import Patch, survey
+from uavlai.methods.vegetation.leaf_share import leaf_shares
+from uavlai.methods.vegetation.patch import REACH, Patch
+from uavlai.methods.vegetation.pixel_network import LAYERS, pixel_features, pixel_shares
 from uavlai.methods.vegetation.threshold import balanced_threshold, otsu_threshold
 
 SHARES = [0, 0.01, 0.3, 0.9, 1]
@@ -84,12 +85,18 @@ def test_shadow_changes_neither_leaf_nor_soil(share, shaded):
     assert wrong(picture(plants, SAND, light=light, noise=2), plants) < 0.015
 
 
-@pytest.mark.parametrize("soil", [LOAM, SAND])
-@pytest.mark.parametrize("pale", [(170, 165, 60), (110, 125, 90)])
+@pytest.mark.parametrize("soil", [LOAM, SAND, (128, 128, 128)])
+@pytest.mark.parametrize("pale", [(170, 165, 60), (190, 180, 70), (110, 125, 90)])
 def test_a_yellowing_or_dull_plot_among_green_ones_keeps_its_plants(soil, pale):
     plants, last = blobs(0.5, (120, 400), size=8), np.arange(400) >= 320
     image = picture(plants, soil, np.where(last[:, None], pale, LEAF))
     assert (mask_of(image) != plants)[:, last].mean() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rim_of_a_closed_yellowing_canopy_is_not_its_soil(seed):
+    leaves = np.where(np.arange(160)[:, None] >= 120, (190, 180, 70), LEAF)
+    assert mask_of(picture(blobs(1), leaf=leaves, noise=4, seed=seed)).mean() > 0.99
 
 
 def test_yellow_straw_in_a_dark_flight_is_not_a_pale_plant():
@@ -108,12 +115,7 @@ def test_straw_on_dark_soil_is_not_plant(share):
 @pytest.mark.parametrize("share", [0.05, 0.5, 0.95])
 def test_single_pixels_survive_the_smoothing(share):
     plants = blobs(share, size=0)
-    image = picture(plants, SAND)
-    found = (
-        leaf_shares(whole(image), for_whole_pixels(rule_of(image), survey([whole(image)], "rgb")))
-        >= PLANT_SHARE
-    )
-    assert (found != plants).mean() < 0.025
+    assert wrong(picture(plants, SAND), plants) < 0.02
 
 
 def test_noisy_bare_soil_stays_bare():
@@ -134,8 +136,8 @@ def test_the_histogram_counts_greenness():
 
 @given(st.tuples(*[st.floats(0.85, 1.15)] * 3), st.sampled_from([0, 0.3, 0.9]))
 def test_the_soil_is_found_under_any_cast(gains, share):
-    soil = survey([whole(picture(blobs(share, (60, 80))) * gains)], "rgb").soil
-    assert soil.colour == pytest.approx(np.multiply(LOAM, gains), rel=0.02)
+    soil = survey([whole(picture(blobs(share, (60, 80))) * gains)]).soil
+    assert soil == pytest.approx(np.multiply(LOAM, gains), rel=0.02)
 
 
 @pytest.mark.parametrize("factor", [2, 4])
@@ -146,16 +148,32 @@ def test_cover_outlasts_averaging(share, factor):
 
 
 def test_features_equal_scipy_filters():
-    image = np.random.default_rng(0).uniform(0.2, 2, (70, 150, 3)).astype(np.float32)
-    found = pixel_features(*whole(image), np.ones(3, np.float32), 0.2, 0.1).T.reshape(70, 150, -1)
-    own = np.array([image @ [-0.75, 1, -0.25], image.mean(axis=-1)])
-    smooth = ndimage.convolve(own, np.outer([1, 2, 1], [1, 2, 1])[None] / 16)
-    wide = ndimage.uniform_filter(smooth, (1, 7, 7))
-    expected = [green / (light + 0.2) - 0.1 for green, light in (own, smooth, wide)]
-    expected += [(light - wide[1]) / (light + wide[1] + 0.2) for _, light in (own, smooth)]
-    expected += [ndimage.maximum_filter(expected[1], 7)]
-    inner = np.s_[REACH:-REACH, REACH:-REACH]
-    np.testing.assert_allclose(found[inner], np.dstack(expected)[inner], atol=1e-5)
+    image, soil = np.random.default_rng(0).uniform(20, 200, (70, 150, 3)), (120, 100, 80)
+    found = pixel_features(whole(image), soil).reshape(-1, 70, 150)
+    red, green, blue = np.moveaxis(image / soil, -1, 0)
+    own = np.array([green - 0.75 * red - 0.25 * blue, (red - blue) / 2, (red + green + blue) / 3])
+    expected = []
+    for taps in ([1], [1, 2, 1], [1, 2, 2, 2, 2, 2, 2, 2, 1]):
+        green, warm, light = ndimage.convolve(own, np.outer(taps, taps)[None] / sum(taps) ** 2)
+        expected += [green / (light + 0.2), warm / (light + 0.2), (light - 1) / (light + 1)]
+    every_second = np.outer(*[[1, 0, 1, 0, 1, 0, 1]] * 2)
+    expected += [ndimage.maximum_filter(expected[3], footprint=every_second)]
+    inner = np.s_[:, REACH:-REACH, REACH:-REACH]
+    np.testing.assert_allclose(found[inner], np.array(expected)[inner], atol=1e-5)
+
+
+@given(st.integers(0, 1000), st.integers(1, 60), st.integers(1, 140))
+def test_the_network_equals_products_of_matrices(seed, rows, columns):
+    random = np.random.default_rng(seed)
+    patch, layers = (
+        whole(random.uniform(20, 200, (rows, columns, 3))),
+        [random.normal(0, 0.4, s) for s in LAYERS],
+    )
+    expected = pixel_features(patch, LOAM)
+    for layer in layers:
+        expected = np.maximum(layer[:, :-1] @ expected + layer[:, -1:], 0)
+    found = pixel_shares(patch, LOAM, np.concatenate(layers, axis=None))
+    np.testing.assert_allclose(found.ravel(), np.minimum(expected[0], 1), atol=1e-5)
 
 
 FIELD = picture(blobs(0.4, (300, 300), size=1.5), leaf=(110, 125, 90), noise=6)
@@ -184,7 +202,7 @@ def test_what_lies_under_missing_pixels_does_not_matter(judged):
 
 
 def means_of(image, counted):
-    return colour_means(colour_sums(image, Marks.single(counted), counted)[0][0])
+    return colour_means(colour_sums(image, Marks.single(counted), counted, ~counted).plants[0])
 
 
 def test_indices_are_means_of_the_pixels_that_have_them():

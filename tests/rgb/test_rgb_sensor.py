@@ -162,7 +162,7 @@ def test_cover_on_simulated_bright_sand(tmp_path, pixel):
     field = Field(plots=4, columns=2, margin=0.5, alley=0.5, soil=0.33, **size)
     write_rgb(field, Flight(rgb_pixel=pixel), tmp_path / "rgb.tif")
     table = uavlai.extract(field.outlines(), rgb=tmp_path / "rgb.tif").table
-    assert np.abs(table.rgb_cover - image_cover(field)).max() < 0.04
+    assert np.abs(table.rgb_cover - image_cover(field)).max() < (0.03 if pixel == 0.01 else 0.04)
     assert not table.qc_flags.any()
 
 
@@ -204,6 +204,19 @@ def test_ground_as_green_as_pale_leaves_is_flagged(tmp_path):
     assert (
         measure([write(tmp_path / "rgb.tif", image)]).table.qc_flags.str.contains("rgb_soil_uncertain").all()
     )
+
+
+@pytest.mark.parametrize(
+    "crop", [(200, 170, 100), (95, 50, 90), (120, 60, 55)], ids=["ripe", "purple", "red"]
+)
+def test_a_crop_that_is_not_green_is_flagged(tmp_path, crop):
+    boxes, plants = [(20 + 100 * i, 20, 100 + 100 * i, 120) for i in range(3)], blobs(0.7, (140, 320), size=2)
+    planted = np.zeros(plants.shape, bool)
+    for left, top, right, bottom in boxes:
+        planted[top:bottom, left:right] = True
+    image = picture(plants & planted, leaf=np.where(np.arange(320)[:, None] > 210, crop, LEAF))
+    table = measure([write(tmp_path / "rgb.tif", image)], plots_at(*boxes)).table
+    assert table.qc_flags.str.contains("rgb_not_green").tolist() == [False, False, True]
 
 
 def test_seedlings_of_one_pixel_count(tmp_path):

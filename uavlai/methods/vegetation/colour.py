@@ -1,11 +1,14 @@
 """Mean colours and colour indices of a set of pixels, each the mean of per-pixel values."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.methods.geometry.pixels import Marks
 
-SUMS = 13  # How many sums `colour_sums` gives.
+_SUMS = 13  # How many sums of plant pixels there are.
+_GROUND_ROWS = 5  # One row in so many is enough for the ground's colour.
 _BATCH = 1024  # Chosen pixels that are put side by side before they are summed.
 
 # VARI divides by G + R - B. Below this share of G + R, a bluish pixel would outweigh hundreds of others.
@@ -14,27 +17,58 @@ _LEAST_VARI_DIVISOR = 0.1
 _WHITE, _BEYOND_WHITE = np.float32(254.5), np.float32(280)
 
 
-def colour_sums(colours: np.ndarray, marks: Marks, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By polygon of a (rows, columns, 3) image: sums over its `chosen` pixels, and its overexposed pixels.
+class ColourSums(NamedTuple):
+    """With a row for each polygon. Those of a polygon's parts add up to those of the whole.
 
-    The first sum is their number, and those of a polygon's parts add up to those of the whole. Overexposed
-    pixels are pure white or beyond white, chosen or not.
+    Attributes
+    ----------
+    plants
+        What `colour_means` takes.
+    ground
+        The sums of red, green and blue over pixels of ground, estimated from some of the rows.
+    ground_pixels, overexposed
+        The number of those pixels, and of all that are pure white or beyond white.
     """
-    return _by_polygon(colours.reshape(len(colours), -1), marks.boxes, marks.starts, marks.marked, chosen)
+
+    plants: np.ndarray
+    ground: np.ndarray
+    ground_pixels: np.ndarray
+    overexposed: np.ndarray
+
+    @classmethod
+    def zeros(cls, polygons: int) -> "ColourSums":
+        return cls(
+            np.zeros((polygons, _SUMS)), np.zeros((polygons, 3)), np.zeros(polygons), np.zeros(polygons)
+        )
+
+
+def colour_sums(colours: np.ndarray, marks: Marks, plant: np.ndarray, ground: np.ndarray) -> ColourSums:
+    """By polygon of a (rows, columns, 3) image, in which the pixels of `plant` and `ground` are marked."""
+    sums, packed = ColourSums.zeros(len(marks.boxes)), colours.reshape(len(colours), -1)
+    _by_polygon(packed, marks.boxes, marks.starts, marks.marked, plant, ground, *sums)
+    return sums
 
 
 @kernel
 def _by_polygon(
-    packed: np.ndarray, boxes: np.ndarray, starts: np.ndarray, marked: np.ndarray, chosen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    sums, white = np.zeros((len(boxes), SUMS)), np.zeros(len(boxes))
+    packed: np.ndarray,
+    boxes: np.ndarray,
+    starts: np.ndarray,
+    marked: np.ndarray,
+    plant: np.ndarray,
+    ground: np.ndarray,
+    sums: np.ndarray,
+    ground_sums: np.ndarray,
+    ground_pixels: np.ndarray,
+    white: np.ndarray,
+) -> None:
     kept = np.empty((3, _BATCH + packed.shape[1]), np.float32)
     reds, greens, blues = kept[0], kept[1], kept[2]
     for part in range(len(boxes)):
         left, top, right, bottom = boxes[part, 0], boxes[part, 1], boxes[part, 2], boxes[part, 3]
         count, blanks = np.uint64(0), 0
         for row in range(top, bottom):
-            run, wanted = marked[starts[part] + (row - top) * (right - left) :], chosen[row, left:]
+            run, wanted = marked[starts[part] + (row - top) * (right - left) :], plant[row, left:]
             line = packed[row, 3 * left :]
             for col in range(right - left):
                 r, g, b = line[3 * col], line[3 * col + 1], line[3 * col + 2]
@@ -47,12 +81,22 @@ def _by_polygon(
                 for place, value in enumerate(_sums(reds[:count], greens, blues)):
                     sums[part, place] += value
                 count = np.uint64(0)
+            if row % _GROUND_ROWS == 0:
+                bare, pixels, red, green, blue = ground[row, left:], 0.0, 0.0, 0.0, 0.0
+                for col in range(right - left):
+                    weight = _GROUND_ROWS * (run[col] & bare[col])
+                    pixels += weight
+                    red += weight * line[3 * col]
+                    green += weight * line[3 * col + 1]
+                    blue += weight * line[3 * col + 2]
+                ground_pixels[part] += pixels
+                for channel, value in enumerate((red, green, blue)):
+                    ground_sums[part, channel] += value
         white[part] = blanks
-    return sums, white
 
 
 def colour_means(sums: np.ndarray) -> dict[str, np.ndarray]:
-    """The features, from `colour_sums` along the last axis. A pixel is left out of a ratio it has none of."""
+    """The features, from the `plants` of ColourSums. A pixel is left out of a ratio it has none of."""
     pixels, r, g, b, lit, r_norm, g_norm, b_norm, gli, with_ngrdi, ngrdi, with_vari, vari = sums.T
     with np.errstate(invalid="ignore"):
         return {

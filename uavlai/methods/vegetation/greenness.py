@@ -5,8 +5,9 @@ It is 0 for any grey, negative for brown soil, and 15 to 60 for sunlit leaves.
 
 import numpy as np
 
-from uavlai.methods.vegetation.pixel_features import RED_WEIGHT
-
+# Greenness is against this much red and the rest blue, which follows CIELAB's green-red
+# axis: straw and sand stay near grey on it, and yellow-green leaves do not.
+RED_WEIGHT = 0.75
 _STEPS = 4  # Histogram bins to a unit of greenness, which holds 8-bit colours exactly.
 LEVELS = np.arange(-255 * _STEPS, 255 * _STEPS + 1) / _STEPS
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import geopandas as gpd
 import numpy as np
 import shapely
 
-from uavlai.methods.vegetation.pixel_features import REACH
-from uavlai.methods.vegetation.scene import Patch
+from uavlai.methods.geometry.pixels import mark_polygons
+from uavlai.methods.vegetation.patch import REACH, Patch
 from uavlai.readers.crs import reproject
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Placement
 from uavlai.readers.rasters.raster import Raster
+
+Seen = TypeVar("Seen")
 
 _SIDE = 48  # Pixels across a square of the sample.
 _SQUARES = 64
@@ -24,11 +27,6 @@ _PIXELS = 50_000  # Enough to count. A larger sample counts only some of its row
 # Decoding more than this for one square or line costs too much to be done freely, as in a compressed cube.
 _HEAVY_BYTES = 2**23
 _HEAVY_SHARE = 0.1  # Of such a file's blocks under the plots.
-
-
-def halo(mosaic: Mosaic) -> int:
-    """How many pixels to read round a piece: none where that would mean decoding large tiles again."""
-    return 0 if any(map(_has_heavy_tiles, mosaic.rasters)) else REACH
 
 
 def over(mosaic: Mosaic, shapes: gpd.GeoSeries) -> Mosaic | None:
@@ -40,28 +38,48 @@ def over(mosaic: Mosaic, shapes: gpd.GeoSeries) -> Mosaic | None:
 def flight_sample(
     mosaic: Mosaic, plots: gpd.GeoDataFrame, channels: Callable[[Piece], np.ndarray], workers: int | None
 ) -> list[Patch]:
-    """Squares spread over the plots, with the alleys that they reach. None of them is empty.
+    """These channels of the squares of `look_at_squares`."""
+    return thinned(
+        look_at_squares(
+            mosaic, plots, lambda piece: Patch(channels(piece), piece.valid, piece.inside), workers
+        )
+    )
+
+
+def look_at_squares(
+    mosaic: Mosaic, plots: gpd.GeoDataFrame, look: Callable[[Piece], Seen], workers: int | None
+) -> list[Seen]:
+    """What `look` sees in squares spread over the plots and the alleys that they reach. None is empty.
 
     The squares depend on the ground and the pixel size, and not on the order of the plots or the tiling.
     """
     used = [placed.raster for placed in mosaic.placements if placed.touching.any()]
     raster = min(used, key=lambda raster: raster.pixel_size_m)
     outlines = reproject(plots, raster.crs)[np.any([placed.touching for placed in mosaic.placements], axis=0)]
-    patches: list[Patch] = []
+    halo = 0 if any(map(_has_heavy_tiles, used)) else REACH  # It would take the large tiles all round.
     # If the squares all fall where the mosaic is empty, more of them are tried, and at last the plots.
     for more in (1, 16, 0):
         shapes = gpd.GeoSeries(_squares(raster, used, outlines, more) if more else outlines, crs=raster.crs)
-        if squares := over(mosaic, shapes):
-            pieces = squares.map(
-                lambda piece: Patch(channels(piece), piece.valid, piece.inside),
-                halo=halo(mosaic),
-                workers=workers,
-            )
-            patches = [patch for _, patch in sorted(pieces, key=lambda pair: pair[0])]
-        if patches:
-            break
-    step = math.ceil(sum(np.count_nonzero(patch.counted) for patch in patches) / _PIXELS)
+        squares = over(mosaic, shapes)
+        if squares and (found := list(squares.map(look, halo=halo, workers=workers))):
+            return [seen for _, seen in sorted(found, key=lambda pair: pair[0])]
+    return []
+
+
+def thinned(patches: Sequence[Patch]) -> list[Patch]:
+    """The patches with only as many of their rows counted as a sample needs."""
+    step = max(math.ceil(sum(np.count_nonzero(patch.counted) for patch in patches) / _PIXELS), 1)
     return [_thinned(patch, step) for patch in patches]
+
+
+def in_plots(mosaic: Mosaic, piece: Piece) -> np.ndarray:
+    """Which pixels of a piece of one of the mosaic's rasters lie in any of its plots."""
+    placed, window = next(p for p in mosaic.placements if p.raster.path == piece.raster.path), piece.window
+    box = np.array([window.col_off, window.row_off] * 2) + np.array([0, 0, window.width, window.height])
+    overlap = (placed.boxes[:, :2] < box[2:]).all(axis=1) & (placed.boxes[:, 2:] > box[:2]).all(axis=1)
+    near = np.flatnonzero(placed.touching & overlap)
+    boxes = np.tile(box, (len(near), 1))
+    return mark_polygons(placed.outlines, near, boxes, boxes, (box[0], box[1]), piece.valid).any
 
 
 def _thinned(patch: Patch, step: int) -> Patch:

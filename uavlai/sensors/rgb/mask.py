@@ -9,23 +9,19 @@ import geopandas as gpd
 import numpy as np
 
 from uavlai.methods.vegetation.greenness import LEVELS, greenness, histogram
-from uavlai.methods.vegetation.leaf_share import (
-    PLANT_SHARE,
-    ShareRule,
-    for_whole_pixels,
-    leaf_shares,
-    share_rule,
-)
-from uavlai.methods.vegetation.scene import Patch, survey
-from uavlai.methods.vegetation.soil import above_black, log_greenness, unmixed
+from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, ShareRule, leaf_shares, share_rule
+from uavlai.methods.vegetation.other_crops import MOST_LEAF
+from uavlai.methods.vegetation.patch import REACH, Patch
 from uavlai.methods.vegetation.threshold import balanced_threshold, otsu_threshold
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.plants.examples import Taught
 from uavlai.sensors.plants.mask import PlantMask
-from uavlai.sensors.plants.sample import flight_sample, halo
+from uavlai.sensors.plants.sample import in_plots, look_at_squares, thinned
 from uavlai.settings import Settings
+
+_LEAST_ALLEY = 200  # Pixels of the sample.
 
 
 def settle_rule(
@@ -39,27 +35,7 @@ def settle_rule(
         return {"method": "none"}, none
     if settings.rgb_mask == "otsu" or settings.recipe.rgb_threshold_by_plot:
         return _by_histogram(mosaic, len(plots), settings)
-    # Pure white has no colour, and would pass for the soil.
-    patches = [
-        patch._replace(counted=patch.counted & (patch.image.min(axis=-1) < 255))
-        for patch in flight_sample(mosaic, plots, scaled_bands, settings.workers)
-    ]
-    if not any(patch.counted.any() for patch in patches):
-        return {"method": "threshold", "threshold": 0.0}, np.zeros(len(plots))
-    scene = survey(patches, "rgb")
-    rule = share_rule(scene, "rgb")
-    pixels = np.concatenate([patch.image[patch.counted] for patch in patches])
-    leaf = np.concatenate([leaf_shares(patch, rule)[patch.counted] for patch in patches]) >= PLANT_SHARE
-    whole = unmixed(log_greenness(above_black(pixels)), leaf, float(log_greenness(scene.soil.colour)))
-    threshold = float(np.quantile(greenness(pixels), 1 - leaf.mean()))
-    record = {
-        "method": "leaf shares",
-        "soil": scene.soil.colour.round(1).tolist() if scene.soil.seen else None,
-        "doubtful": scene.soil.doubt,
-        "whole_pixels": whole,
-        "shares": (for_whole_pixels(rule, scene) if whole else rule)._asdict(),
-    }
-    return record, np.full(len(plots), threshold)
+    return _by_sample(mosaic, plots, settings)
 
 
 def rgb_mask(
@@ -73,10 +49,9 @@ def rgb_mask(
 
         def by_share(piece: Piece, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             shares = leaf_shares(Patch(image, piece.valid, piece.inside), terms)
-            plant = shares >= PLANT_SHARE
-            return plant, plant if rule["whole_pixels"] else shares
+            return shares >= PLANT_SHARE, shares
 
-        return PlantMask("rgb", scaled_bands, by_share, taught, halo(mosaic), rule["doubtful"], rule)
+        return PlantMask("rgb", scaled_bands, by_share, taught, REACH, terms.doubtful, rule)
 
     def by_threshold(piece: Piece, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         threshold = np.nanmedian(thresholds) if piece.plot < 0 else thresholds[piece.plot]
@@ -84,6 +59,33 @@ def rgb_mask(
         return plant, plant
 
     return PlantMask("rgb", scaled_bands, by_threshold, taught, record=rule)
+
+
+def _by_sample(
+    mosaic: Mosaic, plots: gpd.GeoDataFrame, settings: Settings
+) -> tuple[dict[str, Any], np.ndarray]:
+    def look(piece: Piece) -> tuple[Patch, np.ndarray]:
+        image = scaled_bands(piece)
+        # Pure white has no colour, and would pass for the soil.
+        coloured = (image[..., 0] < 255) | (image[..., 1] < 255) | (image[..., 2] < 255)
+        return Patch(image, piece.valid, piece.inside & coloured), in_plots(mosaic, piece)
+
+    seen = look_at_squares(mosaic, plots, look, settings.workers)
+    patches = thinned([patch for patch, _ in seen])
+    if not any(patch.counted.any() for patch in patches):
+        return {"method": "threshold", "threshold": 0.0}, np.zeros(len(plots))
+    rule = share_rule(patches)
+    pixels = np.concatenate([patch.image[patch.counted] for patch in patches])
+    shares = np.concatenate([leaf_shares(patch, rule)[patch.counted] for patch in patches])
+    planted = np.concatenate(
+        [inside[patch.counted] for patch, (_, inside) in zip(patches, seen, strict=True)]
+    )
+    alleys = pixels[~planted & (shares <= MOST_LEAF)]
+    ground = alleys.mean(axis=0, dtype=float).tolist() if len(alleys) >= _LEAST_ALLEY else rule.soil
+    threshold = float(np.quantile(greenness(pixels), np.mean(shares < PLANT_SHARE)))
+    return {"method": "leaf shares", "alleys": ground, "shares": rule._asdict()}, np.full(
+        len(plots), threshold
+    )
 
 
 def _by_histogram(mosaic: Mosaic, plots: int, settings: Settings) -> tuple[dict[str, Any], np.ndarray]:

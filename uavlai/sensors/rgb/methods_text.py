@@ -22,7 +22,8 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
     if "leaf shares" in used:
         sentences += [
             "In the RGB mosaics, colours were taken relative to each flight's soil. Each pixel's share of "
-            "leaf was estimated from where its greenness lay between the soil's and that of nearby leaves.",
+            "leaf was estimated from its colour and its neighbours' by uavlai's small neural network, which "
+            "adapts to a sample of the flight.",
             f"Cover is the mean share. Pixels with a share of at least {PLANT_SHARE:g} were plant pixels, "
             "and colours and colour indices are means over them.",
         ]

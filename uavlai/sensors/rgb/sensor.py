@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import Column
-from uavlai.methods.vegetation.colour import SUMS, colour_means, colour_sums
-from uavlai.methods.vegetation.pixel_features import REACH
+from uavlai.methods.vegetation.colour import ColourSums, colour_means, colour_sums
+from uavlai.methods.vegetation.other_crops import MOST_LEAF, unlike_the_alleys
+from uavlai.methods.vegetation.patch import REACH
 from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
@@ -77,33 +78,36 @@ def measure(opened: Orthomosaic, plots: gpd.GeoDataFrame, settings: Settings, jo
     rule, thresholds = settle_rule(mosaic, plots, settings, taught)
     mask, extras = rgb_mask(mosaic, rule, thresholds, taught), ColourExtras(mosaic, settings)
 
-    def add_up(cell: Cell) -> tuple[Areas, np.ndarray, np.ndarray]:
+    def add_up(cell: Cell) -> tuple[Areas, ColourSums]:
         found = mask.classify(cell.whole)
         if save:
             save(cell.whole, found.plant)
         extras.see(cell)
-        colour, blank = colour_sums(found.image, cell.marks, found.plant)
-        return mask.areas(cell, found), cell.whole.weight * colour, blank
+        colours = colour_sums(found.image, cell.marks, found.plant, found.shares <= MOST_LEAF)
+        return mask.areas(cell, found), colours._replace(plants=cell.whole.weight * colours.plants)
 
-    def work(cell: Cell) -> list[tuple[Areas, np.ndarray, np.ndarray]]:
+    def work(cell: Cell) -> list[tuple[Areas, ColourSums]]:
         return list(map(add_up, cell.apart() if settings.recipe.rgb_threshold_by_plot else [cell]))
 
-    pieces, sums, white = [], np.zeros((len(plots), SUMS)), np.zeros(len(plots))
+    pieces, sums = [], ColourSums.zeros(len(plots))
     with job.writer.mask(_MASK_FILE, mosaic) if job.writer else nullcontext() as save:
         for answers in mosaic.map_cells(work, halo=mask.halo, workers=settings.workers, advance=job.advance):
-            for areas, colour, blank in answers:
+            for areas, colours in answers:
                 pieces.append(areas)
-                np.add.at(sums, areas.plots, colour)
-                np.add.at(white, areas.plots, blank)
+                for total, parts in zip(sums, colours, strict=True):
+                    np.add.at(total, areas.plots, parts)
 
     quality, cover = mosaic.quality("rgb"), mask.measured(pieces, len(plots))
     pixels = quality["qc_rgb_pixels"].to_numpy()
-    table = pd.DataFrame({f"rgb_{name}": means for name, means in colour_means(sums).items()})
+    table = pd.DataFrame({f"rgb_{name}": means for name, means in colour_means(sums.plants).items()})
     table[_THRESHOLD] = np.where(pixels > 0, thresholds, np.nan)
     raised = {
         "rgb_no_plants": (pixels > 0) & table["rgb_g"].isna().to_numpy(),
-        "rgb_overexposed": white > _MOST_OVEREXPOSED * pixels,
+        "rgb_overexposed": sums.overexposed > _MOST_OVEREXPOSED * pixels,
     }
+    if "alleys" in rule:
+        odd = unlike_the_alleys(sums, pixels, np.array(rule["alleys"]))
+        raised["rgb_not_green"] = odd & ~raised["rgb_overexposed"]
     found = joined(
         Measurement(quality, record=mosaic.record, notes=mosaic.notes),
         Measurement(table.assign(**flags_column(raised))),
@@ -161,7 +165,7 @@ SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
     takes_terrain=False,
-    version=2,
+    version=3,
     open=open_flight,
     measure=measure,
     bands=_bands,
@@ -175,6 +179,8 @@ SENSOR = Sensor(
         **COLOUR_FLAGS,
         **mask_flags("rgb"),
         "rgb_no_plants": "No pixel is mostly leaf, so the plot has no plant colours.",
+        "rgb_not_green": "Much of the plot is neither green nor the colour of the ground between the plots. "
+        "A ripe, red or purple crop is not counted as cover unless --examples teaches it.",
         "rgb_overexposed": f"Over {_MOST_OVEREXPOSED:.0%} of the plot is pure white or beyond. That is "
         "glare, a hole in the mosaic, or too low a white level (the setting rgb_white).",
     },

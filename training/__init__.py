@@ -1,0 +1,1 @@
+"""Fits the weights that uavlai ships. Run `python -m training --help`."""

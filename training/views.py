@@ -1,0 +1,220 @@
+"""The training images: drawn crops, simulated trials and photographs, each through a random camera."""
+
+import io
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+from scipy import ndimage
+
+from training import colours
+from training.canopies import DEEP_SHADE, SIDE, Picture, blotches, drawn_canopy
+from training.colours import log_uniform, texture, to_levels, to_linear
+from uavlai.simulation import Field, optics, scene
+
+_LARGEST = 112  # Pixels across a view.
+_FACTORS = (1, 1, 1, 2, 2, 3, 4, 4, 6, 8, 12)  # Pixels of a picture across one of a view.
+
+
+class View(NamedTuple):
+    """An 8-bit `image` as (rows, columns, 3), and each pixel's share of `leaf`."""
+
+    image: np.ndarray
+    leaf: np.ndarray
+
+
+def read_photographs(folder: Path) -> list[View]:
+    """From a folder that holds `images` and `masks`, in which plants are white."""
+    return [
+        View(
+            np.array(Image.open(path).convert("RGB")),
+            np.array(Image.open(folder / "masks" / f"{path.stem}.png").convert("L")) > 127,
+        )
+        for path in sorted((folder / "images").iterdir())
+    ]
+
+
+def drawn_views(random: Generator, ground: View | None) -> Iterator[View]:
+    """Of one drawn crop, which stands on this photograph if one is given."""
+    picture = drawn_canopy(random, _square(random, ground) if ground else None)
+    for factor in random.choice(_FACTORS, 5, replace=False):
+        yield _photographed(random, picture, factor, plain=False)
+
+
+def heaped_views(random: Generator, photograph: View) -> Iterator[View]:
+    """Of a photograph's own plants, copied over each other until they make a denser crop."""
+    light, leaf = _square(random, photograph)
+    plants, outline = max(
+        (_square(random, photograph) for _ in range(2)), key=lambda square: square.leaf.mean()
+    )
+    plants = (plants * np.exp(random.normal(0, 0.12, (3, 1, 1))) * log_uniform(random, 0.5, 1.5))[
+        :, outline > 0
+    ]
+    rows, columns = np.nonzero(outline)
+    layers, reach = log_uniform(random, 0.15, 2.5), SIDE // random.choice([1, 1, 6])
+    copies, dimming = min(math.ceil(layers / (outline.mean() + 0.01)), 60), random.uniform(0, 0.9)
+    height = np.zeros_like(leaf)
+    for copy in range(copies):
+        turned = (rows * random.choice([-1, 1]), columns) if reach < SIDE or copy % 2 else (columns, rows)
+        place = (turned[0] + random.integers(SIDE)) % SIDE, (turned[1] + random.integers(reach)) % SIDE
+        light[:, *place], leaf[place], height[place] = plants, 1, (copy + 1) / copies
+    around = ndimage.uniform_filter(leaf, 25)
+    lighting = np.exp(-dimming * layers**0.5 * around * (1 - height) * np.array([[[3]], [[2.4]], [[3.3]]]))
+    picture = Picture(light * lighting.astype(np.float32), leaf * (lighting[1] > DEEP_SHADE))
+    for factor in random.choice(_FACTORS, 4, replace=False):
+        yield _photographed(random, picture, factor, plain=random.random() < 0.5)
+
+
+def blotch_views(random: Generator) -> Iterator[View]:
+    picture = blotches(random, SIDE)
+    for factor in random.choice(_FACTORS[2:], 3, replace=False):
+        yield _photographed(random, picture, factor, plain=True, resampling=0.15)
+
+
+def painted_views(random: Generator) -> Iterator[View]:
+    """Of blotches in which every pixel is wholly leaf or wholly ground."""
+    light, leaf = blotches(random, _LARGEST * 2 // 3)
+    levels = to_levels(light * log_uniform(random, 0.15, 1.5))
+    yield View(_stored(levels + random.normal(0, 8 * random.random() ** 1.5, levels.shape)), leaf)
+
+
+def photograph_views(random: Generator, photograph: View) -> Iterator[View]:
+    """A part of it, often in larger pixels, and with other colours."""
+    factor = random.choice((1, 1, 1, *_FACTORS))
+    image, leaf = _cut(random, photograph, factor * random.integers(_LARGEST, 2 * _LARGEST))
+    levels = image.transpose(2, 0, 1).astype(np.float32)
+    if factor > 1 and random.random() < 0.4:
+        levels = to_levels(shrunk(to_linear(levels), factor))
+    else:
+        levels = shrunk(levels, factor)
+    if random.random() < 0.25:
+        levels = ndimage.gaussian_filter(levels, random.uniform(0.4, 1.1), axes=(1, 2))
+    yield View(_developed(random, levels, random.random() < 0.3), shrunk(leaf.astype(np.float32), factor))
+
+
+def trial_views(random: Generator) -> Iterator[View]:
+    """Of a trial from uavlai's simulator, whose leaves have their own optics and true shadows."""
+    pixel, top = log_uniform(random, 0.008, 0.13), random.uniform(0.3, 10)
+    lowest = top * random.choice([0, 0.1, 0.4, 0.8])
+    field = Field(
+        plots=4,
+        columns=2,
+        rows=int(random.integers(2, 4)),
+        row_spacing=random.uniform(0.4, 1),
+        plot_length=float(np.clip(45 * pixel, 1, 4)),
+        gap_rows=int(random.random() < 0.6),
+        alley=random.uniform(0.2, 1),
+        angle=random.uniform(0, 90),
+        ridge=random.uniform(0, 0.22),
+        residue=random.uniform(0, 0.6) * (random.random() < 0.35),
+        lai=(lowest, top) if random.random() < 0.9 else 0,
+        height=(random.uniform(0.1, 0.4) + 0.06 * lowest, 0.3 + 0.1 * top),
+        chlorophyll=(random.uniform(8, 40), random.uniform(40, 65)),
+        seed=int(random.integers(1000, 2**30)),
+    )
+    side = min(round(2 * max(field.half_size) * random.uniform(0.7, 1.2) / pixel), 160)
+    east, north = random.normal(0, 0.25 * max(field.half_size) * (side == 160), 2)
+    patch = scene.Patch(east - side * pixel / 2, north + side * pixel / 2, pixel, side, side)
+    material, light = scene.appearance(field, patch)
+    leaf = material[: len(optics.CHLOROPHYLL_STEPS)].sum(axis=0)
+    nm = np.arange(400.0, 700, 5)
+    response = optics.camera_response(nm)
+    lighting = np.tensordot((optics.lights(nm) @ response).T, light, 1)
+    for _ in range(2):  # As `write_rgb` records it.
+        linear = (
+            np.tensordot((optics.materials(nm, random.uniform(0.07, 0.4)) @ response).T, material, 1)
+            * lighting
+        )
+        for axis in (1, 2):
+            linear = ndimage.convolve1d(linear, [0.2, 0.6, 0.2], axis)
+        yield View(
+            _stored(269 * (2.2 * linear) ** (1 / 2.4) - 14 + random.uniform(-2.5, 2.5, linear.shape)), leaf
+        )
+    for _ in range(3 if lowest > 2 else 1):  # Real crops have other colours, and deeper shadows.
+        crop = colours.leaf_colour(random) * np.exp(
+            random.normal(0, 0.15, (len(optics.CHLOROPHYLL_STEPS), 3))
+        )
+        soil = colours.soil_colour(random) * random.uniform(1, 1.8)
+        tints = np.vstack([crop * random.uniform(0.4, 1.1), soil, 0.6 * soil, colours.straw_colour(random)])
+        shading = lighting * lighting.mean(axis=0) ** random.uniform(0, 1.2)
+        picture = Picture(np.tensordot(tints.T, material, 1) * shading, leaf)
+        yield _photographed(random, picture, random.integers(1, 3), plain=False)
+
+
+def _square(random: Generator, photograph: View) -> Picture:
+    image, leaf = _cut(random, photograph, SIDE)
+    grown = [(0, SIDE - size) for size in leaf.shape]
+    light = to_linear(np.arange(256))[np.pad(image, [*grown, (0, 0)], "reflect").transpose(2, 0, 1)]
+    return Picture(np.ascontiguousarray(light), np.pad(leaf, grown, "reflect").astype(np.float32))
+
+
+def _cut(random: Generator, view: View, side: int) -> View:
+    top, left = (random.integers(max(size - side, 0) + 1) for size in view.leaf.shape)
+    return View(*(part[top : top + side, left : left + side] for part in view))
+
+
+def shrunk(planes: np.ndarray, factor: int) -> np.ndarray:
+    """The means of blocks, over the last two axes."""
+    rows, columns = (size // factor * factor for size in planes.shape[-2:])
+    planes = sum(planes[..., i:rows:factor, :] for i in range(factor))
+    return sum(planes[..., i:columns:factor] for i in range(factor)) / np.float32(factor**2)
+
+
+def _photographed(
+    random: Generator, picture: Picture, factor: int, plain: bool, resampling: float = 0.35
+) -> View:
+    """Through a lens and a sensor. A `plain` camera adds only blur and noise, and sometimes not even blur."""
+    side = min(_LARGEST * factor, len(picture.leaf))
+    top, left = random.integers(len(picture.leaf) - side + 1, size=2)
+    light, leaf = (part[..., top : top + side, left : left + side] for part in picture)
+    leaf = shrunk(leaf, factor)
+    # A camera mixes light. A program that makes a mosaic coarser mixes the stored levels.
+    resampled = factor > 1 and random.random() < resampling
+    light = shrunk(to_levels(light) if resampled else light, factor)
+    if random.random() < (0.3 if resampled else 0.75 if plain else 0.95):
+        blur = log_uniform(random, 0.4, 1.5 if factor < 3 and not plain else 0.7)
+        light = ndimage.gaussian_filter(light, blur, axes=(1, 2))
+    light = to_linear(light) if resampled else light
+    if random.random() < 0.15:  # A cloud's shadow.
+        cloud = (texture(random, len(leaf), 5, 6) + random.normal(0.3, 0.5)).clip(0, 1)
+        blue = random.uniform(0, 0.3)
+        light = light * (1 - cloud * (1 - random.uniform(0.2, 0.6) * np.exp([[[-blue]], [[0]], [[blue]]])))
+    levels = to_levels(light * log_uniform(random, 0.6, 1.5))
+    if plain:
+        return View(_stored(levels + random.normal(0, 9 * random.random() ** 2.5, levels.shape)), leaf)
+    return View(_developed(random, levels, not resampled), leaf)
+
+
+def _developed(random: Generator, levels: np.ndarray, noisy: bool) -> np.ndarray:
+    """With a random saturation and contrast, and perhaps noise, colour fringes, sharpening and JPEG."""
+    grey = levels.mean(axis=0)
+    middle, black = grey.mean() + 1, random.uniform(0, 0.2) * (random.random() < 0.4)
+    levels = grey + (levels - grey) * log_uniform(random, 0.78, 1.22)
+    levels = middle * (np.maximum(levels / middle - black, 0) / (1 - black)) ** log_uniform(random, 0.8, 1.25)
+    if noisy:
+        noise = random.standard_normal(levels.shape, np.float32)
+        if random.random() < 0.65:
+            width = random.uniform(0.5, 1.3)
+            noise += 5 * width * ndimage.gaussian_filter(noise, width, axes=(1, 2))
+        # A sensor has fewer red and blue pixels than green ones, and its colour matrix sets them against it.
+        noise[::2] *= random.uniform(1, 2)
+        noise -= random.uniform(0, 0.6) * noise.mean(axis=0)
+        levels += log_uniform(random, 1, 10) / noise.std() * noise
+        if random.random() < 0.25:
+            channel = random.integers(3)
+            levels[channel] += random.uniform(0, 0.4) * (np.roll(levels[channel], 1, 0) - levels[channel])
+        if random.random() < 0.3:
+            levels += random.uniform(0, 1) * (grey - ndimage.uniform_filter(grey, 3))
+    image = _stored(levels)
+    if noisy and random.random() < 0.4:
+        Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=int(random.integers(70, 98)))
+        image = np.array(Image.open(file))
+    return image
+
+
+def _stored(levels: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(levels.transpose(1, 2, 0).clip(1, 255).round(), np.uint8)
