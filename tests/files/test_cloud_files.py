@@ -110,7 +110,7 @@ def test_a_heading_gives_the_unit_of_heights(tmp_path, header, mark):
 
 def test_rows_without_a_coordinate_are_counted_and_a_line_cut_short_is_refused(tmp_path):
     path, rows = tmp_path / "c.csv", "".join("{},{},{}\n".format(*point) for point in XYZ)
-    path.write_text(f"x,y,z\n{rows}300001,,200\n300001,4880001,\n")
+    path.write_text(f"x,y,z\n300001,,200\n{rows}300001,4880001,\n")
     assert_all_points(gathered(path))
     assert "2 rows lack x, y or z" in inspect_clouds([path], PLOT, Settings())[0].notes[0]
     path.write_text(f"x,y,z\n{rows}300001,488")

@@ -134,6 +134,12 @@ def test_a_level_called_na_is_kept_if_it_has_its_full_share_of_plots():
     assert "NA" in set(uavlai.trial(table, **FACTORIAL).means["rate"])
 
 
+def test_spellings_that_look_the_same_are_one_level():
+    table = split_plot().replace({"cultivar": {"C0": "Désirée 2"}})
+    table.loc[table["cultivar"].eq("Désirée 2").idxmax(), "cultivar"] = "De\u0301sire\u0301e\xa02"
+    assert uavlai.trial(table, **FACTORIAL).means.query("term == 'cultivar'")["plots"].tolist() == [12] * 4
+
+
 def test_a_treatment_that_covers_whole_replicates_is_tested_against_them():
     table = split_plot()
     table["rep"] = table.index // 4

@@ -58,7 +58,7 @@ def heritability_figure(subject: Subject) -> Figure:
     names = traits["trait"].unique()
     traits = traits[traits["trait"].isin(names[:_MOST_TRAITS])]
     down, shown = pd.factorize(traits["trait"])
-    across, dates = pd.factorize(traits["date"].dt.strftime("%Y-%m-%d").fillna("no date"), sort=True)
+    across, dates = pd.factorize(traits["date"].dt.strftime("%Y-%m-%d").fillna("whole season"), sort=True)
     figure, axes = new_figure(size=(max(0.62 * len(dates) + 3.2, 5), 0.22 * len(shown) + 1.6))
     colours = colormaps["viridis"](traits["heritability"].to_numpy())
     colours[~traits["ranked"].to_numpy(bool)] = to_rgba(_NO_SIGNAL)

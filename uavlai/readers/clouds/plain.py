@@ -148,13 +148,13 @@ def _xyz_layout(file: IO[bytes]) -> tuple[list[str], dict[str, Any]]:
             else None
         )
         cells = text.split(mark)
-        if (
-            sum(bool(re.fullmatch(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", cell, re.IGNORECASE)) for cell in cells)
-            >= 3
-            and text[0] != "#"
-        ):
-            # Where spaces part the columns, a unit in brackets still belongs to the name before it.
-            names = re.sub(r"\s+(?=[(\[])", "", above.lstrip("#/ ")).split(mark)
+        numbers = sum(
+            bool(re.fullmatch(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", cell, re.IGNORECASE)) for cell in cells
+        )
+        # Where spaces part the columns, a unit in brackets still belongs to the name before it.
+        names = re.sub(r"\s+(?=[(\[])", "", above.lstrip("#/ ")).split(mark)
+        # Below a heading, even a row that lacks a coordinate is data.
+        if numbers >= (2 if {"x", "y", "z"} <= set(_positions(names)) else 3) and text[0] != "#":
             decimal = "," if mark != "," and "," in text else "."
             return names, {"sep": mark or r"\s+", "decimal": decimal, "skiprows": number}
         above = text or above

@@ -126,13 +126,16 @@ def _factor(plots: Plots, labels: pd.Series) -> pd.Categorical:
         plots.notes.append(
             f"{labels.isna().sum()} plots have no '{labels.name}', and were taken to share one."
         )
-    levels = pd.Series(labels.fillna("").unique())
-    spelling = levels.str.casefold().str.replace(r"\s", "", regex=True)
+    # Spellings that look the same, such as an accent typed apart or a no-break space, are one level.
+    looks = labels.fillna("").str.normalize("NFKC")
+    labels = labels.fillna("").groupby(looks).transform("first")
+    levels = pd.Series(labels.unique())
+    spelling = levels.str.casefold().str.replace(r"\s|\.$", "", regex=True)
     if len(alike := levels[spelling.duplicated(keep=False)].sort_values(key=lambda text: text.str.lower())):
         plots.notes.append(f"'{labels.name}' has {listed(alike)}, which were kept apart. Check the spelling.")
     amounts = pd.to_numeric(levels, errors="coerce")
     order = amounts if amounts.notna().all() else levels.map(natural_order)
-    return pd.Categorical(labels.fillna(""), levels[order.sort_values(kind="stable").index])
+    return pd.Categorical(labels, levels[order.sort_values(kind="stable").index])
 
 
 def _positions(plots: Plots, roles: Roles) -> tuple[str | None, np.ndarray | None]:
