@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from raster_files import moved
 from scipy import ndimage
 
+from uavlai.methods.alignment.fit import lie_beside
 from uavlai.methods.alignment.shift import LEAST_CONFIDENCE, find_shift, grid_sums
 from uavlai.sensors.shift import measure_shift
 from uavlai.settings import Settings
@@ -73,6 +74,15 @@ def test_the_soil_places_a_leaning_crop_and_ties_it_to_a_bare_field(rows_m, colu
     match = find_shift([grown_field(2, (rows_m, columns_m), 0.15)], [grown_field(3, crop=sown)], CELL)
     assert match.confidence >= LEAST_CONFIDENCE
     assert match[:2] == pytest.approx((rows_m, columns_m), abs=0.01)
+
+
+@pytest.mark.parametrize("cells", [0, 4, -6])
+def test_plots_beside_their_crop_are_told_from_one_picture(cells):
+    rows, columns = np.indices((140, 140)) - 10
+    inside = (rows % 40 < 30) & (columns % 20 < 15) & (rows // 120 == 0) & (columns // 120 == 0)
+    plots = np.where(inside, rows // 40 * 6 + columns // 20, -1)
+    crop = with_noise(np.roll(inside, cells, axis=0), 0)
+    assert lie_beside([(crop, plots)], CELL) == bool(cells)
 
 
 @pytest.fixture(scope="module")

@@ -258,3 +258,13 @@ def test_readings_are_not_dropped_because_their_file_was_cut_short(tmp_path):
         uavlai.season(file, output)
     assert len(uavlai.load(output).layers["truth"]) == 2
     assert len(uavlai.season(file, output, overwrite=True).layers["truth"]) == 1
+
+
+def test_one_rounds_readings_are_not_dropped_for_those_of_the_next(tmp_path):
+    file = gauge_season(tmp_path, top='truth = "lai.csv"')
+    for days in (DATES[:1], DATES[:2]):
+        pd.DataFrame({"plot_id": "10", "date": days, "lai": 1.5}).to_csv("lai.csv", index=False)
+        uavlai.season(file, "season.gpkg")
+    pd.DataFrame({"plot_id": "10", "date": DATES[1:3], "lai": 1.5}).to_csv("lai.csv", index=False)
+    with pytest.raises(uavlai.OutputError, match=f"3 filled cells on {DATES[0]}, and now has 0"):
+        uavlai.season(file, "season.gpkg")

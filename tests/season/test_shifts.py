@@ -13,11 +13,11 @@ pytestmark = pytest.mark.usefixtures("gauge")
 def season(tmp_path, monkeypatch):
     """Write a season whose flights can be compared only with the one before, and lie these steps east."""
 
-    def write(*steps, error=0.05, given=()):
+    def write(*steps, error=0.05, given=(), beside=False):
         def between_neighbours(flight, reference, plots, settings, recall):
             rank, other = (int(side["gauge"][0].stem) for side in (flight, reference))
             known = rank == other + 1 and steps[other] is not None
-            return Shift(steps[other], 0, error, "gauge") if known else Shift(note="Unlike.")
+            return Shift(steps[other], 0, error, "gauge") if known else Shift(note="Unlike.", beside=beside)
 
         monkeypatch.setattr("uavlai.workflows.season.shifts.measure_shift", between_neighbours)
         monkeypatch.setattr("uavlai.workflows.season.shifts.comparable", lambda *flights: ["gauge"])
@@ -57,6 +57,10 @@ def test_a_shift_within_its_error_is_not_applied_and_is_flagged_if_it_is_large(s
 def test_a_flight_that_matches_no_other_is_flagged_until_the_user_places_it(season):
     assert doubts(uavlai.season(season(0, None))) == [False, False, True]
     assert not any(doubts(uavlai.season(season(0, None, given={2: 0}))))
+
+
+def test_flights_that_agree_only_with_each_other_are_flagged_if_the_plots_lie_beside_the_crop(season):
+    assert doubts(uavlai.season(season(None, 0, 0, beside=True))) == [False, True, True, True]
 
 
 def test_a_first_flight_that_stands_apart_is_flagged_until_the_user_decides(season):

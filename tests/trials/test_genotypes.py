@@ -216,14 +216,16 @@ def test_a_stage_between_two_limits_stays_between_them():
     np.testing.assert_allclose(blues["stage"], blues["value"], atol=0.01)
 
 
-@pytest.mark.parametrize(("checks", "flagged"), [(1, True), (4, False)])
-def test_an_augmented_design_with_too_few_checks_is_flagged(checks, flagged):
+@pytest.mark.parametrize(
+    ("checks", "trend", "flagged"), [(1, False, True), (4, False, False), (4, True, True)]
+)
+def test_an_augmented_design_with_too_few_checks_is_flagged(checks, trend, flagged):
     random, table = np.random.default_rng(0), varieties(rows=6, columns=20, genotypes=120)
     for check in range(checks):
         plots = 20 * np.arange(6) + 5 * random.integers(4, size=6) + check
         table.loc[plots, "entry_name"] = f"check {check}"
         table.loc[plots, "value"] += 10 - table["true"][plots]
-    result = uavlai.trial(table, **PLACED)
+    result = uavlai.trial(table, spatial=trend, **PLACED)
     assert (result.genotypes["qc_flags"].str.contains("few_checks") == flagged).all()
 
 
@@ -236,3 +238,21 @@ def test_dates_written_as_text_are_a_trait_under_any_name(tmp_path):
     assert set(found["trait"]) == {"soil", "Heading"}
     means = found[found["trait"] == "Heading"].set_index("genotype")["mean"]
     np.testing.assert_allclose(means, days.groupby(table["entry_name"]).mean()[means.index])
+
+
+def test_a_limit_that_says_little_does_not_hide_the_signal():
+    table = varieties()
+    unseen = table.index % 4 == 0
+    table = table.assign(value=table["value"].mask(unseen), value_after=np.where(unseen, -20, np.nan))
+    assert uavlai.trial(table, **PLACED).traits["ranked"].all()
+
+
+def test_ground_truth_is_joined_by_the_column_that_matches_and_needs_it_in_every_row():
+    table = varieties()
+    truth = pd.DataFrame(
+        {"plot_id": "u" + table["plot"].astype(str), "plot": table["plot"], "lai": table["value"]}
+    )
+    options = {"genotype": "entry_name", "traits": "lai"}
+    assert uavlai.trial(table, truth=truth, **options).traits["plots"].item() == len(table)
+    with pytest.raises(uavlai.InputError, match="36 rows have nothing in 'plot'"):
+        uavlai.trial(table, truth=truth.assign(plot=truth["plot"][::2]), **options)

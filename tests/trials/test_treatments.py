@@ -114,6 +114,7 @@ def test_whole_plots_are_found_from_the_order_of_a_field_book_but_not_of_a_sorte
 
     ordered = book.sort_values(["rep", "a", "b"])
     assert error_df(book) == error_df(ordered) == 6
+    assert round(uavlai.trial(book, treatment="a", replicate="rep", traits="value").tests["error_df"][0]) == 6
     assert error_df(ordered.drop(columns="plot_id")) == error_df(book, whole_plot="none") == 33
 
 

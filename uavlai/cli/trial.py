@@ -100,7 +100,8 @@ def _print_traits(result: Trial) -> None:
         parts = []
         if len(own := rows_of(result.genotypes, trait.trait, trait.date)):
             best = ", ".join(own.sort_values("rank")["genotype"][:_BEST])
-            parts.append(f"heritability {trait.heritability:.2f}")
+            chance = f", which could be chance (p = {trait.genetic_p:.2f})" * (not trait.ranked)
+            parts.append(f"heritability {trait.heritability:.2f}{chance}")
             parts.append(f"highest {best}" if trait.ranked else "no genetic signal, not ranked")
         for test in rows_of(result.tests, trait.trait, trait.date).itertuples():
             verdict = "p < 0.001" if test.p < 0.001 else f"p = {test.p:.3f}" if test.p >= 0 else "not tested"

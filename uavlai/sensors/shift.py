@@ -11,7 +11,8 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, Match, find_shift
+from uavlai.methods.alignment.fit import lie_beside
+from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, find_shift
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift_channel import PatchGrid, Picture
@@ -39,7 +40,8 @@ class Shift:
     """Where a flight shows the field, minus where the reference does. None if it is not known.
 
     Moving the plots by this much fits them to the flight, to within `error_m`. `source` is the input it
-    was measured on, and `note` says why it is unknown.
+    was measured on, and `note` says why it is unknown. Then `beside` is whether the plots plainly lie
+    beside the crop in this flight.
     """
 
     east_m: float | None = None
@@ -47,6 +49,7 @@ class Shift:
     error_m: float = 0.0
     source: str = ""
     note: str = ""
+    beside: bool = False
 
     @property
     def known(self) -> bool:
@@ -82,23 +85,20 @@ def measure_shift(
             break
         sides = (Source(name, each[name], plots, settings) for each in (flight, reference))
         pictures = [channel.picture(side.opened, plots, settings) for side in sides]
-        match = _match(name, pictures, plots, recall, settings.workers)
-        if match.confidence >= LEAST_CONFIDENCE:
-            east, north, error = (round(m, 3) + 0.0 for m in (match.columns_m, match.rows_m, match.error_m))
-            best = best if best.known and best.error_m <= error else Shift(east, north, error, name)
-        elif not best.known:
-            best = Shift(note=f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others.")
+        found = _match(name, pictures, plots, recall, settings.workers)
+        if not best.known or (found.known and found.error_m < best.error_m):
+            best = found
     return best
 
 
 def _match(
     sensor: str, sources: list[Picture], plots: gpd.GeoDataFrame, recall: Recall, workers: int | None
-) -> Match:
+) -> Shift:
     cell_m = max(_FINEST_CELL_M, *(source.pixel_m for source in sources))
     crs = metric_crs(plots)
     outlines = reproject(plots, crs)[sources[0].plots_covered & sources[1].plots_covered]
     if not shapely.area(outlines).any():
-        return Match()
+        return Shift(note="The flights have no plot in common.")
     affordable = _PATCH_PIXELS * (min(source.pixel_m for source in sources) / _PATCH_M) ** 2
     patches = gpd.GeoSeries(
         _patches(outlines, int(np.clip(affordable, _FEWEST_PATCHES, _MOST_PATCHES))), crs=crs
@@ -109,8 +109,13 @@ def _match(
         for side, (source, grid) in enumerate(zip(sources, grids, strict=True))
     )
     match = find_shift(moved, fixed, cell_m, partial(thread_map, workers=workers))
-    east, north = (grids[0].offset_m - grids[1].offset_m).tolist()
-    return match._replace(rows_m=match.rows_m + north, columns_m=match.columns_m + east)
+    if match.confidence < LEAST_CONFIDENCE:
+        pairs = ((patch[0], grids[0].numbered(number, outlines)) for number, patch in enumerate(moved))
+        note = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
+        return Shift(note=note, beside=lie_beside(pairs, cell_m))
+    shift = grids[0].offset_m - grids[1].offset_m + (match.columns_m, match.rows_m)
+    east, north = (shift.round(3) + 0.0).tolist()
+    return Shift(east, north, round(match.error_m, 3), sensor)
 
 
 def _means(source: Picture, grid: PatchGrid) -> np.ndarray:

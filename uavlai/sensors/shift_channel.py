@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
+import shapely
 
 from uavlai.readers.crs import metric_crs
 from uavlai.readers.rasters.lookup import move_points
@@ -38,6 +39,14 @@ class PatchGrid:
 
         west, south = self._corners[patch]
         return grid_sums((y - south) / self.cell_m, (x - west) / self.cell_m, values, self.shape)
+
+    def numbered(self, patch: int, outlines: np.ndarray) -> np.ndarray:
+        """For each cell, the position of the outline that its centre lies in, or -1."""
+        x, y = self._corners[patch, :, None, None] + self.cell_m * np.indices(self.shape)[::-1]
+        numbers = np.full(self.shape, -1)
+        for number in np.flatnonzero(shapely.intersects(outlines, self.patches.iloc[patch])):
+            numbers[shapely.contains_xy(outlines[number], x, y)] = number
+        return numbers
 
 
 class Picture(NamedTuple):

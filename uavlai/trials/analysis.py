@@ -9,7 +9,7 @@ import pandas as pd
 from uavlai.columns import FLAGS, join_flags, split_flags
 from uavlai.errors import InputError
 from uavlai.trials import genotypes, residuals, treatments
-from uavlai.trials.censoring import imputed
+from uavlai.trials.censoring import filled_alike, imputed
 from uavlai.trials.design import Design
 from uavlai.trials.mixed_model import MixedModel, Solution
 from uavlai.trials.reml import ZERO
@@ -38,8 +38,9 @@ _LARGEST = 1e30
 # Shares of a trait's plots: those with one same value, and those that are censored.
 _MOST_TIED, _MOST_CENSORED = 0.75, 0.75
 # Degrees of freedom for error that a trial of mostly single plots needs. With 2, 7 and 12 of them, the BLUEs'
-# 90 % intervals held 57, 75 and 85 % in simulated augmented designs.
-_FEWEST_CHECK_DF = 12
+# 90 % intervals held 57, 75 and 85 % in simulated augmented designs. A trend needs more: on patchy soil,
+# with 18 and 33 of them, they held 77 and 86 %.
+_FEWEST_CHECK_DF, _FEWEST_CHECK_DF_WITH_TREND = 12, 30
 _NOT_POSITION = (genotypes.TREATMENT, genotypes.INTERACTION, treatments.CELLS)
 
 
@@ -82,7 +83,8 @@ class Analysis:
         flags = self._checked(values, censored)
         try:
             drawn = imputed(self.design, values, limits) if censored.any() else values[:, None]
-            found = genotypes.genotype_values(self.model, drawn, values) if self.model else None
+            tested = filled_alike(values, limits) if censored.any() else values
+            found = genotypes.genotype_values(self.model, drawn, tested) if self.model else None
             effects = self.factorial.fit(drawn) if self.factorial else None
         except np.linalg.LinAlgError:
             raise InputError("The design explains every value exactly, so no error is left.") from None
@@ -132,7 +134,8 @@ class Analysis:
         self, result: TraitResult, found: genotypes.GenotypeValues, rows: "_Rows", flags: list[str]
     ) -> list[str]:
         model, ranked = found.fit.model, found.p_value < treatments.TEST_LEVEL
-        few_checks = np.median(model.sizes) == 1 and model.with_fixed_groups().residual_df < _FEWEST_CHECK_DF
+        needed_df = _FEWEST_CHECK_DF if self.design.positions is None else _FEWEST_CHECK_DF_WITH_TREND
+        few_checks = np.median(model.sizes) == 1 and model.with_fixed_groups().residual_df < needed_df
         raised = [NO_SIGNAL] * (not ranked) + [FEW_CHECKS] * bool(few_checks)
         table = rows.grouped(self.design.codes(self.design.genotype), flags + raised)
         rank = found.table["blup"].rank(method="min", ascending=False) * (1 if ranked else np.nan)

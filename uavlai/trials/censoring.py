@@ -42,6 +42,21 @@ def imputed(design: Design, values: np.ndarray, limits: np.ndarray) -> np.ndarra
     return drawn
 
 
+def filled_alike(values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """The values, with each censored one as expected from its limits and the spread of the whole trial.
+
+    These know nothing of genotypes, so a test of them is fair. The limit itself would be a poor stand-in:
+    a peak after day 65 is no early peak where all peak on day 76.
+    """
+    censored, random = limits[:, 0] < limits[:, 1], np.random.default_rng(0)
+    drawn = np.repeat(values[:, None], _IMPUTATIONS, axis=1)
+    for _ in range(_ROUNDS):
+        mean, spread = drawn.mean(), drawn.std()
+        least, most = (np.repeat(limits[censored].T[:, :, None], _IMPUTATIONS, axis=2) - mean) / spread
+        drawn[censored] = mean + spread * _truncated_normal(least, most, random)
+    return drawn.mean(axis=1)
+
+
 def _truncated_normal(least: np.ndarray, most: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Standard normal draws between limits. They are made in the lower tail, where no digits are lost."""
     side = np.where(least + most > 0, -1, 1)

@@ -99,8 +99,8 @@ def _interaction(genotypes: np.ndarray, treatments: np.ndarray) -> sparse.csr_ar
     return sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(len(genotypes) + 1) * width))
 
 
-def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray) -> GenotypeValues:
-    """Fit both models to `values`: plots x imputations. `recorded` has the limit for a censored plot.
+def genotype_values(model: MixedModel, values: np.ndarray, neutral: np.ndarray) -> GenotypeValues:
+    """Fit both models to `values`: plots x imputations. `neutral` was filled in without the genotypes.
 
     Heritability is the genotypes' effective dimension over their number less one (Oakey et al. 2006),
     which is the sum of their reliabilities, 1 - prediction error variance / genetic variance, over that.
@@ -125,8 +125,8 @@ def genotype_values(model: MixedModel, values: np.ndarray, recorded: np.ndarray)
         "blup_se": np.sqrt(blup_variance),
         "reliability": reliability,
     }
-    # Imputed values are pulled towards their genotype's mean, so the test uses the recorded ones.
-    tested = random if values.shape[1] == 1 else reml.fit(model, Response(model, recorded), signed=False)
+    # Imputed values are pulled towards their genotype's mean, so the test uses the neutral ones.
+    tested = random if values.shape[1] == 1 else reml.fit(model, Response(model, neutral), signed=False)
     return GenotypeValues(
         pd.DataFrame(table),
         min(float(reliability.sum()) / (len(reliability) - 1), 1),

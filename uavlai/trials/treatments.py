@@ -158,7 +158,7 @@ class Factorial:
         would no longer be significant, had it been on whole plots.
         """
         design, fit, doubtful = self.design, effects.fit, [False] * len(self.effects)
-        if not design.whole_plots_unsure or len(design.compared) < 2:
+        if not design.whole_plots_unsure:
             return doubtful
         for number, name in enumerate(design.compared):  # The main effects come first.
             groups = indicators(design.codes(design.replicate or design.block, name))

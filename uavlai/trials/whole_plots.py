@@ -43,7 +43,7 @@ def with_whole_plots(design: Design, stated: Sequence[str] | None, order: np.nda
     if stated:
         found[tuple(stated)] = renumbered(replicates, design.codes(*stated))
     if design.positions is None:
-        for names in subsets(design.compared) if stated is None and len(design.compared) > 1 else ():
+        for names in subsets(design.compared) if stated is None else ():
             levels = design.codes(*names)
             if not found.keys() & {names} and _listed_as_whole_plots(replicates[order], levels[order]):
                 found[names] = renumbered(replicates, levels)

@@ -22,67 +22,95 @@ _GRAIN_CELLS, _CONTRAST_CELLS = (
 _ROUNDING = 1e-4  # of the level; less contrast than this is no grain
 _NOISE_FLOOR = 0.3  # of the spectrum's mean level; weaker frequencies are not raised all the way
 _BLUR_CELLS = 0.6  # The very finest detail depends on how the pixels happen to fall.
+# A shift is judged only if this share of the soil, and this many cells of it, lie on soil.
+_LEAST_OVERLAP, _FEWEST_CELLS = 0.2, 500
 _PEAK_CELLS = 3
 _STEPS = 100  # to a cell, in placing the peak
 
 Each = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
-class Grain(NamedTuple):
-    """The highest peak of the correlation, in metres, and how many times as high as the next one it is."""
+class Peak(NamedTuple):
+    """A shift, its score in standard deviations, and that as a multiple of the highest score elsewhere."""
 
     shift_m: np.ndarray
+    score: float
     lead: float
+
+
+class Grain(NamedTuple):
+    """The correlation of two pictures' grain: its `spectrum`, and its `scores` in standard deviations.
+
+    The scores run from -reach to reach cells, and `size` is the shape of the whole correlation.
+    """
+
+    spectrum: np.ndarray
+    size: list[int]
+    scores: np.ndarray
+    cell_m: float
+
+    def peak(self, around_m: np.ndarray, radius_m: float) -> Peak:
+        """The highest peak within a circle."""
+        lags = np.arange(len(self.scores)) - len(self.scores) // 2
+
+        def cells_from(place: np.ndarray) -> np.ndarray:
+            return np.hypot(lags[:, None] - place[0], lags - place[1])
+
+        near = np.where(cells_from(around_m / self.cell_m) <= radius_m / self.cell_m, self.scores, 0)
+        best = lags[list(np.unravel_index(near.argmax(), near.shape))]
+        rival = self.scores[cells_from(best) > _PEAK_CELLS].max(initial=1)
+        # The Fourier series gives the correlation between the cells as well.
+        rows, columns = np.add.outer(best, np.linspace(-1, 1, 2 * _STEPS + 1))
+        down = np.exp(2j * np.pi * np.outer(rows, fft.fftfreq(self.size[0])))
+        across = np.exp(2j * np.pi * np.outer(fft.rfftfreq(self.size[1]), columns))
+        across[0] /= 2  # Every other column also stands for its mirror image.
+        fine = (down @ self.spectrum @ across).real
+        row, column = np.unravel_index(fine.argmax(), fine.shape)
+        return Peak(self.cell_m * np.array([rows[row], columns[column]]), near.max(), near.max() / rival)
 
 
 def match_grain(
     pairs: Sequence[tuple[np.ndarray, np.ndarray]], cell_m: float, reach_m: float, each: Each = map
 ) -> Iterator[Grain]:
-    """The shift of each pair's first patch by each channel in turn. The first channel shows the plants."""
-    patches = [patch for pair in pairs for patch in pair]
+    """Correlate the pairs by each channel in turn. The first channel shows the plants."""
+    patches, reach = [patch for pair in pairs for patch in pair], round(reach_m / cell_m)
+    size = [fft.next_fast_len(side + reach, real=True) for side in patches[0].shape[1:]]
+    frequency = np.hypot(fft.fftfreq(size[0])[:, None], fft.rfftfreq(size[1]))
+
+    def cross_spectrum(images: list[np.ndarray]) -> np.ndarray:
+        spectra = list(each(partial(fft.rfft2, s=size), images))
+        return np.sum([a * b.conj() for a, b in zip(spectra[::2], spectra[1::2], strict=True)], axis=0)
+
+    def correlation(spectrum: np.ndarray) -> np.ndarray:
+        lags = np.arange(-reach, reach + 1)
+        return fft.irfft2(spectrum, size).take(lags, 0, mode="wrap").take(lags, 1, mode="wrap")
+
     # Each picture has its own soil. One mask on both would match itself, at no shift.
     soils = list(each(partial(_soil, cell_m=cell_m), patches))
-    for images in zip(*patches, strict=True):
+    # Chance scores highest where the soils overlap most, which is near the true shift.
+    overlap = correlation(cross_spectrum([soil.astype(np.float32) for soil in soils]))
+    usable = overlap > max(_LEAST_OVERLAP * overlap.max(), _FEWEST_CELLS)
+    for images in zip(*patches, strict=True) if usable.any() else ():
         grains = list(each(lambda both: _grain(*both), list(zip(images, soils, strict=True))))
-        yield _peak(list(zip(grains[::2], grains[1::2], strict=True)), cell_m, round(reach_m / cell_m))
-
-
-def _peak(pairs: list[tuple[np.ndarray, np.ndarray]], cell_m: float, reach: int) -> Grain:
-    size = [fft.next_fast_len(side + reach, real=True) for side in pairs[0][0].shape]
-    down, across = fft.fftfreq(size[0]), fft.rfftfreq(size[1])
-    spectrum = np.exp(-2 * (np.pi * _BLUR_CELLS * np.hypot(down[:, None], across)) ** 2) * sum(
-        fft.rfft2(a, size) * fft.rfft2(b, size).conj() for a, b in pairs
-    )
-    lags = np.arange(-reach, reach + 1)
-    scores = fft.irfft2(spectrum, size).take(lags, 0, mode="wrap").take(lags, 1, mode="wrap")
-    row, column = lags[list(np.unravel_index(scores.argmax(), scores.shape))]
-    rival = scores[np.hypot(lags[:, None] - row, lags - column) > _PEAK_CELLS].max(initial=0)
-    # The Fourier series gives the correlation between the cells as well. Its other half mirrors this one.
-    rows, columns = np.add.outer([row, column], np.linspace(-1, 1, 2 * _STEPS + 1))
-    spectrum[:, 0] /= 2
-    turn = 2j * np.pi
-    fine = (np.exp(turn * np.outer(rows, down)) @ spectrum @ np.exp(turn * np.outer(across, columns))).real
-    row, column = np.unravel_index(fine.argmax(), fine.shape)
-    return Grain(cell_m * np.array([rows[row], columns[column]]), scores.max() / rival if rival else 0.0)
+        spectrum = cross_spectrum(grains) * np.exp(-2 * (np.pi * _BLUR_CELLS * frequency) ** 2)
+        scores = usable * correlation(spectrum) / np.sqrt(np.maximum(overlap, 1))
+        yield Grain(spectrum, size, scores / (scores[usable].std() or 1), cell_m)
 
 
 def _soil(patch: np.ndarray, cell_m: float) -> np.ndarray:
     known = np.isfinite(patch).all(axis=0)
     low, high = np.percentile(patch[0, known], [5, 95])
     soil = known & (patch[0] <= low + max(_PLANT_SHARE * (high - low), _LEAST_PLANT))
-    return ndimage.minimum_filter(soil, 2 * round(_PLANT_REACH_M / cell_m) + 1)
+    return ndimage.minimum_filter(soil, max(2 * round(_PLANT_REACH_M / cell_m) + 1, _GRAIN_CELLS))
 
 
 def _grain(image: np.ndarray, soil: np.ndarray) -> np.ndarray:
     """The finest detail on the soil, with even contrast and a flat spectrum; 0 elsewhere."""
-
-    def mean(values: np.ndarray, width: int) -> np.ndarray:
-        sums, counts = (ndimage.uniform_filter(each, width, np.float32) for each in (values, soil))
-        return soil * sums / np.maximum(counts, 0.5 / width**2)
-
-    image = np.where(soil, image, 0).astype(np.float32)
-    detail = image - mean(image, _GRAIN_CELLS)
-    contrast = np.sqrt(np.abs(mean(detail**2, _CONTRAST_CELLS)))
+    # From all its neighbours: a mean over those on soil alone would trace the soil's edge on any gradient.
+    image = np.nan_to_num(image).astype(np.float32)
+    detail = soil * (image - ndimage.uniform_filter(image, _GRAIN_CELLS))
+    squares, cells = (ndimage.uniform_filter(each, _CONTRAST_CELLS, np.float32) for each in (detail**2, soil))
+    contrast = np.sqrt(np.abs(squares) / np.maximum(cells, 1 / _CONTRAST_CELLS**2))
     even = detail / np.where(contrast > _ROUNDING * np.abs(image), contrast, np.inf)
     size = [fft.next_fast_len(side, real=True) for side in soil.shape]
     spectrum = fft.rfft2(even.clip(-3, 3), size)

@@ -8,7 +8,6 @@ ring instead of a peak. The shift is therefore the centre of symmetry, not the h
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +38,11 @@ _LEAST_ERROR_M = 0.05
 # The shadows of ridges, clods and seedlings move about this far between morning and afternoon.
 _SHADOW_ERROR_M = 0.1
 _VAGUE_M = 0.15  # Three times the error of a sharp peak.
-# The soil's grain is believed on its own if its peak is this many times as high as the next. By chance, the
+# The soil's grain is believed if its peak is this many times as high as the next. By chance, the
 # highest of some ten thousand peaks leads by about 6 %.
 _LEAST_LEAD = 1.5
+# A weaker peak may be the edge of a shadow. From this many standard deviations on, it still casts doubt.
+_LEAST_SCORE = 4.0
 _LEAN_M = 0.2  # Wind may move a whole canopy this far against its soil.
 _GRAIN_ERROR_M = 0.025  # The shadows of clods move about this far between real flights.
 
@@ -92,7 +93,7 @@ def find_shift(
 ) -> Match:
     """The one shift that fits all pairs of patches, each (channels, rows, columns) with NaN for no data.
 
-    The soil's grain is the most exact, and is used if it is beyond doubt or if the crop bears it out.
+    The soil's grain is the most exact, and is used if it is clear and the crop does not contradict it.
     `each` applies a function to the pairs, and may do so on threads.
     """
     patches = [
@@ -104,19 +105,20 @@ def find_shift(
         return Match()
     pairs = list(each(lambda pair: (_texture(pair[0], cell_m), _texture(pair[1], cell_m)), patches))
     start, confidence, tries = _rough_shift(pairs, cell_m)
-    crop = cache(lambda: _crop_match(tries, start, confidence, cell_m))
     # Heights alone show no grain.
     grains = match_grain(patches, cell_m, LARGEST_SHIFT_M, each) if len(patches[0][0]) > 1 else ()
-    for channel, grain in enumerate(grains):
-        # Colour comes first, as shadows leave it alone. But it is faint, and a weak peak of it is inexact.
-        if grain.lead > (1 if tries and channel else _LEAST_LEAD) and (
-            not tries
-            or math.dist(grain.shift_m, start * cell_m) <= _LEAN_M - cell_m
-            or math.dist(grain.shift_m, crop()[:2]) <= max(crop().error_m, _LEAN_M)
-        ):
-            rows_m, columns_m = grain.shift_m.tolist()
+    weak = []
+    for grain in grains:  # Colour comes first, as shadows leave it alone.
+        peak = grain.peak(start * cell_m, _LEAN_M + cell_m if tries else LARGEST_SHIFT_M)
+        if peak.lead >= _LEAST_LEAD:
+            rows_m, columns_m = peak.shift_m.tolist()
             return Match(rows_m, columns_m, 1.0, max(_GRAIN_ERROR_M, cell_m / 3))
-    return crop() if tries else Match(confidence=confidence)
+        weak += [peak.shift_m] * bool(peak.score >= _LEAST_SCORE)
+    if not tries:
+        return Match(confidence=confidence)
+    crop = _crop_match(tries, start, confidence, cell_m)
+    gap_m = max((math.dist(shift_m, crop[:2]) + _GRAIN_ERROR_M for shift_m in weak), default=0)
+    return crop._replace(error_m=math.hypot(crop.error_m, gap_m))
 
 
 def _rough_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, list[tuple[Pairs, float]]]:

@@ -107,7 +107,10 @@ class Raster(RasterFile):
             "resolution": f"{' x '.join(sizes)} cm",
             "size": f"{self.width:,} x {self.height:,} pixels",
             "bands": f"{len(self.bands)} of {self.dtype}",
-            **{name.replace("_", " "): str(value) for name, value in self.findings.items()},
+            **{
+                name.replace("_", " "): f"{value:g}" if isinstance(value, float) else str(value)
+                for name, value in self.findings.items()
+            },
         }
 
 

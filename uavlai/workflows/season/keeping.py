@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from uavlai.errors import OutputError
+from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.names import listed
+from uavlai.readers.tables.truth import keyed
 from uavlai.results.result import Result
 from uavlai.results.run import Basis
 from uavlai.sensors.contract import Measurement
@@ -77,10 +79,21 @@ class Keeper:
         """Refuse to drop ground readings, which no file of the season could give again."""
         if truth is None or self.overwrite or "truth" not in self.earlier.layers:
             return
-        then, now = (table.count().sum() for table in (self.earlier.result.layers.get("truth", truth), truth))
-        if now < then:
-            reason = f"The ground truth had {then:,} filled cells, and now has {now:,}."
-            self._refuse("ground readings that are no longer in their file. Put them back", [reason])
+        sides = [self.earlier.result.layers.get("truth", truth), truth]
+        # By date, since one round's readings may have been saved over another's.
+        dated = all(map(date_column, sides))
+        then, now = (
+            side.count(axis=1)
+            .groupby(keyed(side, "The ground truth")["date"].astype(str).str[:10] if dated else lambda _: "")
+            .sum()
+            for side in sides
+        )
+        now = now.reindex(then.index, fill_value=0)
+        if reasons := [
+            f"The truth had {then[day]:,} filled cells{f' on {day}' * dated}, and now has {now[day]:,}."
+            for day in then.index[now < then]
+        ]:
+            self._refuse("ground readings that are no longer in their file. Put them back", reasons)
 
     def check_extras(self, result: Result, failures: Sequence[str]) -> None:
         """Refuse to drop predictions or season traits because a model or a table could not be read today."""

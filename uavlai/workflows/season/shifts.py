@@ -1,7 +1,7 @@
 """How far each flight lies from the first, and whether the plots are moved to follow it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby, pairwise
@@ -65,7 +65,10 @@ def find_shifts(
     # Only the quickest sensor is tried against the first flight. Where it fails, the crop has changed too
     # much for the others as well, and a neighbouring date has more in common.
     direct = [task(flight, flights[0], most=1) for flight in unknown]
+    beside = set()
     for flight, tried, answer in zip(unknown, direct, runner.run(direct), strict=True):
+        if _shift(answer).beside:
+            beside.add(flight[0].flight.day)
         _adopt(flight, _located(flights[0], answer))
         before = [other for other in flights if other[0].flight.day < flight[0].flight.day]
         located = [other for other in before if other[0].location.shift]
@@ -94,7 +97,7 @@ def find_shifts(
     adrift = [flight for flight in unknown if align and flight[0].location.shift is None]
     steps = runner.run([task(flight, before) for before, flight in pairwise(adrift)])
     for chain in _chains(adrift, [_shift(answer) for answer in steps]):
-        _doubt_strays(chain)
+        _doubt_strays(chain, beside)
 
 
 def _chains(flights: Sequence[Group], steps: Sequence[Shift]) -> list[list[tuple[Group, Location]]]:
@@ -109,11 +112,16 @@ def _chains(flights: Sequence[Group], steps: Sequence[Shift]) -> list[list[tuple
     return chains
 
 
-def _doubt_strays(chain: Sequence[tuple[Group, Location]]) -> None:
-    """Flag each flight that surely lies apart from half of its run or more, or that matches no other."""
-    # Sensors that cannot show a shift at all leave the plots to the user.
-    if len(chain) == 1 and _shared(alone := chain[0][0], alone):
-        for item in alone:
+def _doubt_strays(chain: Sequence[tuple[Group, Location]], beside: Container[str]) -> None:
+    """Flag each flight that surely lies apart from half of its run or more.
+
+    All are flagged if the plots lie `beside` the crop on half of their days, and so is a flight that matches
+    no other, unless its sensors cannot show a shift at all.
+    """
+    flights = [flight for flight, _ in chain]
+    alone = len(flights) == 1 and _shared(flights[0], flights[0])
+    if alone or 2 * sum(flight[0].flight.day in beside for flight in flights) >= len(flights):
+        for item in (item for flight in flights for item in flight):
             item.location = item.location._replace(doubtful=True)
     for rank, (flight, own) in enumerate(chain):
         apart = []

@@ -14,12 +14,14 @@ from uavlai.files import existing_file
 from uavlai.readers.plots import read_polygons
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.dates import date_column
-from uavlai.readers.tables.ids import ID_NAMES, as_ids, id_column, match_ids
+from uavlai.readers.tables.ids import ID_NAMES, PLOT_NAMES, as_ids, id_column, match_ids
 from uavlai.readers.tables.long_form import with_trait_columns
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import PLACES, TIMES, keyed
 from uavlai.results.result import Result
+
+_MOST_UNNAMED = 0.1  # of a table's rows
 
 _POLYGON_FILES = (".gpkg", ".shp", ".geojson")
 
@@ -157,10 +159,13 @@ def _join(
             f"{plots.where if theirs else where}: has no column that gives each plot an ID of its own, "
             "so the two tables cannot be joined. Add one named plot_id."
         )
-    ids = as_ids(other[theirs])
+    # A field book may have both a database key and the plot's number.
+    offered = [as_ids(other[name]) for name in (theirs, *(n for n in other if loose(n) in PLOT_NAMES))]
+    ids = next((ids for ids in offered if any(match_ids(ids, own) for own in candidates)), offered[0])
+    _check_named(plots, ids, where)
     # Polygons often have both a running number and the field book's `Plot`. In a tie, the column of the same
     # name is used.
-    known = max(candidates, key=lambda own: (len(match_ids(ids, own)), loose(own.name) == loose(theirs)))
+    known = max(candidates, key=lambda own: (len(match_ids(ids, own)), loose(own.name) == loose(ids.name)))
     plot = ids.map(match_ids(ids, known)).map({name: index for index, name in enumerate(known) if name})
     matched = plot.notna().to_numpy()
     if not matched.any():
@@ -176,6 +181,17 @@ def _join(
     dates = _dates(other, where)
     _check_one_trial(other, numbers, dates, where)
     plots.measurements.append(Measurements(other, numbers, dates, where, by_name_only))
+
+
+def _check_named(plots: Plots, ids: pd.Series, where: str) -> None:
+    """A few rows without a plot are totals or remarks. Many are readings, as under merged cells."""
+    if ids.isna().sum() > max(_MOST_UNNAMED * len(ids), 2):
+        raise InputError(
+            f"{where}: {ids.isna().sum()} rows have nothing in '{ids.name}'. Name the plot in every row, "
+            "also where cells were merged, or remove those rows."
+        )
+    if ids.isna().any():
+        plots.notes.append(f"{where}: {ids.isna().sum()} rows name no plot, and were left out.")
 
 
 def _add_design(plots: Plots, names: list[str], own_columns: Iterable[str]) -> None:
