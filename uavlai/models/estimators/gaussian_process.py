@@ -24,6 +24,10 @@ _GROUP_OFFSETS = (0.0, 1.0)
 # Beyond this many rows the kernel is spanned by a sample of them (Nystrom), and costs grow linearly.
 MOST_LANDMARKS = 1000
 _CHUNK_ROWS = 2000
+# Noise levels with less than this share of the best one's weight are dropped.
+_LEAST_SHARE = 0.001
+# One eigendecomposition serves every noise level, and takes as long as this many linear solves.
+_SOLVES_PER_EIGH = 7
 _CURVE_LANDMARKS, _CURVE_NOISE = 60, 10.0
 
 
@@ -105,16 +109,34 @@ def _dual(
     shares: np.ndarray,
 ) -> np.ndarray:
     """The landmarks' weights, summed over noise levels by `shares`. Group offsets are dropped."""
-    K = _covariance(landmarks, landmarks, length)
-    whiten = np.linalg.inv(np.linalg.cholesky(K + 1e-10 * K.diagonal().max() * np.eye(len(K)))).T
+    K, centred = _covariance(landmarks, landmarks, length), training.y - training.y.mean()
     offsets = np.sqrt(offset) * (training.group[:, None] == np.arange(FEW_GROUPS if offset else 0))
-    size, centred = len(K) + offsets.shape[1], training.y - training.y.mean()
+    if len(landmarks) == len(Z):
+        return _solve_over_noises(K + offsets @ offsets.T, centred, shares)
+    whiten = _inverse_of_lower(np.linalg.cholesky(K + 1e-10 * K.diagonal().max() * np.eye(len(K)))).T
+    size = len(K) + offsets.shape[1]
     gram, moments = np.zeros((size, size)), np.zeros(size)
     for start in range(0, len(Z), _CHUNK_ROWS):
         rows = slice(start, start + _CHUNK_ROWS)
         features = np.hstack([_covariance(Z[rows], landmarks, length) @ whiten, offsets[rows]])
         gram += features.T @ features
         moments += centred[rows] @ features
-    values, vectors = np.linalg.eigh(gram)
-    shrink = shares @ (1 / (np.maximum(values, 0) + _NOISES[:, None]))
-    return whiten @ (vectors @ (shrink * (moments @ vectors)))[: len(K)]
+    return whiten @ _solve_over_noises(gram, moments, shares)[: len(K)]
+
+
+def _solve_over_noises(A: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The sum over noise levels of share (A + noise I)^-1 b. Many rows leave only a few levels a share."""
+    levels = np.flatnonzero(shares > _LEAST_SHARE * shares.max())
+    if len(levels) > _SOLVES_PER_EIGH:
+        values, vectors = np.linalg.eigh(A)
+        return vectors @ (shares @ (1 / (np.maximum(values, 0) + _NOISES[:, None])) * (b @ vectors))
+    answers = [np.linalg.solve(A + _NOISES[level] * np.eye(len(A)), b) for level in levels]
+    return shares.sum() * np.average(answers, axis=0, weights=shares[levels])
+
+
+def _inverse_of_lower(L: np.ndarray) -> np.ndarray:
+    """By halves, which is several times quicker than a general inverse."""
+    if (half := len(L) // 2) < 32:
+        return np.linalg.inv(L)
+    top, bottom = _inverse_of_lower(L[:half, :half]), _inverse_of_lower(L[half:, half:])
+    return np.block([[top, np.zeros((half, len(L) - half))], [-bottom @ (L[half:, :half] @ top), bottom]])

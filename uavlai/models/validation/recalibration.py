@@ -22,7 +22,7 @@ _SEASON_LENGTH, _CURVE_LENGTH, _SURFACE_LENGTH = 1.5, 1.5, 1.0
 # The grid: a factor on the offsets alone, for a site that is far off; one on the whole process; the noise.
 _OFFSETS, _SIZES, _NOISES = (1.0, 10.0), (0.07, 0.2, 0.6, 1.8), (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 # The noise that is assumed in choosing which plots to read.
-READING_NOISE = 2.0
+READING_NOISE = 1.0
 
 
 @dataclass(frozen=True)

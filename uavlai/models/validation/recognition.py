@@ -9,13 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from uavlai.models.data.arrays import inverse, mean_and_spread
+from uavlai.models.data.arrays import inverse, mean_and_spread, squared_distances
 
 _PROJECTIONS = 8
 # Distances, as shares of that between neighbouring training rows. The first allows for a rounded CSV.
 _ROUNDED, _IDENTICAL = 0.02, 1e-5
 # Fewer values than this can be the same in two plots by chance.
 _FEWEST_VALUES = 4
+_CHUNK_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,10 @@ class Signatures:
         `named` lists for each row the training rows that its plot and date allow, padded with -1. It is None
         if either side lacks names.
         """
-        from scipy.spatial import KDTree
-
         own, telling = filled @ self.projection, (np.abs(X) > 0).sum(axis=1) >= _FEWEST_VALUES
         reach = self.spacing * (_ROUNDED if named is None else _IDENTICAL)
-        distance, nearest = KDTree(self.rows).query(own, distance_upper_bound=reach)
+        nearest = self._nearest(own)
+        distance = np.linalg.norm(own - self.rows[nearest], axis=1)
         identical = distance <= self.spacing * _IDENTICAL
         found = np.where(np.where(telling, distance <= reach, identical & (named is None)), nearest, -1)
         if named is None:
@@ -61,3 +61,9 @@ class Signatures:
         same_flights = 2 * (distance <= self.spacing).sum() > (named >= 0).sum()
         reaches = np.where(same_flights & (found < 0), 1, _IDENTICAL)
         return np.where(distance <= self.spacing * reaches, named, found)
+
+    def _nearest(self, own: np.ndarray) -> np.ndarray:
+        """By trying all rows: a search tree would take longer to import than most tables do to compare."""
+        centre = self.rows.mean(axis=0)
+        rows, chunks = self.rows - centre, np.array_split(own - centre, len(own) // _CHUNK_ROWS + 1)
+        return np.concatenate([squared_distances(chunk, rows).argmin(axis=1) for chunk in chunks])
