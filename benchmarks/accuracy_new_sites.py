@@ -4,7 +4,7 @@ The tables are public, in UAVLAI_REAL_DATA/tables. The readings themselves are l
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,26 @@ from benchmarks.accuracy_models import TABLES, Table
 from benchmarks.timing import benchmark_parser, print_table
 
 READINGS, DRAWS = 5, 10
+_NAMED = {table.name: table for table in TABLES}
+# Other groups and traits of the same tables. These played no part in the design.
+FURTHER = tuple(
+    _NAMED[name]._replace(target=target, group=group)
+    for name, target, group in (
+        ("ynsd-2017", "lai", "plot"),
+        ("lesquerella", "biomass_dry", "stage"),
+        ("saltmarsh", "height_cm", "date"),
+        ("saltmarsh", "height_cm", "height_form"),
+        ("korea-maize", "lai", "cultivar"),
+        ("korea-maize", "lai", "month"),
+        ("swiss-wheat-s2", "lai", "field"),
+        ("swiss-wheat-s2", "lai", "month"),
+    )
+)
+# A stage is a third of the rows, by the day of the year.
+_DERIVED = {
+    "month": lambda frame: frame["date"].str[5:7],
+    "stage": lambda frame: pd.qcut(frame["doy"], 3, labels=False),
+}
 
 
 def new_sites(frame: pd.DataFrame, table: Table) -> list[float]:
@@ -41,11 +61,15 @@ def new_sites(frame: pd.DataFrame, table: Table) -> list[float]:
     return [float(np.mean(inside)), *np.sqrt(squares[:, 0] / squares[:, 1])]
 
 
-def rows_of(folder: Path) -> Iterator[list[str]]:
+def rows_of(folder: Path, tables: Sequence[Table]) -> Iterator[list[str]]:
     found = []
-    for table in TABLES:
-        found.append(new_sites(pd.read_csv(folder / f"{table.name}.csv"), table))
-        yield [f"{table.name}, `{table.group}`", f"{found[-1][0]:.0%}", *(f"{r:.2f}" for r in found[-1][1:])]
+    for table in tables:
+        frame = pd.read_csv(folder / f"{table.name}.csv").copy()
+        if table.group not in frame:
+            frame[table.group] = _DERIVED[table.group](frame)
+        found.append(new_sites(frame, table))
+        name = f"{table.name}, `{table.target}` by `{table.group}`"
+        yield [name, f"{found[-1][0]:.0%}", *(f"{r:.2f}" for r in found[-1][1:])]
     means = np.exp(np.log(found).mean(axis=0))
     yield ["Mean", f"{np.mean(found, axis=0)[0]:.0%}", *(f"{ratio:.2f}" for ratio in means[1:])]
 
@@ -56,7 +80,9 @@ def main() -> None:
         print("Skipped: UAVLAI_REAL_DATA is not set.")
         return
     header = ["Each group held out", "In interval", "RMSE left by 5 random readings", "By 5 from `sample`"]
-    print_table(header, rows_of(Path(folder, "tables")))
+    for tables in (TABLES, FURTHER):
+        print_table(header, rows_of(Path(folder, "tables"), tables))
+        print()
 
 
 if __name__ == "__main__":

@@ -54,6 +54,11 @@ class Source:
         opener = self.sensor.open
         return opener(self.paths, self.plots, self.settings, self.job) if opener else self.paths
 
+    def release(self) -> None:
+        """Let go of what was opened. It is opened again if it is needed."""
+        for name in ("opened", "imagery"):
+            vars(self).pop(name, None)
+
     def _step(self, step: Any, *more: Any, **job: Any) -> Any:
         return step(self.opened, self.plots, self.settings, replace(self.job, **job), *more)
 

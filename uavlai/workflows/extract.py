@@ -29,6 +29,8 @@ from uavlai.workflows.fusion import describe_methods, fuse
 
 Files = PathLike | Iterable[PathLike] | None
 Progress = Callable[[str, float], None]
+# An opened raster holds about 1 kB for each plot. From so many, as in a map, the next sensor needs the room.
+_MANY_PLOTS = 20_000
 
 
 def extract(
@@ -153,6 +155,8 @@ def measure_flight(
             advance = stage(progress, f"Measuring {name}", rank, len(sources))
             sources[name].measured = sources[name].measure(found=found, advance=advance, **saving)
             forget(sources[name].files)
+            if len(table) > _MANY_PLOTS:
+                sources[name].release()
         features = fuse(
             table, day, {name: source.measured for name, source in sources.items()}, chosen, inputs
         )
