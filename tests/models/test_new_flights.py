@@ -246,10 +246,20 @@ def test_five_readings_mend_a_biased_site(model, site, run):
     assert after.eval("lai_low <= lai <= lai_high").mean() > 0.85
 
 
+def test_readings_of_an_early_flight_tell_of_a_later_one_that_is_as_many_times_off(model):
+    table = trial_table(plots=40, seed=3).query("date in [@DATES[0], @DATES[2]]").reset_index(drop=True)
+    table = table.assign(lai=0.6 * table["lai"], date=table["date"] + pd.Timedelta(days=365))
+    later = model.predict(table.drop(columns="lai"), truth=table[["plot_id", "date", "lai"]][:5])[40:]
+    assert table["lai"][40:].between(later["lai_low"], later["lai_high"]).mean() > 0.85
+
+
 def test_readings_that_agree_change_little_and_absurd_ones_are_named(model, site, caplog):
     before = model.predict(site)
     agreeing = before.iloc[:6].eval("lai = lai_pred")[["plot_id", "lai"]]
-    np.testing.assert_allclose(model.predict(site, truth=agreeing)["lai_pred"], before["lai_pred"])
+    after = model.predict(site, truth=agreeing)
+    np.testing.assert_allclose(after["lai_pred"], before["lai_pred"])
+    # They cannot make a new flight surer than the training flights were.
+    assert after.eval("lai_high - lai_pred").mean() > 0.85 * model.held_out.eval("high - predicted").mean()
     model.predict(site, truth=agreeing.assign(lai=agreeing["lai"] * [1, 1, 10, 1, 1, 1]))
     assert "plot 002 disagrees" in caplog.text
     with pytest.raises(InputError, match="model's unit"):

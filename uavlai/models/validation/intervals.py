@@ -62,6 +62,11 @@ class Interval:
         factor = NORMAL_QUANTILE * np.sqrt(np.mean(ratios**2)) if transfer else quantile
         return shape.times(float(factor) * (1 + _STUDENT * (1 / independent - 1 / count)))
 
+    @property
+    def is_for_transfer(self) -> bool:
+        """Whether it allows for a new date or site as it stands, and so is not widened for novelty."""
+        return self.novel == 1
+
     def times(self, factor: float) -> Self:
         return replace(self, base=factor * self.base, slope=factor * self.slope, least=factor * self.least)
 

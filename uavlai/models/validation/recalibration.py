@@ -1,10 +1,9 @@
 """Correct a model's predictions for a new flight or site from a few ground readings.
 
 The model's errors there, in units of its usual error, are taken as a Gaussian process (Kennedy and O'Hagan
-2001): an offset for the site that drifts over its season, one for each flight, a smooth curve in the
-prediction, a smooth surface in the features, and noise. How large the process and the noise are is not known,
-so a grid of both is averaged by how well each explains the readings. Readings that agree with the model so
-change little.
+2001): an offset for the site that drifts over its season, one for each flight, a factor on the prediction, a
+smooth curve in it, a smooth surface in the features, and noise. How large these are is not known, so a grid
+of sizes is averaged by how well each explains the readings. Readings that agree with the model change little.
 """
 
 from dataclasses import dataclass
@@ -19,8 +18,13 @@ from uavlai.models.estimators.functions import Shape, similarity
 # tables, where halving or doubling any one changes the error from random readings by under 1 %.
 _SITE, _FLIGHT, _CURVE, _SURFACE = 3.0, 0.7, 1.5, 1.5
 _SEASON_LENGTH, _CURVE_LENGTH, _SURFACE_LENGTH = 1.5, 1.5, 1.0
-# The grid: a factor on the offsets alone, for a site that is far off; one on the whole process; the noise.
-_OFFSETS, _SIZES, _NOISES = (1.0, 10.0), (0.07, 0.2, 0.6, 1.8), (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+# The kinds of site: a usual one; one whose offsets vary ten times as much; and one whose trait is a multiple
+# of the prediction, with this standard deviation of the multiple.
+_OFFSETS_AND_GAINS = ((1.0, 0.0), (10.0, 0.0), (1.0, 0.5))
+# The rest of the grid: a factor on the variance of the whole process, and the variance of the noise.
+_SIZES, _NOISES = (0.07, 0.2, 0.6, 1.8), (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
+# An error that was found on new plots, and not on new sites, is nearly all noise that no reading removes.
+_LEAST_PLOT_NOISE = 0.8
 # The noise that is assumed in choosing which plots to read.
 READING_NOISE = 1.0
 
@@ -54,19 +58,27 @@ class NewRows:
             + _SURFACE * alike(self.features, _SURFACE_LENGTH, "matern")
         )
 
-    def recalibrated(self, read: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """New predictions and their standard deviations. A row in `read` does not see its own reading."""
+    def recalibrated(
+        self, read: np.ndarray, readings: np.ndarray, transfer: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """New predictions and their standard deviations. A row in `read` does not see its own reading.
+
+        `transfer` says that `error` is that on a new date or site.
+        """
+        noises = [noise for noise in _NOISES if transfer or noise >= _LEAST_PLOT_NOISE]
         z = (readings - self.predicted[read]) / self.error[read]
         candidates = []
-        for offsets in _OFFSETS:
-            K = self.covariance(read, offsets)
+        for offsets, gain in _OFFSETS_AND_GAINS:
+            K, scaled = self.covariance(read, offsets), gain * self.predicted / self.error
+            prior = K[0, read[0]] + scaled**2
+            K += np.outer(scaled[read], scaled) * (self.site[read, None] == self.site)
             values, vectors = np.linalg.eigh(K[:, read])
             rotated, along = vectors.T @ K, z @ vectors
             squares = rotated**2
-            for size, noise in product(_SIZES, _NOISES):
+            for size, noise in product(_SIZES, noises):
                 shrink = 1 / (size * values + noise)
                 mean = size * (shrink * along) @ rotated
-                variance = noise + size * K[0, read[0]] - size**2 * shrink @ squares
+                variance = noise + size * prior - size**2 * shrink @ squares
                 likelihood = np.full(len(mean), (np.log(shrink).sum() - shrink @ along**2) / 2)
                 # Leave-one-out values in closed form (Rasmussen and Williams 2006, section 5.4.2).
                 variance[read] = 1 / (vectors**2 @ shrink)

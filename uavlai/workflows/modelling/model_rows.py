@@ -76,7 +76,9 @@ class ModelRows:
         """These rows, which must have a prediction."""
         trained, table = self.trained, self.source.table
         predicted = self.estimates.predicted[rows]
-        error = np.maximum(trained.interval.half_width(predicted) / NORMAL_QUANTILE, 1e-12)
+        # Even a perfect model needs some error, as the unit in which the readings are judged.
+        least = 1e-5 * (trained.pipeline.most - trained.pipeline.least) or 1
+        error = np.maximum(trained.interval.half_width(predicted) / NORMAL_QUANTILE, least)
         features = transformed(trained.domain.transforms, trained.pipeline.filler.fill(self.X[rows]))
         places = [name for name in table if loose(name) in (*PLACES, "year")]
         site = table.groupby(places, dropna=False).ngroup().to_numpy() if places else np.zeros(len(table))

@@ -112,7 +112,7 @@ def _recalibrated(
             f"in training. Give them in the model's unit, and leave missing ones empty."
         )
     new = rows.for_recalibration(known)
-    predicted, spread = new.recalibrated(read, y[read])
+    predicted, spread = new.recalibrated(read, y[read], trained.interval.is_for_transfer)
     predicted = np.clip(predicted, *trained.limits)
     values, used = np.full((3, len(rows.X)), np.nan), before.in_training.copy()
     values[:, known] = predicted, *interval_ends(predicted, NORMAL_QUANTILE * spread, trained.limits)
