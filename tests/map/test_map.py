@@ -87,14 +87,13 @@ def test_the_mean_over_a_plot_agrees_with_extract(field, sensors):
     corners = [(x, y) for x in field.x.values[8:-12:4] - 0.5 for y in field.y.values[12:-8:4] - 0.5]
     plots = gpd.GeoSeries([shapely.box(x, y, x + 4, y + 4) for x, y in corners], crs=field.attrs["crs"])
     table = uavlai.extract(plots, **sensors).table
-    for name, most in {
-        "rgb_cover": 0.01,
-        "hsi_cover": 0.02,
-        "hsi_ndvi_plot": 0.04,
-        "lidar_cover": 0.02,
-    }.items():
-        means = [field[name].sel(x=slice(x, x + 4), y=slice(y + 4, y)).mean().item() for x, y in corners]
-        assert np.abs(means - table[name]).max() < most, name
+    parts = [field.sel(x=slice(x, x + 4), y=slice(y + 4, y)) for x, y in corners]
+    for name, most in {"rgb_cover": 0.01, "hsi_cover": 0.02, "hsi_ndvi_plot": 0.04}.items():
+        assert np.abs([part[name].mean().item() for part in parts] - table[name]).max() < most, name
+    # LiDAR cover is a share of points, and alleys get fewer of those than the crop. So the points are summed.
+    points = table["lidar_plant_points"] / table["lidar_cover"]
+    cover = [part["lidar_plant_points"].sum().item() for part in parts] / points
+    assert np.abs(cover - table["lidar_cover"]).max() < 0.015
 
 
 def test_heights_and_pai_within_a_plot_agree_with_extract(field, sensors):
@@ -104,6 +103,7 @@ def test_heights_and_pai_within_a_plot_agree_with_extract(field, sensors):
     plots = gpd.GeoSeries([shapely.union_all(squares[cells]) for cells in within], crs=field.attrs["crs"])
     table = uavlai.extract(plots, las=sensors["las"]).table
     for name, most in {
+        "lidar_cover": 0.02,
         "lidar_h50": 0.01,
         "lidar_h95": 0.02,
         "lidar_volume": 0.02,
