@@ -67,7 +67,7 @@ def predictions(model: str, data: Dataset, train: np.ndarray, test: np.ndarray) 
 
 
 def held_out(folder: Path, table: Table, grouped: bool) -> dict[str, float]:
-    """RMSE by model, and the shares of rows inside the interval, flagged, and either."""
+    """RMSE by model, and the shares of rows inside the interval and flagged."""
     frame = pd.read_csv(folder / f"{table.name}.csv")
     options = {"target": table.target, "features": table.features, "group": table.group if grouped else None}
     data = training_data(frame, **options)
@@ -81,11 +81,7 @@ def held_out(folder: Path, table: Table, grouped: bool) -> dict[str, float]:
     result = pd.concat(ours).sort_index()
     predicted["auto"] = result[f"{table.target}_pred"]
     inside = result[table.target].between(result[f"{table.target}_low"], result[f"{table.target}_high"])
-    shares = {
-        "inside": inside,
-        "flagged": result["outside_training"],
-        "either": inside | result["outside_training"],
-    }
+    shares = {"inside": inside, "flagged": result["outside_training"]}
     return {
         **{name: scores(data.y, values)["rmse"] for name, values in predicted.items()},
         **{name: rows.mean() for name, rows in shares.items()},
@@ -93,7 +89,7 @@ def held_out(folder: Path, table: Table, grouped: bool) -> dict[str, float]:
 
 
 def rows_of(folder: Path, grouped: bool) -> Iterator[list[str]]:
-    ratios, shares = {}, () if grouped else ("inside", "flagged", "either")
+    ratios, shares = {}, () if grouped else ("inside", "flagged")
     for table in TABLES:
         found = held_out(folder, table, grouped)
         ratios[table] = found["auto"] / np.array([found["PLS"], min(found[name] for name in PUBLISHED)])
@@ -143,7 +139,7 @@ def main() -> None:
     models = ["Tuned PLS", *PUBLISHED, "auto", "auto / tuned PLS", "auto / best of four"]
     for grouped, title in ((False, "RMSE over five shuffled folds"), (True, "RMSE with each group held out")):
         # Intervals on held-out groups are in accuracy_new_sites.
-        shares = [] if grouped else ["In interval", "Flagged", "Either"]
+        shares = [] if grouped else ["In interval", "Flagged"]
         print_table([title, *models, *shares], rows_of(folder, grouped))
         print()
     print_table(
