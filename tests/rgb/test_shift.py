@@ -56,6 +56,14 @@ def test_empty_and_even_patches_give_no_shift(value):
     assert find_shift([patch], [patch], CELL).confidence == 0
 
 
+@pytest.mark.parametrize("degrees", [0, 0.3, 2.5])
+def test_a_turned_flight_is_told_from_a_shifted_one(degrees):
+    turned = ndimage.rotate(ground(0, (0.4, -1), texture=1), degrees, (1, 2), reshape=False, mode="nearest")
+    match = find_shift([with_noise(turned, 1)], [with_noise(ground(0, texture=1), 2)], CELL)
+    # The middles of the quarters lie 4.5 m from that of the ground that both show.
+    assert match.warp_m == pytest.approx(4.5 * np.radians(degrees) * (degrees > 1), rel=0.35)
+
+
 def grown_field(seed, shift_m=(0, 0), lean_m=0.0, crop=True):
     """Greenness and brightness of soil that keeps its grain, under blotches of a crop that may lean."""
     grain, blotches = (

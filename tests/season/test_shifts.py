@@ -13,11 +13,13 @@ pytestmark = pytest.mark.usefixtures("gauge")
 def season(tmp_path, monkeypatch):
     """Write a season whose flights can be compared only with the one before, and lie these steps east."""
 
-    def write(*steps, error=0.05, given=(), beside=False):
+    def write(*steps, error=0.05, given=(), beside=False, warped=0):
         def between_neighbours(flight, reference, plots, settings, recall):
             rank, other = (int(side["gauge"][0].stem) for side in (flight, reference))
             known = rank == other + 1 and steps[other] is not None
-            return Shift(steps[other], 0, error, "gauge") if known else Shift(note="Unlike.", beside=beside)
+            if not known:
+                return Shift(note="Unlike.", beside=beside)
+            return Shift(steps[other], 0, error, "gauge", warp_m=0.3 * (rank == warped))
 
         monkeypatch.setattr("uavlai.workflows.season.shifts.measure_shift", between_neighbours)
         monkeypatch.setattr("uavlai.workflows.season.shifts.comparable", lambda *flights: ["gauge"])
@@ -52,6 +54,12 @@ def test_shifts_add_up_through_a_neighbouring_date_or_are_given_by_the_user(seas
 def test_a_shift_within_its_error_is_not_applied_and_is_flagged_if_it_is_large(season):
     result = uavlai.season(season(0.06, 0.15, 0.4, error=0.2))
     assert moves(result) == [0, 0, 0, 0.4] and doubts(result) == [False, False, True, False]
+
+
+def test_a_turned_flight_is_moved_and_flagged(season):
+    result = uavlai.season(season(0, 0.25, warped=2))
+    assert moves(result) == [0, 0, 0.25] and doubts(result) == [False, False, True]
+    assert [note[:10] for note in result.run["notes"] if "0.30 m from the rest" in note] == [DATES[2]]
 
 
 def test_a_flight_that_matches_no_other_is_flagged_until_the_user_places_it(season):

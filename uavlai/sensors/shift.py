@@ -12,16 +12,13 @@ import numpy as np
 import shapely
 
 from uavlai.methods.alignment.fit import lie_beside
-from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, find_shift
+from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, NOTABLE_SHIFT_M, find_shift
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift_channel import PatchGrid, Picture
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
-
-# Below this, a shift changes little in plots that are a row or more wide.
-NOTABLE_SHIFT_M = 0.1
 
 _FINEST_CELL_M = 0.05
 _PATCH_M = 14.0
@@ -41,7 +38,7 @@ class Shift:
 
     Moving the plots by this much fits them to the flight, to within `error_m`. `source` is the input it
     was measured on, and `note` says why it is unknown. Then `beside` is whether the plots plainly lie
-    beside the crop in this flight.
+    beside the crop in this flight. `warp_m` is how far parts of the field lie from the shift of the rest.
     """
 
     east_m: float | None = None
@@ -50,6 +47,7 @@ class Shift:
     source: str = ""
     note: str = ""
     beside: bool = False
+    warp_m: float = 0.0
 
     @property
     def known(self) -> bool:
@@ -115,7 +113,7 @@ def _match(
         return Shift(note=note, beside=lie_beside(pairs, cell_m))
     shift = grids[0].offset_m - grids[1].offset_m + (match.columns_m, match.rows_m)
     east, north = (shift.round(3) + 0.0).tolist()
-    return Shift(east, north, round(match.error_m, 3), sensor)
+    return Shift(east, north, round(match.error_m, 3), sensor, warp_m=round(match.warp_m, 2))
 
 
 def _means(source: Picture, grid: PatchGrid) -> np.ndarray:

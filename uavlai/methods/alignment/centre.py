@@ -39,6 +39,12 @@ def centre_with_error(pairs: Pairs, start: np.ndarray, radius: int) -> tuple[np.
     return start + centre - reach, float(np.sqrt(squares[-1])), axes[:, -1]
 
 
+def local_centre(pairs: Pairs, start: np.ndarray, radius: int) -> np.ndarray:
+    """As `centre_with_error`, but only the shift."""
+    scores = np.sum([block for a, b in pairs for block in _block_scores(a, b, start, 2 * radius)], axis=0)
+    return start + centre_of_symmetry(scores, np.full(2, 2 * radius), radius) - 2 * radius
+
+
 def _block_scores(
     moved: np.ndarray, reference: np.ndarray, start: np.ndarray, reach: int
 ) -> list[np.ndarray]:

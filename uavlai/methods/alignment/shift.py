@@ -16,9 +16,12 @@ from scipy import fft, ndimage
 from uavlai.compiled import kernel
 from uavlai.methods.alignment.centre import Pairs, centre_of_symmetry, centre_with_error
 from uavlai.methods.alignment.grain import Each, match_grain
+from uavlai.methods.alignment.warp import overlap, warp
 
 LARGEST_SHIFT_M = 8.0
 LEAST_CONFIDENCE = 0.95
+# Below this, a shift changes little in plots that are a row or more wide.
+NOTABLE_SHIFT_M = 0.1
 
 # Blurring fills wider and wider rings. Each row is a blur in metres, the metres from which a shift is a
 # rival, and the standard deviations by which a peak must stand out. Chance alone gives about 4.
@@ -52,13 +55,14 @@ class Match(NamedTuple):
 
     The confidence is the share of bootstrap samples in which the shift beats its rivals, lowered in
     proportion if its peak is weak. Below LEAST_CONFIDENCE the shift means nothing. Above, `error_m` is
-    how far from the true shift it may lie.
+    how far from the true shift it may lie, and `warp_m` how far parts of the field surely lie from the rest.
     """
 
     rows_m: float = 0.0
     columns_m: float = 0.0
     confidence: float = 0.0
     error_m: float = 0.0
+    warp_m: float = 0.0
 
 
 def grid_sums(
@@ -105,6 +109,7 @@ def find_shift(
         return Match()
     pairs = list(each(lambda pair: (_texture(pair[0], cell_m), _texture(pair[1], cell_m)), patches))
     start, confidence, tries = _rough_shift(pairs, cell_m)
+    warp_m = warp(tries[-1][0], start, _ring(cell_m), NOTABLE_SHIFT_M / cell_m) * cell_m if tries else 0.0
     # Heights alone show no grain.
     grains = match_grain(patches, cell_m, LARGEST_SHIFT_M, each) if len(patches[0][0]) > 1 else ()
     weak = []
@@ -112,13 +117,13 @@ def find_shift(
         peak = grain.peak(start * cell_m, _LEAN_M + cell_m if tries else LARGEST_SHIFT_M)
         if peak.lead >= _LEAST_LEAD:
             rows_m, columns_m = peak.shift_m.tolist()
-            return Match(rows_m, columns_m, 1.0, max(_GRAIN_ERROR_M, cell_m / 3))
+            return Match(rows_m, columns_m, 1.0, max(_GRAIN_ERROR_M, cell_m / 3), warp_m)
         weak += [peak.shift_m] * bool(peak.score >= _LEAST_SCORE)
     if not tries:
         return Match(confidence=confidence)
     crop = _crop_match(tries, start, confidence, cell_m)
     gap_m = max((math.dist(shift_m, crop[:2]) + _GRAIN_ERROR_M for shift_m in weak), default=0)
-    return crop._replace(error_m=math.hypot(crop.error_m, gap_m))
+    return crop._replace(error_m=math.hypot(crop.error_m, gap_m), warp_m=warp_m)
 
 
 def _rough_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, list[tuple[Pairs, float]]]:
@@ -248,8 +253,7 @@ def _share_won(pairs: Pairs, shifts: np.ndarray, weights: np.ndarray, blur: floa
 def _block_products(moved: np.ndarray, reference: np.ndarray, shift: np.ndarray) -> np.ndarray:
     """Each channel's summed product at one shift, by block of the reference."""
     sides = reference.shape[1:]
-    here = [slice(max(-by, 0), side - max(by, 0)) for by, side in zip(shift, sides, strict=True)]
-    there = [slice(max(by, 0), side - max(-by, 0)) for by, side in zip(shift, sides, strict=True)]
+    here, there = overlap(sides, shift)
     rows, columns = (
         np.eye(_BLOCKS, dtype=np.float32)[np.arange(side)[part] * _BLOCKS // side]
         for side, part in zip(sides, here, strict=True)

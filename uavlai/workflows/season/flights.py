@@ -30,6 +30,7 @@ class Location(NamedTuple):
     """Where a flight shows the field against the first, in metres east and north; None if unknown.
 
     `applied` is whether the plots follow it. `doubtful` is whether they may still lie well beside the crop.
+    `warp_m` is how far parts of the field lie from the shift of the rest.
     """
 
     shift: tuple[float, float] | None = None
@@ -37,6 +38,7 @@ class Location(NamedTuple):
     note: str = ""
     applied: bool = False
     doubtful: bool = False
+    warp_m: float = 0.0
 
     @property
     def size_m(self) -> float:

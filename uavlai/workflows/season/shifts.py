@@ -11,8 +11,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from uavlai.methods.alignment.shift import NOTABLE_SHIFT_M
 from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift import NOTABLE_SHIFT_M, Recall, Shift, comparable, measure_shift, sample_anew
+from uavlai.sensors.shift import Recall, Shift, comparable, measure_shift, sample_anew
 from uavlai.sensors.shift_channel import PatchGrid
 from uavlai.settings import Settings
 from uavlai.workflows.season.cache import Cache, Entry, digest, pack
@@ -143,7 +144,8 @@ def _shared(flight: Group, other: Group) -> list[str]:
 
 def _judged(location: Location, align: bool) -> Location:
     sure, large = location.size_m > location.error_m, location.size_m >= NOTABLE_SHIFT_M
-    return location._replace(applied=align and sure, doubtful=align and large and not sure)
+    doubtful = (large and not sure) or location.warp_m > 0
+    return location._replace(applied=align and sure, doubtful=align and doubtful)
 
 
 def _positioned_apart(sensor: str) -> bool:
@@ -198,7 +200,8 @@ def _located(reference: Group, answer: Entry | str) -> Location:
     east, north = start.shift if start.size_m > start.error_m else (0, 0)
     shift = (round(east + found.east_m, 3), round(north + found.north_m, 3))
     error = round(math.hypot(start.error_m, found.error_m), 3)
-    return Location(shift, error, f"From {found.source}, against {reference[0].flight.day}")
+    note = f"From {found.source}, against {reference[0].flight.day}"
+    return Location(shift, error, note, warp_m=max(found.warp_m, start.warp_m))
 
 
 def _adopt(flight: Group, found: Location) -> None:
@@ -227,15 +230,20 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
     """What the user should know of shifts that were not applied."""
     remedy = "If you know it, give it in the season file, as shift = [east, north]."
     sound, notes = [item for item in deliveries if item.status == "ok"], {}
-    if any(item.location.applied and item.location.doubtful for item in sound):
+    if sound and sound[0].location.doubtful:
         return [
             f"{sound[0].flight.day}: most flights agree with each other, but not with this first one. The "
             "plots were moved as if they fit it. If they do, add shift = [0, 0] to that flight in the season "
             "file. If they fit the others, give it the opposite of their shift."
         ]
-    for item in (item for item in sound if not item.location.applied):
+    for item in (item for item in sound if item.location.warp_m or not item.location.applied):
         day, size = item.flight.day, item.location.size_m
-        if item.location.doubtful and item.location.shift is None:
+        if item.location.warp_m:
+            notes[day] = (
+                f"{day}: parts of the field lie {item.location.warp_m:.2f} m from the rest, as when a flight "
+                "is turned or bent. No one shift fits it: process it again with ground control points."
+            )
+        elif item.location.doubtful and item.location.shift is None:
             notes[day] = (
                 f"{day}: the shift from the first flight could not be measured, so the plots were not moved. "
                 f"{item.location.note} {remedy}"
