@@ -66,24 +66,24 @@ def write_points(path: Path, side_m: int) -> None:
             file.write_points(points)
 
 
-def write_field(folder: Path, side_m: int) -> None:
-    """The flight, and a model from 60 plots of 3 by 6 m with noisy readings."""
-    folder.mkdir(exist_ok=True)
-    write_mosaic(folder / "bands.tif", side_m)
-    write_points(folder / "lidar.las", side_m)
+def write_model(folder: Path, side_m: int) -> None:
+    """From 60 plots of 3 by 6 m with noisy readings. It is never kept, since the methods may have changed."""
     random = np.random.default_rng(2)
     x, y = random.uniform(5, side_m - 5, (2, 60))
     shapes = shapely.box(EAST + x - 1.5, NORTH + y - 3, EAST + x + 1.5, NORTH + y + 3)
     plots = gpd.GeoDataFrame({"plot_id": np.arange(60).astype(str)}, geometry=shapes, crs=CRS)
     truth = pd.DataFrame({"plot_id": plots["plot_id"], "lai": true_lai(x, y) + random.normal(0, 0.15, 60)})
     features = uavlai.extract(plots, cube=folder / "bands.tif", las=folder / "lidar.las")
-    uavlai.train(features, truth=truth, target="lai").save(folder / "lai.uavlai")
+    uavlai.train(features, truth=truth, target="lai").save(folder / "lai.uavlai", overwrite=True)
 
 
 def row(work: Path, side_m: int, runs: int) -> list[str]:
     folder = work / f"field-{side_m}"
     if not (folder / "lai.uavlai").exists():
-        write_field(folder, side_m)
+        folder.mkdir(exist_ok=True)
+        write_mosaic(folder / "bands.tif", side_m)
+        write_points(folder / "lidar.las", side_m)
+    write_model(folder, side_m)
     command = [*UAVLAI, "map", "--cube=bands.tif", "--las=lidar.las", "--model=lai.uavlai", "--overwrite"]
     timing = time_process(command, runs=runs, warm_up=False, cwd=folder)
     with rasterio.open(folder / "map.tif") as file:

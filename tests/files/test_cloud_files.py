@@ -9,6 +9,7 @@ import shapely
 from laspy.vlrs.known import WktCoordinateSystemVlr
 
 from uavlai import InputError, Settings
+from uavlai.readers.clouds import point_store
 from uavlai.readers.clouds.cloud import gather_points, inspect_clouds
 from uavlai.readers.clouds.las_crs import stated_crs
 
@@ -116,3 +117,13 @@ def test_rows_without_a_coordinate_are_counted_and_a_line_cut_short_is_refused(t
     path.write_text(f"x,y,z\n{rows}300001,488")
     with pytest.raises(InputError, match="truncated"):
         gathered(path)
+
+
+@pytest.mark.parametrize(("margin_m", "most_cells"), [(50.0, 20_000), (1.0, 10)])
+def test_many_overlapping_plots_do_not_inflate_the_density(margin_m, most_cells, tmp_path, monkeypatch):
+    monkeypatch.setattr(point_store, "_MOST_CELLS", most_cells)
+    np.savetxt(path := tmp_path / "cloud.xyz", XYZ)
+    plots, settings = PLOT.iloc[[0] * 100], Settings(crs="EPSG:32616")
+    with gather_points(inspect_clouds([path], plots, settings), plots, settings, margin_m) as store:
+        count = store.count_in_box((*CORNER[:2] + 1.001, *CORNER[:2] + 1.999))
+    assert count == pytest.approx(500 / 16, rel=0.5)

@@ -19,6 +19,8 @@ from uavlai.readers.clouds.records import RECORD, Points
 _MOST_CELLS = 1_000_000
 # With the libraries and two tiles at work, this keeps a run under a gigabyte.
 _MOST_HELD_BYTES = 200_000_000
+# Less is held where the plots themselves take room, as the cells of a map do.
+_BYTES_PER_PLOT = 2000
 # Mapped pages count as resident memory, so the map is renewed after this much has been read through it.
 _REMAP_BYTES = 50_000_000
 
@@ -51,13 +53,16 @@ class PointStore:
         self._runs: list[tuple[np.ndarray, np.ndarray, int]] = []
         self._nadir: list[bool] = []
         # Records are numbered through the memory, and then on through the file.
-        self._held = np.empty(min(most_points, _MOST_HELD_BYTES // RECORD.itemsize), RECORD)
+        room = max(_MOST_HELD_BYTES - _BYTES_PER_PLOT * len(outlines), 0)
+        self._held = np.empty(min(most_points, room // RECORD.itemsize), RECORD)
         self._spilled = np.frombuffer(b"", RECORD)
         self._held_count = self._spilled_count = 0
         self._bytes_read = _REMAP_BYTES
 
         boxes = _boxes(outlines, margin_m)
-        area = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1).sum()
+        # The boxes of a map's cells overlap many times, and those of two trials may lie far apart.
+        extent = boxes[:, 2:].max(axis=0) - boxes[:, :2].min(axis=0)
+        area = min(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1).sum(), extent.prod())
         self._cell_m = float(np.ceil(np.sqrt(area / _MOST_CELLS)))
         self._origin = np.floor(boxes[:, :2].min(axis=0) / self._cell_m) * self._cell_m
         self._size = ((boxes[:, 2:].max(axis=0) - self._origin) // self._cell_m).astype(np.int64) + 1
@@ -115,9 +120,12 @@ class PointStore:
         """The gathered points of the cells under a polygon's box, so some lie a little outside it."""
         return self._fetch(self._cells_under(polygon, 0))
 
-    def count_in_box(self, box: tuple[float, ...]) -> int:
-        """As `count_in`, several times faster."""
-        return self._count(self._cells_in(np.array([box])))
+    def count_in_box(self, box: tuple[float, ...]) -> float:
+        """The points in a box of whole metres. Cells that are larger count by their share in it."""
+        corners = np.reshape(box, (2, 2))
+        cells = np.ptp((corners - self._origin) // self._cell_m, axis=0) + 1
+        share = np.prod(np.ceil(np.ptp(corners, axis=0)) / (cells * self._cell_m))
+        return float(share * self._count(self._cells_in(np.array([box]))))
 
     def count_in(self, polygon: shapely.Geometry) -> int:
         """How many points `points_in` would give."""
