@@ -11,6 +11,8 @@ from uavlai.methods.geometry.grid import Bounds, whole_metres
 
 MOST_POINTS = 450_000
 _LEAST_SIDE_M = 4
+# The memory that a point takes for each further plot that holds it, as a share of what it takes anyway.
+_ROOM_PER_PLOT = 0.25
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,10 @@ def plan_tiles(
     if not len(plots):
         return []
     box = whole_metres(*shapely.total_bounds(outlines[plots]))
-    return list(
-        _split(outlines, plots, shapely.bounds(outlines[plots]), box, count_in, margin_m, most or MOST_POINTS)
-    )
+    # A point takes room for each plot that holds it, and a map's windows lie several deep.
+    depth = shapely.area(outlines[plots]).sum() / shapely.box(*box).area
+    most = round((most or MOST_POINTS) / (1 + _ROOM_PER_PLOT * max(depth - 1, 0)))
+    return list(_split(outlines, plots, shapely.bounds(outlines[plots]), box, count_in, margin_m, most))
 
 
 def _split(
