@@ -112,6 +112,12 @@ def test_a_bare_flight_from_before_hilling_gives_way(tmp_path):
     assert found.run["sensors"]["lidar"]["soil_moved_m2"] > 100
 
 
+@pytest.mark.parametrize("crop", [{"height": 0.08}, {"cover": 0.004}], ids=["low", "scarce"])
+def test_a_crop_that_hardly_stands_out_is_flagged(crop, tmp_path):
+    table = measure(tmp_path, laser_points(density=100, **crop)).table
+    assert table.qc_flags.str.contains("lidar_faint_crop").all()
+
+
 def test_dark_soil_does_not_raise_pai(tmp_path):
     # Every second leaf takes half of its beam, and the soil reflects a third as much as leaves.
     points = laser_points(height=2.0).assign(intensity=lambda points: np.where(points.plant, 900, 300))

@@ -67,7 +67,7 @@ def test_the_level_follows_a_ditch_but_not_a_crop():
 
 
 def test_the_usual_tilt_is_that_of_the_treads():
-    np.testing.assert_allclose(usual_tilt(0.02 * U + 0.5 * (V // 3)), 0.02 * U, atol=1e-9)
+    np.testing.assert_allclose(usual_tilt(0.02 * U + 0.5 * (V // 3), 0.05), 0.02 * (U - U.min()), atol=1e-9)
 
 
 @pytest.mark.parametrize("angle", [0, 0.6, np.pi / 2])
@@ -125,7 +125,7 @@ def test_the_fit_finds_the_middle_and_the_noise():
     assert noise == pytest.approx(0.015, rel=0.1)
 
 
-@pytest.mark.parametrize(("power", "thinning"), [(1, 1), (0.5, 3.65 / 5.55)], ids=["even", "denser upward"])
+@pytest.mark.parametrize(("power", "thinning"), [(1, 1), (0.5, 1.95 / 5.55)], ids=["even", "denser upward"])
 def test_a_layer_shows_how_its_foliage_thins_out(power, thinning):
     layer = Returns.on(GRID, X, Y, np.where(X < 2, NOISE, 0.15 * LOT**power)).layer(0 * U, 0.015)
     assert layer.thinning == pytest.approx(thinning, abs=0.05)
@@ -140,7 +140,7 @@ def test_soil_shows_only_where_there_is_a_layer():
 
 def test_the_floor_finds_a_track_under_a_crop():
     returns = Returns.on(GRID, X, Y, NOISE - 0.12 * (abs(Y - 4) < 0.2) + (LOT < 0.6) * (0.3 + LOT))
-    surface = follow_floor(returns, 0 * U, returns.by_node(0).lowest, EVERYWHERE, 0.02, 1)
+    surface = follow_floor(returns, 0 * U, returns.by_node(0), EVERYWHERE, 0.02, 1, (1.2, 0))
     assert np.median(surface[abs(V - 4) < 0.15]) == pytest.approx(-0.12, abs=0.02)
     assert (surface[abs(V - 4) > 0.3] == 0).mean() > 0.99
 
@@ -162,7 +162,14 @@ def test_a_bare_flight_gives_way_only_where_the_soil_has_moved():
     assert moved[U < 1].mean() == pytest.approx(0.07, abs=0.005)
 
 
-def test_lost_pulses_show_in_one_plot_or_in_the_whole_trial():
-    heights = np.array([0.5, 0.5, 0.5, 0.5, 0.5, 0])
-    assert missing_returns(np.array([0.05, 0.1, 0, 0.7, np.nan, 1]), heights).tolist() == [0, 0, 0, 1, 0, 0]
-    assert missing_returns(np.array([0.3, 0.3, 0.2, 0.3, np.nan, 0]), heights).tolist() == [1, 1, 1, 1, 1, 0]
+@pytest.mark.parametrize(
+    ("excess", "shadow", "flagged"),
+    [
+        ([0.05, 0.1, 0, 0.7, np.nan, 1], 0.0, [0, 0, 0, 1, 0, 0]),
+        ([0.3, 0.3, 0.2, 0.3, np.nan, 0], 0.0, [1, 1, 1, 1, 1, 0]),
+        ([0.6, 0.7, 0.5, 0.6, np.nan, 0], 0.5, [0, 0, 0, 0, 0, 0]),
+    ],
+    ids=["one plot", "whole trial", "shadows"],
+)
+def test_lost_pulses_show_in_the_density(excess, shadow, flagged):
+    assert missing_returns(np.array(excess), np.full(6, shadow), np.arange(6) < 5).tolist() == flagged

@@ -183,13 +183,13 @@ def test_saved_layers(points, measure, tmp_path, preset):
     assert np.sqrt(np.mean(error.to_numpy() ** 2)) < (0.015 if preset == "default" else 0.5)
 
 
-def test_one_plots_points_for_drawing(points, clean, tmp_path):
+def test_one_plots_points_for_drawing(points, measure, tmp_path):
     plots = FOG.plots()
     plots.loc[2, "geometry"] = shapely.Polygon()
     drawn, missing = Source("las", [write_las(tmp_path / "a.las", points)], plots, uavlai.Settings()).clouds(
         [1, 2]
     )
-    assert (drawn.kind == 3).sum() == pytest.approx(clean.lidar_plant_points["2"], rel=0.01)
+    assert (drawn.kind == 3).sum() == measure(points, plots).lidar_plant_points["2"]
     assert np.nanmean(drawn.terrain) == pytest.approx(np.mean(drawn.z - drawn.height), abs=0.01)
     assert len(missing.x) == 0
 

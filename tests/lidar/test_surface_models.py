@@ -95,7 +95,7 @@ def test_a_cloud_over_a_bare_soil_flight(tmp_path, kind):
     cloud = write_las(tmp_path / "crop.las", points.assign(z=points.z + 0.15))
     table = uavlai.extract(fog.plots(), las=cloud, dtm=terrain).table
     np.testing.assert_allclose(table.lidar_h95, fog.truth(points).lidar_h95, atol=0.008)
-    np.testing.assert_allclose(table.lidar_cover, fog.truth(points).lidar_cover, atol=0.025)
+    np.testing.assert_allclose(table.lidar_cover, fog.truth(points).lidar_cover, atol=0.02)
     np.testing.assert_allclose(table.qc_lidar_dtm_offset, 0.15, atol=0.005)
     assert table.lidar_pai.isna().tolist() == [False, True, True]
     assert table.qc_flags.str.contains("lidar_no_ground").tolist() == [False, True, True]

@@ -9,9 +9,11 @@ from uavlai.methods.terrain.patches import running
 _OPEN_SHARE, _REACH_M = 0.1, 1.0
 # Where two strips overlap, density doubles. That alone gives ratios down to 0.67 beside the overlap's edge.
 _LEAST_DENSITY_RATIO = 0.58
-# Over so many plots such edges cancel. A tall crop still shades the ground beside it, so the logarithm of the
-# ratio may reach this much, plus so much for each m of height up to the last (simulated: two thirds of it).
-_TRIAL_PLOTS, _TRIAL_EXCESS, _EXCESS_PER_M, _SHADING_M = 4, 0.12, 0.1, 1.5
+# Over so many plots such edges cancel, and the logarithm of the ratio stays within this much (simulated).
+_TRIAL_PLOTS, _TRIAL_EXCESS = 4, 0.15
+# A crop shades the ground beside it from slanting beams. In alleys half a metre wide, each m of shadow raises
+# that logarithm by about this much.
+_EXCESS_PER_M = 2.0
 
 
 def open_density(grid: Grid, pulses: np.ndarray, plants: np.ndarray) -> np.ndarray:
@@ -31,16 +33,14 @@ def open_density(grid: Grid, pulses: np.ndarray, plants: np.ndarray) -> np.ndarr
     return np.where(weight * grid.cell_area > reach**2 / 4, logs / (weight + 1e-9), np.nan)
 
 
-def missing_returns(excess: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    """Which plots lost pulses, by their own density or by that of the whole trial.
+def missing_returns(excess: np.ndarray, shadows: np.ndarray, cropped: np.ndarray) -> np.ndarray:
+    """Which of the `cropped` plots lost pulses, by their own density or by that of the whole trial.
 
     `excess` is the logarithm of a plot's pulses per m2 over those on the open ground beside it, or NaN
-    without any. `heights` are those of the crop in m, and only plots that have one are judged.
+    without any. `shadows` are those that the crop casts at the mean scan angle, in m.
     """
-    cropped = heights > 0
     known = cropped & np.isfinite(excess)
-    if np.count_nonzero(known) >= _TRIAL_PLOTS:
-        allowed = _TRIAL_EXCESS + _EXCESS_PER_M * min(np.median(heights[known]), _SHADING_M)
-        if abs(np.median(excess[known])) > allowed:
-            return cropped
+    excess = excess - excess.clip(0, _EXCESS_PER_M * shadows)
+    if np.count_nonzero(known) >= _TRIAL_PLOTS and abs(np.median(excess[known])) > _TRIAL_EXCESS:
+        return cropped
     return known & (abs(excess) > -np.log(_LEAST_DENSITY_RATIO))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -52,10 +53,15 @@ def _to_knots(values: np.ndarray, deviation: float) -> np.ndarray:
     if not deviation:
         return values.astype(np.float32, copy=False)
     stride = max(int(deviation), 1)
-    apart = np.arange(math.ceil(_BELL_DEVIATIONS * deviation), dtype=np.float32) * np.float32(2 / deviation)
     knots = np.zeros((-((1 - len(values)) // stride) + 1, values.shape[1]), np.float32)
-    _resample(np.ascontiguousarray(values, np.float32), 1, (1 + apart) * np.exp(-apart), stride, knots)
+    _resample(np.ascontiguousarray(values, np.float32), 1, _bell(deviation), stride, knots)
     return knots
+
+
+@lru_cache
+def _bell(deviation: float) -> np.ndarray:
+    apart = np.arange(math.ceil(_BELL_DEVIATIONS * deviation)) * 2 / deviation
+    return ((1 + apart) * np.exp(-apart)).astype(np.float32)
 
 
 def _to_nodes(values: np.ndarray, deviation: float, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from uavlai.methods.terrain.floor import follow_floor
 from uavlai.methods.terrain.knots import Knots
 from uavlai.methods.terrain.layer import caught, fit_layer, shows_soil
 from uavlai.methods.terrain.open_soil import node_kinds
-from uavlai.methods.terrain.returns import Returns
+from uavlai.methods.terrain.returns import Layer, Returns
 from uavlai.methods.terrain.ridges import ridge_relief
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.spans import span
@@ -26,19 +26,19 @@ def laser_ground(
     """
     grid, nodes = returns.grid, returns.by_node(RULES.node_sharing)
     kinds = node_kinds(grid, nodes, level, scale, plants)
-    bare, noise, level = kinds.bare, kinds.noise, kinds.level
+    bare, noise = kinds.bare, kinds.noise
     width = math.hypot(noise, RULES.fold_blur_m * scale)
-    # Only a node's lowest returns can be soil. Open soil is thinned, or it would outweigh that under the
-    # crop.
+    # Only a node's lowest returns can be soil. Open soil is thinned, so as not to outweigh the rest.
     shares = np.where(bare, RULES.open_returns / np.maximum(nodes.counts, 1), 1)
     returns = returns.below(nodes.lowest + RULES.low_returns_m * scale, shares)
 
+    level = follow_floor(returns, kinds.level, nodes, kinds.voting, width, scale, RULES.bed_floor_m)
     relief, doubt = np.zeros((2, *grid.shape), np.float32)
     if spacing and kinds.covered.any():
-        relief, doubt = ridge_relief(returns, nodes, kinds, spacing)
+        relief, doubt = ridge_relief(returns, nodes, kinds._replace(level=level), spacing)
     surface = caught(returns, level + relief, relief, noise, scale)
     surface = np.where(bare & (abs(nodes.tops - surface) > width), nodes.tops, surface)
-    surface = follow_floor(returns, surface, nodes.lowest, kinds.voting & ~bare, width, scale)
+    surface = follow_floor(returns, surface, nodes, kinds.voting & ~bare, width, scale, RULES.track_floor_m)
 
     for _ in range(RULES.most_fits):
         surface, noise = fit_layer(returns, surface, relief, noise, scale)
@@ -54,14 +54,20 @@ def laser_ground(
         surface = np.where(seen, surface, spanned + relief)
         if nodes.counts[abs(change) > width].sum() < RULES.refit_moved_share * nodes.counts.sum():
             break
-    excess = (
-        Knots(grid, RULES.evidence_m * scale, grid.steps[1] / 2).around(layer.weight - layer.above).clip(0)
-    )
+    along_row = Knots(grid, RULES.evidence_m * scale, grid.steps[1] / 2)
+    excess = along_row.around(layer.weight - layer.above).clip(0)
     from_noise = RULES.noise_share * layer.noise**2 / np.maximum(excess, 1)
-    variance = np.where(seen, from_noise, (RULES.gap_share * gap_error) ** 2) + RULES.least_error_m**2
-    variance += (doubt * kinds.covered / (1 + excess / RULES.settling_votes)) ** 2
-    variance += _of_edges(grid, surface, layer.noise, scale)
+    in_gaps = (RULES.gap_share * gap_error) ** 2 + _of_ditches(grid, layer, nodes.counts, scale)
+    variance = np.where(seen, from_noise, in_gaps) + _of_edges(grid, surface, layer.noise, scale)
+    variance += (doubt * kinds.covered / (1 + excess / RULES.settling_votes)) ** 2 + RULES.least_error_m**2
     return Ground(grid, surface, np.sqrt(variance), seen, layer.noise, float(np.ptp(relief)))
+
+
+def _of_ditches(grid: Grid, layer: Layer, counts: np.ndarray, scale: float) -> np.ndarray:
+    """The variance in m2 where more returns lie beneath the terrain than strays explain."""
+    reach, beneath = RULES.evidence_m * scale / 2, layer.beneath - RULES.beneath_shares[1] * counts
+    share = Knots(grid, reach, reach).mean(beneath, layer.weight + layer.beneath).clip(0)
+    return (RULES.missed_ditch_m * share) ** 2
 
 
 def _of_edges(grid: Grid, surface: np.ndarray, noise: float, scale: float) -> np.ndarray:

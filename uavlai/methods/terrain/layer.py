@@ -85,7 +85,7 @@ def _pull_of_leaves(grid: Grid, layer: Layer, scale: float) -> np.ndarray:
     """
     per_leaf, most = RULES.leaf_pull
     leaves = Knots(grid, RULES.leaves_along_m * scale, 0).mean(layer.above, layer.weight)
-    return layer.weight * np.minimum(per_leaf * layer.thinning**2 * leaves, most)
+    return layer.weight * np.minimum(per_leaf * layer.thinning * leaves, most)
 
 
 def shows_soil(grid: Grid, layer: Layer, counts: np.ndarray, covered: np.ndarray, scale: float) -> np.ndarray:

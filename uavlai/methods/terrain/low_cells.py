@@ -28,7 +28,7 @@ def stepped_level(grid: Grid, lows: np.ndarray, cloth: Grid, points: int, scale:
     known, (x, y) = np.isfinite(lows), grid.nodes()
     returns = Returns.on(cloth, x[known.ravel()], y[known.ravel()], lows[known])
     level = cloth.read(furrow_level(returns, scale, points / len(returns.z)), x, y).reshape(grid.shape)
-    tilt = usual_tilt(level)
+    tilt = usual_tilt(np.where(known, lows, np.nan), RULES.sag_m * scale)
     deep = lows < level - RULES.sag_m * scale
     ditch = deep & (Knots(grid, *grid.steps).around(deep) > RULES.ditch_cells)
     lows = np.where(deep & ~ditch, np.inf, lows - tilt).astype(np.float32)

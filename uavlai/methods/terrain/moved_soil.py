@@ -21,5 +21,7 @@ def following_moved_soil(own: Ground, given: Ground) -> tuple[Ground, np.ndarray
     squares = sure * (np.minimum(misfit**2, RULES.relief_m**2) - own.error**2)
     variance = (Knots(grid, reach, reach).mean(squares, sure) - RULES.same_soil_m**2).clip(0)
     share = variance / (variance + own.error**2)
-    error = np.hypot((1 - share) * np.sqrt(given.error**2 + variance), share * own.error)
+    error = np.hypot(
+        (1 - share) * np.sqrt(given.error**2 + variance + RULES.least_error_m**2), share * own.error
+    )
     return replace(given, heights=given.heights + share * misfit, error=error), np.sqrt(variance)

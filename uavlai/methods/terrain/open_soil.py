@@ -32,11 +32,20 @@ def node_kinds(grid: Grid, nodes: Nodes, level: np.ndarray, scale: float, plants
     noise = min(max(noise, RULES.least_noise_m), RULES.worst_scanner_m * scale)
     level = level + RULES.level_deviations * noise
     bare, voting = open_soil(grid, nodes, level, noise, scale)
-    bare &= ~plants
+    bare = (bare | _banks(grid, nodes, bare, noise, scale)) & ~plants
     # The last node of a row holds open soil too, which would outvote the rest.
     empty = nodes.counts == 0
     covered = running(np.minimum, empty | (nodes.highest - level > RULES.covered_m * scale), (1, 0))
     return Kinds(bare, covered & ~empty & ~bare, voting, noise, level)
+
+
+def _banks(grid: Grid, nodes: Nodes, bare: np.ndarray, noise: float, scale: float) -> np.ndarray:
+    """The nodes on a bank across the rows: all their points lie between its bare foot and top."""
+    tops, leeway = np.where(bare, nodes.tops, np.nan).astype(np.float32), RULES.biweight * noise
+    reach = grid.reach(RULES.bank_width_m)[0], 0
+    foot, top = running(np.fmin, tops, reach), running(np.fmax, tops, reach)
+    between = (nodes.lowest > foot - leeway) & (nodes.highest < top + leeway) & (nodes.counts > 0)
+    return between & (top - foot > RULES.covered_m * scale)
 
 
 def open_soil(

@@ -13,7 +13,7 @@ from uavlai.methods.terrain.rules import RULES
 
 # Returns are counted by their height above a surface, in so many bins to a width of the layer.
 _PER_WIDTH, _DEEPEST, _END = 16, RULES.noise_widths, RULES.biweight
-_NEAR, _MIDWAY, _FAR = RULES.leaf_bands
+_, _NEAR, _, _FAR = _BANDS = np.array(RULES.leaf_bands)
 _BINS = np.arange(-_FAR * _PER_WIDTH, _FAR * _PER_WIDTH + 1) / _PER_WIDTH
 # The median of a normal distribution's lower half, in deviations.
 HALF_MEDIAN = 0.6745
@@ -40,8 +40,8 @@ class Layer(NamedTuple):
     """Per node, what the returns near a surface say: their weight and their summed offset.
 
     `above` counts the returns in an equally wide band above it, and `beneath` all those well below it.
-    `noise` is their deviation in m. `thinning` is the foliage in the lower half of that band over that in the
-    upper half, and at most 1.
+    `noise` is their deviation in m. `thinning` is the density of the foliage next to the layer over that
+    at the top of the band, and at most 1.
     """
 
     weight: np.ndarray
@@ -121,8 +121,10 @@ class Returns:
         deepest, middle = np.interp([-_DEEPEST, 0], _BINS, up_to)
         half = -float(np.interp((deepest + middle) / 2, up_to, _BINS))
         noise = width * half / HALF_MEDIAN if middle > deepest else width
-        mirrored, _, near, far = np.diff(np.interp([-_MIDWAY, -_NEAR, _NEAR, _MIDWAY, _FAR], _BINS, up_to))
-        thinning = min((max(near - mirrored, 0) + RULES.few_leaves) / (far + RULES.few_leaves), 1)
+        # In each band, the soil is as much as in its mirror image below the surface.
+        leaves = np.diff(np.interp(_BANDS, _BINS, up_to) + np.interp(-_BANDS, _BINS, up_to)).clip(0)
+        density = leaves / np.diff(_BANDS) + RULES.few_leaves
+        thinning = np.minimum(density[:-1] / density[1:], 1).prod()
         weight, pull, above, beneath = sums.reshape(4, *surface.shape)
         return Layer(weight, pull, above, beneath, noise, float(thinning))
 

@@ -62,7 +62,7 @@ def _folded(lines: np.ndarray, heights: np.ndarray, weights: np.ndarray | None =
 
 def _phase(grid: Grid, low: np.ndarray, kinds: Kinds, spacing: float) -> np.ndarray:
     """From the nodes that are lowest along their row. Where the crop hides the soil, a crest is likelier."""
-    floor = running(np.minimum, low, (grid.reach(RULES.floor_m / 2)[0], 0))
+    floor = running(np.minimum, low, (grid.reach(RULES.row_floor_m)[0], 0))
     likely = (kinds.bare | (low < floor + RULES.significance * kinds.noise)) & (low < RULES.relief_m)
     weights = likely + np.float32(RULES.hidden_weight) * kinds.covered
     return row_phase(grid, np.where(likely, low, np.float32(RULES.relief_m)), weights, spacing)
@@ -136,7 +136,7 @@ def _section(
     crest = profile >= (1 - RULES.crest_share) * profile.max()
     shown = support[crest].sum() > RULES.significance * np.sqrt(chance[crest].sum())
     shown |= open_support[crest].mean() > 1
-    borne = (counts * (over_path > RULES.vote_at[-1]))[crest].sum() >= RULES.borne_share * counts[crest].sum()
+    borne = (counts * (over_path > RULES.vote_at[-1]))[crest].sum() > RULES.borne_share * counts[crest].sum()
     raised = profile.max() >= RULES.least_ridge_m and furrow <= RULES.agreement_m
     assumed = RULES.assumed_share * curved / (1 + own / RULES.settling_votes)
     return _Section(curved, np.hypot(curved - profile, assumed), bool(raised and shown and borne))

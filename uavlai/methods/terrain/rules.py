@@ -81,7 +81,7 @@ class TerrainRules(SurfaceRules):
     # A cell below the cloth is in a ditch, and no stray, if over so many cells around it are too (simulated).
     ditch_cells: float = 2.0
     # The land's usual slope is read on one line of nodes in so many, for speed.
-    tilt_stride: int = 8
+    tilt_stride: int = 4
 
     # Rows. The spacings of row crops and beds, and a cell that samples the narrowest more than twice.
     spacing_m: tuple[float, float] = (0.45, 2.1)
@@ -101,6 +101,8 @@ class TerrainRules(SurfaceRules):
     # Bends are read over so many m and rows, near and far. The far reading has this weight (simulated).
     bend_reaches: tuple[tuple[float, float], ...] = ((0.5, 0.85), (2.1, 1.4))
     far_bend: float = 0.15
+    # A node likely shows soil if it is the lowest within this distance along its row (simulated).
+    row_floor_m: float = 0.6
     # A node where the crop hides the soil counts as a crest with this weight (simulated).
     hidden_weight: float = 0.05
 
@@ -160,6 +162,9 @@ class TerrainRules(SurfaceRules):
     worst_scanner_m: float = 0.04
     most_noise_m: float = 0.05
 
+    # A bank that crosses the rows is at most this wide (simulated).
+    bank_width_m: float = 0.6
+
     # A row is opaque if this share of its top is thin, and its flanks reach this far from that (simulated).
     opaque_share: float = 0.7
     flank_m: float = 0.2
@@ -185,13 +190,14 @@ class TerrainRules(SurfaceRules):
     step_gain: float = 1.5
     # The noise is measured on the returns down to this many deviations below the soil, which are nearly all.
     noise_widths: float = 4.0
-    # Leaves are counted in two bands between these deviations above the soil, together as wide as the
-    # biweight. Their ratio starts from so many leaves in each, so that it is steady where there are few.
-    leaf_bands: tuple[float, float, float] = (2.7, 4.6, 6.5)
-    few_leaves: float = 5.0
+    # Leaves are counted in three bands between these deviations above the soil. The upper two are together as
+    # wide as the biweight. Each starts from so many leaves per deviation, so that their ratios are steady.
+    leaf_bands: tuple[float, float, float, float] = (1.2, 2.7, 4.6, 6.5)
+    few_leaves: float = 3.0
     # Foliage that is as dense down to the soil pulls the fit up by this many deviations for each leaf in the
-    # bands per soil return, and at most by the second. Leaves are counted this far along the row (simulated).
-    leaf_pull: tuple[float, float] = (0.9, 1.1)
+    # upper bands per soil return, and at most by the second. Leaves are counted this far along the row
+    # (simulated).
+    leaf_pull: tuple[float, float] = (1.0, 1.1)
     leaves_along_m: float = 1.4
 
     # Evidence of a layer is gathered over this distance, and at this weight over the longer one (simulated).
@@ -206,9 +212,10 @@ class TerrainRules(SurfaceRules):
     # Gaps are spanned from the nodes that have a return of this weight in the layer: within 1.8 deviations.
     anchor_weight: float = 0.5
 
-    # The lowest returns are tried as soil over this length of a row. They must win by so many votes
-    # (simulated).
-    floor_m: float = 1.2
+    # The lowest returns are tried as soil in windows of these sizes along and across the rows: for wide beds,
+    # and for tracks and ridges. They must win by so many votes (simulated).
+    bed_floor_m: tuple[float, float] = (1.5, 1.5)
+    track_floor_m: tuple[float, float] = (1.2, 0.0)
     floor_votes: float = 3.2
     # Two surfaces closer than this many widths of the layer are one to the fit (simulated).
     floor_widths: float = 1.5
@@ -222,6 +229,8 @@ class TerrainRules(SurfaceRules):
     noise_share: float = 0.09
     # A span's errors partly cancel over a plot, and count for this share (simulated).
     gap_share: float = 0.7
+    # The error where all the soil's returns lie beneath the terrain: that of a ditch that was missed.
+    missed_ditch_m: float = 0.2
     # The grid draws a bend of this size across the rows. This share of any more is its error (simulated).
     drawn_bend_m: float = 0.06
     edge_share: float = 0.25

@@ -21,6 +21,9 @@ from uavlai.settings import Settings
 
 FULL_COVERAGE = 0.9
 FEW_POINTS = 50
+# Fewer plant points than this share may be clods or the edge of a bank. A crop no higher than so many
+# deviations of the noise has half of its height within the soil's scatter (simulated).
+FAINT_COVER, FAINT_DEVIATIONS = 0.01, 6
 # Between sparser points, the relief of the land passes for plants.
 LEAST_POINTS_PER_M2 = 1
 LEAST_GROUND_POINTS, LEAST_GROUND_SHARE = 10, 0.01
@@ -117,6 +120,8 @@ def plot_rows(
             "near_weight"
         ] > _MATTERS_GROUND * np.maximum(ground, 1)
     odds = np.log(totals["pulses"] / covered) - totals["open_density"] / np.maximum(totals["near_open"], 1)
+    noise, cosine = totals["noise"] / points, totals["cosine"] / points
+    faint = (table["lidar_cover"] < FAINT_COVER) | (table["lidar_h95"] < FAINT_DEVIATIONS * noise)
     columns = {
         "lidar_volume": totals["volume"] / (1 if settings.recipe.heights_from_raw_points else covered),
         "lidar_plant_points": totals["plant_points"],
@@ -124,12 +129,14 @@ def plot_rows(
         "qc_lidar_density": points / np.where(coverage >= FULL_COVERAGE, area, covered),
         "qc_lidar_coverage": coverage,
         "qc_lidar_ground_points": ground_points,
-        "qc_lidar_noise": totals["noise"] / points,
+        "qc_lidar_noise": noise,
         "qc_lidar_threshold": threshold,
         "lidar_partial_coverage": coverage < FULL_COVERAGE,
         "lidar_few_points": points < np.maximum(FEW_POINTS, LEAST_POINTS_PER_M2 * covered),
+        "lidar_faint_crop": laser & plants & faint,
         "lidar_no_ground": laser & (ground <= 0),
         "lidar_from_photographs": plants & (not laser),
+        "shadow_m": table["lidar_h95"] * np.tan(np.arccos(cosine.clip(0, 1))),
         "pulse_excess": np.where(laser & (totals["near_open"] > _NEAR_OPEN_SHARE * points), odds, np.nan),
     }
     return pd.concat(

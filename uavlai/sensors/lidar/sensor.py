@@ -93,8 +93,8 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
         )
     table["lidar_no_terrain"] = table.index.isin([plot for answer in answers for plot in answer.unplaced])
     table["lidar_no_data"] = table["lidar_h95"].isna() & ~table["lidar_no_terrain"]
-    excess, heights = table.reindex(columns=["pulse_excess", "lidar_h95"]).to_numpy(float).T
-    table["lidar_missing_returns"] = missing_returns(excess, heights)
+    excess, shadows = table.reindex(columns=["pulse_excess", "shadow_m"]).to_numpy(float).T
+    table["lidar_missing_returns"] = missing_returns(excess, shadows, (table["lidar_h95"] > 0).to_numpy())
     table["lidar_unit_unsure"] = clouds.unit_unsure or (laser and _like_feet(clouds.unit, table))
     terrain = flight.known or Terrain.of([])
     table = finished(PREFIX, table, outlines, terrain, COLUMNS, LIDAR_FLAGS)
