@@ -197,6 +197,13 @@ def test_more_plots_of_the_training_flights_gain_from_their_readings(by_flight):
     np.testing.assert_allclose(by_flight.predict(new.assign(site="Vale"))[VALUES], undated[VALUES])
 
 
+def test_another_field_with_the_same_plot_names_gets_no_flights_correction(by_flight):
+    other = lit_differently(1).assign(plot_id=lit_differently(0)["plot_id"])
+    plain = by_flight.predict(other.assign(site="Vale"))
+    np.testing.assert_allclose(by_flight.predict(other)[VALUES], plain[VALUES])
+    assert (by_flight.predict(lit_differently(1))["lai_pred"] - plain["lai_pred"]).abs().mean() > 0.3
+
+
 def test_flights_are_not_calibrated_without_cause(model):
     assert not model.summary["calibrated_flights"]
     assert not uavlai.train(lit_differently(0), target="lai", group="date").summary["calibrated_flights"]

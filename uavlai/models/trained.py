@@ -12,7 +12,7 @@ from uavlai.models.data.season_table import Schedule
 from uavlai.models.estimators.functions import IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.flight_lines import FlightLine, on_flight_lines
+from uavlai.models.validation.flight_lines import FlightLine, of_another_field, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import scores_by_date
@@ -127,8 +127,12 @@ class Trained:
         empty = np.isnan(X).all(axis=1)
         predicted[empty] = np.nan
         half = self.interval.half_width(predicted, novelty, on_new_date)
+        found = self.signatures.find(X, filled, named) if self.signatures else np.full(len(X), -1)
         if self.flight_interval and flights:
-            predicted, share = on_flight_lines(self.flight_lines, predicted, *flights)
+            dates, sites = flights
+            if named is not None:
+                dates = np.where(of_another_field(dates, sites, named[:, 0] >= 0, found >= 0), "", dates)
+            predicted, share = on_flight_lines(self.flight_lines, predicted, dates, sites)
             predicted = np.clip(predicted, *self.limits)
             half += share * (self.flight_interval.half_width(predicted, novelty) - half)
         ends = interval_ends(predicted, half, self.limits)
@@ -137,7 +141,6 @@ class Trained:
             known = (novelty <= 1) & (named is not None and named[:, 0] >= 0)
             return Estimates(predicted, ends[0], ends[1], novelty, known)
         held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
-        found = self.signatures.find(X, filled, named)
         known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
         values[:, known] = held_out.loc[found[known]].to_numpy().T
         return Estimates(values[0], values[1], values[2], novelty, known)

@@ -76,6 +76,14 @@ def fit_flight_lines(data: Dataset, rows: pd.DataFrame) -> list[FlightLine]:
     return [FlightLine(*flight, *line) for flight, line in zip(own.index, values, strict=True)]
 
 
+def of_another_field(
+    dates: np.ndarray, sites: np.ndarray, namesakes: np.ndarray, recognised: np.ndarray
+) -> np.ndarray:
+    """The rows of flights on which most plots that are named like training plots are not those plots."""
+    evidence = pd.Series(np.where(recognised, -1, namesakes))
+    return evidence.groupby([dates, sites], dropna=False).transform("sum").to_numpy() > 0
+
+
 def on_flight_lines(
     lines: Sequence[FlightLine], predicted: np.ndarray, dates: np.ndarray, sites: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
