@@ -18,6 +18,7 @@ from uavlai.simulation.scene import Patch, appearance
 SIDE = 48  # Pixels across a window. A scene has several, each like a plot.
 WINDOWS = 6
 FIELDS = 24
+COARSE_SIDE = 150  # Pixels across a traced field of 9 m: 6 cm each.
 Random = np.random.Generator
 # Leaf, soil and straw; in the sun, the sky's light and light that has been among leaves; then the leaf alone.
 Ground = np.ndarray
@@ -122,12 +123,15 @@ def _pair(ndvi: float, nir: float) -> np.ndarray:
     return np.array([nir * (1 - ndvi) / (1 + ndvi), nir])
 
 
-def scene(seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Windows of one flight: each a (rows, columns, red and NIR) image, and its true shares of leaf."""
+def scene(seed: int, coarse: bool = False) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Windows of one flight: each a (rows, columns, red and NIR) image, and its true shares of leaf.
+
+    A `coarse` one is of a ray-traced crop in pixels that hide its gaps, which is the hardest kind.
+    """
     random = np.random.default_rng([seed, 2])
     kind = random.choice(["traced", "drawn", "blended"], p=[0.58, 0.38, 0.04])
-    if kind == "traced":
-        sizes = traced(seed % FIELDS)
+    if kind == "traced" or coarse:
+        sizes = [own for own in traced(seed % FIELDS) if not coarse or own.shape[-1] <= COARSE_SIDE]
         ground = sizes[random.integers(len(sizes))]
         grounds = [_window(ground, SIDE, random) for _ in range(WINDOWS)]
     else:

@@ -14,10 +14,11 @@ from uavlai.methods.vegetation.cube_features import HIGHEST_WAY, UNMIXED, pixel_
 from uavlai.methods.vegetation.cube_mask import HIDDEN, WEIGHTS, faintest_way
 from uavlai.methods.vegetation.cube_scene import survey
 
-SCENES, TEST_SCENES, PIXELS = 9000, 400, 192
+SEEDS, TEST_SEEDS, COARSE_SEEDS = range(9000), range(9000, 9400), range(10_000, 13_000)
+PIXELS = 192  # Of each window.
 PARTS = 14, 14, 20, 32  # Pixels across the part of a window from which they are drawn.
 SCENE_UNITS = 32
-STEPS, BATCH, RATE, DECAY = 50_000, 40, 0.006, 0.01
+STEPS, BATCH, RATE, DECAY = 42_000, 40, 0.006, 0.01
 # The weight of a window's error in cover against its pixels' errors, and the error past which it is linear.
 COVER_WEIGHT, LARGE_ERROR = 40, 0.05
 # Crops spend much of a season above this cover, so such windows are drawn this many times as often.
@@ -38,7 +39,7 @@ class Windows(NamedTuple):
 def windows(seeds: Iterable[int]) -> Windows:
     rows = []
     for seed in seeds:
-        images, truths = zip(*scene(seed), strict=True)
+        images, truths = zip(*scene(seed, coarse=seed in COARSE_SEEDS), strict=True)
         valid = np.ones(truths[0].shape, bool)
         found = survey([(image, valid, valid) for image in images])
         random = np.random.default_rng(seed)
@@ -138,10 +139,10 @@ def report(layers: Layers, data: Windows) -> None:
 
 
 def main() -> None:
-    layers = train(windows(range(SCENES)))
+    layers = train(windows([*SEEDS, *COARSE_SEEDS]))
     lists = {name: values.astype(float).round(5).tolist() for name, values in layers.items()}
     WEIGHTS.write_text(json.dumps(lists, separators=(",", ":")) + "\n")
-    report(layers, windows(range(SCENES, SCENES + TEST_SCENES)))
+    report(layers, windows(TEST_SEEDS))
 
 
 if __name__ == "__main__":
