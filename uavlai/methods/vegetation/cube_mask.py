@@ -2,7 +2,7 @@
 
 Linear unmixing takes shaded soil for leaf, since light that has been among leaves is rich in near infrared,
 and it needs pure pixels. A network of two small layers corrects its share from the pixel's features and the
-scene's traits. benchmarks/train_cube_cover.py trains it on simulated scenes.
+scene's traits. training/cube_cover.py trains it on simulated scenes.
 """
 
 import json

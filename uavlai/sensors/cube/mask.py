@@ -29,8 +29,8 @@ from uavlai.sensors.plants.mask import PlantMask
 from uavlai.sensors.plants.sample import flight_sample
 from uavlai.settings import Settings
 
-# Where no soil shows, the flight is a closed canopy if its median NDVI is at least this. Otherwise it could
-# as well be an even mixture. It has no gaps either if 99 % of it is above the second.
+# Where no soil shows, the flight is a closed canopy if three quarters of it have the first NDVI. Otherwise it
+# could as well be an even mixture. It has no gaps at all if half has the first, and 99 % the second.
 _CLOSED_NDVI, _GAPLESS_NDVI = 0.7, 0.5
 
 
@@ -58,9 +58,9 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
         return rule
     scene = survey(patches)
     least_ndvi = ndvi_guard(scene) if settings.ndvi_threshold is None else settings.ndvi_threshold
-    lowest, middle = np.quantile(scene.ndvi, [0.01, 0.5]).tolist()
-    closed, soil = middle >= _CLOSED_NDVI, scene.mixture.soil
-    gapless = closed and lowest >= _GAPLESS_NDVI
+    lowest, quartile, middle = np.quantile(scene.ndvi, [0.01, 0.25, 0.5]).tolist()
+    soil, gapless = scene.mixture.soil, middle >= _CLOSED_NDVI and lowest >= _GAPLESS_NDVI
+    closed = gapless or quartile >= _CLOSED_NDVI
     terms = CubeRule(
         least_ndvi,
         settings.nir_threshold,

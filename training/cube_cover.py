@@ -1,6 +1,6 @@
 """Train the small network that corrects a cube's unmixed shares of leaf, on the scenes of cube_scenes.py.
 
-It takes about four minutes on one core, and rewrites uavlai/methods/vegetation/cube_cover.json.
+It takes about five minutes on one core, and rewrites uavlai/methods/vegetation/cube_cover.json.
 """
 
 import json
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.cube_scenes import scene
+from training.cube_scenes import scene
 from uavlai.methods.vegetation.cube_features import HIGHEST_WAY, UNMIXED, pixel_features
 from uavlai.methods.vegetation.cube_mask import HIDDEN, WEIGHTS, faintest_way
 from uavlai.methods.vegetation.cube_scene import survey
