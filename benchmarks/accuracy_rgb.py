@@ -44,11 +44,11 @@ METHODS, SCORED = [*OURS, *PEERS], ["uavlai", *PEERS]
 FACTORS, PIXELS_CM = (1, 4, 12), (1, 2, 4, 7, 10)
 # Each set's folder, and which of its images in the order of their names.
 PHOTOGRAPHS = {
-    "Wheat, held out": ("wheat-masks", np.s_[1::2]),
-    "Soybean, held out": ("plant-masks/soybean", np.s_[:]),
+    "Wheat, never seen": ("wheat-masks", np.s_[1::2]),
     "Wheat, in view": ("wheat-masks", np.s_[::2]),
-    "Maize and beet, in view": ("plant-masks/maize-beet", np.s_[:]),
-    "Maize and weeds, in view": ("plant-masks/maize-weeds", np.s_[:]),
+    "Soybean, trained on": ("plant-masks/soybean", np.s_[:]),
+    "Maize and beet, trained on": ("plant-masks/maize-beet", np.s_[:]),
+    "Maize and weeds, trained on": ("plant-masks/maize-weeds", np.s_[:]),
 }
 
 
@@ -98,7 +98,7 @@ def photo_rows(imagery: Path, work: Path) -> Iterator[list[str]]:
         means.append(np.mean([photo_scores(path, work) for path in paths], axis=0))
         yield [f"{name} ({len(paths)})", *(f"{value:.3f}" for value in means[-1][0])]
     # The two halves of the wheat make one crop.
-    for method, mean in zip(SCORED, np.average(means, axis=0, weights=[1, 2, 1, 2, 2]), strict=True):
+    for method, mean in zip(SCORED, np.average(means, axis=0, weights=[1, 1, 2, 2, 2]), strict=True):
         yield [f"Mean of the four sets: {method}", *(f"{value:.3f}" for value in mean)]
 
 

@@ -1,4 +1,4 @@
-"""Fit the network of the RGB plant mask, which takes about five minutes.
+"""Fit the network of the RGB plant mask, which takes about four minutes on one core.
 
 PHOTOGRAPHS is a folder with a folder for each set, which holds `images` and `masks`. The weights are shipped,
 so use only sets whose licence allows that. docs/methods-rgb.md lists the ones behind the present weights.

@@ -219,6 +219,19 @@ def test_a_crop_that_is_not_green_is_flagged(tmp_path, crop):
     assert table.qc_flags.str.contains("rgb_not_green").tolist() == [False, False, True]
 
 
+def test_a_pale_closed_crop_is_right_or_flagged(tmp_path):
+    image = picture(blobs(1), leaf=(155, 178, 95))
+    row = measure([write(tmp_path / "rgb.tif", image)], plots_at((0, 0, 160, 120))).table.iloc[0]
+    assert row.rgb_cover > 0.96 or {"rgb_soil_uncertain", "rgb_coarse_pixels"} & {*row.qc_flags.split(";")}
+
+
+def test_only_a_plot_of_leaves_finer_than_its_pixels_is_flagged(tmp_path):
+    plants = np.hstack([blobs(0.5, (320, 320), size=size) for size in (16, 0.8)])
+    image = picture(plants).reshape(80, 4, 160, 4, 3).mean(axis=(1, 3)).astype("uint8")
+    table = measure([write(tmp_path / "rgb.tif", image)], plots_at((0, 0, 80, 80), (80, 0, 160, 80))).table
+    assert table.qc_flags.tolist() == ["", "rgb_coarse_pixels"]
+
+
 def test_seedlings_of_one_pixel_count(tmp_path):
     shares = np.zeros((120, 160))
     shares[5::10, 5::10] = 0.6

@@ -30,15 +30,14 @@ class Scene(NamedTuple):
         By how much the greenest pixels are greener than that.
     traits
         The colours of classes of greenness, the histogram of greenness, and the texture of soil and leaves.
-    features, on_soil
-        For the sample's counted pixels: their features as (features, pixels), and their weights in `soil`.
+    features
+        Those of the sample's counted pixels, as (features, pixels).
     """
 
     soil: np.ndarray
     contrast: float
     traits: np.ndarray
     features: np.ndarray
-    on_soil: np.ndarray
 
 
 def survey(patches: Sequence[Patch]) -> Scene:
@@ -69,7 +68,7 @@ def survey(patches: Sequence[Patch]) -> Scene:
         own @ places[:, 1:] / units,
         np.log(np.sqrt(np.vstack([own - smooth, smooth - wide]) ** 2 @ places) + _FAINTEST),
     ]
-    return Scene(soil, contrast, np.concatenate(traits, axis=None, dtype=np.float32), features, on_soil)
+    return Scene(soil, contrast, np.concatenate(traits, axis=None, dtype=np.float32), features)
 
 
 def cast_needed(colours: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavlai.methods.vegetation.colour_scene import cast_needed, survey
+from uavlai.methods.vegetation.colour_scene import Scene, cast_needed, survey
+from uavlai.methods.vegetation.greenness import RED_WEIGHT
 from uavlai.methods.vegetation.leaf_network import SceneNetwork, pixel_weights, trained_network
 from uavlai.methods.vegetation.patch import Patch
 from uavlai.methods.vegetation.pixel_network import OWN, pixel_shares
@@ -14,7 +15,8 @@ PLANT_SHARE = 0.4  # From this share of leaf a pixel is plant. People who outlin
 
 # ln(G / R) of brown soil and of grey soil under the strongest cast allowed for: gains of 0.85 and 1.15.
 _CAST_BROWN, _CAST_GREY = 0.16, 0.32
-_MIXED_SOIL = (0.25, 0.85)  # Shares of leaf in the least green pixels, if they are neither soil nor canopy.
+_PALE_LEAF = 0.2  # 0.75 ln(G / R) + 0.25 ln(G / B). Ground that is greener may be a pale, closed crop.
+_EVEN = 0.15  # The contrast below which the sample may hold one thing only: all soil, or all leaves.
 _PURPLE = 0.75  # Green over the lesser of red and blue. No soil has less, under such a cast.
 # A gap is this many of these steps from soil to leaf, and holds at most this share of the smaller class.
 _GAP_STEPS, _GAP_EDGES, _MOST_IN_GAP = 3, np.linspace(0.1, 0.7, 13), 0.004
@@ -44,17 +46,23 @@ def share_rule(patches: Sequence[Patch], network: SceneNetwork | None = None) ->
     scene = survey(patches)
     weights = pixel_weights(scene, network or trained_network())
     shares = np.concatenate([pixel_shares(patch, scene.soil, weights)[patch.counted] for patch in patches])
-    red, green, blue = scene.soil
-    mixed = _MIXED_SOIL[0] < scene.on_soil @ shares < _MIXED_SOIL[1]
-    doubtful = mixed or _CAST_BROWN < cast_needed(scene.soil) < _CAST_GREY or green < _PURPLE * min(red, blue)
     whole = _unmixed(scene.features[OWN][0], shares >= PLANT_SHARE)
-    return ShareRule(scene.soil.tolist(), [round(w, 5) for w in weights.tolist()], whole, bool(doubtful))
+    return ShareRule(
+        scene.soil.tolist(), [round(w, 5) for w in weights.tolist()], whole, _doubtful(scene, shares)
+    )
 
 
 def leaf_shares(patch: Patch, rule: ShareRule) -> np.ndarray:
     """From 0 to 1 for the counted pixels, and 0 for the others."""
     shares = pixel_shares(patch, np.array(rule.soil), np.array(rule.weights))
     return (shares >= PLANT_SHARE).astype(np.float32) if rule.whole_pixels else shares
+
+
+def _doubtful(scene: Scene, shares: np.ndarray) -> bool:
+    red, green, blue = scene.soil
+    pale = green / red**RED_WEIGHT / blue ** (1 - RED_WEIGHT) > np.exp(_PALE_LEAF)
+    either = _CAST_BROWN < cast_needed(scene.soil) < _CAST_GREY or (pale and shares.mean() < PLANT_SHARE)
+    return bool((either and scene.contrast < _EVEN) or green < _PURPLE * min(red, blue))
 
 
 def _unmixed(greenness: np.ndarray, leaf: np.ndarray) -> bool:

@@ -26,10 +26,11 @@ LAYERS = ((_FIRST, _TO_FIRST), (_SECOND, _TO_SECOND), (1, _TO_SHARE))
 DARK = np.float32(0.2)  # Share of the soil's brightness below which colours are mostly noise.
 
 _ROWS, _COLUMNS = 48, 120  # Pixels in a tile. Its planes then take 0.4 MB, which a core's own cache holds.
-_RUN = 128  # Pixels that pass through the network together.
+_RUN, _BATCH = 32, 256  # Pixels of a row that are described together, and that pass the network together.
+_OUTPUT = FEATURES + _FIRST + _SECOND  # The last of a batch's rows, of which each unit has one.
 _PLANE = (_ROWS + 2 * REACH) * (_COLUMNS + 2 * REACH) + _RUN + 16
 # At each of the three scales, a tile has planes of undivided greenness and warmth, L, and presence of data.
-_KINDS, _GREENEST, _SPARE, _SHARES, _PLANES = 4, 12, 13, 14, 15
+_KINDS, _GREENEST, _SPARE, _PLANES = 4, 12, 13, 14
 _ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-9)
 _FAST = {"nnan", "ninf", "nsz", "contract", "arcp"}
 _as_tuple: Any = ndarray.to_fixed_tuple
@@ -65,54 +66,61 @@ def _judge(
 ) -> None:
     """Put the shares of an image of (rows, 3 x columns) in `found`, or without weights the features."""
     rows, columns = valid.shape
-    planes, units = (
-        np.empty(_PLANES * _PLANE, np.float32),
-        np.empty((FEATURES + _FIRST + _SECOND) * _RUN, np.float32),
-    )
-    used = np.empty(columns, np.uint8)
+    planes, used = np.empty(_PLANES * _PLANE, np.float32), np.empty(columns, np.uint8)
+    units, runs = np.zeros((_OUTPUT + 1) * _BATCH, np.float32), np.empty((_BATCH // _RUN, 2), np.int64)
+    size, filled = (min(rows, _ROWS) + 2 * REACH) * (min(columns, _COLUMNS) + 2 * REACH) + _RUN, 0
     for plane in range(_PLANES):  # A small plot clears only what it will use.
-        planes[plane * _PLANE :][
-            : (min(rows, _ROWS) + 2 * REACH) * (min(columns, _COLUMNS) + 2 * REACH) + _RUN
-        ] = 0
+        _fill(planes[plane * _PLANE :], size, _ZERO)
     for top in range(0, rows, _ROWS):
-        height = min(_ROWS, rows - top)
-        used[:] = 0
-        for y in range(top, top + height):
-            row = counted[y].view(np.uint8)
+        bottom, right = min(top + _ROWS, rows), 0
+        for y in range(top, bottom):
+            row, earlier = counted[y].view(np.uint8), np.uint8(y > top)
             for x in range(columns):
-                used[x] |= row[x]
-        left = 0
-        while left < columns:
-            if not used[left]:
-                left += 1
+                used[x] = row[x] | (used[x] & earlier)
+        for left in range(columns):
+            if left < right or not used[left]:
                 continue
-            width = min(_COLUMNS, columns - left)
-            while not used[left + width - 1]:
-                width -= 1
-            stride = width + 2 * REACH
-            _load(packed, valid, top - REACH, height + 2 * REACH, left - REACH, stride, gain, planes)
-            _filter(planes, stride, (height + 2 * REACH) * stride)
-            first = REACH * stride + REACH
-            for start in range(first, first + height * stride - 2 * REACH, _RUN):
-                _describe(planes[start:], units)
-                if len(weights):
-                    _network(units, weights, planes[_SHARES * _PLANE + start :])
-                else:
-                    for k in range(FEATURES):
-                        for i in range(_RUN):
-                            planes[k * _PLANE + start + i] = units[k * _RUN + i]
-            for k in range(len(found)):
-                answers = planes[(_SHARES if len(weights) else k) * _PLANE + first :]
-                for y in range(height):
-                    values, marked, out = (
-                        answers[y * stride :],
-                        counted[top + y, left:],
-                        found[k, top + y, left:],
-                    )
-                    for x in range(width):
-                        value = values[x]
-                        out[x] = value if marked[x] else _ZERO
-            left += width
+            right = min(left + _COLUMNS, columns)
+            while not used[right - 1]:
+                right -= 1
+            height, stride = bottom - top + 2 * REACH, right - left + 2 * REACH
+            whole = _load(packed, valid, top - REACH, height, left - REACH, stride, gain, planes)
+            _filter(planes, stride, height * stride, whole)
+            for y in range(top, bottom):
+                row, x = counted[y], left
+                while x < right:
+                    if not row[np.uint64(x)]:
+                        x += 1
+                        continue
+                    _describe(planes, (y - top + REACH) * stride + x - left + REACH, units, filled * _RUN)
+                    runs[filled, 0], runs[filled, 1] = y * columns + x, min(_RUN, right - x)
+                    x, filled = x + _RUN, filled + 1
+                    if filled == len(runs):
+                        _answer(units, runs, weights, counted, found)
+                        filled = 0
+    _answer(units, runs[:filled], weights, counted, found)
+
+
+@kernel(fastmath=_FAST)
+def _answer(
+    units: np.ndarray, runs: np.ndarray, weights: np.ndarray, counted: np.ndarray, found: np.ndarray
+) -> None:
+    """Finish a batch. Each of its `runs` has the place of its first pixel in the image, and its length."""
+    if len(weights):
+        _network(units, weights)
+    marked, out = counted.reshape(-1), found.reshape(-1)
+    for k in range(len(found)):
+        for run in range(len(runs)):
+            source = np.uint64((_OUTPUT if len(weights) else k) * _BATCH + run * _RUN)
+            place, target = np.uint64(runs[run, 0]), np.uint64(k * len(marked) + runs[run, 0])
+            for i in range(np.uint64(runs[run, 1])):
+                out[target + i] = units[source + i] * np.float32(marked[place + i])
+
+
+@kernel
+def _fill(plane: np.ndarray, size: int, value: float) -> None:
+    for i in range(size):
+        plane[i] = value
 
 
 @kernel(fastmath={"nsz", "contract"})
@@ -125,12 +133,12 @@ def _load(
     width: int,
     gain: np.ndarray,
     planes: np.ndarray,
-) -> None:
-    """The planes of single pixels, which are all 0 where there is no data."""
-    first, last = max(left, 0), min(left + width, valid.shape[1])
+) -> bool:
+    """The planes of single pixels, which are all 0 where there is no data. Says whether all have data."""
+    first, last, count = max(left, 0), min(left + width, valid.shape[1]), np.int32(0)
     if top < 0 or top + height > len(valid) or last - first < width:
         for plane in range(_KINDS):
-            planes[plane * _PLANE :][: height * width] = 0
+            _fill(planes[plane * _PLANE :], height * width, _ZERO)
     gain_r, gain_g, gain_b = gain[0], gain[1], gain[2]
     for y in range(max(top, 0), min(top + height, len(valid))):
         colours, present, out = (
@@ -147,18 +155,23 @@ def _load(
             out[_PLANE + x] = (r - b) * np.float32(1 / 2)
             out[2 * _PLANE + x] = (r + g + b) * np.float32(1 / 3)
             out[3 * _PLANE + x] = np.float32(present[x])
+            count = np.int32(count + present[x])
+    return count == height * width
 
 
 @kernel(fastmath=_FAST)
-def _filter(planes: np.ndarray, stride: int, size: int) -> None:
+def _filter(planes: np.ndarray, stride: int, size: int, whole: bool) -> None:
     """Fill the planes of the two wider scales, and that of the greenest neighbour."""
     spare, greenest = planes[_SPARE * _PLANE :], planes[_GREENEST * _PLANE :]
     for kind in range(_KINDS):
         # Weights of 1, 2, 1. Every second pixel of that, four times, then makes an even mean of 9.
         for scale in range(2):
             source, near, far = planes[(scale * _KINDS + kind) * _PLANE :], scale, 1 + 2 * scale
-            _of_four(source, near * stride, far * stride, size, False, spare)
-            _of_four(spare, near, far, size, False, source[_KINDS * _PLANE :])
+            if whole and kind == _KINDS - 1:
+                _fill(source[_KINDS * _PLANE :], size, _ONE)
+            else:
+                _of_four(source, near * stride, far * stride, size, False, spare)
+                _of_four(spare, near, far, size, False, source[_KINDS * _PLANE :])
     smooth = planes[_KINDS * _PLANE :]
     for i in range(size):
         greenest[i] = smooth[i] / (smooth[2 * _PLANE + i] + DARK * smooth[3 * _PLANE + i] + _TINY)
@@ -178,44 +191,50 @@ def _of_four(a: np.ndarray, near: int, far: int, size: int, largest: bool, out: 
             middle[i] = (a[i] + b[i] + c[i] + d[i]) * np.float32(1 / 4)
 
 
-@kernel(fastmath=_FAST)
-def _describe(planes: np.ndarray, units: np.ndarray) -> None:
-    """The features of the run of pixels at which the planes start."""
+@kernel(fastmath=_FAST, inline="always")
+def _describe(planes: np.ndarray, start: int, units: np.ndarray, place: int) -> None:
+    """Put the features of the run of pixels from `start` in the batch, at `place`."""
+    plane, batch = np.uint64(_PLANE), np.uint64(_BATCH)
     for scale in range(3):
-        sums, out = planes[scale * _KINDS * _PLANE :], units[3 * scale * _RUN :]
-        for i in range(_RUN):
-            light, present = sums[2 * _PLANE + i], sums[3 * _PLANE + i] + _TINY
+        sums, out = np.uint64(start + scale * _KINDS * _PLANE), np.uint64(place + 3 * scale * _BATCH)
+        for i in range(np.uint64(_RUN)):
+            green, warm = planes[sums + i], planes[sums + plane + i]
+            light, present = (
+                planes[sums + plane + plane + i],
+                planes[sums + plane + plane + plane + i] + _TINY,
+            )
             dimmed, both = light + DARK * present, light + present
             inverse = _ONE / (dimmed * both)
-            out[i] = sums[i] * both * inverse
-            out[_RUN + i] = sums[_PLANE + i] * both * inverse
-            out[2 * _RUN + i] = (light - present) * dimmed * inverse
-    for i in range(_RUN):
-        units[GREENEST * _RUN + i] = planes[_GREENEST * _PLANE + i]
+            units[out + i] = green * both * inverse
+            units[out + batch + i] = warm * both * inverse
+            units[out + batch + batch + i] = (light - present) * dimmed * inverse
+    sums, out = np.uint64(start + _GREENEST * _PLANE), np.uint64(place + GREENEST * _BATCH)
+    for i in range(np.uint64(_RUN)):
+        units[out + i] = planes[sums + i]
 
 
 @kernel(fastmath=_FAST)
-def _network(units: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> None:
+def _network(units: np.ndarray, weights: np.ndarray) -> None:
     """The layers are spelt out, and weights are tuples, so that the compiler keeps them in registers."""
-    first, second = units[FEATURES * _RUN :], units[(FEATURES + _FIRST) * _RUN :]
+    first, second = units[FEATURES * _BATCH :], units[(FEATURES + _FIRST) * _BATCH :]
     for unit in range(_FIRST):
-        own, out = _as_tuple(weights[unit * _TO_FIRST :], _TO_FIRST), first[unit * _RUN :]
-        for i in range(_RUN):
+        own, out = _as_tuple(weights[unit * _TO_FIRST :], _TO_FIRST), first[unit * _BATCH :]
+        for i in range(_BATCH):
             total = own[FEATURES]
             for k in range(FEATURES):
-                total += own[k] * units[k * _RUN + i]
+                total += own[k] * units[k * _BATCH + i]
             out[i] = max(total, _ZERO)
     weights = weights[_FIRST * _TO_FIRST :]
     for unit in range(_SECOND):
-        own, out = _as_tuple(weights[unit * _TO_SECOND :], _TO_SECOND), second[unit * _RUN :]
-        for i in range(_RUN):
+        own, out = _as_tuple(weights[unit * _TO_SECOND :], _TO_SECOND), second[unit * _BATCH :]
+        for i in range(_BATCH):
             total = own[_FIRST]
             for k in range(_FIRST):
-                total += own[k] * first[k * _RUN + i]
+                total += own[k] * first[k * _BATCH + i]
             out[i] = max(total, _ZERO)
     own = _as_tuple(weights[_SECOND * _TO_SECOND :], _TO_SHARE)
-    for i in range(_RUN):
+    for i in range(_BATCH):
         total = own[_SECOND]
         for k in range(_SECOND):
-            total += own[k] * second[k * _RUN + i]
-        shares[i] = min(max(total, _ZERO), _ONE)
+            total += own[k] * second[k * _BATCH + i]
+        units[_OUTPUT * _BATCH + i] = min(max(total, _ZERO), _ONE)

@@ -28,7 +28,8 @@ Finder = Callable[[Piece, np.ndarray], tuple[np.ndarray, np.ndarray]]
 class Areas(NamedTuple):
     """By part of a cell, with its plot, in pixels of the finest file.
 
-    `guessed` is the leaf in mixed pixels that are too coarse to be unmixed. With examples, `classes` has the
+    `guessed` is the leaf in mixed pixels that are too coarse to be unmixed, and `mixed` is the sum of
+    s (1 - s) over the pixels' shares s. With examples, `classes` has the
     area of each as (parts, classes), and `unfamiliar` is unlike them all.
     """
 
@@ -36,6 +37,7 @@ class Areas(NamedTuple):
     ground: np.ndarray
     leaf: np.ndarray
     guessed: np.ndarray
+    mixed: np.ndarray
     unfamiliar: np.ndarray
     classes: np.ndarray
 
@@ -58,6 +60,7 @@ class PlantMask:
 
     Pieces must reach `halo` pixels past what they count. Without `find`, every pixel counts as plant and
     there is no cover. Examples of plants replace `find`. `doubtful` says that the soil was not told for sure.
+    A plot whose mean of s (1 - s) is above `most_mixed` is flagged.
     """
 
     prefix: str
@@ -67,6 +70,7 @@ class PlantMask:
     halo: int = 0
     doubtful: bool = False
     record: Mapping[str, Any] | None = None
+    most_mixed: float = np.inf
 
     @property
     def gives_cover(self) -> bool:
@@ -100,14 +104,17 @@ class PlantMask:
             classes = np.column_stack([area(labels == label) for label in range(len(self.taught.names))])
             unfamiliar = area(strange)
         guessed = leaf(found.shares < 1) if max(whole.raster.pixel_size_m) > _COARSEST_M else none
-        ground = whole.weight * cell.marks.counts
-        return Areas(cell.plots, ground, leaf(whole.inside), guessed, unfamiliar, classes)
+        _, total, squares = band_sums(shares, cell.marks, whole.inside)
+        ground, cover, mixed = whole.weight * np.array(
+            [cell.marks.counts, total[:, 0], (total - squares)[:, 0]]
+        )
+        return Areas(cell.plots, ground, cover, guessed, mixed, unfamiliar, classes)
 
     def measured(self, cells: Sequence[Areas], plots: int) -> Measurement:
         """The columns of cover and classes with their flags, record and notes."""
         prefix, taught = self.prefix, self.taught
         none, width = np.zeros(0), len(taught.names) if taught else 1
-        nothing = Areas(none.astype(int), none, none, none, none, np.zeros((0, width)))
+        nothing = Areas(none.astype(int), none, none, none, none, none, np.zeros((0, width)))
         parts = Areas(*map(np.concatenate, zip(nothing, *cells, strict=True)))
 
         def total(values: np.ndarray) -> np.ndarray:
@@ -120,7 +127,8 @@ class PlantMask:
         found = Measurement(pd.DataFrame({f"{prefix}_cover": cover}), record={"mask": self.record})
         raised = {
             f"{prefix}_soil_uncertain": seen & self.doubtful,
-            f"{prefix}_coarse_pixels": total(parts.guessed) / ground > cover / 2,
+            f"{prefix}_coarse_pixels": (total(parts.guessed) / ground > cover / 2)
+            | (total(parts.mixed) / ground > self.most_mixed),
         }
         if taught:
             for name, areas in zip(taught.names, parts.classes.T, strict=True):
@@ -145,8 +153,8 @@ def mask_flags(prefix: str) -> dict[str, str]:
     return {
         f"{prefix}_soil_uncertain": "The least green ground could be soil or plants, so cover may be far "
         "off. Look at the mask, and teach it with --examples if it is wrong.",
-        f"{prefix}_coarse_pixels": f"Pixels are over {100 * _COARSEST_M:g} cm and mostly mix soil with "
-        "leaves, so cover is a rough estimate.",
+        f"{prefix}_coarse_pixels": "Most pixels mix soil, shade and leaves, as they do where they are wider "
+        f"than the leaves or over {100 * _COARSEST_M:g} cm. Cover is a rough estimate.",
         f"{prefix}_unlike_examples": f"Over {_MOST_UNFAMILIAR:.0%} of the plot is unlike every example. "
         "Draw examples in it.",
         f"{prefix}_examples_confused": f"Under {LEAST_ACCURACY:.0%} of some class was recognised in held-out "
