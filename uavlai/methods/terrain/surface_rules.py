@@ -67,7 +67,7 @@ class SurfaceRules:
     # Where imagery shows this share of plants along a row, the gaps between them are no soil (real potato).
     green_share: float = 0.25
     # Heights this close to the terrain so far, plus the noise, agree with it (simulated).
-    joining_m: float = 0.01
+    joining_m: float = 0.008
     # The terrain's own error widens that by up to this much (simulated).
     most_leeway_m: float = 0.06
     # A crest that rises this much between alleys bears plants (real potato: bare ridges vary by less).
@@ -86,11 +86,11 @@ class SurfaceRules:
     # At these flatnesses the crop lifts the floor by about these shares of the depth. A gap that is wholly
     # blurred has a flatness of 0.4, and one whose floor is clear of the blur has 0.55.
     flatness: tuple[float, ...] = (0.25, 0.4, 0.55)
-    lift_shares: tuple[float, ...] = (0.25, 0.06, 0.0)
+    lift_shares: tuple[float, ...] = (0.15, 0.04, 0.0)
     # Where no even patch shows, the first soil is a clear floor between walls of this height (simulated).
     first_wall_m: float = 0.2
     # In a plot, a floor lies no more than this above the lowest point of its line nearby (simulated).
-    deepest_m: float = 0.03
+    deepest_m: float = 0.025
     # An alley has a floor, give or take the first length, on this share of the lines within the second.
     alley_reach_m: tuple[float, float] = (0.3, 1.0)
     alley_share: float = 0.6
@@ -100,7 +100,7 @@ class SurfaceRules:
     ridge_heights_m: tuple[float, float] = (0.04, 0.4)
     # One plough makes all ridges alike, to this share of their height (real potato), within this distance.
     ridge_unevenness: float = 0.07
-    ridge_pool_m: float = 6.0
+    ridge_pool_m: float = 10.0
     # A crest that is so many deviations higher than the others has a plant on it.
     planted_crest: float = 3.0
     # Smearing raises the furrows by up to this share of the ridges' height (simulated).
@@ -109,9 +109,9 @@ class SurfaceRules:
     real_ridge: tuple[float, float] = (0.6, 2.0)
     # These shares count as error: of a floor's lift, of a doubtful ridge,
     # and of the scatter of the crests (simulated).
-    lift_error: float = 0.5
-    doubt_error: float = 0.7
-    ridge_error: float = 0.5
+    lift_error: float = 0.4
+    doubt_error: float = 1.0
+    ridge_error: float = 0.65
     # A ridge that is seen runs on for a long plot. It has faded where it has under this share of its height.
     ridge_reach_m: float = 7.0
     faded_share: float = 0.75
@@ -120,7 +120,7 @@ class SurfaceRules:
     swell_lag_m: float = 1.0
     least_swell_m: float = 0.0005
     # The deviation is this many times the bends' lower quartile (simulated; 3.1 if they were normal).
-    swell_gain: float = 2.5
+    swell_gain: float = 2.0
     # The bank of a terrace or a ditch is at most this wide.
     bank_m: float = 0.9
     # A gap borrows its shape from about this width of soil, which halves its variance from this far off.
@@ -130,7 +130,7 @@ class SurfaceRules:
     quarrel_m: float = 0.04
     quarrel_share: float = 0.3
     # A bank's rise is unsure by this share (simulated).
-    bank_share: float = 0.15
+    bank_share: float = 0.08
     # The least error of a surface's terrain (simulated), and that where no soil was seen: a crop's height.
     least_surface_error_m: float = 0.002
     no_soil_error_m: float = 1.0

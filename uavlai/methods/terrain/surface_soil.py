@@ -135,7 +135,7 @@ def _as_smooth_as(grid: Grid, tops: np.ndarray, soil: np.ndarray, gentle: np.nda
     if not len(usual):
         return np.zeros(grid.shape, bool)
     alike = gentle & (bends <= RULES.smooth_bends * np.median(usual[:: RULES.envelope_stride]))
-    return mostly(alike, RULES.smooth_share, grid.reach(RULES.half_ridge_m))
+    return mostly(alike, RULES.smooth_share, grid.reach(RULES.half_bed_m))
 
 
 def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:
