@@ -10,20 +10,20 @@ import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.patches import running
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.sliding import sliding_sum
-from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.valleys import in_alleys, valleys
 
 _NO_DATA_M, _TINY_M = np.float32(1e3), 1e-4
 
 
 class Marks(NamedTuple):
-    """The nodes that are open `soil`, that are `even` along the rows, `in_plots`, and `green` in imagery."""
+    """The nodes that are open `soil`, that are `even` along the rows, `in_plots`, and under `grass`."""
 
     soil: np.ndarray
     even: np.ndarray
     in_plots: np.ndarray
-    green: np.ndarray
+    grass: np.ndarray
 
 
 class Alleys(NamedTuple):
@@ -122,7 +122,7 @@ def _floors(
     path = ~rows & deepest & (marks.even | (running(np.maximum, rise, (1, 0)) < low + RULES.deepest_m))
     floor = path | (dips.depth > 0) & (deepest | ~rows & (rise == low))
     lift = np.minimum(running(np.maximum, dips.lift, near), rise.clip(0))
-    return in_alleys(grid, floor, np.isfinite(tops)) & ~marks.green, lift, low
+    return in_alleys(grid, floor, np.isfinite(tops)) & ~marks.grass, lift, low
 
 
 def _crests(grid: Grid, highest: np.ndarray, lift: np.ndarray, says: np.ndarray, noise: float) -> _Crests:

@@ -9,7 +9,7 @@ import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.surface_rules import RULES
+from uavlai.methods.terrain.rules import RULES
 
 # Stands for the distance to soil, and for the variance, where a line has none.
 _NONE = 1e3

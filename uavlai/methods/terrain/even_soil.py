@@ -8,8 +8,8 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.furrows import lower_plane
 from uavlai.methods.terrain.patches import patches
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.sliding import sliding_sum
-from uavlai.methods.terrain.surface_rules import RULES
 
 # A quarter of all second differences of normal noise are below this many deviations.
 _QUARTILE_BEND = 0.78

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid, whole_metres
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.spans import span
-from uavlai.methods.terrain.surface_rules import RULES
 
 _MOST_CELLS, _ROUNDS = 10_000, 3
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.terrain.flight_offset import Offset, fit_offset
-from uavlai.methods.terrain.surface_rules import RULES
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import Ground, Soil
 
 Look = Callable[[np.ndarray, np.ndarray], Soil]
@@ -82,6 +82,9 @@ def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Groun
     x, y = grid.nodes()
     heights = heights + link.offset.at(x, y).reshape(grid.shape)
     both = (ground.error < RULES.telling_error_m) & seen & np.isfinite(heights)
+    if not laser and ground.ridge_m <= RULES.hilled_m:
+        # Under a crop, a surface knows no more of the soil than the ridges that run on from the alleys.
+        both &= ground.seen
     reach = max(RULES.moved_reach_m, grid.steps[0])
     weight = grid.blur(both, reach) + RULES.telling_share * 2 * math.pi * reach**2 / grid.cell_area
     misfit = np.where(both, ground.heights - heights, 0)

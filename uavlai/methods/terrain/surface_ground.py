@@ -11,7 +11,7 @@ from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.terrain.patches import running
 from uavlai.methods.terrain.returns import Returns
 from uavlai.methods.terrain.row_lines import nearest, row_direction, row_offsets, shifted
-from uavlai.methods.terrain.surface_rules import RULES
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.surface_soil import surface_soil
 from uavlai.methods.terrain.terrain import Ground
 

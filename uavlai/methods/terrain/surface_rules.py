@@ -66,8 +66,12 @@ class SurfaceRules:
     envelope_touch_m: float = 0.08
     # Where imagery shows this share of plants along a row, the gaps between them are no soil (real potato).
     green_share: float = 0.25
+    # An alley is grown over where this share of a line through it is plant (simulated).
+    grass_share: float = 0.7
     # Heights this close to the terrain so far, plus the noise, agree with it (simulated).
     joining_m: float = 0.008
+    # Next to plants, which smear it upward, soil may lie only so many times the noise higher (real soybean).
+    soil_deviations: float = 2.0
     # The terrain's own error widens that by up to this much (simulated).
     most_leeway_m: float = 0.06
     # A crest that rises this much between alleys bears plants (real potato: bare ridges vary by less).
@@ -120,7 +124,7 @@ class SurfaceRules:
     swell_lag_m: float = 1.0
     least_swell_m: float = 0.0005
     # The deviation is this many times the bends' lower quartile (simulated; 3.1 if they were normal).
-    swell_gain: float = 2.0
+    swell_gain: float = 1.7
     # The bank of a terrace or a ditch is at most this wide.
     bank_m: float = 0.9
     # A gap borrows its shape from about this width of soil, which halves its variance from this far off.
@@ -153,12 +157,11 @@ class SurfaceRules:
     # Hilling moves over half, and low plants that pass for soil make up to a fifth (real potato).
     moved_share: tuple[float, float] = (0.25, 0.45)
     moved_reach_m: float = 1.5
+    # Ridges that grew by this much were hilled. Those of two real potato flights differ by up to 4 cm.
+    hilled_m: float = 0.07
     # It takes soil on this share of the ground to tell.
     telling_share: float = 0.05
     # A terrain that is this sure can show that the soil has moved: half the lowest ridge.
     telling_error_m: float = 0.02
     # Soil between plants is less sure than that of a bare field, by up to this much (real: smeared feet).
     among_plants_m: float = 0.05
-
-
-RULES = SurfaceRules()

@@ -18,8 +18,8 @@ from uavlai.methods.terrain.even_soil import (
     surface_noise,
 )
 from uavlai.methods.terrain.patches import patch_mean, running
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.sliding import mostly, sliding_sum
-from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
 
@@ -67,12 +67,18 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     soil |= ~green & unsown & even_across & _on_banks(grid, tops, soil, tolerance)
 
     guess = bridge(grid, np.where(clear(), tops, np.nan))
-    alleys = read_alleys(grid, tops, Marks(soil, even, in_plots, green), *guess, noise)
+    # The floor of an alley shows between the leaves that hang over it, but not under grass.
+    grass = (
+        mostly(plants > 0, RULES.grass_share, (0, grid.reach(RULES.half_ridge_m)[1]))
+        if green.any()
+        else green
+    )
+    alleys = read_alleys(grid, tops, Marks(soil, even, in_plots, grass), *guess, noise)
 
     def terrain() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         seen = clear()
         anchors = np.where(alleys.faded, np.nan, np.where(seen, tops, alleys.heights))
-        heights, error = bridge(grid, anchors, alleys.error * ~seen, alleys.ridges)
+        heights, error = bridge(grid, anchors, alleys.error * ~seen, alleys.ridges * (alleys.ridges > RULES.ridge_heights_m[0]))
         return np.where(seen, tops, heights), (error**2 + alleys.doubt**2) * ~seen, seen
 
     heights, variance, _ = terrain()
@@ -87,7 +93,7 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     )
     # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
     hollow = (rise == running(np.minimum, rise, (1, 2))) & (rise < -tolerance)
-    soil |= ~green & np.where(even, rise < 0, hollow)
+    soil |= ~green & np.where(even, rise < RULES.soil_deviations * noise, hollow)
     # A clear floor between two rows that lies above the terrain is a mound's soil, or else weeds.
     between = _between_rows(grid, rise) & even & ~green & in_plots & (rise < RULES.ridge_heights_m[1])
     soil |= between & ((rise < tolerance + 2 * np.sqrt(variance)) | (plants == 0) & green.any())

@@ -16,8 +16,8 @@ import shapely
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.geometry.tiles import Tile, cell_centres, plan_tiles
 from uavlai.methods.terrain.pooling import Look
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.surface_ground import surface_ground, with_scatter
-from uavlai.methods.terrain.surface_rules import RULES
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.readers.crs import is_true_metres, metric_crs, reproject
 from uavlai.readers.rasters.elevation import in_memory, open_elevation, sample_heights

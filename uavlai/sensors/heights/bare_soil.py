@@ -8,7 +8,7 @@ import pyproj
 
 from uavlai.methods.terrain.moved_soil import following_moved_soil
 from uavlai.methods.terrain.pooling import Look, levelled, moved_area, renewed, tie
-from uavlai.methods.terrain.surface_rules import RULES
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import Soil
 from uavlai.readers.clouds.cloud import gather_points
 from uavlai.readers.rasters.elevation import in_memory, sample_heights
@@ -64,7 +64,7 @@ def over_bare_soil(gaps: Terrain, base: Look, job: Job, laser: bool, checked: bo
         level, moved = levelled(ground, Soil(zero, zero, zero == 0), link, laser)
         if laser and link.offset:
             level, moved = following_moved_soil(ground, level)
-        elif ground.ridge_m > RULES.ridge_heights_m[0] and moved.any():
+        elif ground.ridge_m > RULES.hilled_m and moved.any():
             level = renewed(ground, level, moved)
         grounds.append(link.doubted(level))
         moved_m2 += moved_area(ground, moved)

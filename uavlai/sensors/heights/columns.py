@@ -33,7 +33,8 @@ _SURFACE_THRESHOLD_M, _SURFACE_DEVIATIONS = (0.05, 0.15), 2.5
 
 def surface_threshold(noise: float, settings: Settings) -> float:
     """The height in m from which a surface made from photographs is plant."""
-    from_noise = round(float(np.clip(_SURFACE_DEVIATIONS * noise, *_SURFACE_THRESHOLD_M)), 3)
+    # In whole centimetres, so that a trace more or less of noise leaves a season's flights comparable.
+    from_noise = float(np.clip(int(100 * _SURFACE_DEVIATIONS * noise) / 100, *_SURFACE_THRESHOLD_M))
     return from_noise if settings.plant_threshold is None else settings.plant_threshold
 
 
@@ -131,7 +132,7 @@ def height_columns(prefix: str, label: str, samples: str) -> dict[str, Column]:
         f"qc_{prefix}_dtm_offset": Column(
             f"{label} offset from the terrain",
             "m",
-            "How far this flight lay above --dtm here. It has been removed.",
+            "How far this flight lay above --dtm, or the season's bare flight, here. It has been removed.",
         ),
     }
 
