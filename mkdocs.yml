@@ -45,6 +45,7 @@ nav:
       - methods-rgb.md
       - methods-cube.md
       - methods-lidar.md
+      - methods-surface.md
       - accuracy.md
       - speed.md
       - simulation.md

@@ -1,4 +1,4 @@
-"""How often a surface model's heights are right or flagged on random simulated trials, and its error holds."""
+"""How often a surface model's heights are right or flagged on simulated trials, and their error holds."""
 
 from pathlib import Path
 

@@ -1,5 +1,7 @@
 """How often LiDAR heights are right or flagged on random simulated trials, and how well their error holds."""
 
+from argparse import ArgumentParser
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -31,12 +33,14 @@ def trial_rows(seed: int, folder: Path) -> pd.DataFrame:
     return pd.concat(rows)
 
 
-def main() -> None:
-    parser = benchmark_parser(__doc__)
+def score_trials(
+    parser: ArgumentParser, rows_of: Callable[[int, Path], pd.DataFrame], first_seed: int
+) -> None:
+    """Print the shares of the plots that are right and flagged, for each input."""
     parser.add_argument("--trials", type=int, default=200)
     given = parser.parse_args()
-    seeds = range(FIRST_SEED, FIRST_SEED + given.trials)
-    plots = pd.concat(trial_rows(seed, given.work / "accuracy-terrain") for seed in seeds)
+    seeds = range(first_seed, first_seed + given.trials)
+    plots = pd.concat(rows_of(seed, given.work / "accuracy-terrain") for seed in seeds)
     rows = []
     for name, own in plots.groupby("input", sort=False):
         shares = own.right, own.right | own.flagged, own.flagged[own.right], own.within
@@ -48,4 +52,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    score_trials(benchmark_parser(__doc__), trial_rows, FIRST_SEED)

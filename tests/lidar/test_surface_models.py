@@ -127,3 +127,29 @@ def test_plots_far_apart(tmp_path):
     for terrain in (None, write_las(tmp_path / "bare.las", twice(replace(fog, lai=(0,), seed=1).points()))):
         table = uavlai.extract(plots, las=cloud, dtm=terrain).table
         np.testing.assert_allclose(table.lidar_h95, fog.truth(fog.points()).lidar_h95[0], atol=0.01)
+
+
+def test_ridges_that_were_made_after_the_bare_flight(tmp_path):
+    rows = (abs(X - 10) < 7) & (abs(Y - 6) < 3) & (abs(X - 9) > 1)
+    plots = PLOTS.assign(
+        geometry=[shapely.box(EAST + w, NORTH + 3, EAST + e, NORTH + 9) for w, e in ((3, 8), (10, 17))]
+    )
+    hilled = SLOPE + 0.1 * np.cos(2 * np.pi * Y / 0.75) + 0.5 * rows
+    files = {
+        "dsm": write_surface(tmp_path / "a.tif", hilled),
+        "dtm": write_surface(tmp_path / "t.tif", SLOPE),
+    }
+    found = uavlai.extract(plots, **files)
+    np.testing.assert_allclose(found.table[["dsm_h50", "dsm_h95"]], 0.5, atol=0.02)
+    assert not found.table.qc_flags.any()
+    assert any("hilling" in note for note in found.run["notes"])
+
+
+def test_a_model_too_large_to_hold_gives_the_same(tmp_path, monkeypatch):
+    files = {
+        "dsm": write_surface(tmp_path / "a.tif", SLOPE + CROP),
+        "dtm": write_surface(tmp_path / "t.tif", SLOPE),
+    }
+    held = uavlai.extract(PLOTS, **files).table
+    monkeypatch.setattr("uavlai.readers.rasters.elevation._MOST_HELD_PIXELS", 0)
+    pd.testing.assert_frame_equal(uavlai.extract(PLOTS, **files).table, held, atol=1e-4)

@@ -41,11 +41,14 @@ def swell(heights: np.ndarray, step_m: float, apart_m: float) -> float:
     is taken, since a few tracks or steps bend most of the lines that are this long.
     """
     lag, width = (max(round(RULES.swell_lag_m / metres), 1) for metres in (step_m, apart_m))
+    width = min(width, len(heights))
     strips = heights[: len(heights) // width * width].reshape(-1, width, heights.shape[1])
     strips = strips[:: max(len(strips) // _SAMPLE_STRIPS, 1)]
     bends = strips[..., lag:-lag] - (strips[..., : -2 * lag] + strips[..., 2 * lag :]) / 2
     counts = np.isfinite(bends).sum(axis=1)
     means = np.nansum(bends, axis=1)[counts > 0] / counts[counts > 0]
+    # A bend grows with the square of its length, which on a coarse grid is more than the lag.
+    means *= min(RULES.swell_lag_m / step_m, 1) ** 2
     return max(float(np.quantile(abs(means), 0.25)), RULES.least_swell_m) if len(means) else RULES.joining_m
 
 
@@ -133,6 +136,12 @@ def _draw(
                 rise, by_left, by_right = z[b] - z[a], left[b] - left[a], right[b] - right[a]
                 # A rise that the sides do not share may be a step, anywhere in the gap.
                 missed = quarrel_share * (rise - by_left - lean * (by_right - by_left))
+                # What shows at one place on the left and at another on the right crosses anywhere in between.
+                crossing = 0.0
+                for node in range(first, last):
+                    part = (slack[node] - slack[first]) / (slack[last] - slack[first])
+                    crossing += (left[node] - right[node] - part * (left[last] - right[last])) ** 2
+                crossing *= 4 * lean * (1 - lean) / (last - first)
                 for node in range(start + 1, end):
                     loose, lags = abs(slack[node] - slack[a]), abs(node - a) * (step_m / lag_m)
                     if a == b:
@@ -149,7 +158,7 @@ def _draw(
                     shared = min(max(0.0, min(one, other)), max(one, other))
                     trust = quarrel_m**2 / (quarrel_m**2 + (one - other) ** 2)
                     z[node] = z[a] + part * rise + shared + trust * (one + lean * (other - one) - shared)
-                    guess = guess * unlike + (quarrel_share * (one - other)) ** 2
+                    guess = guess * unlike + quarrel_share**2 * max((one - other) ** 2, crossing)
                     guess += (1 - part) * (loose + missed**2 * part)
                     spread[node] = spread[a] + part * (spread[b] - spread[a]) + guess
             start = end

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid, whole_metres
+from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.spans import span
 
 _MOST_CELLS, _ROUNDS = 10_000, 3
 
@@ -62,7 +62,8 @@ def fit_offset(
     means = grid.total(cells[bare], left[bare]) / np.maximum(counts, 1)
     misfit = np.sqrt(np.average((means - values) ** 2, weights=counts))
     # Far from soil the offset can stray, but hardly by more than it varies where it is known.
-    far = np.minimum(span(grid, values, counts > 0)[1], values[counts > 0].std())
+    known = np.where(counts > 0, values - grid.plane(values, counts), np.nan)
+    far = np.minimum(bridge(grid, known)[1], values[counts > 0].std())
     error = np.sqrt(far**2 + misfit**2 + RULES.least_offset_error_m**2)
     return Offset(grid, level + values, error, bare, float(np.median(difference[bare])))
 

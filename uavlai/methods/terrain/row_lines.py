@@ -15,7 +15,7 @@ _DIRECTIONS = 180
 def row_direction(heights: np.ndarray, step_m: float, likely: float | None = None) -> float:
     """The direction in which a square lattice of heights changes least, in radians from its first axis.
 
-    A `likely` direction counts for more, and holds where the heights show none.
+    A `likely` direction counts for more, and holds where the heights show none or agree with it.
     """
     slopes = []
     for z in (heights, heights.T):
@@ -43,7 +43,8 @@ def row_direction(heights: np.ndarray, step_m: float, likely: float | None = Non
     angle = angles[votes.argmax()]
     for _ in range(2):
         angle = np.angle((counts * near(angle)) @ np.exp(2j * angles)) / 2
-    return round(float(angle), 3)
+    agrees = likely is not None and abs(math.sin(angle - likely)) < RULES.direction_error
+    return round(likely if likely is not None and agrees else float(angle), 3)
 
 
 def row_offsets(grid: Grid, tops: np.ndarray) -> np.ndarray:

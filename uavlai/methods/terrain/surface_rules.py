@@ -25,6 +25,8 @@ class SurfaceRules:
     # unless some direction has the second times the mean vote (simulated).
     long_side_votes: float = 2.0
     least_lead: float = 1.5
+    # The heights give a direction that is off by up to this many radians (real potato: slanted alleys).
+    direction_error: float = 0.03
     # The rows' ripple is what stands out from the heights within this distance: half a row spacing.
     ripple_m: float = 0.5
     # Its bends are followed over these lengths along and across, and against its mean over the next.
@@ -77,7 +79,7 @@ class SurfaceRules:
     # A crest that rises this much between alleys bears plants (real potato: bare ridges vary by less).
     low_row_m: float = 0.02
     # On bare ridges, this share of the nodes bend by under so many times the soil's median (simulated).
-    smooth_share: float = 0.9
+    smooth_share: float = 0.85
     smooth_bends: float = 4.0
     # Half a long plot: the way to the next alley. This far from other soil, an even patch need not agree.
     far_m: float = 3.0

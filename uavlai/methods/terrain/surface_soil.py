@@ -78,7 +78,9 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     def terrain() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         seen = clear()
         anchors = np.where(alleys.faded, np.nan, np.where(seen, tops, alleys.heights))
-        heights, error = bridge(grid, anchors, alleys.error * ~seen, alleys.ridges * (alleys.ridges > RULES.ridge_heights_m[0]))
+        heights, error = bridge(
+            grid, anchors, alleys.error * ~seen, alleys.ridges * (alleys.ridges > RULES.ridge_heights_m[0])
+        )
         return np.where(seen, tops, heights), (error**2 + alleys.doubt**2) * ~seen, seen
 
     heights, variance, _ = terrain()
@@ -134,14 +136,14 @@ def _on_low_rows(grid: Grid, tops: np.ndarray, noise: float) -> np.ndarray:
 
 
 def _as_smooth_as(grid: Grid, tops: np.ndarray, soil: np.ndarray, gentle: np.ndarray) -> np.ndarray:
-    """Where nearly all nodes around are `gentle`, and bend along the rows as little as the soil does."""
+    """Where nearly all that is not soil is `gentle`, and bends along the rows as little as the soil does."""
     lag, bends = grid.reach(RULES.foot_m)[0], np.full(grid.shape, np.nan, np.float32)
     bends[lag:-lag] = abs(2 * tops[lag:-lag] - tops[: -2 * lag] - tops[2 * lag :])
     usual = bends[soil & np.isfinite(bends)]
     if not len(usual):
         return np.zeros(grid.shape, bool)
     alike = gentle & (bends <= RULES.smooth_bends * np.median(usual[:: RULES.envelope_stride]))
-    return mostly(alike, RULES.smooth_share, grid.reach(RULES.half_bed_m))
+    return sliding_sum(~soil * (alike - np.float32(RULES.smooth_share)), grid.reach(RULES.half_bed_m)) > 0
 
 
 def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:

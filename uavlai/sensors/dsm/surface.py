@@ -121,7 +121,8 @@ def find_terrain(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, 
     for coarse in (True, False):
         gaps = _own_terrain(surface, clues, settings, base, coarse)
         terrain = over_bare_soil(gaps, base, job, False, clues.saw_plants)
-        if terrain.record["dtm_offset_m"] is not None and not terrain.record["soil_moved_m2"]:
+        hilled = any(ground.ridge_m > RULES.hilled_m for ground in gaps.grounds)
+        if terrain.record["dtm_offset_m"] is not None and not hilled:
             break
     return credited(terrain, job)
 

@@ -1,0 +1,97 @@
+"""Each step that finds the soil in a surface, on shapes that are known on paper."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import ndimage
+
+from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.bridges import bridge
+from uavlai.methods.terrain.row_lines import row_direction, row_offsets, shifted
+from uavlai.methods.terrain.sliding import sliding_sum
+from uavlai.methods.terrain.surface_soil import surface_soil
+from uavlai.methods.terrain.valleys import on_feet, valleys
+
+GRID = Grid.over((0, 0, 16, 12), 0.14, 0.07)
+U, V = (axis.reshape(GRID.shape) for axis in GRID.nodes())
+# Two tiers of plots 4 m long, with an alley of 1 m between them, and rows 0.8 m apart.
+TRIAL = (abs(U - 8) < 4.5) & (abs(V - 6) < 3.2)
+PLOTS = TRIAL & (abs(U - 8) > 0.5)
+RIDGES = 0.2 * np.sin(np.pi * (V - 2.8) / 0.8) ** 2
+RANDOM = np.random.default_rng(0)
+LEAVES = PLOTS * RANDOM.normal(0, 0.03, GRID.shape)
+NOISE = RANDOM.normal(0, 0.002, GRID.shape)
+
+
+def soil_under(tops, plants=np.nan):
+    return surface_soil(GRID, (tops + NOISE).astype("f4"), PLOTS, np.broadcast_to(plants, GRID.shape))
+
+
+@given(arrays(np.int8, (7, 9)), st.integers(0, 8), st.integers(0, 10))
+def test_sliding_sums_are_scipys(values, along, across):
+    box = np.ones((2 * along + 1, 2 * across + 1))
+    expected = ndimage.convolve(np.pad(values * 1.0, 10), box, mode="constant")[10:-10, 10:-10]
+    assert (sliding_sum(values, (along, across)) == expected).all()
+
+
+@pytest.mark.parametrize("angle", [0, 0.6, -1.2])
+def test_rows_outvote_a_slanting_ditch(angle):
+    x, y = np.mgrid[:12:0.1, :12:0.1]
+    rows = 0.1 * np.cos(2 * np.pi * (y * np.cos(angle) - x * np.sin(angle)) / 0.8)
+    heights = rows + 0.05 * x - 0.4 * np.clip(1.5 - 2 * abs(x + y - 12), 0, 1)
+    assert row_direction(heights, 0.1) == pytest.approx(angle, abs=0.03)
+
+
+def test_crooked_rows_are_straightened():
+    tops = (0.1 * np.cos(2 * np.pi * (V - 0.06 * np.sin(U)) / 0.8)).astype("f4")
+    straight = shifted(tops, row_offsets(GRID, tops))
+    assert straight[:, 20:-20].std(axis=0).mean() < tops.std(axis=0).mean() / 3
+
+
+def test_a_valley_has_a_depth_and_a_flatness():
+    along = np.arange(-20.0, 21)[:, None]
+    sharp, blurred = valleys(np.clip(abs(along) - 4, 0, 1), 14), valleys(np.minimum(abs(along), 5) / 5, 14)
+    assert (sharp.depth.max(), sharp.flatness.max(), sharp.lift.max()) == pytest.approx((1, 4.1 / 4.5, 0))
+    assert (blurred.depth[20, 0], blurred.flatness[20, 0]) == pytest.approx((1, 0.2))
+    assert blurred.lift[20, 0] > 0.1
+
+
+def test_a_foot_ends_where_the_smear_does():
+    tops = np.clip(1 - (abs(U - 8) - 2) / 0.8, 0, 1).astype("f4") ** 2
+    feet = on_feet(GRID, tops, tops < 0.5, 0.001)
+    assert feet[(tops > 0.01) & (tops < 0.5)].all()
+    assert not feet[tops == 0].any()
+
+
+def test_a_bridge_carries_ridges_and_a_track_at_once():
+    soil = RIDGES - 0.1 * (abs(U - 6) < 0.3)
+    heights, error = bridge(GRID, np.where(TRIAL, np.nan, soil))
+    np.testing.assert_allclose(heights, soil, atol=0.002)
+    assert not error[~TRIAL].any()
+    assert 0 < error[TRIAL].max() < 0.015
+
+
+def test_a_bridge_is_unsure_where_its_sides_differ():
+    soil = -0.3 * (abs(U - V - 2) < 0.5)
+    heights, error = bridge(GRID, np.where(TRIAL, np.nan, soil))
+    assert np.median(error[abs(heights - soil) > 0.1]) > 0.02
+
+
+def test_an_alley_shows_ridges_that_end_with_the_trial():
+    ground = soil_under(RIDGES * TRIAL + 0.7 * PLOTS + LEAVES)
+    assert abs(ground.heights - RIDGES)[PLOTS].mean() < 0.008
+    assert ground.ridge_m == pytest.approx(0.2, abs=0.02)
+    assert not ground.seen[PLOTS].any()
+
+
+def test_imagery_rules_out_grass_in_an_alley_but_not_leaves_over_it():
+    ridged = RIDGES * TRIAL + 0.7 * PLOTS + LEAVES
+    assert abs(soil_under(ridged, PLOTS | TRIAL & (RIDGES > 0.15)).heights - RIDGES)[PLOTS].mean() < 0.008
+    assert abs(soil_under(0.025 * TRIAL + 0.7 * PLOTS + LEAVES, TRIAL).heights)[PLOTS].mean() < 0.005
+
+
+def test_soil_that_shows_on_a_mound_is_doubted():
+    ground = soil_under(0.08 * PLOTS + (0.3 * PLOTS + LEAVES) * (RIDGES > 0.13))
+    assert np.median(ground.error[PLOTS]) > 0.04
