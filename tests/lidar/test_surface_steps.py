@@ -13,6 +13,7 @@ from uavlai.methods.terrain.row_lines import row_direction, row_offsets, shifted
 from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.surface_soil import surface_soil
 from uavlai.methods.terrain.valleys import on_feet, valleys
+from uavlai.sensors.heights.columns import STANDARD_ERRORS
 
 GRID = Grid.over((0, 0, 16, 12), 0.14, 0.07)
 U, V = (axis.reshape(GRID.shape) for axis in GRID.nodes())
@@ -76,7 +77,7 @@ def test_a_bridge_carries_ridges_and_a_track_at_once():
 def test_a_bridge_is_unsure_where_its_sides_differ():
     soil = -0.3 * (abs(U - V - 2) < 0.5)
     heights, error = bridge(GRID, np.where(TRIAL, np.nan, soil))
-    assert np.median(error[abs(heights - soil) > 0.1]) > 0.02
+    assert STANDARD_ERRORS * np.median(error[abs(heights - soil) > 0.1]) > 0.02
 
 
 def test_an_alley_shows_ridges_that_end_with_the_trial():

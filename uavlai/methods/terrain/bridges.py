@@ -24,9 +24,9 @@ def bridge(
     They must be free of the land's slope. `ridges` is the height of any that a line across would miss.
     """
     variance = np.broadcast_to(np.square(error), grid.shape)
-    along, along_variance = (part.T for part in _lines(heights.T, variance.T, *grid.steps))
-    across, across_variance = _lines(heights, variance, *grid.steps[::-1])
-    across_variance += np.isnan(heights) * np.square(ridges, dtype=np.float32)
+    along, along_variance, slanting = (part.T for part in _lines(heights.T, variance.T, *grid.steps))
+    across, across_variance, _ = _lines(heights, variance, *grid.steps[::-1])
+    across_variance += np.isnan(heights) * np.square(ridges, dtype=np.float32) + slanting
     # The variances are rough guesses, so the better line is favoured beyond their ratio.
     share = across_variance**2 / (along_variance**2 + across_variance**2 + 1e-30)
     variance = share * along_variance + (1 - share) * across_variance
@@ -54,8 +54,11 @@ def swell(heights: np.ndarray, step_m: float, apart_m: float) -> float:
 
 def _lines(
     heights: np.ndarray, variance: np.ndarray, step_m: float, apart_m: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The lines of the second axis with their gaps filled. Their nodes are `step_m` apart."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lines of the second axis with their gaps filled, their variance, and its part from slanting relief.
+
+    Their nodes are `step_m` apart, and they themselves `apart_m`.
+    """
     heights, variance = (np.array(values, np.float32, order="C") for values in (heights, variance))
     rises, distances = np.empty((2, 2, *heights.shape), np.float32)
     _borrow(
@@ -63,8 +66,9 @@ def _lines(
     )
     land = RULES.swell_gain * swell(heights, step_m, apart_m), RULES.swell_lag_m
     sides = RULES.alike_m, RULES.quarrel_m, RULES.quarrel_share, RULES.bank_share
-    _draw(heights, variance, rises, distances, step_m, land, sides)
-    return heights, variance
+    slanting = np.zeros(heights.shape, np.float32)
+    _draw(heights, variance, slanting, rises, distances, step_m, land, sides)
+    return heights, variance, slanting
 
 
 @kernel
@@ -103,8 +107,8 @@ def _borrow(
 
 @kernel(fastmath={"arcp", "contract", "reassoc"})
 def _draw(
-    heights: np.ndarray, variance: np.ndarray, rises: np.ndarray, distances: np.ndarray, step_m: float,
-    land: tuple[float, float], sides: tuple[float, float, float, float],
+    heights: np.ndarray, variance: np.ndarray, slanting: np.ndarray, rises: np.ndarray, distances: np.ndarray,
+    step_m: float, land: tuple[float, float], sides: tuple[float, float, float, float],
 ) -> None:  # fmt: skip
     (swell, lag_m), (alike_m, quarrel_m, quarrel_share, bank_share) = land, sides
     lines, length = heights.shape
@@ -160,5 +164,6 @@ def _draw(
                     z[node] = z[a] + part * rise + shared + trust * (one + lean * (other - one) - shared)
                     guess = guess * unlike + quarrel_share**2 * max((one - other) ** 2, crossing)
                     guess += (1 - part) * (loose + missed**2 * part)
+                    slanting[line, node] = quarrel_share**2 * crossing * unlike
                     spread[node] = spread[a] + part * (spread[b] - spread[a]) + guess
             start = end

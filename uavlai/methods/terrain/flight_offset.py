@@ -48,7 +48,7 @@ def fit_offset(
     area = (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
     grid = Grid.over(bounds, max(RULES.offset_cell_m, math.sqrt(area / _MOST_CELLS)))
     cells, left = grid.cells(x, y), difference - level
-    if all_soil:
+    if all_soil or _is_dome(x, y, difference):
         bare = np.ones(len(x), bool)
         values = _through(grid, cells, left)
     else:
@@ -66,6 +66,14 @@ def fit_offset(
     far = np.minimum(bridge(grid, known)[1], values[counts > 0].std())
     error = np.sqrt(far**2 + misfit**2 + RULES.least_offset_error_m**2)
     return Offset(grid, level + values, error, bare, float(np.median(difference[bare])))
+
+
+def _is_dome(x: np.ndarray, y: np.ndarray, difference: np.ndarray) -> bool:
+    """Whether nearly all the samples lie on one bulge, which may be too steep to follow step by step."""
+    east, north = x - x.mean(), y - y.mean()
+    terms = np.array([np.ones(len(x)), east, north, east**2, east * north, north**2])
+    shape = np.linalg.lstsq(terms @ terms.T, terms @ difference, rcond=None)[0] @ terms
+    return bool(np.mean(abs(difference - shape) < RULES.level_m / 2) > RULES.dome_share)
 
 
 def _through(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:

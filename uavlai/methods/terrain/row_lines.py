@@ -10,6 +10,8 @@ from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.sliding import sliding_sum
 
 _DIRECTIONS = 180
+# The floor of a furrow lies up to this far below the nodes on either side of it.
+_MOST_DIP_M = 0.005
 
 
 def row_direction(heights: np.ndarray, step_m: float, likely: float | None = None) -> float:
@@ -87,5 +89,5 @@ def _shift(values: np.ndarray, offsets: np.ndarray, found: np.ndarray) -> None:
             a, d = values[i, max(at - 1, 0)], values[i, min(at + 2, columns - 1)]
             cubic = b + part * (c - a + part * (2 * a - 5 * b + 4 * c - d + part * (3 * (b - c) + d - a))) / 2
             # It must not dip below the soil at the foot of a crop.
-            least = min(b, c) - max(0.0, min(a - b, d - c)) / 8
+            least = min(b, c) - min(max(0.0, min(a - b, d - c)) / 8, _MOST_DIP_M)
             found[i, j] = values[i, int(place + 0.5)] if np.isnan(cubic) else max(cubic, least)

@@ -148,7 +148,9 @@ class SurfaceRules:
     level_share: float = 0.1
     # The offset is drawn in cells of this size, and smoothed over two of them: photogrammetry bulges slowly.
     offset_cell_m: float = 2.0
-    # Its least error (simulated).
+    # Samples are all soil if this share lies within half a level of one dome (simulated).
+    dome_share: float = 0.9
+    # The offset's least error (simulated).
     least_offset_error_m: float = 0.001
     # Offsets in this range could be grass or a guard crop. Flights with RTK differ by up to 5 cm (real).
     crop_like_m: tuple[float, float] = (0.08, 5.0)

@@ -36,20 +36,19 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     labels, gentle = even_patches(grid, tops, even & ~green, even_across & ~green, free, noise)
     lowest = lowest_patches(grid, tops, labels, unsown)
     if not lowest.any():
-        lowest = _lowest_floors(grid, tops) & ~green
+        lowest = _lowest_floors(grid, tops, green)
     if not lowest.any():
         lows = running(np.fmin, tops, grid.reach(RULES.far_m))
         return Ground.unseen(grid, np.nan_to_num(lows, nan=np.nanmin(tops)), noise)
 
     # A gentle ramp can lead up onto a whole low row, so inside the plots a patch is believed only in part.
-    plain = ~_on_low_rows(grid, tops, noise) | (plants == 0) & ~running(
-        np.maximum, green, grid.reach(RULES.half_bed_m)
-    )
+    bare = (plants == 0) & ~running(np.maximum, green, grid.reach(RULES.half_bed_m))
+    plain = bare | ~_on_low_rows(grid, tops, noise)
     sure = lowest & (unsown | free & plain)
     # Leaves may close an alley smoothly, so where there is a headland, the alleys must agree with it.
     within = trial_nodes(grid, in_plots)[1] & running(np.maximum, in_plots, (grid.reach(RULES.far_m)[0], 0))
     if (sure & ~within).sum() > sure.sum() / 2:
-        sure &= ~within | (plants == 0)
+        sure &= ~within | bare
     soil, tolerance = sure if sure.any() else lowest, RULES.joining_m + noise
 
     def clear() -> np.ndarray:
@@ -85,8 +84,8 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
 
     heights, variance, _ = terrain()
     rise = tops - heights
-    # Bare soil departs from the terrain both ways, and a crop only upward.
-    excess = np.nan_to_num(rise.clip(-RULES.ridge_heights_m[1], RULES.ridge_heights_m[1]) - tolerance)
+    # Bare soil departs from the terrain a little both ways, and a crop only upward.
+    excess = np.nan_to_num(rise.clip(-tolerance, RULES.ridge_heights_m[1]) - tolerance)
     soil |= (
         (believed | gentle | (rise < 2 * tolerance))
         & plain
@@ -117,12 +116,13 @@ def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
     return green | (mostly(green, RULES.green_share, (grid.reach(RULES.billow_m)[0], 1)))
 
 
-def _lowest_floors(grid: Grid, tops: np.ndarray) -> np.ndarray:
-    """The clear floors of alleys that are too narrow to make a patch."""
+def _lowest_floors(grid: Grid, tops: np.ndarray, green: np.ndarray) -> np.ndarray:
+    """The clear floors of alleys, and of gaps between rows, that are too narrow to make a patch."""
     dips = valleys(tops, grid.reach(RULES.wall_m)[0])
     clear = (dips.depth > RULES.first_wall_m) & (dips.flatness > RULES.flatness[-1])
+    clear = in_alleys(grid, clear, np.isfinite(tops)) | _between_rows(grid, tops)
     floors = np.zeros(grid.shape, bool)
-    floors.ravel()[on_envelope(grid, tops, np.flatnonzero(in_alleys(grid, clear, np.isfinite(tops))))] = True
+    floors.ravel()[on_envelope(grid, tops, np.flatnonzero(clear & ~green))] = True
     return floors
 
 
@@ -142,7 +142,9 @@ def _as_smooth_as(grid: Grid, tops: np.ndarray, soil: np.ndarray, gentle: np.nda
     usual = bends[soil & np.isfinite(bends)]
     if not len(usual):
         return np.zeros(grid.shape, bool)
-    alike = gentle & (bends <= RULES.smooth_bends * np.median(usual[:: RULES.envelope_stride]))
+    alike = running(np.minimum, gentle, (0, 1)) & (
+        bends <= RULES.smooth_bends * np.median(usual[:: RULES.envelope_stride])
+    )
     return sliding_sum(~soil * (alike - np.float32(RULES.smooth_share)), grid.reach(RULES.half_bed_m)) > 0
 
 
