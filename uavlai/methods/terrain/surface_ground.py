@@ -133,7 +133,9 @@ def _cloud_heights(x: np.ndarray, y: np.ndarray, z: np.ndarray, grid: Grid) -> n
     places = turn @ np.array([x - x0, y - y0]) + 0.5
     on = ((places >= 0) & (places <= np.array(grid.shape)[:, None])).all(axis=0)
     nodes = Returns.on(grid, x[on], y[on], z[on]).by_node(RULES.surface_sharing)
-    lowest = np.where(nodes.counts > 0, nodes.lowest, running(np.minimum, nodes.lowest, (1, 0)))
+    # The lower quarter of a node's range, or else its neighbours' lowest point.
+    quarter = nodes.lowest + (nodes.highest - nodes.lowest).clip(0) / 4
+    lowest = np.where(nodes.counts > 0, quarter, running(np.minimum, nodes.lowest, (1, 0)))
     at_edge = np.any(
         [abs(np.diff(nodes.tops, 2, axis, prepend=0, append=0)) > RULES.least_wall_m for axis in (0, 1)],
         axis=0,

@@ -60,7 +60,8 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     allowed = tolerance * ~running(np.maximum, (rise > RULES.crop_step_m) & ~even, grid.reach(RULES.foot_m))
     leeway = np.minimum(error, RULES.most_leeway_m)
     believed = lowest | (labels > 0) & (patch_mean(labels, rise < tolerance + leeway) > 0.5)[labels]
-    far = ~running(np.maximum, soil, grid.reach(RULES.far_m))
+    # Far from other soil the land may have risen, but not by as much as a filled alley.
+    far = ~running(np.maximum, soil, grid.reach(RULES.far_m)) & (rise < RULES.most_leeway_m + 3 * error)
     soil = soil | believed & (far & plain | free & (rise < allowed + leeway))
     soil |= ~green & unsown & (rise < np.where(even, allowed / 2, -tolerance))
     soil |= ~green & unsown & even_across & _on_banks(grid, tops, soil, tolerance)
@@ -100,9 +101,15 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     soil |= between & ((rise < tolerance + 2 * np.sqrt(variance)) | (plants == 0) & green.any())
     mound = running(np.maximum, np.where(between & ~soil, rise, 0), grid.reach(RULES.half_ridge_m))
     heights, variance, seen = terrain()
+    bends, soil_bend = _bends(grid, tops, soil)
+    if soil_bend > RULES.roughest_soil_m:
+        # What passed for soil is as rough as a closed canopy.
+        return Ground.unseen(grid, heights, noise)
     # What is as smooth as the soil, and no steeper, may be bare ridges that end with their plots.
     rise = np.nan_to_num(tops - heights)
-    smooth = _as_smooth_as(grid, tops, soil, gentle) & (rise < RULES.ridge_heights_m[1]) & ~green
+    alike = running(np.minimum, gentle, (0, 1)) & (bends <= RULES.smooth_bends * soil_bend)
+    smooth = sliding_sum(~soil * (alike - np.float32(RULES.smooth_share)), grid.reach(RULES.half_bed_m)) > 0
+    smooth &= (rise < RULES.ridge_heights_m[1]) & ~green
     variance += (RULES.doubt_error * np.maximum(mound, rise * smooth) * ~seen) ** 2
     ridge_m = float(np.median(alleys.ridges[in_plots])) if in_plots.any() else 0.0
     return Ground(grid, heights, np.sqrt(variance + RULES.least_surface_error_m**2), seen, noise, ridge_m)
@@ -135,17 +142,13 @@ def _on_low_rows(grid: Grid, tops: np.ndarray, noise: float) -> np.ndarray:
     )
 
 
-def _as_smooth_as(grid: Grid, tops: np.ndarray, soil: np.ndarray, gentle: np.ndarray) -> np.ndarray:
-    """Where nearly all that is not soil is `gentle`, and bends along the rows as little as the soil does."""
+def _bends(grid: Grid, tops: np.ndarray, soil: np.ndarray) -> tuple[np.ndarray, float]:
+    """By how many m each node departs from a short line along the rows, and the soil's median of that."""
     lag, bends = grid.reach(RULES.foot_m)[0], np.full(grid.shape, np.nan, np.float32)
-    bends[lag:-lag] = abs(2 * tops[lag:-lag] - tops[: -2 * lag] - tops[2 * lag :])
-    usual = bends[soil & np.isfinite(bends)]
-    if not len(usual):
-        return np.zeros(grid.shape, bool)
-    alike = running(np.minimum, gentle, (0, 1)) & (
-        bends <= RULES.smooth_bends * np.median(usual[:: RULES.envelope_stride])
-    )
-    return sliding_sum(~soil * (alike - np.float32(RULES.smooth_share)), grid.reach(RULES.half_bed_m)) > 0
+    bends[lag:-lag] = abs(tops[lag:-lag] - (tops[: -2 * lag] + tops[2 * lag :]) / 2)
+    usual = bends[lag:-lag][soil[lag:-lag] & soil[: -2 * lag] & soil[2 * lag :]]
+    usual = usual[np.isfinite(usual)][:: RULES.envelope_stride]
+    return bends, float(np.median(usual)) if len(usual) else 0.0
 
 
 def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:
