@@ -1,6 +1,6 @@
 """Mean colours and colour indices of a set of pixels, each the mean of per-pixel values."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from uavlai.compiled import kernel
 from uavlai.methods.geometry.pixels import Marks
 
 _SUMS = 13  # How many sums of plant pixels there are.
-_GROUND_ROWS = 5  # One row in so many is enough for the ground's colour.
+_SAMPLED_ROWS = 5  # One row in so many is enough for what only raises flags.
 _BATCH = 1024  # Chosen pixels that are put side by side before they are summed.
 
 # VARI divides by G + R - B. Below this share of G + R, a bluish pixel would outweigh hundreds of others.
@@ -27,7 +27,7 @@ class ColourSums(NamedTuple):
     ground
         The sums of red, green and blue over pixels of ground, estimated from some of the rows.
     ground_pixels, overexposed
-        The number of those pixels, and of all that are pure white or beyond white.
+        The number of those pixels, and of all that are pure white or beyond white, likewise.
     """
 
     plants: np.ndarray
@@ -62,37 +62,54 @@ def _by_polygon(
     ground_pixels: np.ndarray,
     white: np.ndarray,
 ) -> None:
-    kept = np.empty((3, _BATCH + packed.shape[1]), np.float32)
+    # Unsigned places spare every access a test for a negative index.
+    kept, places = np.empty((3, _BATCH + packed.shape[1]), np.float32), np.empty(packed.shape[1], np.uint64)
     reds, greens, blues = kept[0], kept[1], kept[2]
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
     for part in range(len(boxes)):
         left, top, right, bottom = boxes[part, 0], boxes[part, 1], boxes[part, 2], boxes[part, 3]
-        count, blanks = np.uint64(0), 0
+        count, width = np.uint64(0), np.uint64(right - left)
         for row in range(top, bottom):
             run, wanted = marked[starts[part] + (row - top) * (right - left) :], plant[row, left:]
-            line = packed[row, 3 * left :]
-            for col in range(right - left):
-                r, g, b = line[3 * col], line[3 * col + 1], line[3 * col + 2]
-                blank = (r > _WHITE) & (g > _WHITE) & (b > _WHITE)
-                blanks += run[col] & (blank | (r > _BEYOND_WHITE) | (g > _BEYOND_WHITE) | (b > _BEYOND_WHITE))
-            for col in range(right - left):
-                reds[count], greens[count], blues[count] = line[3 * col], line[3 * col + 1], line[3 * col + 2]
-                count += np.uint64(run[col] & wanted[col])
+            line, found = packed[row, 3 * left :], np.uint64(0)
+            for col in range(width):
+                places[found] = col
+                found += np.uint64(run[col] & wanted[col])
+            for i in range(found):
+                at = three * places[i]
+                reds[count + i], greens[count + i], blues[count + i] = (
+                    line[at],
+                    line[at + one],
+                    line[at + two],
+                )
+            count += found
             if count >= _BATCH or row == bottom - 1:
                 for place, value in enumerate(_sums(reds[:count], greens, blues)):
                     sums[part, place] += value
                 count = np.uint64(0)
-            if row % _GROUND_ROWS == 0:
-                bare, pixels, red, green, blue = ground[row, left:], 0.0, 0.0, 0.0, 0.0
-                for col in range(right - left):
-                    weight = _GROUND_ROWS * (run[col] & bare[col])
-                    pixels += weight
-                    red += weight * line[3 * col]
-                    green += weight * line[3 * col + 1]
-                    blue += weight * line[3 * col + 2]
-                ground_pixels[part] += pixels
+            if (row - top) % _SAMPLED_ROWS == 0:
+                rows = min(_SAMPLED_ROWS, bottom - row)
+                red, green, blue, pixels, blanks = _beside_plants(line, run[:width], ground[row, left:])
                 for channel, value in enumerate((red, green, blue)):
-                    ground_sums[part, channel] += value
-        white[part] = blanks
+                    ground_sums[part, channel] += rows * value
+                ground_pixels[part] += rows * pixels
+                white[part] += rows * blanks
+
+
+@kernel(fastmath={"reassoc", "nsz", "nnan"})
+def _beside_plants(line: np.ndarray, marked: np.ndarray, ground: np.ndarray) -> tuple[Any, ...]:
+    """Of one row: the ground's sums of red, green and blue, its pixels, and the overexposed pixels."""
+    red = green = blue = pixels = blanks = np.float32(0)
+    for col in range(len(marked)):
+        r, g, b, bare = (
+            line[3 * col],
+            line[3 * col + 1],
+            line[3 * col + 2],
+            np.float32(marked[col] & ground[col]),
+        )
+        red, green, blue, pixels = red + bare * r, green + bare * g, blue + bare * b, pixels + bare
+        blanks += np.float32(marked[col] & ((min(r, g, b) > _WHITE) | (max(r, g, b) > _BEYOND_WHITE)))
+    return red, green, blue, pixels, blanks
 
 
 def colour_means(sums: np.ndarray) -> dict[str, np.ndarray]:

@@ -25,7 +25,7 @@ _TO_FIRST, _TO_SECOND, _TO_SHARE = FEATURES + 1, _FIRST + 1, _SECOND + 1  # A un
 LAYERS = ((_FIRST, _TO_FIRST), (_SECOND, _TO_SECOND), (1, _TO_SHARE))
 DARK = np.float32(0.2)  # Share of the soil's brightness below which colours are mostly noise.
 
-_ROWS, _COLUMNS = 48, 120  # Pixels in a tile. Its planes then take 0.4 MB, which a core's own cache holds.
+_ROWS, _COLUMNS = 48, 128  # Pixels in a tile. Its planes then take 0.4 MB, which a core's own cache holds.
 _RUN, _BATCH = 32, 256  # Pixels of a row that are described together, and that pass the network together.
 _OUTPUT = FEATURES + _FIRST + _SECOND  # The last of a batch's rows, of which each unit has one.
 _PLANE = (_ROWS + 2 * REACH) * (_COLUMNS + 2 * REACH) + _RUN + 16
