@@ -88,7 +88,7 @@ def read_alleys(
     ridges = running(np.maximum, crest * (floor & inner), onward)
     top = ridges.max(axis=0)
     ended = (top > RULES.ridge_heights_m[0]) & (_line_mean(real, inner) > 0.5)
-    doubt = (RULES.doubt_error * extra) ** 2 * np.minimum(real, 1 - real)
+    doubt = extra**2 * np.minimum(real, 1 - real)
     doubt += (RULES.ridge_error * crests.scatter * real) ** 2
 
     # The furrows' level and the expected one are weighted by their variances.

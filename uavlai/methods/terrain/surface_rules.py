@@ -113,10 +113,8 @@ class SurfaceRules:
     furrow_share: float = 0.4
     # Ridges are doubtful, and certain, when they are so many times as high as the lift (simulated).
     real_ridge: tuple[float, float] = (0.6, 2.0)
-    # These shares count as error: of a floor's lift, of a doubtful ridge,
-    # and of the scatter of the crests (simulated).
+    # These shares of a floor's lift and of the crests' scatter count as error (simulated).
     lift_error: float = 0.4
-    doubt_error: float = 1.0
     ridge_error: float = 0.65
     # A ridge that is seen runs on for a long plot. It has faded where it has under this share of its height.
     ridge_reach_m: float = 7.0

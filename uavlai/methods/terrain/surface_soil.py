@@ -8,7 +8,7 @@ the terrain is soil too.
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.alleys import Marks, read_alleys, trial_nodes
+from uavlai.methods.terrain.alleys import Alleys, Marks, read_alleys, trial_nodes
 from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.even_soil import (
     even_nodes,
@@ -24,95 +24,117 @@ from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
 
 
+class _Surface:
+    """Heights on a grid, and what each node looks like before any terrain is drawn."""
+
+    def __init__(self, grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.ndarray) -> None:
+        self.grid, self.tops, self.in_plots, self.plants = grid, tops, in_plots, plants
+        self.noise, self.green = surface_noise(tops), _smeared_plants(grid, plants)
+        self.tolerance = RULES.joining_m + self.noise
+        self.unsown = ~running(np.maximum, in_plots, grid.reach(RULES.foot_m))
+        self.free = self.unsown | (plants == 0)
+        self.even, self.even_across = even_nodes(grid, tops, self.noise)
+        self.labels, self.gentle = even_patches(
+            grid, tops, self.even & ~self.green, self.even_across & ~self.green, self.free, self.noise
+        )
+        # Imagery shows these bare far around. The plain ones are that, or at least on no low row.
+        self.bare = (plants == 0) & ~running(np.maximum, self.green, grid.reach(RULES.half_bed_m))
+        self.plain = self.bare | ~_on_low_rows(grid, tops, self.noise)
+
+    def clear(self, soil: np.ndarray) -> np.ndarray:
+        """The soil that no crop has smeared."""
+        return soil & ~on_feet(self.grid, self.tops, soil, self.noise)
+
+    def terrain(self, soil: np.ndarray, alleys: Alleys | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The heights and their error, bridged from the clear soil and any alleys."""
+        seen = self.clear(soil)
+        if alleys is None:
+            return bridge(self.grid, np.where(seen, self.tops, np.nan))
+        anchors = np.where(alleys.faded, np.nan, np.where(seen, self.tops, alleys.heights))
+        ridges = alleys.ridges * (alleys.ridges > RULES.ridge_heights_m[0])
+        heights, error = bridge(self.grid, anchors, alleys.error * ~seen, ridges)
+        return np.where(seen, self.tops, heights), np.sqrt(error**2 + alleys.doubt**2) * ~seen
+
+
 def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.ndarray) -> Ground:
     """The terrain under heights that have had the land's usual slope taken off.
 
     `plants` is 1 where imagery shows a plant, 0 where it shows none, and NaN without imagery.
     """
-    noise, green = surface_noise(tops), _smeared_plants(grid, plants)
-    unsown = ~running(np.maximum, in_plots, grid.reach(RULES.foot_m))
-    free = unsown | (plants == 0)
-    even, even_across = even_nodes(grid, tops, noise)
-    labels, gentle = even_patches(grid, tops, even & ~green, even_across & ~green, free, noise)
-    lowest = lowest_patches(grid, tops, labels, unsown)
+    surface = _Surface(grid, tops, in_plots, plants)
+    lowest = lowest_patches(grid, tops, surface.labels, surface.unsown)
     if not lowest.any():
-        lowest = _lowest_floors(grid, tops, green)
+        lowest = _lowest_floors(grid, tops, surface.green)
     if not lowest.any():
         lows = running(np.fmin, tops, grid.reach(RULES.far_m))
-        return Ground.unseen(grid, np.nan_to_num(lows, nan=np.nanmin(tops)), noise)
+        return Ground.unseen(grid, np.nan_to_num(lows, nan=np.nanmin(tops)), surface.noise)
+    soil, believed = _open_soil(surface, lowest)
 
-    # A gentle ramp can lead up onto a whole low row, so inside the plots a patch is believed only in part.
-    bare = (plants == 0) & ~running(np.maximum, green, grid.reach(RULES.half_bed_m))
-    plain = bare | ~_on_low_rows(grid, tops, noise)
-    sure = lowest & (unsown | free & plain)
-    # Leaves may close an alley smoothly, so where there is a headland, the alleys must agree with it.
-    within = trial_nodes(grid, in_plots)[1] & running(np.maximum, in_plots, (grid.reach(RULES.far_m)[0], 0))
-    if (sure & ~within).sum() > sure.sum() / 2:
-        sure &= ~within | bare
-    soil, tolerance = sure if sure.any() else lowest, RULES.joining_m + noise
-
-    def clear() -> np.ndarray:
-        return soil & ~on_feet(grid, tops, soil, noise)
-
-    heights, error = bridge(grid, np.where(clear(), tops, np.nan))
-    rise = tops - heights
-    # Smearing only ever raises the soil, so next to a crop it gets no benefit of the doubt.
-    allowed = tolerance * ~running(np.maximum, (rise > RULES.crop_step_m) & ~even, grid.reach(RULES.foot_m))
-    leeway = np.minimum(error, RULES.most_leeway_m)
-    believed = lowest | (labels > 0) & (patch_mean(labels, rise < tolerance + leeway) > 0.5)[labels]
-    # Far from other soil the land may have risen, but not by as much as a filled alley.
-    far = ~running(np.maximum, soil, grid.reach(RULES.far_m)) & (rise < RULES.most_leeway_m + 3 * error)
-    soil = soil | believed & (far & plain | free & (rise < allowed + leeway))
-    soil |= ~green & unsown & (rise < np.where(even, allowed / 2, -tolerance))
-    soil |= ~green & unsown & even_across & _on_banks(grid, tops, soil, tolerance)
-
-    guess = bridge(grid, np.where(clear(), tops, np.nan))
     # The floor of an alley shows between the leaves that hang over it, but not under grass.
-    grass = (
-        mostly(plants > 0, RULES.grass_share, (0, grid.reach(RULES.half_ridge_m)[1]))
-        if green.any()
-        else green
-    )
-    alleys = read_alleys(grid, tops, Marks(soil, even, in_plots, grass), *guess, noise)
+    grass = mostly(plants > 0, RULES.grass_share, (0, grid.reach(RULES.half_ridge_m)[1]))
+    marks = Marks(soil, surface.even, in_plots, grass)
+    alleys = read_alleys(grid, tops, marks, *surface.terrain(soil), surface.noise)
+    soil, mound = _soil_among_plants(surface, soil, believed, *surface.terrain(soil, alleys))
+    heights, error = surface.terrain(soil, alleys)
 
-    def terrain() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        seen = clear()
-        anchors = np.where(alleys.faded, np.nan, np.where(seen, tops, alleys.heights))
-        heights, error = bridge(
-            grid, anchors, alleys.error * ~seen, alleys.ridges * (alleys.ridges > RULES.ridge_heights_m[0])
-        )
-        return np.where(seen, tops, heights), (error**2 + alleys.doubt**2) * ~seen, seen
-
-    heights, variance, _ = terrain()
-    rise = tops - heights
-    # Bare soil departs from the terrain a little both ways, and a crop only upward.
-    excess = np.nan_to_num(rise.clip(-tolerance, RULES.ridge_heights_m[1]) - tolerance)
-    soil |= (
-        (believed | gentle | (rise < 2 * tolerance))
-        & plain
-        & ~green
-        & (sliding_sum(excess, grid.reach(RULES.billow_m)) < 0)
-    )
-    # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
-    hollow = (rise == running(np.minimum, rise, (1, 2))) & (rise < -tolerance)
-    soil |= ~green & np.where(even, rise < RULES.soil_deviations * noise, hollow)
-    # A clear floor between two rows that lies above the terrain is a mound's soil, or else weeds.
-    between = _between_rows(grid, rise) & even & ~green & in_plots & (rise < RULES.ridge_heights_m[1])
-    soil |= between & ((rise < tolerance + 2 * np.sqrt(variance)) | (plants == 0) & green.any())
-    mound = running(np.maximum, np.where(between & ~soil, rise, 0), grid.reach(RULES.half_ridge_m))
-    heights, variance, seen = terrain()
     bends, soil_bend = _bends(grid, tops, soil)
     if soil_bend > RULES.roughest_soil_m:
         # What passed for soil is as rough as a closed canopy.
-        return Ground.unseen(grid, heights, noise)
+        return Ground.unseen(grid, heights, surface.noise)
     # What is as smooth as the soil, and no steeper, may be bare ridges that end with their plots.
-    rise = np.nan_to_num(tops - heights)
-    alike = running(np.minimum, gentle, (0, 1)) & (bends <= RULES.smooth_bends * soil_bend)
+    rise, seen = np.nan_to_num(tops - heights), surface.clear(soil)
+    alike = running(np.minimum, surface.gentle, (0, 1)) & (bends <= RULES.smooth_bends * soil_bend)
     smooth = sliding_sum(~soil * (alike - np.float32(RULES.smooth_share)), grid.reach(RULES.half_bed_m)) > 0
-    smooth &= (rise < RULES.ridge_heights_m[1]) & ~green
-    variance += (RULES.doubt_error * np.maximum(mound, rise * smooth) * ~seen) ** 2
+    smooth &= (rise < RULES.ridge_heights_m[1]) & ~surface.green
+    doubt = np.maximum(mound, rise * smooth) * ~seen
+    error = np.sqrt(error**2 + doubt**2 + RULES.least_surface_error_m**2)
     ridge_m = float(np.median(alleys.ridges[in_plots])) if in_plots.any() else 0.0
-    return Ground(grid, heights, np.sqrt(variance + RULES.least_surface_error_m**2), seen, noise, ridge_m)
+    return Ground(grid, heights, error, seen, surface.noise, ridge_m)
+
+
+def _open_soil(surface: _Surface, lowest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The soil around the plots, grown from the `lowest` patches, and the patches that agree with it."""
+    grid, labels, tolerance = surface.grid, surface.labels, surface.tolerance
+    # A gentle ramp can lead up onto a whole low row, so inside the plots a patch is believed only in part.
+    sure = lowest & (surface.unsown | surface.free & surface.plain)
+    # Leaves may close an alley smoothly, so where there is a headland, the alleys must agree with it.
+    within = running(np.maximum, surface.in_plots, (grid.reach(RULES.far_m)[0], 0))
+    within &= trial_nodes(grid, surface.in_plots)[1]
+    if (sure & ~within).sum() > sure.sum() / 2:
+        sure &= ~within | surface.bare
+    soil = sure if sure.any() else lowest
+
+    heights, error = surface.terrain(soil)
+    rise, leeway = surface.tops - heights, np.minimum(error, RULES.most_leeway_m)
+    # Smearing only ever raises the soil, so next to a crop it gets no benefit of the doubt.
+    crop = (rise > RULES.crop_step_m) & ~surface.even
+    allowed = tolerance * ~running(np.maximum, crop, grid.reach(RULES.foot_m))
+    believed = lowest | (labels > 0) & (patch_mean(labels, rise < tolerance + leeway) > 0.5)[labels]
+    # Far from other soil the land may have risen, but not by as much as a filled alley.
+    far = ~running(np.maximum, soil, grid.reach(RULES.far_m)) & (rise < RULES.most_leeway_m + 3 * error)
+    soil = soil | believed & (far & surface.plain | surface.free & (rise < allowed + leeway))
+    outside = surface.unsown & ~surface.green
+    soil |= outside & (rise < np.where(surface.even, allowed / 2, -tolerance))
+    return soil | outside & surface.even_across & _on_banks(grid, surface.tops, soil, tolerance), believed
+
+
+def _soil_among_plants(
+    surface: _Surface, soil: np.ndarray, believed: np.ndarray, heights: np.ndarray, error: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The soil with all that agrees with a terrain, and the height in m of any mound above that."""
+    grid, tolerance, even, leafless = surface.grid, surface.tolerance, surface.even, ~surface.green
+    rise, highest = surface.tops - heights, RULES.ridge_heights_m[1]
+    # Bare soil departs from the terrain a little both ways, and a crop only upward.
+    excess = np.nan_to_num(rise.clip(-tolerance, highest) - tolerance)
+    level = surface.plain & (sliding_sum(excess, grid.reach(RULES.billow_m)) < 0)
+    soil = soil | leafless & level & (believed | surface.gentle | (rise < 2 * tolerance))
+    # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
+    hollow = (rise == running(np.minimum, rise, (1, 2))) & (rise < -tolerance)
+    soil |= leafless & np.where(even, rise < RULES.soil_deviations * surface.noise, hollow)
+    # A clear floor between two rows that lies above the terrain is a mound's soil, or else weeds.
+    between = _between_rows(grid, rise) & even & leafless & surface.in_plots & (rise < highest)
+    soil |= between & ((rise < tolerance + 2 * error) | (surface.plants == 0) & surface.green.any())
+    return soil, running(np.maximum, np.where(between & ~soil, rise, 0), grid.reach(RULES.half_ridge_m))
 
 
 def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
@@ -120,7 +142,7 @@ def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
     green = plants > 0
     if not green.any():
         return green
-    return green | (mostly(green, RULES.green_share, (grid.reach(RULES.billow_m)[0], 1)))
+    return green | mostly(green, RULES.green_share, (grid.reach(RULES.billow_m)[0], 1))
 
 
 def _lowest_floors(grid: Grid, tops: np.ndarray, green: np.ndarray) -> np.ndarray:

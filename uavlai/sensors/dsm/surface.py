@@ -28,12 +28,14 @@ from uavlai.sensors.heights.inputs import Inputs, open_inputs
 from uavlai.sensors.heights.season import as_survey, bare_flight, credited, pooled
 from uavlai.sensors.heights.terrain import HEADLAND_M, Clues, Terrain
 from uavlai.settings import Settings
-from uavlai.threads import thread_map
+from uavlai.threads import thread_map, worker_count
 
 # The soil's noise is measured at places this many m apart.
 _SCATTER_STEP_M = 0.43
 # So many samples make a tile about 55 m wide, which takes in the headland of most trials.
 _TILE_SAMPLES = 800_000
+# Each takes about 100 MB while its soil is sought.
+_MOST_TILES_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -101,10 +103,9 @@ def _own_terrain(
         x, y = Grid.over(tile.window, max(_SCATTER_STEP_M, surface.step_m)).nodes()
         return ground and with_scatter(ground, x, y, at(x, y)).as_stored()
 
+    workers = settings.workers or min(worker_count(), _MOST_TILES_AT_ONCE)
     tiles = surface.tiles(math.sqrt(steps[0] * steps[1] / 2), HEADLAND_M)
-    return Terrain.of(
-        zip((tile.box for tile in tiles), thread_map(ground_of, tiles, settings.workers), strict=True)
-    )
+    return Terrain.of(zip((tile.box for tile in tiles), thread_map(ground_of, tiles, workers), strict=True))
 
 
 def find_terrain(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Terrain:
