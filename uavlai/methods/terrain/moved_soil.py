@@ -22,6 +22,6 @@ def following_moved_soil(own: Ground, given: Ground) -> tuple[Ground, np.ndarray
     variance = (Knots(grid, reach, reach).mean(squares, sure) - RULES.same_soil_m**2).clip(0)
     share = variance / (variance + own.error**2)
     error = np.hypot(
-        (1 - share) * np.sqrt(given.error**2 + variance + RULES.least_error_m**2), share * own.error
+        (1 - share) * np.sqrt(given.error**2 + variance + RULES.bare_flight_error_m**2), share * own.error
     )
     return replace(given, heights=given.heights + share * misfit, error=error), np.sqrt(variance)

@@ -54,7 +54,7 @@ class TerrainRules(SurfaceRules):
     # The level lies this many deviations below the middle of the soil's returns (simulated).
     level_deviations: float = 1.0
 
-    # The cloth filter, with the values of Zhang et al. 2016. A particle starts this far below the lowest
+    # The cloth filter, with the values of its authors' program. A particle starts this far below the lowest
     # point, loses this share of its speed in each of at most so many steps, and closes this share of the gap
     # to a neighbour. The cloth is at rest when it moves by under this share of its gravity.
     cloth_start_m: float = 0.05
@@ -220,7 +220,8 @@ class TerrainRules(SurfaceRules):
     # Two surfaces closer than this many widths of the layer are one to the fit (simulated).
     floor_widths: float = 1.5
 
-    # The fit is made again, up to so often, if spanning moved it under this share of the returns (simulated).
+    # The fit is made again, up to so often, if spans moved the terrain at more than this share of the returns
+    # (simulated).
     most_fits: int = 2
     refit_moved_share: float = 0.02
     # Imagery is read if this share of the returns has no soil under them (simulated).
@@ -262,6 +263,8 @@ class TerrainRules(SurfaceRules):
     hilling_reach_m: float = 1.0
     # Two flights over the same soil differ by up to this much: clods, settling and pixels (simulated).
     same_soil_m: float = 0.012
+    # Over a plot most of that cancels, and this much is left (simulated).
+    bare_flight_error_m: float = 0.003
 
     # Strips. Passes over a tile are this many seconds apart, and cells need so many returns of each.
     pass_gap_s: int = 2
