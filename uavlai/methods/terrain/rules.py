@@ -229,7 +229,7 @@ class TerrainRules(SurfaceRules):
     # The fit draws on neighbouring lines too, and so has this share of one line's variance (simulated).
     noise_share: float = 0.09
     # A span's errors partly cancel over a plot, and count for this share (simulated).
-    gap_share: float = 0.7
+    gap_share: float = 0.5
     # The error where all the soil's returns lie beneath the terrain: that of a ditch that was missed.
     missed_ditch_m: float = 0.2
     # The grid draws a bend of this size across the rows. This share of any more is its error (simulated).
