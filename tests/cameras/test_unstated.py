@@ -70,9 +70,9 @@ def test_a_missing_operator_is_a_fault_of_the_formula(tmp_path):
         measure(write(tmp_path / "c.tif", rows_of(), NAMES), index=["twice=2N"])
 
 
-@pytest.mark.parametrize("fill", [-1, 10_000], ids=["minus one", "white"])
+@pytest.mark.parametrize("fill", [-1, 10_000, 1.0], ids=["minus one", "white", "white as a fraction"])
 def test_a_surround_of_one_value_in_every_band_is_no_data(tmp_path, fill):
-    values = counts(rows_of(), dtype="int16")
+    values = rows_of() if fill == 1 else counts(rows_of(), dtype="int16")
     values[:, 4:14, :32] = fill
     table = measure(write(tmp_path / "c.tif", values), wavelengths=REDEDGE_NM).table
     assert table.qc_hsi_coverage.tolist() == [0.75, 1]

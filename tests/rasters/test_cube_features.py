@@ -219,3 +219,8 @@ def test_the_mask_is_saved_on_the_source_grid(tmp_path):
     with rasterio.open(tmp_path / "out" / "hsi_mask.tif") as mask:
         assert (mask.transform, mask.nodata, mask.crs.to_epsg()) == (GRID, 255, 32616)
         assert np.array_equal(mask.read(1), expected)
+
+
+def test_peat_beside_loam_does_not_pass_for_a_crop(tmp_path):
+    cube = write_tiff(tmp_path / "c.tif", rows_of((0.045, 0.105), (0.18, 0.25)), [670, 800])
+    assert "hsi_pale_or_thin" in measure(cube, plots_at((0, 0, 64, 48))).table.qc_flags[0]

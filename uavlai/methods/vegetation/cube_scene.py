@@ -14,7 +14,7 @@ from uavlai.methods.vegetation.cube_features import Mixture, Pixels, pixel_featu
 
 # Bare soils have an NDVI of 0.05 to 0.3, and red soil or peat more. Up to the second of these, ground is soil
 # for sure; up to the third it may be.
-_COMMON_SOIL_NDVI, SURE_SOIL_NDVI, _HIGHEST_SOIL_NDVI = 0.2, 0.36, 0.5
+_COMMON_SOIL_NDVI, SURE_SOIL_NDVI, HIGHEST_SOIL_NDVI = 0.2, 0.36, 0.5
 _PALEST_LEAF_NDVI = 0.6  # Green leaves reach this. Where no pixel does, all are taken for mixtures.
 _LEAST_CONTRAST = 0.25  # The NDVI by which leaves are at least above the soil.
 _STEP = 0.0025  # The NDVI across a bin of the histogram.
@@ -116,7 +116,7 @@ def _soil_peak(ndvi: np.ndarray, weights: np.ndarray) -> float:
     bell = np.exp(-0.5 * (np.linspace(-3, 3, 1 + 6 * round(_SMOOTHING / _STEP))) ** 2)
     smooth = np.convolve(counts, bell, "same")
     peaks = np.flatnonzero((smooth[1:-1] > smooth[:-2]) & (smooth[1:-1] >= smooth[2:])) + 1
-    peaks = peaks[(smooth[peaks] >= _LEAST_SOIL * counts.sum()) & (levels[peaks] <= _HIGHEST_SOIL_NDVI)]
+    peaks = peaks[(smooth[peaks] >= _LEAST_SOIL * counts.sum()) & (levels[peaks] <= HIGHEST_SOIL_NDVI)]
     unlike = np.maximum(levels[peaks], _COMMON_SOIL_NDVI) / _GREEN_DISCOUNT - np.log(smooth[peaks])
     return float(levels[peaks[unlike.argmin()]]) if len(peaks) else math.inf
 

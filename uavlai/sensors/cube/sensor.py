@@ -15,6 +15,7 @@ import pandas as pd
 
 from uavlai.columns import Column, band_name
 from uavlai.methods.vegetation.cube_features import REACH
+from uavlai.methods.vegetation.cube_scene import HIGHEST_SOIL_NDVI
 from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
 from uavlai.methods.vegetation.spectra_sums import band_sums
 from uavlai.readers.rasters.cells import Cell
@@ -44,6 +45,7 @@ _MOSTLY_LEAF = 0.4  # The share of leaf in the plant pixels from which they tell
 # Where a flight's greenest pixels are below this NDVI, they are yellow leaves or an even mixture with soil.
 # Above this cover, it matters which.
 _PALE_NDVI, _THIN_COVER = 0.6, 0.3
+_SOME_COVER = 0.04  # And above this, where they are no greener than a second soil such as peat can be.
 _FALSE_COLOUR_NM = (800, 670, 550)
 
 
@@ -113,9 +115,10 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
             check_assumed_scale(mosaic.rasters, np.nansum(plant_nir * plant_area) / plant_area.sum())
         raised["hsi_too_bright"] = nir > _BRIGHTEST_CANOPY
         if "mixture" in rule:
-            counted_whole = rule["whole_pixels"] or (taught and taught.plants)
-            pale = rule["leaf_ndvi"] < _PALE_NDVI and not counted_whole
-            raised["hsi_pale_or_thin"] = pale & (share > _THIN_COVER)
+            like_soil = rule["leaf_ndvi"] < HIGHEST_SOIL_NDVI
+            pale = like_soil or (rule["leaf_ndvi"] < _PALE_NDVI and not rule["whole_pixels"])
+            matters = share > (_SOME_COVER if like_soil else _THIN_COVER)
+            raised["hsi_pale_or_thin"] = (pale and not (taught and taught.plants)) & matters
             # The plant pixels hold some soil too, whose near infrared is known against the leaves'.
             purity = np.minimum(share * area / np.maximum(plant_area, 1), 1)
             soil, leaf, brightness = rule["mixture"]
@@ -210,7 +213,7 @@ SENSOR = Sensor(
         "hsi_dim": f"The leaves reflect under {_DIMMEST_PLANTS:g} in the near infrared, as under a cloud or "
         "with a dim calibration. Cover and ratios such as NDVI hold; band means, EVI2 and OSAVI read low.",
         "hsi_pale_or_thin": f"The flight's greenest pixels have an NDVI under {_PALE_NDVI:g}. They were "
-        "taken for pale leaves; if they are a thin green crop mixed with soil, cover reads high.",
+        "taken for pale leaves; if they are peat, or a thin green crop mixed with soil, cover reads high.",
         "hsi_too_bright": "Mean near-infrared reflectance is above 1.1. Check the scale and calibration.",
     },
     layer_files=(_MASK_FILE,),
