@@ -162,9 +162,9 @@ def test_trivial_differences_share_a_class(values, unit, season, breaks):
 def test_a_season_flight_is_cut_on_the_terrain_that_it_was_measured_on(tmp_path):
     """A surface model of a closed crop hides the ridges that the first flight saw."""
     flights = []
-    for day, lai in (("2024-06-01", 0.2), ("2024-07-01", 5)):
+    for day, lai, height in (("2024-06-01", 0, 0.1), ("2024-07-01", 5, 0.5)):
         (tmp_path / day).mkdir()
-        field = Field(plots=4, columns=2, plot_length=3, lai=lai, height=0.5, ridge=0.18)
+        field = Field(plots=4, columns=2, plot_length=3, lai=lai, height=height, ridge=0.18)
         files = write_flight(field, Flight(), tmp_path / day, sensors=["dsm"])
         flights.append({"date": day, "dsm": files["dsm"], "shift": [0, 0]})
     season = uavlai.season({"plots": files["plots"], "flights": flights}, tmp_path / "season.gpkg")
