@@ -214,7 +214,7 @@ def test_only_leaves_or_metashape_confirm_a_guessed_scale(tmp_path):
     tagged = measure(write(tmp_path / "b.tif", dark, NAMES, tags={"TIFFTAG_SOFTWARE": "Agisoft Metashape"}))
     assert tagged.run["sensors"]["hsi"]["files"][0]["reflectance_scale"] == 32768
     assert not tagged.table.qc_flags.str.contains("scale_in_doubt").any()
-    assert_right(measure(write(tmp_path / "c.tif", counts(rows_of())), wavelengths=REDEDGE_NM))
+    assert_right(measure(write(tmp_path / "c.tif", counts(rows_of()), NAMES)))
     with pytest.raises(InputError, match="--reflectance-scale"):
         measure(write(tmp_path / "d.tif", counts(rows_of(), 65535), NAMES))
     tiles = [

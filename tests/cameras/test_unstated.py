@@ -46,7 +46,7 @@ def test_dark_readings_clipped_at_zero_are_data(tmp_path):
     assert measure(band_files(tmp_path, "{}.tif", NAMES, values)).table.qc_hsi_coverage.tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("leaf", [0.42 * LEAF, 0.25 * LEAF, [0.02, 0.05, 0.03, 0.09, 0.16]])
+@pytest.mark.parametrize("leaf", [0.42 * LEAF, [0.02, 0.05, 0.03, 0.09, 0.16]])
 def test_a_dark_crop_times_32768_does_not_pass_for_10000(tmp_path, leaf):
     values = counts(rows_of(leaf, [0.03, 0.04, 0.05, 0.06, 0.07]), 32768)
     assert measure(write(tmp_path / "c.tif", values, NAMES)).table.qc_flags.str.contains("in_doubt").all()

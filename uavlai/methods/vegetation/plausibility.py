@@ -23,6 +23,9 @@ _LEAF_NDVI, _LEAST_LEAF_SHARE = 0.6, 0.01
 # Sunlit green canopies: their near infrared, and their green at most. The usual wrong scales are 2 and 3.3
 # times the true one, which takes a typical canopy outside.
 _LEAF_NIR, _BRIGHTEST_LEAF_GREEN = (0.25, 0.7), 0.2
+# Leaves beyond this near infrared or green are as likely 3.3 times too bright: a thin crop on dark soil or
+# water reflects 0.18 of the near infrared, and 0.045 of the green.
+_BRIGHT_LEAF_NIR, _BRIGHT_LEAF_GREEN = 0.59, 0.15
 # The least green pixels of a sample that stand for its ground, and the greenest for its leaves.
 _GROUND_SHARE = 0.05
 _SOIL_NDVI = 0.35  # Ground below this holds too little leaf to be green.
@@ -97,3 +100,9 @@ def leaves_fit(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
         return False
     too_green = np.median(green) > _BRIGHTEST_LEAF_GREEN
     return bool(_LEAF_NIR[0] <= np.percentile(nir, 75) <= _LEAF_NIR[1] and not too_green)
+
+
+def leaves_are_bright(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
+    """Whether the leaves among (pixels, bands), of which there must be some, are brighter than is usual."""
+    green, nir = _leaves(spectra, wavelengths_nm)
+    return bool(np.percentile(nir, 75) > _BRIGHT_LEAF_NIR or np.median(green) > _BRIGHT_LEAF_GREEN)

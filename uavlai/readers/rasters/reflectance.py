@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.vegetation.plausibility import has_leaves, leaves_fit
+from uavlai.methods.vegetation.plausibility import has_leaves, leaves_are_bright, leaves_fit
 from uavlai.readers.rasters.raster import Raster
 
 # Glints and noise reach this far; no surface is typically brighter.
@@ -190,16 +190,13 @@ def _by_metashape(raster: Raster) -> bool:
 def _in_doubt(
     raster: Raster, scale: float, reflectance: np.ndarray, wavelengths: np.ndarray, of_camera: bool
 ) -> bool:
-    """Whether another usual scale could be the true one. Soils differ threefold, so only leaves can tell.
-
-    The cameras' programs write 32,768 and not 10,000, and a dim flight on the one fits the other exactly.
-    """
+    """Whether another usual scale could be the true one. Soils differ threefold, so only leaves can tell."""
     if scale < 10000 or len(wavelengths) >= MULTISPECTRAL_BANDS:
         return False
-    if of_camera and scale < _METASHAPE:
-        return True
     if has_leaves(reflectance, wavelengths):
-        return not leaves_fit(reflectance, wavelengths)
+        # Cameras' software scales by 32,768 far more often than by 10,000, so the latter needs better proof.
+        rival = of_camera and scale < _METASHAPE and leaves_are_bright(reflectance, wavelengths)
+        return rival or not leaves_fit(reflectance, wavelengths)
     return not _by_metashape(raster)
 
 
