@@ -1,4 +1,4 @@
-"""Tune a process that is the `uavlai` program's own. A user's Python is never touched."""
+"""Tune the process for speed and memory. Only the command changes its settings, never a user's Python."""
 
 import atexit
 import ctypes
@@ -37,11 +37,22 @@ def _leave(exit_codes: list[int]) -> None:
         os._exit(exit_codes[0])
 
 
-def keep_freed_memory() -> None:
-    """Let the next tile reuse the memory of the last.
+def tune_for_measuring() -> None:
+    """Leave the cores to our own threads, and let each tile reuse the last one's memory. Call before imports.
 
-    glibc would hand it back to the system, which then clears it again: a tenth of a large run.
+    OpenBLAS's threads would spin beside ours, and glibc would hand freed memory back to the system, which
+    then clears it again. Each costs about a tenth of a run.
     """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        for parameter, size in _ALLOCATOR.items():
-            mallopt(parameter, size)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for parameter, size in _ALLOCATOR.items():
+        _glibc("mallopt", parameter, size)
+
+
+def return_freed_memory() -> None:
+    """Hand back what one sensor has left, which the next would not reuse."""
+    _glibc("malloc_trim", 0)
+
+
+def _glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

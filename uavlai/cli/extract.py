@@ -7,7 +7,7 @@ from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.summary import print_summary
 from uavlai.installed import BUILT_IN
-from uavlai.process import keep_freed_memory
+from uavlai.process import tune_for_measuring
 
 
 @click.command("extract")
@@ -22,9 +22,9 @@ def command(output: str, overwrite: bool, **options: Any) -> None:
             "Missing option '--plots'. Without plot polygons, make them with 'uavlai grid'."
         )
 
+    tune_for_measuring()
     from uavlai.readers.rasters.head_start import head_start
 
-    keep_freed_memory()
     with head_start((options[name] for name in BUILT_IN), options["dtm"]):
         _extract(output, overwrite, options)
 

@@ -13,6 +13,7 @@ import pandas as pd
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file, user_path
 from uavlai.installed import map_sensors
+from uavlai.process import return_freed_memory
 from uavlai.readers.config import read_settings
 from uavlai.readers.patterns import expanded
 from uavlai.readers.plots import measured_outlines, read_plots
@@ -155,6 +156,7 @@ def measure_flight(
             advance = stage(progress, f"Measuring {name}", rank, len(sources))
             sources[name].measured = sources[name].measure(found=found, advance=advance, **saving)
             forget(sources[name].files)
+            return_freed_memory()
             if len(table) > _MANY_PLOTS:
                 sources[name].release()
         features = fuse(

@@ -28,6 +28,7 @@ from uavlai.results.result import DICTIONARY, FEATURES, FORMAT_VERSION, RUN, Res
 
 MOST_COLUMNS = 1998
 PLOT_SUFFIXES = (".gpkg", ".geojson")
+_SYNCING = "OGR_SQLITE_SYNCHRONOUS"
 _STYLES, _OWNER = "layer_styles", "uavlai"
 _STYLE_TABLE = f"""
     CREATE TABLE IF NOT EXISTS {_STYLES} (
@@ -93,12 +94,23 @@ def _draft_of(target: Path) -> Iterator[Path]:
     check_not_open(target)
     with staged(target) as draft:
         try:
-            with _within_gdals_reach(draft) as reachable:
+            with _within_gdals_reach(draft) as reachable, _without_syncing():
                 yield reachable
         except (sqlite3.Error, pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
             # SQLite reports a full disk in its own errors, and GDAL quotes whole statements.
             raise OSError(str(error)[-200:]) from error
         check_not_open(target)
+
+
+@contextmanager
+def _without_syncing() -> Iterator[None]:
+    """SQLite would wait for the disk some eighty times. A draft is synced once, before it is published."""
+    before = pyogrio.get_gdal_config_option(_SYNCING)
+    pyogrio.set_gdal_config_options({_SYNCING: False})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({_SYNCING: before})
 
 
 @contextmanager
@@ -203,6 +215,7 @@ def _field(values: pd.Series) -> pa.Array:
 
 def _write_styles(styles: dict[str, list[Style]], draft: Path) -> None:
     with closing(sqlite3.connect(draft)) as database, database:
+        database.execute("PRAGMA synchronous = OFF")
         database.executescript(_STYLE_TABLE)
         query = f"SELECT f_table_name FROM {_STYLES} WHERE useAsDefault"
         users_default = {layer for (layer,) in database.execute(query)}

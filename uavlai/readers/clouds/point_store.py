@@ -18,7 +18,7 @@ from uavlai.readers.clouds.records import RECORD, Points
 
 _MOST_CELLS = 1_000_000
 # With the libraries and two tiles at work, this keeps a run under a gigabyte.
-_MOST_HELD_BYTES = 200_000_000
+_MOST_HELD_BYTES = 150_000_000
 # Less is held where the plots themselves take room, as the cells of a map do.
 _BYTES_PER_PLOT = 2000
 # Mapped pages count as resident memory, so the map is renewed after this much has been read through it.
