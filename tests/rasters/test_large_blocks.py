@@ -39,6 +39,9 @@ def test_any_window_equals_what_was_written(tmp_path_factory, compress, kind, bl
     values = random.uniform(0, random.choice([2, 250]), (5, 70, 50)).astype(dtype)
     layout = {"compress": compress, "predictor": predictor, "endianness": order, **blocks}
     file = open_file(write_tiff(tmp_path_factory.mktemp("b") / "c.tif", values, **layout))
+    if (predictor, order) == (3, "big"):
+        assert file.decoding_bytes > file.block_bytes  # Left to GDAL.
+        return
     (top, bottom), (left, right) = (sorted(random.choice(n + 1, 2, replace=False).tolist()) for n in (70, 50))
     assert np.array_equal(
         read(file, left, top, right - left, bottom - top), values[:, top:bottom, left:right]

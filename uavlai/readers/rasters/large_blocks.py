@@ -112,6 +112,9 @@ def large_blocks(path: Path, dataset: Any) -> LargeBlocks | None:
     if not (len(starts) == len(sizes) == grid[0] * grid[1] and sizes.all()):
         return None
     table, predictor = (starts.reshape(grid), sizes.reshape(grid)), int(tags.get(PREDICTOR, [1])[0])
+    # Versions of libtiff disagree on the order of the bytes in these, so the choice is left to GDAL.
+    if predictor == _FLOAT_DIFFERENCES and not dtype.newbyteorder(order).isnative:
+        return None
     return LargeBlocks(path, dtype.newbyteorder(order), (rows, cols), *table, codec, predictor)
 
 

@@ -19,10 +19,11 @@ import pyarrow as pa
 
 from uavlai import __version__
 from uavlai.errors import OutputError
-from uavlai.files import fingerprint, staged
+from uavlai.files import staged
 from uavlai.outputs.tables import json_values
 
 _WHOLE_FILE_BYTES = 16 * 2**20
+_SAMPLES, _SAMPLE_BYTES = 64, 2**16
 
 
 class Entry(NamedTuple):
@@ -53,13 +54,19 @@ def file_digest(path: Path) -> str:
 
 
 def input_digest(path: Path) -> str:
-    """A small file is known by its content, and a large one by its stamp and fingerprint.
+    """A small file is known by its content, and a large one by its stamp and blocks from all along it.
 
-    Reading all of every cube would make each run cost as much as measuring the season anew.
+    Reading all of every cube would make each run cost as much as measuring the season anew. The blocks are
+    more than a `fingerprint` takes, since on Windows a stamp does not show a rewrite that keeps the time.
     """
-    if path.stat().st_size <= _WHOLE_FILE_BYTES:
+    if (size := path.stat().st_size) <= _WHOLE_FILE_BYTES:
         return file_digest(path)
-    return digest(file_stamp(path), fingerprint([path]))
+    sampled = hashlib.sha256(repr(file_stamp(path)).encode())
+    with path.open("rb") as file:
+        for sample in range(_SAMPLES):
+            file.seek(sample * (size - _SAMPLE_BYTES) // (_SAMPLES - 1))
+            sampled.update(file.read(_SAMPLE_BYTES))
+    return sampled.hexdigest()
 
 
 @cache
