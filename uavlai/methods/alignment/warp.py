@@ -13,12 +13,10 @@ def warp(pairs: Pairs, start: np.ndarray, radius: int, least: float) -> float:
 
     It takes two parts that lie off by more than their own error and by more than `least` cells.
     """
-    parts = (
-        pairs if len(pairs) >= _FEWEST_PARTS else [part for pair in pairs for part in _quarters(*pair, start)]
-    )
-    start = start if parts is pairs else np.zeros(2, int)
-    fullest = max(reference[-1].sum() for _, reference in parts)
-    parts = [part for part in parts if part[1][-1].sum() >= _LEAST_FILLED * fullest]
+    if len(pairs) < _FEWEST_PARTS:
+        pairs, start = [part for pair in pairs for part in _quarters(*pair, start)], np.zeros(2, int)
+    fullest = max(reference[-1].sum() for _, reference in pairs)
+    parts = [part for part in pairs if part[1][-1].sum() >= _LEAST_FILLED * fullest]
     centres = np.array([local_centre([part], start, radius) for part in parts])
     apart = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
     off = [
