@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from training.lessons import STRIPS, Lessons
+from training.optimiser import Soap
 from uavlai.methods.vegetation.colour_scene import cast_needed
 from uavlai.methods.vegetation.leaf_network import SceneNetwork, scene_inputs
 from uavlai.methods.vegetation.pixel_network import FEATURES, LAYERS, SMOOTH
@@ -25,7 +26,7 @@ def fit(random: Generator, lessons: Lessons, steps: int) -> SceneNetwork:
     mean, whitening = _whitening(lessons.pixels)
     inputs = scene_inputs(lessons.soil * _casts(random, len(lessons.soil)), lessons.contrast, lessons.traits)
     network = SceneNetwork(inputs.mean(axis=0), inputs.std(axis=0), _first_layers(random, inputs.shape[1]))
-    optimisers = [_Soap(layer) for layer in network.layers]
+    optimisers = [Soap(layer) for layer in network.layers]
     trait_noise = TRAIT_NOISE * lessons.traits.std(axis=0)
     leafy = _leaf_in_soil(lessons)
     for step in range(1, steps + 1):
@@ -125,29 +126,3 @@ def _output_gradient(outputs: np.ndarray, pixels: np.ndarray, cover: np.ndarray)
     gradient = np.hstack(gradients)
     sizes = np.linalg.norm(gradient, axis=1, keepdims=True) + 1e-9
     return gradient * np.minimum(4 * sizes.mean() / sizes, 1)  # One hopeless scene must not steer the step.
-
-
-class _Soap:
-    """Adam along the principal axes of a layer's gradients (Vyas et al. 2025), which needs fewer steps."""
-
-    def __init__(self, layer: np.ndarray) -> None:
-        self.momentum, self.power = np.zeros_like(layer), np.zeros_like(layer)
-        self.spreads = [np.zeros((size, size), np.float32) for size in layer.shape]
-        self.axes = [np.eye(size, dtype=np.float32) for size in layer.shape]
-
-    def direction(self, gradient: np.ndarray, step: int) -> np.ndarray:
-        if step % 2:
-            for spread, side in zip(self.spreads, (gradient, gradient.T), strict=True):
-                spread += 0.03 * (side @ side.T - spread)
-        if step in (1, 5, 15) or step % 50 == 0:
-            axes = [np.linalg.eigh(spread)[1] for spread in self.spreads]
-            self.power = (axes[0].T @ self.axes[0]) ** 2 @ self.power @ (self.axes[1].T @ axes[1]) ** 2
-            self.axes = axes
-        left, right = self.axes
-        self.momentum += 0.1 * (gradient - self.momentum)
-        self.power += 0.01 * ((left.T @ gradient @ right) ** 2 - self.power)
-        return (
-            left
-            @ (left.T @ self.momentum @ right / (np.sqrt(self.power / (1 - 0.99**step)) + 1e-9))
-            @ right.T
-        )
