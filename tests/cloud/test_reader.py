@@ -89,7 +89,7 @@ def test_every_field_equals_laspys_reading(tmp_path, point_format):
     np.testing.assert_array_equal(found.source >> 16, expected.scanner_channel if wide else 0)
 
 
-@given(st.integers(30, 5000), st.integers(1, 3), st.integers(1, 3999), st.integers(0, 100_000))
+@given(st.integers(30, 5000), st.integers(1, 3), st.integers(1, 3999), st.sampled_from([0, 10**6]))
 def test_order_is_free_of_chunks_workers_splits_and_spills(tmp_path, chunk, workers, cut, held_bytes):
     xyz = scene()
     whole = clipped([write(tmp_path / "a.las", xyz)])

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from uavlai.readers.clouds.las import CloudFile, read_chunks
-from uavlai.readers.clouds.records import ANGLE_STEP_DEG, positions
+from uavlai.readers.clouds.records import positions
 from uavlai.readers.height_units import FOOT
 
 # Of so many points, it takes so many pairs of returns that lie this many units apart in height.
@@ -30,8 +30,8 @@ def beam_unit_m(file: CloudFile) -> float | None:
     order = np.argsort(stored["gps_time"], kind="stable")
     one_pulse = (np.diff(stored["gps_time"][order]) == 0) & (number[order[1:]] == number[order[:-1]] + 1)
     first, second = order[:-1][one_pulse], order[1:][one_pulse]
-    wide = "scan_angle" in stored.dtype.names
-    degrees = abs(stored["scan_angle"][first] * ANGLE_STEP_DEG if wide else stored["scan_angle_rank"][first])
+    angle = stored["scan_angle" if "scan_angle" in stored.dtype.names else "scan_angle_rank"]
+    degrees = abs(angle[first] * file.angle_step_deg)
     (x, y), z = positions(file, chunk), np.asarray(chunk.z)
     apart_m = (
         np.hypot(x[first] - x[second], y[first] - y[second]) * file.crs.axis_info[0].unit_conversion_factor

@@ -11,7 +11,7 @@ import shapely
 from uavlai.errors import OutputError
 from uavlai.readers.clouds.las import CloudFile, inspect_clouds, misses_plots, read_chunks
 from uavlai.readers.clouds.point_store import PointStore, Run
-from uavlai.readers.clouds.records import Chunk, Points, fill, positions
+from uavlai.readers.clouds.records import RECORD, Chunk, Points, fill, positions
 from uavlai.readers.crs import Move, is_true_metres, metric_crs, mover, reproject
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
@@ -49,8 +49,8 @@ def gather_points(
             store.finish()
         except OSError as error:
             raise OutputError(
-                f"{tempfile.gettempdir()}: no room to sort the points ({error.strerror}). They need 48 bytes "
-                "each: free some space, or set TMPDIR to another folder."
+                f"{tempfile.gettempdir()}: no room to sort the points ({error.strerror}). They need "
+                f"{RECORD.itemsize} bytes each: free some space, or set TMPDIR to another folder."
             ) from error
         if not any(map(store.count_in, outlines)):
             raise misses_plots(files[0], plots)
@@ -65,7 +65,7 @@ def _stream(file: CloudFile, store: PointStore, settings: Settings, count: Calla
         sideways += odd
         count(read)
     nadir = sideways > _MOST_SIDEWAYS_SHARE * file.point_count
-    store.end_file(nadir)
+    store.end_file(0.0 if nadir else file.angle_step_deg)
     if nadir:
         file.notes.append(f"{file.path}: its scan angles pass 90 degrees, so beams are taken as vertical.")
 
@@ -75,5 +75,5 @@ def _file_chunk(file: CloudFile, move: Move | None, store: PointStore, chunk: Ch
     x, y = positions(file, chunk)
     if move:
         x, y = move(x, y)
-    run, places = store.make_room(x, y)
-    return run, len(x), fill(run.records, places, file, chunk, x, y)
+    run, places, steps = store.make_room(x, y)
+    return run, len(x), fill(run.records, places, steps, file, chunk)

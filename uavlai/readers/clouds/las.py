@@ -34,6 +34,8 @@ _SAMPLE_POINTS, _SCAN_POINTS = 2_000, 500_000
 # Positions any coarser than this would put points in the neighbouring row or plot.
 _COARSEST_M = 0.07
 METRES_PER_DEGREE = 111_000
+# Point formats from 6 on have wider bit fields, and count the scan angle in steps of 0.006 degrees (LAS 1.4).
+FIRST_WIDE_FORMAT, _WIDE_ANGLE_STEP_DEG = 6, 0.006
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class CloudFile:
     facts: dict[str, str]
     notes: list[str]
     standard_time: bool
+    angle_step_deg: float
 
     @property
     def files(self) -> list[Path]:
@@ -66,6 +69,7 @@ class _Header(NamedTuple):
     bounds: np.ndarray
     stated: Stated
     standard_time: bool = False
+    angle_step_deg: float = 1.0
     step: float = 0.0
     unplaced_rows: int = 0
 
@@ -140,9 +144,9 @@ def _las_header(path: Path) -> _Header:
         bounds = _bounds(reader)
     kind = "LAZ" if header.are_points_compressed else "LAS"
     name = f"{kind} {header.version}, point format {header.point_format.id}"
-    return _Header(
-        name, header.point_count, bounds, stated_crs(header), bool(header.global_encoding.gps_time_type)
-    )
+    angle_step = _WIDE_ANGLE_STEP_DEG if header.point_format.id >= FIRST_WIDE_FORMAT else 1.0
+    standard_time = bool(header.global_encoding.gps_time_type)
+    return _Header(name, header.point_count, bounds, stated_crs(header), standard_time, angle_step)
 
 
 def _plain_header(path: Path, name: str) -> _Header:
@@ -212,19 +216,18 @@ def _inspect(path: Path, plots: gpd.GeoDataFrame, settings: Settings) -> CloudFi
     if area := _area_m2(extent[0], crs, crs_unit):
         facts["density"] = f"{header.point_count / area:.3g} points/m2 over its extent"
     return CloudFile(
-        *(
-            path,
-            crs.to_2d(),
-            guess,
-            xy_scale,
-            z_unit,
-            tuple(bounds),
-            header.point_count,
-            covered,
-            facts,
-            notes,
-        ),
-        header.standard_time,
+        path=path,
+        crs=crs.to_2d(),
+        crs_is_guess=guess,
+        xy_scale=xy_scale,
+        z_unit=z_unit,
+        bounds=tuple(bounds),
+        point_count=header.point_count,
+        plots_covered=covered,
+        facts=facts,
+        notes=notes,
+        standard_time=header.standard_time,
+        angle_step_deg=header.angle_step_deg,
     )
 
 

@@ -1,4 +1,4 @@
-"""Points filed by grid cell, so that any plot can be fetched. Those past a budget go to a temporary file.
+"""Points filed by grid cell, so that any plot can be fetched. A large cloud goes to a temporary file.
 
 Each chunk of the cloud is sorted by cell and appended as a run. Only the cells near plots exist, held as
 spans of a row-major numbering, so plots may lie kilometres apart.
@@ -6,7 +6,6 @@ spans of a row-major numbering, so plots may lie kilometres apart.
 
 import mmap
 import threading
-from dataclasses import fields
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -14,13 +13,15 @@ import pyproj
 import shapely
 
 from uavlai.compiled import kernel
-from uavlai.readers.clouds.records import RECORD, Points
+from uavlai.readers.clouds.records import RECORD, Z_STEPS_PER_M, Points
 
 _MOST_CELLS = 1_000_000
+# A cell's side is cut into so many steps. In cells of up to 6 m, whole millimetres stay exact.
+_CELL_STEPS = 60_000
 # With the libraries and two tiles at work, this keeps a run under a gigabyte.
-_MOST_HELD_BYTES = 150_000_000
+_MOST_HELD_BYTES = 290_000_000
 # Less is held where the plots themselves take room, as the cells of a map do.
-_BYTES_PER_PLOT = 2000
+_BYTES_PER_PLOT = 3000
 # Mapped pages count as resident memory, so the map is renewed after this much has been read through it.
 _REMAP_BYTES = 50_000_000
 
@@ -51,12 +52,9 @@ class PointStore:
         """Whether `gps_time` is adjusted standard GPS time in every file, and not seconds of the week."""
         self._file, self._lock = file, threading.Lock()
         self._runs: list[tuple[np.ndarray, np.ndarray, int]] = []
-        self._nadir: list[bool] = []
-        # Records are numbered through the memory, and then on through the file.
-        room = max(_MOST_HELD_BYTES - _BYTES_PER_PLOT * len(outlines), 0)
-        self._held = np.empty(min(most_points, room // RECORD.itemsize), RECORD)
-        self._spilled = np.frombuffer(b"", RECORD)
-        self._held_count = self._spilled_count = 0
+        self._angle_steps: list[float] = []
+        self._in_memory = most_points * RECORD.itemsize + _BYTES_PER_PLOT * len(outlines) <= _MOST_HELD_BYTES
+        self._records, self._filled = np.empty(most_points if self._in_memory else 0, RECORD), 0
         self._bytes_read = _REMAP_BYTES
 
         boxes = _boxes(outlines, margin_m)
@@ -69,35 +67,38 @@ class PointStore:
         self._starts, self._stops = self._spans(boxes)
         self._firsts = np.concatenate([[0], np.cumsum(self._stops - self._starts)])
 
-    def make_room(self, x: np.ndarray, y: np.ndarray) -> tuple[Run, np.ndarray]:
-        """An unfilled run, and each point's place in it or -1. This is safe on several threads at once."""
+    def make_room(self, x: np.ndarray, y: np.ndarray) -> tuple[Run, np.ndarray, np.ndarray]:
+        """An unfilled run, each point's place in it or -1, and rows of the records' x and y.
+
+        This is safe on several threads at once.
+        """
+        steps = np.empty((2, len(x)), np.uint16)
         places, ends = np.empty(len(x), np.int32), np.zeros(self._firsts[-1], np.int32)
         grid = (*self._origin, self._cell_m, *self._size, self._starts, self._stops, self._firsts)
-        _locate(x, y, *grid, places, ends)
+        _locate(x, y, *grid, places, steps, ends)
         present, count = np.flatnonzero(np.diff(ends, prepend=0)).astype(np.int32), int(ends[-1])
+        if not self._in_memory:
+            return Run(np.empty(count, RECORD), present, ends[present], None), places, steps
         with self._lock:
-            if (first := self._held_count) + count <= len(self._held):
-                self._held_count += count
-                return Run(self._held[first : first + count], present, ends[present], first), places
-        return Run(np.empty(count, RECORD), present, ends[present], None), places
+            first, self._filled = self._filled, self._filled + count
+        return Run(self._records[first : first + count], present, ends[present], first), places, steps
 
     def append(self, run: Run) -> None:
         """Add runs in the order of the files, which then is the order of the points within a cell."""
         first = run.first
         if first is None:
-            first = len(self._held) + self._spilled_count
+            first, self._filled = self._filled, self._filled + len(run.records)
             self._file.write(run.records.view(np.uint8).data)
-            self._spilled_count += len(run.records)
         self._runs.append((run.cells, run.ends, first))
 
-    def end_file(self, nadir: bool) -> None:
-        """Close a file's runs. With `nadir`, its scan angles are replaced by straight down."""
-        self._nadir += [nadir] * (len(self._runs) - len(self._nadir))
+    def end_file(self, angle_step_deg: float) -> None:
+        """Close a file's runs. A step of 0 replaces its scan angles by straight down."""
+        self._angle_steps += [angle_step_deg] * (len(self._runs) - len(self._angle_steps))
 
     def finish(self) -> None:
         """Make the store ready for reading."""
         self._file.flush()
-        self._held.flags.writeable = False
+        self._records.flags.writeable = False
         cells, ends, bases = zip(*self._runs, strict=True)
         self._runs = []
         counts = np.zeros(self._firsts[-1] + 1, np.int64)
@@ -105,12 +106,7 @@ class PointStore:
             counts[present + 1] += np.diff(own, prepend=0)
         self._before = counts.cumsum()
         entries = np.cumsum([0, *map(len, cells)])
-        self._index = (
-            np.concatenate(cells),
-            np.concatenate(ends),
-            entries,
-            *map(np.array, (bases, self._nadir)),
-        )
+        self._index = np.concatenate(cells), np.concatenate(ends), entries, np.array(bases)
 
     def points(self, plot: int) -> Points:
         """A plot's points with all those within the margin, and some a little farther."""
@@ -155,7 +151,7 @@ class PointStore:
         return self._firsts[span] + np.clip(keys, self._starts[span], self._stops[span]) - self._starts[span]
 
     def _slices(self, ranges: np.ndarray) -> np.ndarray:
-        """Rows of (first record, count, nadir), by cell and then by run, whatever the chunk size was."""
+        """Rows of (first record, count, run, cell), by cell and then by run, whatever the chunk size was."""
         found = _find(ranges, *self._index, np.empty((0, 4), np.int64))
         slices = np.empty((found, 4), np.int64)
         _find(ranges, *self._index, slices)
@@ -164,17 +160,20 @@ class PointStore:
     def _fetch(self, ranges: np.ndarray) -> Points:
         slices = self._slices(ranges)
         count = slices[:, 1].sum()
-        points = Points(*(np.empty(count, RECORD[field.name]) for field in fields(Points)))
-        in_file = slices[slices[:, 0] >= len(self._held), 1]
+        span = np.searchsorted(self._firsts, slices[:, 3], side="right") - 1
+        rows, columns = np.divmod(self._starts[span] + slices[:, 3] - self._firsts[span], self._size[0])
+        corners = self._origin + np.column_stack([columns, rows]) * self._cell_m
+        points = Points.empty(count)
         with self._lock:
-            if len(in_file):
+            if count and not self._in_memory:
                 # The system maps some 64 kB around each place that is touched.
-                self._bytes_read += in_file.sum() * RECORD.itemsize + 32_768 * np.count_nonzero(ranges[1])
+                self._bytes_read += count * RECORD.itemsize + 32_768 * np.count_nonzero(ranges[1])
                 if self._bytes_read > _REMAP_BYTES:
                     mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-                    self._spilled, self._bytes_read = np.frombuffer(mapped, RECORD), 0
-            spilled = self._spilled
-        _gather(self._held, spilled, slices, *vars(points).values())
+                    self._records, self._bytes_read = np.frombuffer(mapped, RECORD), 0
+            records = self._records
+        angle_steps = np.array(self._angle_steps, np.float32)
+        _gather(records, slices, corners, self._cell_m, angle_steps, *vars(points).values())
         return points
 
 
@@ -197,9 +196,10 @@ def _first_at_least(values: np.ndarray, low: int, high: int, wanted: int) -> int
 @kernel
 def _locate(
     x: np.ndarray, y: np.ndarray, left: float, bottom: float, cell_m: float, width: int, height: int,
-    starts: np.ndarray, stops: np.ndarray, firsts: np.ndarray, places: np.ndarray, ends: np.ndarray,
+    starts: np.ndarray, stops: np.ndarray, firsts: np.ndarray, places: np.ndarray, steps: np.ndarray,
+    ends: np.ndarray,
 ) -> None:  # fmt: skip
-    """A counting sort by cell: each point's place, and where each cell's places end."""
+    """A counting sort by cell: each point's place and its steps in the cell, and where each cell ends."""
     span = np.int64(0)
     for i in range(len(x)):
         places[i] = -1
@@ -211,6 +211,8 @@ def _locate(
             if starts[span] <= key < stops[span]:
                 places[i] = firsts[span] + key - starts[span]
                 ends[places[i]] += 1
+                steps[0, i] = int((column - int(column)) * _CELL_STEPS + 0.5)
+                steps[1, i] = int((row - int(row)) * _CELL_STEPS + 0.5)
     before = 0
     for cell in range(len(ends)):
         count = ends[cell]
@@ -226,11 +228,11 @@ def _locate(
 @kernel
 def _find(
     ranges: np.ndarray, cells: np.ndarray, ends: np.ndarray, entries: np.ndarray, bases: np.ndarray,
-    nadir: np.ndarray, slices: np.ndarray,
+    slices: np.ndarray,
 ) -> int:  # fmt: skip
     """Count the (run, cell) slices in the ranges, and describe as many as `slices` has room for."""
     found = 0
-    for run in range(len(nadir)):
+    for run in range(len(bases)):
         entry, last = entries[run], entries[run + 1]
         for r in range(ranges.shape[1]):
             entry = _first_at_least(cells, entry, last, ranges[0, r])
@@ -238,7 +240,7 @@ def _find(
                 if found < len(slices):
                     start = ends[entry - 1] if entry > entries[run] else 0
                     slices[found, 0], slices[found, 1] = bases[run] + start, ends[entry] - start
-                    slices[found, 2], slices[found, 3] = nadir[run], cells[entry]
+                    slices[found, 2], slices[found, 3] = run, cells[entry]
                 found += 1
                 entry += 1
     return found
@@ -246,18 +248,22 @@ def _find(
 
 @kernel
 def _gather(
-    held: np.ndarray, spilled: np.ndarray, slices: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray,
-    time: np.ndarray, angle: np.ndarray, source: np.ndarray, intensity: np.ndarray, number: np.ndarray,
-    count: np.ndarray, kind: np.ndarray,
+    records: np.ndarray, slices: np.ndarray, corners: np.ndarray, cell_m: float,
+    angle_steps: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray, time: np.ndarray, angle: np.ndarray,
+    source: np.ndarray, intensity: np.ndarray, number: np.ndarray, count: np.ndarray, kind: np.ndarray,
 ) -> None:  # fmt: skip
-    i = np.uint64(0)
+    i, step_m = np.uint64(0), cell_m / _CELL_STEPS
     for s in range(len(slices)):
-        first, nadir = slices[s, 0], slices[s, 2]
-        records = held[first:] if first < len(held) else spilled[first - len(held) :]
-        for place in range(slices[s, 1]):
-            record = records[place]
-            x[i], y[i], z[i], time[i] = record.x, record.y, record.z, record.gps_time
-            angle[i] = 0 if nadir else record.scan_angle
-            source[i], intensity[i] = record.source, record.intensity
-            number[i], count[i], kind[i] = record.return_number, record.return_count, record.classification
+        first, angle_step, left, bottom = (
+            slices[s, 0],
+            angle_steps[slices[s, 2]],
+            corners[s, 0],
+            corners[s, 1],
+        )
+        for place in range(first, first + slices[s, 1]):
+            record = records[np.uint64(place)]
+            x[i], y[i], z[i] = left + record.x * step_m, bottom + record.y * step_m, record.z / Z_STEPS_PER_M
+            time[i], angle[i] = record.gps_time, np.float32(record.scan_angle) * angle_step
+            source[i], intensity[i], kind[i] = record.source, record.intensity, record.classification
+            number[i], count[i] = record.returns & 15, record.returns >> 4
             i += np.uint64(1)

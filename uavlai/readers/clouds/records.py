@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.readers.clouds.las import CloudFile
+from uavlai.readers.clouds.las import FIRST_WIDE_FORMAT, CloudFile
 from uavlai.readers.clouds.plain import Columns
 
 if TYPE_CHECKING:
@@ -16,22 +16,19 @@ if TYPE_CHECKING:
 
 Chunk: TypeAlias = "laspy.ScaleAwarePointRecord | Columns"
 
+# x and y are steps within the point's cell of the store, and z is in steps of a tenth of a millimetre. The
+# scan angle is in the file's own steps. `returns` is the return's number plus 16 times their count.
 RECORD = np.dtype(
     [
-        *[(name, "f8") for name in ("x", "y", "z", "gps_time")],
-        ("scan_angle", "f4"),
-        ("source", "u4"),
-        ("intensity", "f4"),
-        *[(name, "u1") for name in ("return_number", "return_count", "classification")],
-    ],
-    align=True,
+        *[("gps_time", "f8"), ("z", "i4"), ("source", "u4"), ("intensity", "f4")],
+        *[("x", "u2"), ("y", "u2"), ("scan_angle", "i2"), ("returns", "u1"), ("classification", "u1")],
+    ]
 )
+Z_STEPS_PER_M, _MOST_Z_STEPS = 10_000, 2.0**31 - 1
 
 _LOW_NOISE, _HIGH_NOISE = 7, 18
 # A scan angle in this range is wrong, since such a beam misses the ground. Larger ones count from the zenith.
 _SIDEWAYS_DEG = (90, 135)
-# Point formats from 6 on have wider bit fields, and count the scan angle in steps of 0.006 degrees (LAS 1.4).
-_FIRST_WIDE_FORMAT, ANGLE_STEP_DEG = 6, np.float32(0.006)
 
 
 @dataclass(frozen=True)
@@ -52,6 +49,10 @@ class Points:
     return_number: np.ndarray
     return_count: np.ndarray
     classification: np.ndarray
+
+    @classmethod
+    def empty(cls, count: int) -> Points:
+        return cls(*(np.empty(count, kind) for kind in ("f8",) * 4 + ("f4", "u4", "f4") + ("u1",) * 3))
 
     @property
     def cos_angle(self) -> np.ndarray:
@@ -79,26 +80,31 @@ def positions(file: CloudFile, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
     return x, y
 
 
-def fill(
-    records: np.ndarray, places: np.ndarray, file: CloudFile, chunk: Chunk, x: np.ndarray, y: np.ndarray
-) -> int:
+def fill(records: np.ndarray, places: np.ndarray, steps: np.ndarray, file: CloudFile, chunk: Chunk) -> int:
     """Write each point to its place, unless that is negative. Gives the number of sideways scan angles.
 
-    A PLY or XYZ file has single returns from straight above, unless it says otherwise.
+    `steps` are the rows of x and y. A PLY or XYZ file has single returns from straight above, unless it says
+    otherwise.
     """
     if isinstance(chunk, dict):
         kept = places >= 0
-        given = {"x": x, "y": y, "z": _column(chunk, "z").astype(np.float64) * file.z_unit.metres}
+        z = _column(chunk, "z").astype(np.float64) * (file.z_unit.metres * Z_STEPS_PER_M)
+        number, count = (_column(chunk, f"return_{name}", 1).clip(0, 15) for name in ("number", "count"))
+        given = {
+            **dict(zip("xy", steps, strict=True)),
+            "z": np.rint(z).clip(-_MOST_Z_STEPS, _MOST_Z_STEPS),
+            "returns": number + 16 * count,
+        }
         for name in RECORD.names or ():
-            values = given[name] if name in given else _column(chunk, name, name.startswith("return_"))
-            records[name][places[kept]] = values[kept]
+            records[name][places[kept]] = (given[name] if name in given else _column(chunk, name))[kept]
         return 0
     stored, (flags, classes, wide) = chunk.array, _class_bytes(chunk)
     angle = stored["scan_angle"] if wide else stored["scan_angle_rank"]
-    time = stored["gps_time"] if "gps_time" in stored.dtype.names else np.zeros(len(x))
-    to_metres = chunk.scales[2] * file.z_unit.metres, chunk.offsets[2] * file.z_unit.metres
+    time = stored["gps_time"] if "gps_time" in stored.dtype.names else np.zeros(len(places))
+    to_steps = np.array([chunk.scales[2], chunk.offsets[2]]) * (file.z_unit.metres * Z_STEPS_PER_M)
     fields = (stored[name] for name in ("Z", "point_source_id", "intensity", "bit_fields"))
-    return _las_records(x, y, *fields, time, angle, flags, classes, wide, to_metres, places, records)
+    scales = (*to_steps, file.angle_step_deg)
+    return _las_records(steps, *fields, time, angle, flags, classes, wide, scales, places, records)
 
 
 def _column(chunk: Columns, name: str, default: int = 0) -> np.ndarray:
@@ -107,7 +113,7 @@ def _column(chunk: Columns, name: str, default: int = 0) -> np.ndarray:
 
 def _class_bytes(chunk: laspy.ScaleAwarePointRecord) -> tuple[np.ndarray, np.ndarray, bool]:
     """The bytes with the flags and with the class, which the older formats keep in one."""
-    if chunk.point_format.id >= _FIRST_WIDE_FORMAT:
+    if chunk.point_format.id >= FIRST_WIDE_FORMAT:
         return chunk.array["classification_flags"], chunk.array["classification"], True
     return chunk.array["raw_classification"], chunk.array["raw_classification"], False
 
@@ -128,23 +134,24 @@ def _las_positions(
 
 @kernel
 def _las_records(
-    x: np.ndarray, y: np.ndarray, up: np.ndarray, source: np.ndarray, intensity: np.ndarray,
-    returns: np.ndarray, time: np.ndarray, angle: np.ndarray, flags: np.ndarray, classes: np.ndarray,
-    wide: bool, to_metres: tuple[float, float], places: np.ndarray, records: np.ndarray,
+    steps: np.ndarray, up: np.ndarray, source: np.ndarray, intensity: np.ndarray, returns: np.ndarray,
+    time: np.ndarray, angle: np.ndarray, flags: np.ndarray, classes: np.ndarray, wide: bool,
+    scales: tuple[float, float, float], places: np.ndarray, records: np.ndarray,
 ) -> int:  # fmt: skip
     class_bits, channel_bits, return_width = (0xFF, 0x30, 4) if wide else (0x1F, 0, 3)
-    angle_step, return_bits = ANGLE_STEP_DEG if wide else np.float32(1), (1 << return_width) - 1
-    sideways = 0
-    for point in range(len(x)):
-        degrees = np.float32(angle[point]) * angle_step
-        if _SIDEWAYS_DEG[0] <= abs(degrees) < _SIDEWAYS_DEG[1]:
-            degrees, sideways = np.float32(0), sideways + 1
+    (z_step, z_zero, angle_step), return_bits, sideways = scales, (1 << return_width) - 1, 0
+    for point in range(len(places)):
+        odd = _SIDEWAYS_DEG[0] <= abs(angle[point] * angle_step) < _SIDEWAYS_DEG[1]
+        sideways += odd
         if places[point] >= 0:
             record = records[places[point]]
-            record.x, record.y, record.z = x[point], y[point], up[point] * to_metres[0] + to_metres[1]
-            record.gps_time, record.scan_angle, record.intensity = time[point], degrees, intensity[point]
+            record.x, record.y = steps[0, point], steps[1, point]
+            record.z = min(max(np.rint(up[point] * z_step + z_zero), -_MOST_Z_STEPS), _MOST_Z_STEPS)
+            record.gps_time, record.intensity = time[point], intensity[point]
+            record.scan_angle = 0 if odd else angle[point]
             record.source = source[point] | (flags[point] & channel_bits) << 12
-            record.return_number = returns[point] & return_bits
-            record.return_count = returns[point] >> return_width & return_bits
+            record.returns = (
+                returns[point] & return_bits | (returns[point] >> return_width & return_bits) << 4
+            )
             record.classification = classes[point] & class_bits
     return sideways

@@ -42,6 +42,8 @@ from uavlai.threads import thread_map
 
 _NOTABLE_RIDGE_M, _NOTABLE_STRIP_M = 0.06, 0.02
 _SHIFT_CELL_M = 0.08
+# Rows are made once the plots' histograms have so many entries, since each small table costs pandas 3 ms.
+_BATCH_ENTRIES = 300_000
 # In feet, a noise of 1.1 cm and a crop of 0.3 m read as this. Makers state 2 to 3 cm for most drone scanners.
 _FEET_NOISE_M, _FEET_HEIGHT_M = 0.035, 1.0
 
@@ -73,7 +75,9 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
             last_tile[tile.plots] = rank
         found = thread_map(partial(_measure_tile, flight, bool(job.writer)), flight.tiles, settings.workers)
         for rank, (tile, answer) in enumerate(zip(flight.tiles, found, strict=True)):
-            if waiting := waiting + answer.sums:
+            waiting += answer.sums
+            last = rank == len(flight.tiles) - 1
+            if waiting and (last or sum(len(part.counts) for part in waiting) > _BATCH_ENTRIES):
                 canopies = Canopies.joined(waiting)
                 whole = last_tile[canopies.plots] <= rank
                 table, profile = plot_rows(canopies[whole], areas, settings, laser)
