@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD (malloc.h), in bytes. The last is at its limit.
 _ALLOCATOR = {-1: 2**28, -2: 2**26, -3: 2**25}
@@ -15,9 +16,9 @@ _ALLOCATOR = {-1: 2**28, -2: 2**26, -3: 2**25}
 @contextmanager
 def short_lived() -> Iterator[None]:
     """Spare a process the upkeep that only a long life repays, and end it without taking it apart."""
-    # Importing the libraries makes a million objects that never die. Searching them for cycles, again and
-    # again, would cost a third of a short run.
-    gc.set_threshold(100_000)
+    # Importing the libraries makes half a million objects that never die. Searching them for cycles, again
+    # and again, would cost a third of a short run.
+    gc.set_threshold(1_000_000)
     exit_codes: list[int] = []
     # Registered before the libraries' own handlers, so that it runs after them.
     atexit.register(_leave, exit_codes)
@@ -46,6 +47,16 @@ def tune_for_measuring() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for parameter, size in _ALLOCATOR.items():
         _glibc("mallopt", parameter, size)
+
+
+def import_without(module: str, optional: str) -> None:
+    """Import a library as if an optional one were missing, which others may still import afterwards."""
+    if optional not in sys.modules:
+        sys.modules[optional] = None  # type: ignore[assignment]
+        try:
+            import_module(module)
+        finally:
+            del sys.modules[optional]
 
 
 def return_freed_memory() -> None:

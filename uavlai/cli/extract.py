@@ -7,7 +7,7 @@ from uavlai.cli.output_options import output_option, overwrite_option
 from uavlai.cli.progress import progress_bar
 from uavlai.cli.summary import print_summary
 from uavlai.installed import BUILT_IN
-from uavlai.process import tune_for_measuring
+from uavlai.process import import_without, tune_for_measuring
 
 
 @click.command("extract")
@@ -33,6 +33,9 @@ def _extract(output: str, overwrite: bool, options: dict[str, Any]) -> None:
     from uavlai.workflows.extract import extract
     from uavlai.workflows.features import check_result_output
 
+    if options["las"]:
+        # It would spend a twentieth of a short run preparing to read clouds from the web.
+        import_without("laspy", "requests")
     lists = [*(options[name] for name in BUILT_IN), *options["sensors"].values(), *options["raster"].values()]
     inputs = [*options.values(), *(path for files in lists for path in files)]
     check_result_output(output, overwrite, inputs)
