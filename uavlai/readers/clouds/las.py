@@ -102,7 +102,24 @@ def read_chunks(path: Path, chunk_points: int) -> Generator[laspy.ScaleAwarePoin
         yield from read_plain(path, chunk_points)
         return
     with _open(path) as reader:
-        yield from reader.chunk_iterator(chunk_points)
+        if reader.header.are_points_compressed:
+            yield from reader.chunk_iterator(chunk_points)
+        else:
+            yield from _mapped_chunks(path, reader.header, chunk_points)
+
+
+def _mapped_chunks(
+    path: Path, header: laspy.LasHeader, chunk_points: int
+) -> Iterator[laspy.ScaleAwarePointRecord]:
+    """Nothing is copied, and the reading falls to the thread that takes the chunk."""
+    import laspy
+
+    form = header.point_format
+    for first in range(0, header.point_count, chunk_points):
+        start, count = header.offset_to_point_data + first * form.size, header.point_count - first
+        # Copy-on-write arrays have the type of decoded ones, so the kernels are compiled only once.
+        stored = np.asarray(np.memmap(path, form.dtype(), "c", start, min(count, chunk_points)))
+        yield laspy.ScaleAwarePointRecord(stored, form, header.scales, header.offsets)
 
 
 def typical_height(path: Path) -> float:
