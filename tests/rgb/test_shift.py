@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from raster_files import moved
 from scipy import ndimage
 
-from uavlai.methods.alignment.fit import lie_beside
-from uavlai.methods.alignment.shift import LEAST_CONFIDENCE, find_shift, grid_sums
+from uavlai.methods.alignment.cells import grid_sums
+from uavlai.methods.alignment.fit import VIEW_MARGIN_M, fit_of_plots
+from uavlai.methods.alignment.shift import LEAST_CONFIDENCE, find_shift
 from uavlai.sensors.shift import measure_shift
 from uavlai.settings import Settings
 from uavlai.simulation import Field, Flight, write_flight
@@ -64,11 +65,11 @@ def test_a_turned_flight_is_told_from_a_shifted_one(degrees):
     assert match.warp_m == pytest.approx(4.5 * np.radians(degrees) * (degrees > 1), rel=0.35)
 
 
-def grown_field(seed, shift_m=(0, 0), lean_m=0.0, crop=True):
+def grown_field(seed, shift_m=(0, 0), lean_m=0.0, crop=True, soil=0):
     """Greenness and brightness of soil that keeps its grain, under blotches of a crop that may lean."""
     grain, blotches = (
         ndimage.gaussian_filter(np.random.default_rng(number).normal(size=(240, 240)), blur)
-        for number, blur in ((0, 0.8), (1, 6))
+        for number, blur in ((soil, 0.8), (1, 6))
     )
     leaf = crop * (ndimage.shift(blotches, (0, lean_m / CELL)) > 0)
     layers = [0.2 * leaf, np.where(leaf, 1, 5 + 2 * grain)]
@@ -84,13 +85,42 @@ def test_the_soil_places_a_leaning_crop_and_ties_it_to_a_bare_field(rows_m, colu
     assert match[:2] == pytest.approx((rows_m, columns_m), abs=0.01)
 
 
-@pytest.mark.parametrize("cells", [0, 4, -6])
-def test_plots_beside_their_crop_are_told_from_one_picture(cells):
-    rows, columns = np.indices((140, 140)) - 10
-    inside = (rows % 40 < 30) & (columns % 20 < 15) & (rows // 120 == 0) & (columns // 120 == 0)
-    plots = np.where(inside, rows // 40 * 6 + columns // 20, -1)
-    crop = with_noise(np.roll(inside, cells, axis=0), 0)
-    assert lie_beside([(crop, plots)], CELL) == bool(cells)
+def test_the_soil_places_a_crop_that_has_fallen_over():
+    match = find_shift([grown_field(2, lean_m=0.45)], [grown_field(3)], CELL)
+    assert match[:2] == pytest.approx((0, 0), abs=0.01) and match.lean_m == 0
+
+
+def test_over_hoed_soil_a_lean_is_not_told_from_a_shift():
+    match = find_shift([grown_field(2, lean_m=0.18, soil=5)], [grown_field(3)], CELL)
+    assert match.error_m < match.columns_m == pytest.approx(0.18, abs=0.03)
+    assert match.columns_m < match.lean_m
+
+
+def plot_views(along, across):
+    """Twelve plots of 30 x 15 cells with two rows each, whose crop lies this many cells off."""
+    margin, vigour = round(VIEW_MARGIN_M / CELL), np.random.default_rng(0).uniform(0.5, 1, (12, 3, 3))
+    rows, columns = (
+        np.indices((31 + 2 * margin, 15 + 2 * margin)) - margin - np.array([[[along]], [[across]]])
+    )
+    sown = (rows % 40 < 31) & (np.abs(np.abs(columns % 20 - 7) - 4) <= 1)
+    return with_noise(sown * vigour[:, (rows // 40 + 1).clip(0, 2), (columns // 20 + 1).clip(0, 2)], 0)
+
+
+@settings(max_examples=15)
+@given(st.integers(-6, 6), st.integers(-6, 6))
+def test_the_middle_of_the_crop_is_found_in_one_picture(along, across):
+    slope = 0.01 * np.arange(45)
+    fit = fit_of_plots(plot_views(along, across) + slope, CELL)
+    assert fit.offset_m == pytest.approx(np.multiply((along, across), CELL))
+
+
+def test_bare_soil_shows_no_middle():
+    assert fit_of_plots(with_noise(np.zeros((12, 61, 45)), 1), CELL).offset_m is None
+
+
+def test_a_move_is_harmless_until_a_row_leaves_its_plot():
+    endless = (plot_views(0, 0)[:, 20:40].mean(axis=1, keepdims=True) > 0.25).repeat(61, axis=1) * 1.0
+    assert fit_of_plots(endless, CELL).harmless_m == pytest.approx(2 * CELL)
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +156,7 @@ def test_flights_without_a_common_sensor(flights):
 def test_real_potato_flights(real_data, tmp_path):
     folder = real_data / "imagery" / "potato"
     plots = gpd.read_file(folder / "Data_Total.shp")
-    bare, young, closed, _ = sorted((folder / "MOSAIC").glob("*.tif"))
+    bare, young, closed, leaning = sorted((folder / "MOSAIC").glob("*.tif"))
 
     def shift(flight, reference):
         return measure_shift({"rgb": [flight]}, {"rgb": [reference]}, plots, Settings())
@@ -140,3 +170,7 @@ def test_real_potato_flights(real_data, tmp_path):
         (0.3, 0), abs=0.005
     )
     assert np.hypot(*astuple(shift(young, bare))[:2]) < 0.03
+    late = measure_shift(
+        {"rgb": [leaning]}, {"rgb": [closed]}, plots, Settings(), reference_m=astuple(before)[:2]
+    )
+    assert np.hypot(late.east_m, late.north_m) < 0.03

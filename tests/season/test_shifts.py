@@ -13,16 +13,18 @@ pytestmark = pytest.mark.usefixtures("gauge")
 def season(tmp_path, monkeypatch):
     """Write a season whose flights can be compared only with the one before, and lie these steps east."""
 
-    def write(*steps, error=0.05, given=(), beside=False, warped=0):
-        def between_neighbours(flight, reference, plots, settings, recall):
+    def write(*steps, error=0.05, given=(), crops=(), warped=0, lean=0):
+        def between_neighbours(flight, reference, plots, settings, recall, reference_m):
             rank, other = (int(side["gauge"][0].stem) for side in (flight, reference))
             known = rank == other + 1 and steps[other] is not None
+            crop = dict(crops).get(rank)
             if not known:
-                return Shift(note="Unlike.", beside=beside)
-            return Shift(steps[other], 0, error, "gauge", warp_m=0.3 * (rank == warped))
+                return Shift(note="Unlike.", crop_m=crop)
+            warp = 0.3 * (rank == warped)
+            return Shift(steps[other], 0, error, "gauge", warp_m=warp, lean_m=lean, crop_m=crop)
 
-        monkeypatch.setattr("uavlai.workflows.season.shifts.measure_shift", between_neighbours)
-        monkeypatch.setattr("uavlai.workflows.season.shifts.comparable", lambda *flights: ["gauge"])
+        monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", between_neighbours)
+        monkeypatch.setattr("uavlai.workflows.season.comparing.comparable", lambda *flights: ["gauge"])
         gauge_season(tmp_path, range(len(steps) + 1))
         lines = {DATES[rank]: f'gauge = "{rank}.txt"' for rank in range(len(steps) + 1)}
         for rank, east in dict(given).items():
@@ -52,8 +54,14 @@ def test_shifts_add_up_through_a_neighbouring_date_or_are_given_by_the_user(seas
 
 
 def test_a_shift_within_its_error_is_not_applied_and_is_flagged_if_it_is_large(season):
-    result = uavlai.season(season(0.06, 0.15, 0.4, error=0.2))
-    assert moves(result) == [0, 0, 0, 0.4] and doubts(result) == [False, False, True, False]
+    result = uavlai.season(season(0.06, 0.09, 0.4, error=0.2))
+    assert moves(result) == [0, 0, 0, 0.55] and doubts(result) == [False, False, True, False]
+
+
+def test_a_shift_that_a_lean_explains_is_flagged_and_not_applied(season):
+    result = uavlai.season(season(0.02, 0.16, 0.16, 0.5, lean=0.25))
+    assert moves(result) == [0, 0, 0, 0, 0.84] and doubts(result) == [False, False, True, True, False]
+    assert [note[:10] for note in result.run["notes"] if "leaning" in note] == list(DATES[2:4])
 
 
 def test_a_turned_flight_is_moved_and_flagged(season):
@@ -68,7 +76,17 @@ def test_a_flight_that_matches_no_other_is_flagged_until_the_user_places_it(seas
 
 
 def test_flights_that_agree_only_with_each_other_are_flagged_if_the_plots_lie_beside_the_crop(season):
-    assert doubts(uavlai.season(season(None, 0, 0, beside=True))) == [False, True, True, True]
+    assert doubts(uavlai.season(season(None, 0, 0, crops={2: [0.2, 0]}))) == [False, True, True, True]
+
+
+def test_a_flight_whose_crop_fits_the_plots_places_the_later_ones(season):
+    result = uavlai.season(season(None, 0.3, crops={1: [0, 0.05]}))
+    assert moves(result) == [0, 0, 0.3] and not any(doubts(result))
+
+
+def test_the_crop_shows_whether_the_plots_were_drawn_on_the_first_flight(season):
+    assert all(doubts(uavlai.season(season(0.3, crops={1: [-0.3, 0]}))))
+    assert not any(doubts(uavlai.season(season(0.3, 0.01, 0, crops={1: [0, 0]}))))
 
 
 def test_a_first_flight_that_stands_apart_is_flagged_until_the_user_decides(season):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +11,8 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from uavlai.methods.alignment.fit import lie_beside
-from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, NOTABLE_SHIFT_M, find_shift
+from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M, VIEW_MARGIN_M, Fit, fit_of_plots
+from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, find_shift
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift_channel import PatchGrid, Picture
@@ -26,6 +26,7 @@ _MARGIN_M = 2.0  # Field edges, tracks and border rows change least over a seaso
 _PATCH_PIXELS = 8_000_000
 _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
 _LEAST_WEIGHT = 1e-3  # of a sample. A cell that has less got it by rounding.
+_MOST_VIEWS, _MOST_VIEW_CELLS = 100, 200  # plots, and cells along one, that show how the plots fit
 
 # Called with a side (0 for the flight, 1 for the reference), a sensor, a grid, and how to sample that sensor
 # on that grid. It returns the samples, which it may have kept from an earlier time.
@@ -37,8 +38,8 @@ class Shift:
     """Where a flight shows the field, minus where the reference does. None if it is not known.
 
     Moving the plots by this much fits them to the flight, to within `error_m`. `source` is the input it
-    was measured on, and `note` says why it is unknown. Then `beside` is whether the plots plainly lie
-    beside the crop in this flight. `warp_m` is how far parts of the field lie from the shift of the rest.
+    was measured on, and `note` says why it is unknown. `warp_m` and `lean_m` are those of a `Match`.
+    `crop_m` and `harmless_m` are the `Fit` of the plots, once they are moved.
     """
 
     east_m: float | None = None
@@ -46,8 +47,10 @@ class Shift:
     error_m: float = 0.0
     source: str = ""
     note: str = ""
-    beside: bool = False
     warp_m: float = 0.0
+    lean_m: float = 0.0
+    crop_m: Sequence[float] | None = None
+    harmless_m: float = NOTABLE_SHIFT_M
 
     @property
     def known(self) -> bool:
@@ -73,8 +76,12 @@ def measure_shift(
     plots: gpd.GeoDataFrame,
     settings: Settings,
     recall: Recall = sample_anew,
+    reference_m: Sequence[float] = (0, 0),
 ) -> Shift:
-    """The shift in metres along the axes of `metric_crs(plots)`. Sensors are tried until one is precise."""
+    """The shift in metres along the axes of `metric_crs(plots)`. Sensors are tried until one is precise.
+
+    `reference_m` is how far the reference itself lies from the plots.
+    """
     best = Shift(note="The flights have no sensor in common.")
     for name in comparable(flight, reference):
         channel = find_sensor(name).shift_channel
@@ -83,14 +90,21 @@ def measure_shift(
             break
         sides = (Source(name, each[name], plots, settings) for each in (flight, reference))
         pictures = [channel.picture(side.opened, plots, settings) for side in sides]
-        found = _match(name, pictures, plots, recall, settings.workers)
-        if not best.known or (found.known and found.error_m < best.error_m):
+        found = _match(name, pictures, plots, recall, reference_m, settings.workers)
+        if not best.known or (
+            found.known and max(found.error_m, found.lean_m) <= max(best.error_m, best.lean_m)
+        ):
             best = found
     return best
 
 
 def _match(
-    sensor: str, sources: list[Picture], plots: gpd.GeoDataFrame, recall: Recall, workers: int | None
+    sensor: str,
+    sources: list[Picture],
+    plots: gpd.GeoDataFrame,
+    recall: Recall,
+    reference_m: Sequence[float],
+    workers: int | None,
 ) -> Shift:
     cell_m = max(_FINEST_CELL_M, *(source.pixel_m for source in sources))
     crs = metric_crs(plots)
@@ -103,22 +117,55 @@ def _match(
     )
     grids = [PatchGrid(patches, cell_m, source.anchor) for source in sources]
     moved, fixed = (
-        list(recall(side, sensor, grid, partial(_means, source, grid)))
+        recall(side, sensor, grid, partial(_means, source, grid))
         for side, (source, grid) in enumerate(zip(sources, grids, strict=True))
     )
-    match = find_shift(moved, fixed, cell_m, partial(thread_map, workers=workers))
-    if match.confidence < LEAST_CONFIDENCE:
-        pairs = ((patch[0], grids[0].numbered(number, outlines)) for number, patch in enumerate(moved))
-        note = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
-        return Shift(note=note, beside=lie_beside(pairs, cell_m))
-    shift = grids[0].offset_m - grids[1].offset_m + (match.columns_m, match.rows_m)
-    east, north = (shift.round(3) + 0.0).tolist()
-    return Shift(east, north, round(match.error_m, 3), sensor, warp_m=round(match.warp_m, 2))
+    # East and north are the columns and rows of the patches.
+    between = grids[0].offset_m - grids[1].offset_m
+    unmoved = -(between + reference_m)[::-1]
+    match = find_shift(
+        list(moved), list(fixed), cell_m, partial(thread_map, workers=workers), unmoved.tolist()
+    )
+    known, shift = match.confidence >= LEAST_CONFIDENCE, np.add(between, (match.columns_m, match.rows_m))
+    fit = _fit(moved[:, 0], grids[0], outlines, known * (shift + reference_m))
+    own = Shift(crop_m=None if fit.offset_m is None else _rounded(fit.offset_m), harmless_m=fit.harmless_m)
+    if not known:
+        return replace(
+            own, note=f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
+        )
+    east, north, error, warp, lean = _rounded([*shift, match.error_m, match.warp_m, match.lean_m])
+    return replace(own, east_m=east, north_m=north, error_m=error, source=sensor, warp_m=warp, lean_m=lean)
+
+
+def _rounded(metres: Iterable[float]) -> list[float]:
+    return [round(float(value), 3) + 0.0 for value in metres]
+
+
+def _fit(images: np.ndarray, grid: PatchGrid, outlines: np.ndarray, shift_m: np.ndarray) -> Fit:
+    """How the moved plots lie on the patches' images, with the offset in metres east and north."""
+    seen = outlines[shapely.intersects(outlines, grid.patches.union_all()) & (shapely.area(outlines) > 0)]
+    rings = shapely.get_exterior_ring(shapely.oriented_envelope(seen[:: len(seen) // _MOST_VIEWS + 1]))
+    corners = shapely.get_coordinates(rings).reshape(-1, 5, 2)[:, :4] @ [1, 1j]
+    sides = corners[:, 1] - corners[:, 0]
+    # Four times the angle is the same for all four sides of a rectangle.
+    turn = np.exp(0.25j * np.angle(((sides / np.abs(sides)) ** 4).sum()))
+    halves = [np.median(np.ptp(part(corners / turn), axis=1)) / 2 for part in (np.real, np.imag)]
+    step = min(max(grid.cell_m, 2 * max(halves) / _MOST_VIEW_CELLS), VIEW_MARGIN_M)
+    reaches = [round(half / step) + round(VIEW_MARGIN_M / step) for half in halves]
+    along, across = (step * np.arange(-reach, reach + 1) for reach in reaches)
+    points = corners.mean(axis=1)[:, None, None] + complex(*shift_m) + turn * (along[:, None] + 1j * across)
+    fit = fit_of_plots(grid.values_at(images, points.real, points.imag), step)
+    if fit.offset_m is None:
+        return fit
+    offset = turn * complex(*fit.offset_m)
+    return fit._replace(offset_m=np.array([offset.real, offset.imag]))
 
 
 def _means(source: Picture, grid: PatchGrid) -> np.ndarray:
     """Patches x channels x rows x columns, with NaN for no data."""
-    means = [sums[1:] / np.where(sums[0] > _LEAST_WEIGHT, sums[0], np.nan) for sums in source.sums(grid)]
+    means = [
+        values / np.where(weights > _LEAST_WEIGHT, weights, np.nan) for weights, values in source.sums(grid)
+    ]
     # A patch without any data has only one channel.
     return np.array(np.broadcast_arrays(*means), np.float32)
 

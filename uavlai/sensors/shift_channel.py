@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
-import shapely
 
 from uavlai.readers.crs import metric_crs
 from uavlai.readers.rasters.lookup import move_points
@@ -18,6 +17,9 @@ from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Placement
 from uavlai.readers.rasters.raster import apply
 from uavlai.settings import Settings
+
+if TYPE_CHECKING:
+    from uavlai.methods.alignment.cells import Sums
 
 
 class PatchGrid:
@@ -34,19 +36,21 @@ class PatchGrid:
         west, south, east, north = bounds[0]
         self.shape = (int((north - south) / cell_m) + 4, int((east - west) / cell_m) + 4)
 
-    def sums(self, patch: int, x: np.ndarray, y: np.ndarray, values: np.ndarray) -> np.ndarray:
-        from uavlai.methods.alignment.shift import grid_sums
+    def sums(self, patch: int, x: np.ndarray, y: np.ndarray, values: np.ndarray) -> Sums:
+        from uavlai.methods.alignment.cells import grid_sums
 
         west, south = self._corners[patch]
         return grid_sums((y - south) / self.cell_m, (x - west) / self.cell_m, values, self.shape)
 
-    def numbered(self, patch: int, outlines: np.ndarray) -> np.ndarray:
-        """For each cell, the position of the outline that its centre lies in, or -1."""
-        x, y = self._corners[patch, :, None, None] + self.cell_m * np.indices(self.shape)[::-1]
-        numbers = np.full(self.shape, -1)
-        for number in np.flatnonzero(shapely.intersects(outlines, self.patches.iloc[patch])):
-            numbers[shapely.contains_xy(outlines[number], x, y)] = number
-        return numbers
+    def values_at(self, images: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """An image for each patch, interpolated at these map points. NaN outside all patches."""
+        from scipy.ndimage import map_coordinates
+
+        values = np.full(x.shape, np.nan, np.float32)
+        for image, (west, south) in zip(images, self._corners, strict=True):
+            cells = np.stack([y - south, x - west]) / self.cell_m
+            np.fmax(values, map_coordinates(image, cells, order=1, cval=np.nan), out=values)
+        return values
 
 
 class Picture(NamedTuple):
@@ -54,7 +58,7 @@ class Picture(NamedTuple):
 
     pixel_m: float
     plots_covered: np.ndarray
-    sums: Callable[[PatchGrid], list[np.ndarray]]
+    sums: Callable[[PatchGrid], list[Sums]]
     anchor: tuple[float, float] = (0, 0)
 
 
@@ -101,8 +105,10 @@ class ShiftChannel(NamedTuple):
 
 def _raster_sums(
     mosaic: Mosaic, channels: Callable[[Piece], np.ndarray], settings: Settings, grid: PatchGrid
-) -> list[np.ndarray]:
-    def spread(piece: Piece) -> np.ndarray:
+) -> list[Sums]:
+    from uavlai.methods.alignment.cells import Sums
+
+    def spread(piece: Piece) -> Sums:
         # Two samples to a cell in each direction say enough about it.
         step = max(int(grid.cell_m / max(piece.raster.pixel_size_m) / 2), 1)
         thinned = replace(piece, values=piece.values[::step, ::step], valid=piece.valid[::step, ::step])
@@ -116,8 +122,8 @@ def _raster_sums(
         )
         return grid.sums(piece.plot, x, y, channels(thinned)[:, inside])
 
-    sums = [np.zeros((2, *grid.shape)) for _ in grid.patches]
+    sums = [Sums(np.zeros(grid.shape), np.zeros((1, *grid.shape))) for _ in grid.patches]
     on_patches = Mosaic([Placement(raster, grid.patches) for raster in mosaic.rasters], grid.patches)
     for patch, part in on_patches.map(spread, workers=settings.workers):
-        sums[patch] = sums[patch] + part if sums[patch].any() else part
+        sums[patch] = Sums(*map(np.add, sums[patch], part))
     return sums

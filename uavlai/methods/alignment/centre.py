@@ -5,8 +5,7 @@ import itertools
 import numpy as np
 from scipy import fft
 
-# Each patch's channels and, last, the weight of its cells: in the moved picture and in the reference.
-Pairs = list[tuple[np.ndarray, np.ndarray]]
+from uavlai.methods.alignment.texture import Pairs, Texture
 
 _BLOCKS = 3  # along each side of a patch
 _DRAWS = 60
@@ -45,23 +44,22 @@ def local_centre(pairs: Pairs, start: np.ndarray, radius: int) -> np.ndarray:
     return start + centre_of_symmetry(scores, np.full(2, 2 * radius), radius) - 2 * radius
 
 
-def _block_scores(
-    moved: np.ndarray, reference: np.ndarray, start: np.ndarray, reach: int
-) -> list[np.ndarray]:
+def _block_scores(moved: Texture, reference: Texture, start: np.ndarray, reach: int) -> list[np.ndarray]:
     """For each block of the reference that has data, the summed products at shifts around `start`."""
     margin = reach + int(np.abs(start).max())
-    padded = np.pad(moved[:-1], ((0, 0), (margin, margin), (margin, margin)))
+    padded = np.pad(moved.channels, ((0, 0), (margin, margin), (margin, margin)))
     edges = [
-        itertools.pairwise(np.linspace(0, side, _BLOCKS + 1).astype(int)) for side in reference.shape[1:]
+        itertools.pairwise(np.linspace(0, side, _BLOCKS + 1).astype(int)) for side in reference.weight.shape
     ]
     found = []
     for (top, bottom), (left, right) in itertools.product(*edges):
-        if reference[-1, top:bottom, left:right].any():
+        block = reference.part(slice(top, bottom), slice(left, right))
+        if block.weight.any():
             down, across = start + margin
             around = padded[:, top + down - reach : bottom + down + reach]
             around = around[..., left + across - reach : right + across + reach]
             size = [fft.next_fast_len(side, real=True) for side in around.shape[1:]]
-            spectra = fft.rfft2(around, size) * fft.rfft2(reference[:-1, top:bottom, left:right], size).conj()
+            spectra = fft.rfft2(around, size) * fft.rfft2(block.channels, size).conj()
             found.append(fft.irfft2(spectra.sum(axis=0), size)[: 2 * reach + 1, : 2 * reach + 1])
     return found
 

@@ -1,46 +1,87 @@
-"""Whether plots lie beside their crop, judged from one flight alone.
+"""How the plots lie on their crop, judged from one flight alone.
 
-A plot that lies on its crop differs most from the field as a whole. One that is off takes in alley and
-neighbours, which draw its mean towards that of the field. This finds most misfits of half a metre, and few
-of less than 0.3 m.
+A plot is sown alike on both sides of its middle. So its picture is most like its own mirror image where the
+mirror stands in the middle of the crop, however large the plants are and however the polygon is buffered.
 """
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-_DISTANCES_M = (0.15, 0.3, 0.6)
-_DIRECTIONS = 8
-# A move must make the plots stand out more by this share, and by this many of its standard errors.
-_LEAST_GAIN, _LEAST_ERRORS = 0.02, 3.0
-_FEWEST_PLOTS = 3
+# Under this distance a misfit changes little in plots that are a row or more wide.
+NOTABLE_SHIFT_M = 0.1
+_FARTHEST_M = 1.0  # at which the middle of the crop is sought
+_SURROUND_M = 0.5  # The mirror takes in this much of the alleys, so that it sees where the crop ends.
+VIEW_MARGIN_M = _FARTHEST_M + _SURROUND_M
+_LEAST_ERRORS = 3.0  # standard errors over the plots, by which one place must beat another
+_FEWEST_PLOTS = 4
+# Of a plot with its mirror image. Bare soil gives about 0.1, and real potato rows gave 0.5 to 0.9.
+_LEAST_CORRELATION = 0.4
+# A fit must clearly beat the places at these distances. Farther off, the next row or alley mirrors as well.
+_RIVALS_M = (0.25, 0.6)
+# A move is harmless while it changes the mean of this share of the plots by less than this share of the
+# contrast between crop and soil. That is about 0.02 in cover.
+_MOST_PLOTS, _HARMLESS_CHANGE = 0.9, 0.02
 
 
-def lie_beside(patches: Iterable[tuple[np.ndarray, np.ndarray]], cell_m: float) -> bool:
-    """Whether moving the plots makes them stand out clearly more from a picture.
+class Fit(NamedTuple):
+    """`offset_m` leads from the plots to the middle of their crop, and is None if the crop does not show it.
 
-    Each patch is an image with NaN for no data, and the number of each cell's plot, or -1.
+    The plots can be moved by `harmless_m` in any direction before their means change.
     """
-    turns = np.arange(_DIRECTIONS) * 2 * np.pi / _DIRECTIONS
-    moves_m = np.multiply.outer(_DISTANCES_M, np.column_stack([np.sin(turns), np.cos(turns)]))
-    moves = np.round(np.vstack([[0, 0], *moves_m]) / cell_m).astype(int)
-    contrasts = np.hstack([_contrasts(image, plots, moves) for image, plots in patches])
-    if (count := contrasts.shape[1]) < _FEWEST_PLOTS:
-        return False
-    gains = contrasts[1:] - contrasts[0]
-    needed = np.maximum(_LEAST_GAIN * contrasts[0].mean(), _LEAST_ERRORS * gains.std(axis=1) / count**0.5)
-    return bool((gains.mean(axis=1) > needed).any())
+
+    offset_m: np.ndarray | None = None
+    harmless_m: float = NOTABLE_SHIFT_M
 
 
-def _contrasts(image: np.ndarray, plots: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """Moves x plots: the square of each plot's mean height above a plane through the whole patch."""
-    known = np.isfinite(image)
-    plane = np.column_stack([np.ones(known.sum()), *np.nonzero(known)])
-    margin = np.abs(moves).max()
-    level = np.full(np.add(image.shape, 2 * margin), np.nan)
-    level[np.pad(known, margin)] = image[known] - plane @ np.linalg.lstsq(plane, image[known])[0]
-    rows, columns = np.nonzero(plots >= 0)
-    values = np.array([level[rows + margin + down, columns + margin + across] for down, across in moves])
-    usable = np.isfinite(values).all(axis=0)
-    own = np.unique(plots[rows, columns][usable], return_inverse=True)[1]
-    return np.array([np.bincount(own, moved[usable]) / np.bincount(own) for moved in values]) ** 2
+def fit_of_plots(views: np.ndarray, cell_m: float) -> Fit:
+    """From a picture of each plot, with VIEW_MARGIN_M round it and NaN for no data.
+
+    `views` is (plots, along, across), and the offset follows those axes.
+    """
+    margin = round(VIEW_MARGIN_M / cell_m)
+    views = views[np.isfinite(views[:, margin:-margin, margin:-margin]).any(axis=(1, 2))]
+    if len(views) < _FEWEST_PLOTS:
+        return Fit()
+    profiles = [_profiles(turned[..., margin:-margin]) for turned in (views, views.swapaxes(1, 2))]
+    middles = [_middle(own, cell_m) for own in profiles]
+    offset_m = np.nan_to_num(middles)
+    # One axis is enough to show a misfit, but it takes both to show that there is none.
+    shown = np.isfinite(middles).all() or np.abs(offset_m).max() >= NOTABLE_SHIFT_M
+    contrast = np.median([np.ptp(np.percentile(view[np.isfinite(view)], [1, 99])) for view in views])
+    harmless = min(_harmless_cells(own, margin, _HARMLESS_CHANGE * contrast) for own in profiles)
+    return Fit(offset_m if shown else None, harmless * cell_m)
+
+
+def _profiles(views: np.ndarray) -> np.ndarray:
+    """Each plot's mean along the second axis. Where it has no data, it runs as the other plots do."""
+    steps = np.ma.masked_invalid(np.diff(views, axis=1, prepend=np.nan)).mean(axis=2)
+    return np.where(np.ma.getmaskarray(steps), steps.mean(axis=0).filled(0), steps).cumsum(axis=1)
+
+
+def _middle(profiles: np.ndarray, cell_m: float) -> float:
+    """Metres from the middle of the profiles to where they mirror best, or NaN if that is not clear."""
+    farthest = round(_FARTHEST_M / cell_m)
+    width = profiles.shape[1] - 2 * farthest
+    windows = np.lib.stride_tricks.sliding_window_view(profiles, width, axis=1)
+    # A slope of the ground is no asymmetry of the crop.
+    ramp = np.arange(width) - (width - 1) / 2
+    windows = (
+        windows - windows.mean(axis=2, keepdims=True) - (windows @ ramp / (ramp @ ramp))[..., None] * ramp
+    )
+    likeness = (windows * windows[..., ::-1]).sum(axis=2) / ((windows**2).sum(axis=2) + 1e-20)
+    places_m = cell_m * np.arange(-farthest, farthest + 1)
+    best = likeness.mean(axis=0).argmax()
+    fits = np.abs(places_m) < NOTABLE_SHIFT_M
+    rivals = (np.abs(places_m) > _RIVALS_M[0]) & (np.abs(places_m) < _RIVALS_M[1]) if fits[best] else fits
+    leads = likeness[:, [best]] - likeness[:, rivals]
+    clear = leads.mean(axis=0) > _LEAST_ERRORS * leads.std(axis=0, ddof=1) / len(leads) ** 0.5
+    shown = likeness[:, best].mean() >= _LEAST_CORRELATION and clear.any() and clear.all()
+    return places_m[best] if shown else np.nan
+
+
+def _harmless_cells(profiles: np.ndarray, margin: int, most: float) -> int:
+    """By how many cells the plots can slide along their profiles before their means change by `most`."""
+    means = np.lib.stride_tricks.sliding_window_view(profiles, profiles.shape[1] - 2 * margin, 1).mean(axis=2)
+    harmful = np.quantile(np.abs(means - means[:, [margin]]), _MOST_PLOTS, axis=0) > most
+    return int(np.abs(np.flatnonzero(harmful) - margin).min(initial=margin)) - 1

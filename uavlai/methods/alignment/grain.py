@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
+from uavlai.methods.alignment.texture import around_zero, blurring, flattened
+
 # A cell shows a plant if its first channel lies this share of the way from its low values to its high ones,
 # and at least this far above them, which is more than a ratio of bands varies on bare soil.
 _PLANT_SHARE, _LEAST_PLANT = 0.2, 0.03
 _PLANT_REACH_M = 0.2  # Blur and shade make the soil beside a plant change with it.
-_GRAIN_CELLS, _CONTRAST_CELLS = (
-    3,
-    11,
-)  # The widths over which the level, and then the contrast, are evened out.
+# The widths over which the level, and then the contrast, are evened out.
+_GRAIN_CELLS, _CONTRAST_CELLS = 3, 11
 _ROUNDING = 1e-4  # of the level; less contrast than this is no grain
 _NOISE_FLOOR = 0.3  # of the spectrum's mean level; weaker frequencies are not raised all the way
 _BLUR_CELLS = 0.6  # The very finest detail depends on how the pixels happen to fall.
@@ -75,32 +75,31 @@ def match_grain(
     """Correlate the pairs by each channel in turn. The first channel shows the plants."""
     patches, reach = [patch for pair in pairs for patch in pair], round(reach_m / cell_m)
     size = [fft.next_fast_len(side + reach, real=True) for side in patches[0].shape[1:]]
-    frequency = np.hypot(fft.fftfreq(size[0])[:, None], fft.rfftfreq(size[1]))
 
     def cross_spectrum(images: list[np.ndarray]) -> np.ndarray:
         spectra = list(each(partial(fft.rfft2, s=size), images))
         return np.sum([a * b.conj() for a, b in zip(spectra[::2], spectra[1::2], strict=True)], axis=0)
 
-    def correlation(spectrum: np.ndarray) -> np.ndarray:
-        lags = np.arange(-reach, reach + 1)
-        return fft.irfft2(spectrum, size).take(lags, 0, mode="wrap").take(lags, 1, mode="wrap")
-
     # Each picture has its own soil. One mask on both would match itself, at no shift.
     soils = list(each(partial(_soil, cell_m=cell_m), patches))
     # Chance scores highest where the soils overlap most, which is near the true shift.
-    overlap = correlation(cross_spectrum([soil.astype(np.float32) for soil in soils]))
+    overlap = around_zero(cross_spectrum([soil.astype(np.float32) for soil in soils]), size, reach)
     usable = overlap > max(_LEAST_OVERLAP * overlap.max(), _FEWEST_CELLS)
     for images in zip(*patches, strict=True) if usable.any() else ():
         grains = list(each(lambda both: _grain(*both), list(zip(images, soils, strict=True))))
-        spectrum = cross_spectrum(grains) * np.exp(-2 * (np.pi * _BLUR_CELLS * frequency) ** 2)
-        scores = usable * correlation(spectrum) / np.sqrt(np.maximum(overlap, 1))
+        spectrum = cross_spectrum(grains) * blurring(size, _BLUR_CELLS)
+        scores = usable * around_zero(spectrum, size, reach) / np.sqrt(np.maximum(overlap, 1))
         yield Grain(spectrum, size, scores / (scores[usable].std() or 1), cell_m)
 
 
+def plants(patch: np.ndarray) -> np.ndarray:
+    """The cells that stand out in the first channel, by their greenness or their height."""
+    low, high = np.percentile(patch[0, np.isfinite(patch).all(axis=0)], [5, 95])
+    return patch[0] > low + max(_PLANT_SHARE * (high - low), _LEAST_PLANT)
+
+
 def _soil(patch: np.ndarray, cell_m: float) -> np.ndarray:
-    known = np.isfinite(patch).all(axis=0)
-    low, high = np.percentile(patch[0, known], [5, 95])
-    soil = known & (patch[0] <= low + max(_PLANT_SHARE * (high - low), _LEAST_PLANT))
+    soil = np.isfinite(patch).all(axis=0) & ~plants(patch)
     return ndimage.minimum_filter(soil, max(2 * round(_PLANT_REACH_M / cell_m) + 1, _GRAIN_CELLS))
 
 
@@ -113,8 +112,5 @@ def _grain(image: np.ndarray, soil: np.ndarray) -> np.ndarray:
     contrast = np.sqrt(np.abs(squares) / np.maximum(cells, 1 / _CONTRAST_CELLS**2))
     even = detail / np.where(contrast > _ROUNDING * np.abs(image), contrast, np.inf)
     size = [fft.next_fast_len(side, real=True) for side in soil.shape]
-    spectrum = fft.rfft2(even.clip(-3, 3), size)
     # Flattening takes out ridges and wheel tracks, which match all along their length.
-    level = ndimage.uniform_filter(np.abs(spectrum), 3, mode=("wrap", "reflect"))
-    flat = fft.irfft2(spectrum / (level + _NOISE_FLOOR * level.mean() + 1e-20), size)
-    return flat[: soil.shape[0], : soil.shape[1]] * soil
+    return flattened(even.clip(-3, 3), size, _NOISE_FLOOR) * soil

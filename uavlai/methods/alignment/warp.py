@@ -1,42 +1,40 @@
 """Notice a flight that no one shift fits, since it is turned, scaled or bent against the other."""
 
+from itertools import product
+
 import numpy as np
 
-from uavlai.methods.alignment.centre import Pairs, centre_with_error, local_centre
+from uavlai.methods.alignment.centre import centre_with_error, local_centre
+from uavlai.methods.alignment.texture import Pairs, Texture, overlap
 
 # With fewer patches than this, each is cut into quarters. A part must be at least half filled with data.
 _FEWEST_PARTS, _LEAST_FILLED = 4, 0.5
+# A part may hold only one end of the plots, so that growth moves it by more than its usual error.
+_LEAST_ERRORS = 1.5
 
 
 def warp(pairs: Pairs, start: np.ndarray, radius: int, least: float) -> float:
     """How many cells the parts of the field lie from their usual shift, near `start`, or else 0.
 
-    It takes two parts that lie off by more than their own error and by more than `least` cells.
+    It takes two parts that lie off by clearly more than their own error, and by more than `least` cells.
     """
     if len(pairs) < _FEWEST_PARTS:
         pairs, start = [part for pair in pairs for part in _quarters(*pair, start)], np.zeros(2, int)
-    fullest = max(reference[-1].sum() for _, reference in pairs)
-    parts = [part for part in pairs if part[1][-1].sum() >= _LEAST_FILLED * fullest]
+    fullest = max(reference.weight.sum() for _, reference in pairs)
+    parts = [(a, b) for a, b in pairs if b.weight.sum() >= _LEAST_FILLED * fullest]
     centres = np.array([local_centre([part], start, radius) for part in parts])
     apart = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
     off = [
         float(distance)
         for part, distance in zip(parts, apart, strict=True)
-        if distance > least and distance > centre_with_error([part], start, radius)[1]
+        if distance > least and distance > _LEAST_ERRORS * centre_with_error([part], start, radius)[1]
     ]
     return max(off) if len(off) > 1 else 0.0
 
 
-def _quarters(moved: np.ndarray, reference: np.ndarray, shift: np.ndarray) -> Pairs:
+def _quarters(moved: Texture, reference: Texture, shift: np.ndarray) -> Pairs:
     """Of the ground that both show, with the shift taken out."""
-    here, there = overlap(reference.shape[1:], shift)
-    halves = [np.array_split(side, 2, axis=1) for side in (moved[:, *there], reference[:, *here])]
-    quarters = [[part for half in side for part in np.array_split(half, 2, axis=2)] for side in halves]
-    return list(zip(*quarters, strict=True))
-
-
-def overlap(sides: tuple[int, ...], shift: np.ndarray) -> tuple[list[slice], list[slice]]:
-    """The rows and columns of a reference and of a picture moved by `shift` that show the same ground."""
-    here = [slice(max(-by, 0), side - max(by, 0)) for by, side in zip(shift, sides, strict=True)]
-    there = [slice(max(by, 0), side - max(-by, 0)) for by, side in zip(shift, sides, strict=True)]
-    return here, there
+    here, there = overlap(reference.weight.shape, shift)
+    moved, reference = moved.part(*there), reference.part(*here)
+    halves = [(slice((side + 1) // 2), slice((side + 1) // 2, side)) for side in moved.weight.shape]
+    return [(moved.part(*quarter), reference.part(*quarter)) for quarter in product(*halves)]

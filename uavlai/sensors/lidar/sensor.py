@@ -14,6 +14,7 @@ import pandas as pd
 import shapely
 
 from uavlai.errors import InputError
+from uavlai.methods.alignment.cells import Sums
 from uavlai.methods.canopy.sums import Canopies
 from uavlai.methods.canopy.water import missing_returns
 from uavlai.methods.geometry.tiles import Tile
@@ -229,7 +230,7 @@ def plot_clouds(
 def _shift_picture(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings) -> Picture:
     """The heights and intensities of the points."""
 
-    def sums(grid: PatchGrid) -> list[np.ndarray]:
+    def sums(grid: PatchGrid) -> list[Sums]:
         found, patches = [], gpd.GeoDataFrame(geometry=grid.patches)
         with gather_points(clouds.files, patches, settings, margin_m=0) as store:
             for patch, points in enumerate(map(store.points, range(len(patches)))):

@@ -161,7 +161,7 @@ def _flight_table(deliveries: Sequence[Delivery]) -> pd.DataFrame:
                 "message": item.failure or item.kept,
                 "shift_east_m": east,
                 "shift_north_m": north,
-                "shift_error_m": location.error_m if location.shift else np.nan,
+                "shift_error_m": location.whole_error_m if location.shift else np.nan,
                 "shift_applied": location.applied,
                 "shift_note": location.note,
                 "method_version": item.basis["method"],

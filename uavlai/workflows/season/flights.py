@@ -14,6 +14,7 @@ import shapely
 
 from uavlai.files import existing_file, fingerprint
 from uavlai.installed import BUILT_IN, plugins
+from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.outputs.tables import json_values
 from uavlai.readers.season import Flight, SeasonFile
 from uavlai.results.run import Basis
@@ -30,7 +31,7 @@ class Location(NamedTuple):
     """Where a flight shows the field against the first, in metres east and north; None if unknown.
 
     `applied` is whether the plots follow it. `doubtful` is whether they may still lie well beside the crop.
-    `warp_m` is how far parts of the field lie from the shift of the rest.
+    The rest is as in a `Shift`.
     """
 
     shift: tuple[float, float] | None = None
@@ -39,10 +40,18 @@ class Location(NamedTuple):
     applied: bool = False
     doubtful: bool = False
     warp_m: float = 0.0
+    lean_m: float = 0.0
+    crop_m: Sequence[float] | None = None
+    harmless_m: float = NOTABLE_SHIFT_M
 
     @property
     def size_m(self) -> float:
         return math.hypot(*self.shift or ())
+
+    @property
+    def whole_error_m(self) -> float:
+        """How far the shift may be wrong, also if the crop leans."""
+        return max(self.error_m, self.lean_m)
 
 
 @dataclass

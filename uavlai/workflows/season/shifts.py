@@ -1,26 +1,18 @@
 """How far each flight lies from the first, and whether the plots are moved to follow it."""
 
 import math
-from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 
-from uavlai.methods.alignment.shift import NOTABLE_SHIFT_M
+from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift import Recall, Shift, comparable, measure_shift, sample_anew
-from uavlai.sensors.shift_channel import PatchGrid
-from uavlai.settings import Settings
-from uavlai.workflows.season.cache import Cache, Entry, digest, pack
-from uavlai.workflows.season.flights import Delivery, Location
-from uavlai.workflows.season.tasks import Runner, Task
-
-Group = Sequence[Delivery]
+from uavlai.sensors.shift import Shift
+from uavlai.workflows.season.comparing import Comparer, Group, samples_key, shared_sensors
+from uavlai.workflows.season.flights import Location
+from uavlai.workflows.season.tasks import Runner
 
 
 def find_shifts(
@@ -30,15 +22,11 @@ def find_shifts(
     settled: Mapping[str, Location],
     runner: Runner,
 ) -> None:
-    """Set each sound delivery's location. Those in `settled`, by title, cannot be measured again.
-
-    A flight gets one shift, from its best sensor. Before plots are moved, its cube and its cloud are
-    each compared with the first flight's too, since one sensor's error need not be another's.
-    """
+    """Set each sound delivery's location. Those in `settled`, by title, cannot be measured again."""
     sound = [item for item in deliveries if item.status == "ok"]
     flights = [list(group) for _, group in groupby(sound, lambda item: item.flight.day)]
     # The next flight will be compared with these.
-    runner.cache.keep(_samples_key(item) for flight in flights[:1] + flights[-1:] for item in flight)
+    runner.cache.keep(samples_key(item) for flight in flights[:1] + flights[-1:] for item in flight)
     unknown = []
     for flight in flights:
         given = flight[0].flight.shift
@@ -49,166 +37,102 @@ def find_shifts(
         if unlocated := [item for item in flight if item.location.shift is None]:
             unknown.append(unlocated)
 
-    def task(flight: Group, reference: Group, most: int | None = None) -> Task:
-        shared = _shared(flight, [item for item in reference if item.location.shift] or reference)[:most]
-        sides = [[item for item in side if item.sensor in shared] for side in (flight, reference)]
-        paths = [{item.sensor: item.paths for item in side} for side in sides]
-        keys = [{item.sensor: _samples_key(item) for item in side} for side in sides]
-        # A cluster's workers write nothing.
-        recall = sample_anew if runner.client else partial(_recalled, runner.cache, keys)
-        return Task(
-            digest("shift", [[item.content for item in side] for side in sides], flight[0].basis["plots"]),
-            f"Locating the flight of {flight[0].flight.day}",
-            partial(_measure, paths[0], paths[1], outlines, flight[0].flight.settings, recall),
-            {path: stamp for side in sides for item in side for path, stamp in item.stamps.items()},
-        )
+    comparer = Comparer(outlines, runner)
+    _locate(unknown, flights, comparer)
+    if align and unknown:
+        _locate_apart(unknown, flights[0], comparer)
+    before = Location()
+    for flight in flights:
+        # A terrain that lies beside its ridges spoils heights, however little the plots' means change.
+        heights = any(find_sensor(item.sensor).takes_terrain for item in flight)
+        for item in flight:
+            item.location = _judged(item.location, before, align or bool(item.flight.shift), heights)
+        before = flight[0].location
+    if _first_stands_apart(flights):
+        _doubt(sound)
+    if align:
+        _check_adrift([flight for flight in unknown if flight[0].location.shift is None], comparer)
+
+
+def _locate(unknown: Sequence[Group], flights: Sequence[Group], comparer: Comparer) -> None:
+    """Give each flight one shift: against the first, against a neighbouring date, or from its plots."""
+
+    def compare_with_nearest(flight: Group, others: Sequence[Group]) -> None:
+        if located := [other for other in others if other[0].location.shift]:
+            nearest = next((other for other in located if shared_sensors(flight, other)), located[0])
+            _adopt(flight, _located(nearest, *comparer.shifts([(flight, nearest)])))
 
     # Only the quickest sensor is tried against the first flight. Where it fails, the crop has changed too
     # much for the others as well, and a neighbouring date has more in common.
-    direct = [task(flight, flights[0], most=1) for flight in unknown]
-    beside = set()
-    for flight, tried, answer in zip(unknown, direct, runner.run(direct), strict=True):
-        if _shift(answer).beside:
-            beside.add(flight[0].flight.day)
-        _adopt(flight, _located(flights[0], answer))
-        before = [other for other in flights if other[0].flight.day < flight[0].flight.day]
-        located = [other for other in before if other[0].location.shift]
-        nearest = ([other for other in located if _shared(flight, other)] or located)[-1]
-        vague = flight[0].location.shift is None or flight[0].location.error_m >= NOTABLE_SHIFT_M
-        if vague and (again := task(flight, nearest)).key != tried.key:
-            _adopt(flight, _located(nearest, runner.run([again])[0]))
-
-    if align and unknown:
-        references = {item.sensor: [item] for item in flights[0] if _positioned_apart(item.sensor)}
-        apart = [
-            [item] for flight in unknown if len(flight) > 1 for item in flight if item.sensor in references
-        ]
-        tasks = [task(alone, references[alone[0].sensor]) for alone in apart]
-        for (item,), answer in zip(apart, runner.run(tasks), strict=True):
-            own = _located(references[item.sensor], answer)
-            if own.shift and not _agree(own, item.location):
-                item.location = own
-            _adopt([item], own)
-    for item in sound:
-        item.location = _judged(item.location, align or bool(item.flight.shift))
-    if _first_stands_apart(flights):
-        for item in sound:
-            item.location = item.location._replace(doubtful=True)
-    # After a first flight over bare soil, no later one may match it. They can still expose each other.
-    adrift = [flight for flight in unknown if align and flight[0].location.shift is None]
-    steps = runner.run([task(flight, before) for before, flight in pairwise(adrift)])
-    for chain in _chains(adrift, [_shift(answer) for answer in steps]):
-        _doubt_strays(chain, beside)
+    direct = comparer.shifts([(flight, flights[0]) for flight in unknown], most=1)
+    for flight, found in zip(unknown, direct, strict=True):
+        _adopt(flight, own := _located(flights[0], found))
+        # If only the crop has moved, the soil of a nearer date may tell why.
+        if own.shift is None or own.error_m >= NOTABLE_SHIFT_M or (own.lean_m and own.size_m > own.error_m):
+            earlier = [other for other in flights if other[0].flight.day < flight[0].flight.day]
+            compare_with_nearest(flight, earlier[::-1])
+        if flight[0].location.shift is None and _fits(own.crop_m):
+            _adopt(
+                flight, own._replace(shift=(0.0, 0.0), error_m=NOTABLE_SHIFT_M, note="The plots fit its crop")
+            )
+    for flight in (flight for flight in reversed(unknown) if flight[0].location.shift is None):
+        compare_with_nearest(
+            flight, [other for other in flights if other[0].flight.day > flight[0].flight.day]
+        )
 
 
-def _chains(flights: Sequence[Group], steps: Sequence[Shift]) -> list[list[tuple[Group, Location]]]:
-    """Runs of flights that each match the one before, with their places against the first of the run."""
-    chains: list[list[tuple[Group, Location]]] = []
-    for flight, step in zip(flights, [Shift(), *steps], strict=False):
-        if step.east_m is None or step.north_m is None:
-            chains.append([(flight, Location((0.0, 0.0)))])
-        else:
-            east, north = chains[-1][-1][1].shift or (0, 0)
-            chains[-1].append((flight, Location((east + step.east_m, north + step.north_m), step.error_m)))
-    return chains
+def _locate_apart(unknown: Sequence[Group], first: Group, comparer: Comparer) -> None:
+    """Compare cubes and clouds with the first flight's too, as one sensor's error need not be another's."""
+    pairs = [
+        ([item], [reference])
+        for reference in first
+        if (channel := find_sensor(reference.sensor).shift_channel) and channel.own_position
+        for flight in unknown
+        for item in flight
+        if len(flight) > 1 and item.sensor == reference.sensor
+    ]
+    for ((item,), reference), found in zip(pairs, comparer.shifts(pairs), strict=True):
+        own = _located(reference, found)
+        if own.shift and not _agree(own, item.location):
+            item.location = own
+        _adopt([item], own)
 
 
-def _doubt_strays(chain: Sequence[tuple[Group, Location]], beside: Container[str]) -> None:
-    """Flag each flight that surely lies apart from half of its run or more.
-
-    All are flagged if the plots lie `beside` the crop on half of their days, and so is a flight that matches
-    no other, unless its sensors cannot show a shift at all.
-    """
-    flights = [flight for flight, _ in chain]
-    alone = len(flights) == 1 and _shared(flights[0], flights[0])
-    if alone or 2 * sum(flight[0].flight.day in beside for flight in flights) >= len(flights):
-        for item in (item for flight in flights for item in flight):
-            item.location = item.location._replace(doubtful=True)
-    for rank, (flight, own) in enumerate(chain):
-        apart = []
-        for other_rank, (other_flight, other) in enumerate(chain):
-            between = chain[min(rank, other_rank) + 1 : max(rank, other_rank) + 1]
-            error = math.hypot(*(place.error_m for _, place in between))
-            east, north = np.subtract(own.shift or (0, 0), other.shift or (0, 0))
-            if math.hypot(east, north) > max(error, NOTABLE_SHIFT_M):
-                day = other_flight[0].flight.day
-                apart.append(f"It lies {east:+.2f} m east and {north:+.2f} m north of the flight of {day}.")
-        if 2 * len(apart) >= len(chain):
-            for item in flight:
-                item.location = Location(note=apart[0], doubtful=True)
-
-
-def _shared(flight: Group, other: Group) -> list[str]:
-    return comparable([item.sensor for item in flight], [item.sensor for item in other])
-
-
-def _judged(location: Location, align: bool) -> Location:
-    sure, large = location.size_m > location.error_m, location.size_m >= NOTABLE_SHIFT_M
-    doubtful = (large and not sure) or location.warp_m > 0
-    return location._replace(applied=align and sure, doubtful=align and doubtful)
-
-
-def _positioned_apart(sensor: str) -> bool:
-    channel = find_sensor(sensor).shift_channel
-    return channel is not None and channel.own_position
-
-
-def _measure(
-    flight: dict[str, Sequence[Path]],
-    reference: dict[str, Sequence[Path]],
-    outlines: gpd.GeoDataFrame,
-    settings: Settings,
-    recall: Recall,
-    advance: Callable[[float], None],
-) -> Entry:
-    return Entry(asdict(measure_shift(flight, reference, outlines, settings, recall)), {})
-
-
-def _samples_key(item: Delivery) -> str:
-    return digest("samples", item.content)
-
-
-def _recalled(
-    cache: Cache,
-    keys: Sequence[Mapping[str, str]],
-    side: int,
-    sensor: str,
-    grid: PatchGrid,
-    sample: Callable[[], np.ndarray],
-) -> np.ndarray:
-    """A delivery's samples, which are read from its files only once for all that it is compared with."""
-    key, layout = keys[side][sensor], digest(grid.patches.bounds.to_numpy().tolist(), grid.cell_m)
-    if (kept := cache.get(key)) and kept.values["layout"] == layout:
-        return kept.tables[""]["value"].to_numpy().reshape(kept.values["shape"])
-    samples = sample()
-    table = pd.DataFrame({"value": samples.ravel()})
-    cache.put(key, pack(Entry({"layout": layout, "shape": samples.shape}, {"": table})))
-    return samples
-
-
-def _shift(answer: Entry | str) -> Shift:
-    return Shift(note=answer) if isinstance(answer, str) else Shift(**answer.values)
-
-
-def _located(reference: Group, answer: Entry | str) -> Location:
+def _located(reference: Group, found: Shift) -> Location:
     """A measured shift, added to its reference's own."""
-    found = _shift(answer)
     start = next((item.location for item in reference if item.sensor == found.source), Location())
+    own = Location(note=found.note, crop_m=found.crop_m, harmless_m=found.harmless_m)
     if found.east_m is None or found.north_m is None or start.shift is None:
-        return Location(note=found.note)
-    # A reference whose shift is within its error is measured where it lies, and so counts as unshifted.
-    east, north = start.shift if start.size_m > start.error_m else (0, 0)
-    shift = (round(east + found.east_m, 3), round(north + found.north_m, 3))
-    error = round(math.hypot(start.error_m, found.error_m), 3)
-    note = f"From {found.source}, against {reference[0].flight.day}"
-    return Location(shift, error, note, warp_m=max(found.warp_m, start.warp_m))
+        return own
+    east, north = start.shift
+    return own._replace(
+        shift=(round(east + found.east_m, 3), round(north + found.north_m, 3)),
+        error_m=round(math.hypot(start.error_m, found.error_m), 3),
+        note=f"From {found.source}, against {reference[0].flight.day}",
+        warp_m=max(found.warp_m, start.warp_m),
+        lean_m=max(found.lean_m, start.lean_m),
+    )
 
 
 def _adopt(flight: Group, found: Location) -> None:
     """Of two answers, the more precise one stands."""
     for item in flight:
-        if item.location.shift is None or (found.shift and found.error_m < item.location.error_m):
+        errors = [(each.whole_error_m, each.error_m) for each in (found, item.location)]
+        if item.location.shift is None or (found.shift and errors[0] < errors[1]):
             item.location = found
+
+
+def _judged(location: Location, before: Location, align: bool, heights: bool) -> Location:
+    """A shift is sure if neither noise nor a lean explains it. Any other is a doubt, if it matters."""
+    # A crop that may have been leaning on the date before may now lean farther.
+    if before.doubtful and before.shift and location.shift and not before.applied:
+        further = math.dist(before.shift, location.shift) < location.lean_m
+        location = location._replace(lean_m=max(location.lean_m, further * location.size_m))
+    size, harmless = location.size_m, min(location.harmless_m, NOTABLE_SHIFT_M if heights else math.inf)
+    sure = size > location.whole_error_m
+    matters = size > max(min(location.error_m, NOTABLE_SHIFT_M), harmless)
+    doubtful = (matters and not sure) or location.warp_m > 0
+    return location._replace(applied=align and sure, doubtful=align and doubtful)
 
 
 def _agree(one: Location, other: Location) -> bool:
@@ -217,13 +141,76 @@ def _agree(one: Location, other: Location) -> bool:
     )
 
 
+def _fits(crop_m: Sequence[float] | None) -> bool:
+    """Whether the crop is known to lie in the middle of the plots."""
+    return crop_m is not None and math.hypot(*crop_m) < NOTABLE_SHIFT_M
+
+
+def _doubt(items: Group) -> None:
+    for item in items:
+        item.location = item.location._replace(doubtful=True)
+
+
 def _first_stands_apart(flights: Sequence[Group]) -> bool:
-    """Whether most flights agree with each other but not with the first, on which the plots may not lie."""
+    """Whether the plots seem to have been drawn on another flight than the first.
+
+    That is so if a shift takes them off a crop that they fitted. Where the crop does not show that it
+    fits the moved plots, it is enough that most flights agree with each other but not with the first.
+    """
     if not flights or flights[0][0].flight.shift:
         return False
     later = [flight[0].location for flight in flights[1:] if flight[0].location.shift]
     moved = [own for own in later if own.applied and own.error_m and own.size_m >= NOTABLE_SHIFT_M]
-    return any(sum(_agree(own, other) for other in moved) > max(len(later) / 2, 1) for own in moved)
+    if any(_fits(own.crop_m) for own in moved):
+        return False
+    return any(
+        (own.crop_m and own.shift and _fits(np.add(own.crop_m, own.shift).tolist()))
+        or sum(_agree(own, other) for other in moved) > max(len(later) / 2, 1)
+        for own in moved
+    )
+
+
+def _check_adrift(flights: Sequence[Group], comparer: Comparer) -> None:
+    """Flights that are tied to no other can still expose each other, in runs that match the one before."""
+    steps = comparer.shifts([(flight, before) for before, flight in pairwise(flights)])
+    chains: list[list[tuple[Group, Shift]]] = []
+    for flight, step in zip(flights, [Shift(), *steps], strict=False):
+        if step.known:
+            chains[-1].append((flight, step))
+        else:
+            chains.append([(flight, Shift(0.0, 0.0))])
+    for chain in chains:
+        _doubt_strays(*zip(*chain, strict=True))
+
+
+def _doubt_strays(flights: Sequence[Group], steps: Sequence[Shift]) -> None:
+    """Flag each flight that surely lies apart from half of its run or more.
+
+    All are flagged if the plots lie beside the crop in any of them, and so is a flight that matches no other,
+    unless its sensors cannot show a shift at all.
+    """
+    places = np.cumsum([(step.east_m, step.north_m) for step in steps], axis=0)
+    variances = np.cumsum([step.error_m**2 for step in steps])
+    beside = any(flight[0].location.crop_m for flight in flights)
+    for flight, place, variance in zip(flights, places, variances, strict=True):
+        errors = np.sqrt(np.abs(variances - variance)).clip(min=NOTABLE_SHIFT_M)
+        apart = np.flatnonzero(np.hypot(*(place - places).T) > errors)
+        if crop_m := flight[0].location.crop_m:
+            note = f"Its crop lies about {_east_and_north(crop_m)} of the plots."
+        elif 2 * len(apart) >= len(flights):
+            day = flights[apart[0]][0].flight.day
+            note = f"It lies {_east_and_north(place - places[apart[0]])} of the flight of {day}."
+        elif beside or (len(flights) == 1 and shared_sensors(flight, flight)):
+            note = flight[0].location.note
+        else:
+            continue
+        for item in flight:
+            item.location = item.location._replace(note=note, doubtful=True)
+
+
+def _east_and_north(metres: Sequence[float]) -> str:
+    east, north = metres
+    return f"{east:+z.2f} m east and {north:+z.2f} m north"
 
 
 def shift_notes(deliveries: Group, align: bool) -> list[str]:
@@ -232,9 +219,9 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
     sound, notes = [item for item in deliveries if item.status == "ok"], {}
     if sound and sound[0].location.doubtful:
         return [
-            f"{sound[0].flight.day}: most flights agree with each other, but not with this first one. The "
-            "plots were moved as if they fit it. If they do, add shift = [0, 0] to that flight in the season "
-            "file. If they fit the others, give it the opposite of their shift."
+            f"{sound[0].flight.day}: the plots may have been drawn on a later flight, which lies apart from "
+            "this first one. They were moved as if they fit the first. If they do, add shift = [0, 0] to it "
+            "in the season file. If they fit the later flight, give the first the opposite of its shift."
         ]
     for item in (item for item in sound if item.location.warp_m or not item.location.applied):
         day, size = item.flight.day, item.location.size_m
@@ -249,13 +236,15 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
                 f"{item.location.note} {remedy}"
             )
         elif item.location.doubtful:
+            why = f"that may be wrong by {item.location.error_m:.2f} m"
+            why = "only the crop shows it, and that may be leaning" if size > item.location.error_m else why
             notes[day] = (
-                f"{day}: the flight seems to lie {size:.2f} m from the first, but that may be wrong by "
-                f"{item.location.error_m:.2f} m, so the plots were not moved. {remedy}"
+                f"{day}: the flight seems to lie {size:.2f} m from the first, but {why}, so the plots were "
+                f"not moved. {remedy}"
             )
         elif align and item.location.shift is None:
             notes[day] = f"{day}: the shift could not be measured, so the plots were not moved. {remedy}"
-        elif size >= max(NOTABLE_SHIFT_M, item.location.error_m):
+        elif size >= max(NOTABLE_SHIFT_M, item.location.whole_error_m):
             notes[day] = (
                 f"{day}: the flight lies {size:.2f} m from the first. With --align, the plots follow it."
             )
