@@ -12,7 +12,7 @@ from uavlai.readers.instruments.ocean import read_ocean
 from uavlai.readers.instruments.scan import LIMIT_MB, Scan, damaged
 from uavlai.readers.instruments.sed import read_sed
 from uavlai.readers.instruments.sig import read_sig
-from uavlai.readers.tables.lai2200 import is_lai2200
+from uavlai.readers.tables.licor import is_lai2200
 from uavlai.readers.text import read_text
 
 SUFFIXES = (".asd", ".sed", ".sig", ".txt", ".jaz", ".transmission", ".reflection", ".scope")

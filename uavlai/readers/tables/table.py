@@ -16,8 +16,7 @@ from uavlai.readers.tables.cells import typed_columns
 from uavlai.readers.tables.delimited import split_text
 from uavlai.readers.tables.folders import gather_files
 from uavlai.readers.tables.ids import ID_NAMES, as_ids, id_column
-from uavlai.readers.tables.lai2000 import is_lai2000, read_lai2000
-from uavlai.readers.tables.lai2200 import is_lai2200, read_lai2200
+from uavlai.readers.tables.licor import read_licor
 from uavlai.readers.tables.long_form import read_brapi
 from uavlai.readers.tables.names import listed, loose, match_column
 from uavlai.readers.tables.sheet import LIMIT_MB, WORKBOOKS, Sheet, first_rows, named_columns, read_workbook
@@ -62,7 +61,7 @@ def read_table(source: TableLike, *, text: Iterable[str] = ()) -> pd.DataFrame:
         sheet, delimiter = _table_sheet(read_workbook(file), file), None
     else:
         content = read_text(file, LIMIT_MB)
-        if (readings := _canopy_readings(content, file)) is not None:
+        if (readings := read_licor(content, file)) is not None:
             return readings
         sheet, delimiter = split_text(content, file)
     columns = named_columns(sheet, file, delimiter)
@@ -74,18 +73,12 @@ def _read_canopy_files(source: PathLike) -> pd.DataFrame:
     """The console writes a file per plot, so these alone may come as a folder or a pattern."""
     tables = []
     for file in gather_files(source, (".txt",)):
-        if (readings := _canopy_readings(read_text(file, LIMIT_MB), file)) is None:
+        if (readings := read_licor(read_text(file, LIMIT_MB), file)) is None:
             raise InputError(
                 f"{file}: is not an LAI-2200 or LAI-2000 file. Move it out of {source}, or give one table."
             )
         tables.append(readings)
     return pd.concat(tables, ignore_index=True)
-
-
-def _canopy_readings(text: str, file: Path) -> pd.DataFrame | None:
-    if is_lai2200(text):
-        return read_lai2200(text, file)
-    return read_lai2000(text, file) if is_lai2000(text) else None
 
 
 def _text_columns(columns: Iterable[str], text: list[str]) -> set[str]:
