@@ -2,36 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from uavlai.errors import OutputError
 from uavlai.files import PathLike, check_output, publish_all, scratch_beside, user_path
-from uavlai.methods.geometry.grid import Bounds
 from uavlai.outputs.geopackage.styles import write_raster_style
-from uavlai.outputs.layers.heights import classified_cloud, height_rasters
-from uavlai.outputs.layers.rasters import mask_raster
-from uavlai.sensors.layers import HEIGHT_FILE, POINTS_FILE, TERRAIN_FILE
-
-
-@dataclass(frozen=True)
-class LayerFolder:
-    """A LayerWriter that writes into `path`."""
-
-    path: Path
-
-    def mask(self, name: str, mosaic: Any) -> Any:
-        return mask_raster(self.path / name, mosaic)
-
-    def heights(self, prefix: str, crs: Any, boxes: Sequence[Bounds], cell_m: float) -> Any:
-        """Under the usual names or, if another sensor of the run has taken them, with the prefix."""
-        start = f"{prefix}_" * (self.path / HEIGHT_FILE).exists()
-        paths = [self.path / (start + name) for name in (TERRAIN_FILE, HEIGHT_FILE)]
-        return height_rasters(paths, crs, boxes, cell_m)
-
-    def points(self, crs: Any, corner: Sequence[float], standard_time: bool = False) -> Any:
-        return classified_cloud(self.path / POINTS_FILE, crs, corner, standard_time)
+from uavlai.outputs.layers.files import LayerFolder
 
 
 @contextmanager
