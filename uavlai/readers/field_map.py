@@ -2,19 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import rasterio
+import xarray as xr
 
 from uavlai.errors import InputError
 
-if TYPE_CHECKING:
-    import xarray as xr
 
-
-def read_map(file: Path) -> "xr.Dataset":
+def read_map(file: Path) -> xr.Dataset:
     """The bands by their column names, with the attributes `run` and `transform`."""
-    import rasterio
-    import xarray as xr
-
     try:
         with rasterio.open(file.absolute(), driver="GTiff") as raster:
             run = raster.tags()["uavlai_run"]

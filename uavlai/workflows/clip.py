@@ -1,11 +1,10 @@
 """One plot's pixels, for a closer look."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import xarray as xr
 from rasterio.transform import Affine
 
 from uavlai.errors import InputError
@@ -19,9 +18,6 @@ from uavlai.readers.tables.ids import find_plots
 from uavlai.sensors.registry import find_sensor
 from uavlai.settings import Settings
 from uavlai.workflows.extract import Files, sensor_files
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 LARGEST_CLIP_BYTES = 2**31
 
@@ -65,8 +61,6 @@ def clip(
     >>> uavlai.clip("sample_data/plots.geojson", "P01", cube="sample_data/hsi.tif").dims
     ('wavelength', 'y', 'x')
     """
-    import xarray as xr
-
     if sum(files is not None for files in (cube, rgb, dsm)) != 1:
         raise InputError("A clip is of one sensor. Give exactly one of cube=, rgb= and dsm=.")
     ((sensor, paths),) = sensor_files({"cube": cube, "rgb": rgb, "dsm": dsm}).items()
@@ -117,7 +111,6 @@ def _gather(
     only = np.arange(len(outlines)) == plot
     for _, piece in mosaic.map(lambda piece: piece, only=only, workers=settings.workers):
         scaled = piece.raster.scaled(piece.values)
-        paste_into(
-            values, *onto_grid(piece.transform, piece.raster.crs, transform, raster.crs, scaled, piece.inside)
-        )
+        moved = onto_grid(piece.transform, piece.raster.crs, transform, raster.crs, scaled, piece.inside)
+        paste_into(values, *moved)
     return values, transform, raster.crs

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,7 +12,6 @@ import pandas as pd
 from uavlai.columns import FLAGS, KEYS
 from uavlai.errors import InputError, UavlaiError
 from uavlai.files import existing_file
-from uavlai.readers.field_map import read_map
 from uavlai.readers.result import read_result
 from uavlai.readers.tables.names import listed
 from uavlai.readers.text import read_text
@@ -52,6 +51,8 @@ def read_source(given: Any) -> Source:
         if suffix == ".gpkg":
             given = read_result(file)
         elif suffix in (".tif", ".tiff"):
+            from uavlai.readers.field_map import read_map
+
             given = read_map(file)
         elif suffix == ".uavlai":
             from uavlai.workflows.modelling.model import load_model
@@ -69,22 +70,20 @@ def read_source(given: Any) -> Source:
     summary = getattr(given, "summary", given)
     if isinstance(summary, dict) and summary.get("kind") in ("train", "compare"):
         return Source(summary["kind"], name, summary)
-    if isinstance(summary, dict) and summary:
-        targets = [summary] if _is_selection(summary) else list(summary.values())
-        if all(map(_is_selection, targets)):
-            return Source(
-                "bands", name, {next(iter(own.values()))["study"]["target"]: own for own in targets}
-            )
+    # A band selection is a dict of methods or, for several targets, a dict of such dicts.
+    targets = [summary] if _target(summary) or not isinstance(summary, dict) else list(summary.values())
+    if targets and all(map(_target, targets)):
+        return Source("bands", name, {_target(methods): methods for methods in targets})
     raise InputError(f"{name or type(given).__name__}: is not a result of uavlai. {_WANTED}")
 
 
-def _is_selection(methods: Any) -> bool:
-    return (
-        isinstance(methods, dict)
-        and bool(methods)
-        and all(isinstance(own, dict) and isinstance(own.get("study"), dict) for own in methods.values())
-        and all(isinstance(own["study"].get("target"), str) for own in methods.values())
-    )
+def _target(methods: Any) -> str | None:
+    """The trait of a band selection's methods, or None if this is something else."""
+    try:
+        targets = [method["study"]["target"] for method in methods.values()]
+    except (AttributeError, LookupError, TypeError):
+        return None
+    return targets[0] if targets and all(isinstance(target, str) for target in targets) else None
 
 
 def _keyed(result: Result) -> Result:
@@ -157,14 +156,15 @@ def as_written(source: Source) -> Iterator[None]:
         ) from error
 
 
-def drawn_from(given: Any, kinds: Sequence[str], draw: Callable[[Any], Any]) -> Any:
-    """What `draw` makes of the content of a source, which must be of one of these kinds."""
+@contextmanager
+def content_of(given: Any, *kinds: str) -> Iterator[Any]:
+    """The content of a source for a figure, which needs one of these kinds."""
     source = read_source(given)
     if source.kind not in kinds:
         wanted = " or ".join(KINDS[kind] for kind in kinds)
         raise InputError(f"This figure cannot be drawn from {KINDS[source.kind]}. Give {wanted}.")
     with as_written(source):
-        return draw(source.content)
+        yield source.content
 
 
 def one_of(choice: Any, options: Any) -> str:

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from uavlai.errors import InputError
 from uavlai.outputs.figures import models
 from uavlai.outputs.figures.bands import FIGURES
-from uavlai.workflows.sources import drawn_from, one_of
+from uavlai.workflows.sources import content_of, one_of
 
 
 def held_out(model: Any) -> Figure:
@@ -30,7 +30,8 @@ def held_out(model: Any) -> Figure:
     >>> model = uavlai.train(features, truth="sample_data/lai.csv", target="lai", model="plsr")
     >>> uavlai.figures.held_out(model).savefig("held_out.png")
     """
-    return drawn_from(model, ("train", "compare"), models.held_out_figure)
+    with content_of(model, "train", "compare") as summary:
+        return models.held_out_figure(summary)
 
 
 def importance(model: Any) -> Figure:
@@ -53,13 +54,10 @@ def importance(model: Any) -> Figure:
     >>> model = uavlai.train(features, truth="sample_data/lai.csv", target="lai", model="plsr")
     >>> uavlai.figures.importance(model).savefig("importance.png")
     """
-
-    def draw(summary: dict[str, Any]) -> Figure:
+    with content_of(model, "train", "compare") as summary:
         if not summary["importance"]:
             raise InputError("This model records no importances. Those from train and compare do.")
         return models.importance_figure(summary)
-
-    return drawn_from(model, ("train", "compare"), draw)
 
 
 def comparison(comparison: Any, kind: str = "sensors") -> Figure:
@@ -85,14 +83,11 @@ def comparison(comparison: Any, kind: str = "sensors") -> Figure:
     >>> scores = uavlai.compare(features, truth="sample_data/lai.csv", target="lai", model="plsr")
     >>> uavlai.figures.comparison(scores).savefig("comparison.png")
     """
-
-    def draw(summary: dict[str, Any]) -> Figure:
+    with content_of(comparison, "compare") as summary:
         kinds = [*dict.fromkeys(row["kind"] for row in summary["scores"])]
         if one_of(kind, kinds + ["flights"] * bool(summary.get("by_flight"))) == "flights":
             return models.by_flight_figure(summary)
         return models.scores_figure(summary, kind)
-
-    return drawn_from(comparison, ("compare",), draw)
 
 
 def hold_outs(comparison: Any) -> Figure:
@@ -115,7 +110,8 @@ def hold_outs(comparison: Any) -> Figure:
     >>> scores = uavlai.compare(features, truth="sample_data/lai.csv", target="lai", model="plsr")
     >>> uavlai.figures.hold_outs(scores).savefig("hold_outs.png")
     """
-    return drawn_from(comparison, ("compare",), models.hold_out_figure)
+    with content_of(comparison, "compare") as summary:
+        return models.hold_out_figure(summary)
 
 
 def bands(selection: Any, kind: str = "importance", target: str | None = None) -> Figure:
@@ -142,11 +138,8 @@ def bands(selection: Any, kind: str = "importance", target: str | None = None) -
     >>> chosen = uavlai.bands(features, truth="sample_data/lai.csv", target="lai")
     >>> uavlai.figures.bands(chosen).savefig("bands.png")
     """
-
-    def draw(by_target: dict[str, Any]) -> Figure:
+    with content_of(selection, "bands") as by_target:
         name = next(iter(by_target)) if target is None and len(by_target) == 1 else one_of(target, by_target)
         if figure := FIGURES[one_of(kind, FIGURES)](by_target[name]):
             return figure
         raise InputError(f"This band selection has nothing for the figure '{kind}'. Choose another.")
-
-    return drawn_from(selection, ("bands",), draw)

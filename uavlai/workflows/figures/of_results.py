@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -26,10 +26,7 @@ from uavlai.workflows.previews import points
 from uavlai.workflows.previews.flights import flown, redraw
 from uavlai.workflows.previews.masks import plot_pictures
 from uavlai.workflows.season.traits import season_traits, usual_columns
-from uavlai.workflows.sources import drawn_from, one_of
-
-if TYPE_CHECKING:
-    import xarray as xr
+from uavlai.workflows.sources import content_of, one_of
 
 log = logging.getLogger(__name__)
 
@@ -90,10 +87,10 @@ def field_map(result: Any, column: str | None = None, dates: Any = None, scale: 
     >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
     >>> uavlai.figures.field_map(features, "rgb_cover").savefig("field_map.png")
     """
-    result = drawn_from(result, ("result", "trial", "map"), lambda content: content)
-    if not isinstance(result, Result):
-        return _band_map(result, column)
-    result = _mapped(result)
+    with content_of(result, "result", "trial", "map") as content:
+        if not isinstance(content, Result):
+            return _band_map(content, column)
+    result = _mapped(content)
     table, traits = result.table, result.layers.get("traits", pd.DataFrame()).select_dtypes("number")
     known = dict.fromkeys([*table.select_dtypes("number"), *traits])
     name = find_column(known, column or main_column(table) or "lai_pred", "The result's numbers")
@@ -103,9 +100,8 @@ def field_map(result: Any, column: str | None = None, dates: Any = None, scale: 
     elif dates is not None:
         days = [parse_date(day) for day in _several(dates)]
         if not pd.Series(days).isin(table["date"]).all():
-            raise InputError(
-                f"Not all of these dates were flown. Use: {listed(table['date'].dt.date.unique())}."
-            )
+            flown = listed(table["date"].dt.date.unique())
+            raise InputError(f"Not all of these dates were flown. Use: {flown}.")
         table = table[table["date"].isin(days)]
     if table[name].isna().all():
         raise InputError(f"{name} has no values to map. Choose another column.")
@@ -239,7 +235,8 @@ def growth_curves(result: Result) -> pd.DataFrame:
 
 
 def _result(given: Any) -> Result:
-    return drawn_from(given, ("result", "trial"), lambda result: result)
+    with content_of(given, "result", "trial") as result:
+        return result
 
 
 def _mapped(given: Any) -> Result:
@@ -249,7 +246,8 @@ def _mapped(given: Any) -> Result:
     return result
 
 
-def _band_map(field: "xr.Dataset", column: str | None) -> Figure:
+def _band_map(field: Any, column: str | None) -> Figure:
+    """Of the Dataset that `map` returns."""
     cells = pd.DataFrame({name: band.to_numpy().ravel() for name, band in field.items()})
     name = find_column(cells, column or main_column(cells) or FLAGS, "The map")
     if cells[name].isna().all():
