@@ -20,6 +20,8 @@ class Recipe(NamedTuple):
     level_strips: bool = True
     # Maximum height is the range of the surface, and volume the sum of the points' heights.
     heights_from_raw_points: bool = False
+    # What a report adds to its sentence on how the plots were measured.
+    in_words: str = ""
 
 
 RECIPES = {
@@ -32,5 +34,6 @@ RECIPES = {
         drop_strays=False,
         level_strips=False,
         heights_from_raw_points=True,
+        in_words=", following the published methods to the letter",
     ),
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uavlai
 from uavlai.methods.vegetation.indices import DEFAULT_INDICES
-from uavlai.outputs.report.references import cited_works
+from uavlai.outputs.report.methods import cited_works
 
 PACKAGE = Path(uavlai.__file__).parent
 CITATION = r"[A-Z][\w'-]+(?: et al\.| and [A-Z][\w']+)? \(?(?:19|20)\d\d"

@@ -97,18 +97,8 @@ class PlotCloud:
         east, north = cell_centres(outline.bounds, cell_m) if parts else np.empty((2, 0))
         cells = [axis.ravel() for axis in np.meshgrid(east, north)]
         soil = np.where(shapely.contains_xy(outline, *cells), terrain_at(*cells), np.nan)
-        return cls(
-            crs,
-            outline,
-            x,
-            y,
-            z,
-            height,
-            kind.astype(np.uint8),
-            east,
-            north,
-            soil.reshape(len(north), len(east)),
-        )
+        terrain = soil.reshape(len(north), len(east))
+        return cls(crs, outline, x, y, z, height, kind.astype(np.uint8), east, north, terrain)
 
 
 def check_drawable(points: float) -> None:

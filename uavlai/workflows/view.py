@@ -120,9 +120,8 @@ def view(
         raise InputError("One view shows one surface. Give --las or --dsm, not both.")
     if las or dsm:
         chosen = read_settings(config, settings)
-        plots = read_plots(
-            source.table[["plot_id", "geometry"]] if isinstance(source, Result) else source, chosen
-        )
+        outlines = source.table[["plot_id", "geometry"]] if isinstance(source, Result) else source
+        plots = read_plots(outlines, chosen)
         ((sensor, paths),) = sensor_files({"las": las, "dsm": dsm}).items()
         job = flight_job([sensor], dtm, date)
         flight = Source(sensor, paths, measured_outlines(plots, chosen), chosen, job)
@@ -165,10 +164,7 @@ def _recorded(result: Result, day: str) -> Source:
     if not day and len(sensors) == 1:
         (day,) = sensors
     if day not in sensors:
-        dates = listed(sorted(filter(None, sensors)))
-        raise InputError(
-            f"Choose a flight with --date. Those with points are: {dates}."
-            if dates
-            else "This result has no date. Leave out --date."
-        )
+        if dates := listed(sorted(filter(None, sensors))):
+            raise InputError(f"Choose a flight with --date. Those with points are: {dates}.")
+        raise InputError("This result has no date. Leave out --date.")
     return reopen(result, sensors[day], day)

@@ -32,15 +32,12 @@ def _predicted(method: Any) -> list[dict[str, Any]]:
 
 def _cameras(methods: Methods) -> pd.DataFrame:
     study = study_of(methods)
-    return pd.DataFrame(
-        {
-            "camera": own.get("name", "All bands"),
-            "rmse": own["rmse"],
-            "resampled_rmse": own["resampled"]["rmse"],
-        }
-        for own in (study["all_bands"], *study["cameras"])
-        if "rmse" in own
-    )
+    cameras = [
+        study["all_bands"] | {"name": "All bands"},
+        *(own for own in study["cameras"] if "rmse" in own),
+    ]
+    rows = [(own["name"], own["rmse"], own["resampled"]["rmse"]) for own in cameras]
+    return pd.DataFrame(rows, columns=["camera", "rmse", "resampled_rmse"])
 
 
 BAND_NUMBERS: dict[str, Callable[[Methods], pd.DataFrame]] = {

@@ -126,10 +126,8 @@ class Field:
             levels, number = values.nunique(), pd.api.types.is_numeric_dtype(values)
             most = _MOST_FRACTIONAL_LEVELS if values.dtype.kind == "f" else len(values) - number
             if always or (1 < levels <= most and list(map(str, values)) != list(self.plots)):
-                self.factors[name] = [
-                    "" if pd.isna(own) else str(own) if always else without_folders(str(own))
-                    for own in values
-                ]
+                texts = ["" if pd.isna(value) else str(value) for value in values]
+                self.factors[name] = texts if always else list(map(without_folders, texts))
 
     def add_traits(self, table: pd.DataFrame, columns: Mapping[str, Column], group: str) -> None:
         """The columns of numbers or dates that are not there yet."""
@@ -194,9 +192,8 @@ class Field:
             if not any(name.startswith(f"{prefix}_") for name in usual)
         ]
         names = [name for name in (*predicted, *usual, *added) if name]
-        first = main_column(self.result.table) or next(
-            (name for name in headlines.MOST_TELLING if name in self.traits), None
-        )
+        telling = (name for name in headlines.MOST_TELLING if name in self.traits)
+        first = main_column(self.result.table) or next(telling, None)
         names = sorted(names, key=lambda name: (name not in predicted, name != first))
         return names or [name for name in (first, *self.traits) if name in self.traits][:1]
 

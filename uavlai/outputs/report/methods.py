@@ -1,23 +1,33 @@
-"""How a result was measured, in sentences written from its own settings and records."""
+"""How a result was measured, in sentences written from its own records, and the works that they cite."""
+
+import re
+from collections.abc import Iterable
+from importlib.resources import files
 
 import numpy as np
 
+from uavlai.presets import RECIPES
 from uavlai.results.result import Result, days_of
 from uavlai.results.words import counted, some_days
+
+_TRAITS = "Season traits were read from a slope-limited smoothing spline through each plot's dates."
+_DEGREE_DAYS = "Degree days were summed from daily mean temperatures (McMaster and Wilhelm 1997)."
 
 
 def extraction_methods(result: Result) -> list[str]:
     """A paragraph on the plots and one for each sensor. A table that we did not measure has none."""
     if "settings" not in result.run:
         return []
-    texts = result.run.get("methods_text", {})
-    return [
-        " ".join(_plots(result)),
-        *(
-            texts.get(prefix, f"The run holds no description of the columns {prefix}_*.")
-            for prefix in result.run["sensors"]
-        ),
-    ]
+    texts, unknown = result.run.get("methods_text", {}), "The run holds no description of the columns {}_*."
+    sensors = [texts.get(prefix, unknown.format(prefix)) for prefix in result.run["sensors"]]
+    return [" ".join(_plots(result)), *sensors]
+
+
+def cited_works(paragraphs: Iterable[str]) -> list[str]:
+    """The lines of `references.txt` whose works are cited by first author and year."""
+    text, listing = " ".join(paragraphs), (files(__package__) / "references.txt").read_text(encoding="utf-8")
+    works = re.findall(r"^((\S+) .*?\((\d{4})\).*)$", listing, re.MULTILINE)
+    return [work for work, author, year in works if re.search(rf"\b{author}\b\D{{1,30}}{year}", text)]
 
 
 def plots_and_dates(result: Result) -> str:
@@ -28,13 +38,9 @@ def plots_and_dates(result: Result) -> str:
 
 
 def _plots(result: Result) -> list[str]:
-    buffer = result.run["settings"]["buffer"]
-    recipe = ", following the published methods to the letter" * (
-        result.run["settings"]["preset"] == "published"
-    )
-    sentences = [
-        f"We measured {plots_and_dates(result)} with uavlai {result.run['versions']['uavlai']}{recipe}."
-    ]
+    settings, version = result.run["settings"], result.run["versions"]["uavlai"]
+    buffer, manner = settings["buffer"], RECIPES[settings["preset"]].in_words
+    sentences = [f"We measured {plots_and_dates(result)} with uavlai {version}{manner}."]
     if buffer:
         sentences.append(f"Plot outlines were {'grown' if buffer > 0 else 'shrunk'} by {abs(buffer):g} m.")
     if any(f"qc_{prefix}_pixels" in result.table for prefix in result.run["sensors"]):
@@ -49,12 +55,8 @@ def _plots(result: Result) -> list[str]:
             )
         if (left := sizes[~moved].max()) >= 0.005:
             sentences.append(f"Shifts of up to {left:.2f} m between flights were measured but not applied.")
-    if "traits" in result.layers:
-        sentences.append(
-            "Season traits were read from a slope-limited smoothing spline through each plot's dates."
-        )
-        if any(name.endswith("_gdd") for name in result.layers["traits"]):
-            sentences.append(
-                "Degree days were summed from daily mean temperatures (McMaster and Wilhelm 1997)."
-            )
+    if (traits := result.layers.get("traits")) is not None:
+        sentences.append(_TRAITS)
+        if any(name.endswith("_gdd") for name in traits):
+            sentences.append(_DEGREE_DAYS)
     return sentences

@@ -36,9 +36,8 @@ def training_methods(model: Summary) -> str:
         + f" on {counted(model['n_rows'], 'row')}, by {name}."
     ]
     if gap := (model["truth"] or {}).get("largest_gap_days"):
-        sentences.append(
-            f"Ground readings were taken at most {counted(round(gap), 'day')} from their flight."
-        )
+        days = counted(round(gap), "day")
+        sentences.append(f"Ground readings were taken at most {days} from their flight.")
     if season := model.get("season"):
         sentences.append(
             f"Each plot was one row, with its features on {counted(len(season['dates']), 'flight')} and the "
@@ -56,8 +55,7 @@ def training_methods(model: Summary) -> str:
         f"On held-out rows ({model['validation']}), R² was {r2} and RMSE {rmse}."
         + ("" if within is None else f" Within dates, R² was {within:.3f}."),
         f"The {model['interval_level']:.0%} prediction intervals come from held-out errors (Vovk 2015), "
-        "and held "
-        f"{model['interval_coverage']:.0%} of the held-out measurements.",
+        f"and held {model['interval_coverage']:.0%} of the held-out measurements.",
     ]
     if done := model.get("recalibration"):
         sentences.append(

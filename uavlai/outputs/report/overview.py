@@ -1,6 +1,7 @@
 """The first screen: what was flown, what was found, what went wrong and how far to trust it."""
 
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -57,15 +58,11 @@ def caveats(field: Field, trait: Trait) -> dict[str, str]:
     model = field.result.run.get("predictions", {}).get(trait.name.removesuffix("_pred"))
     if not (model and trait.interval):
         return {}
-    days = [
-        day for day, own in zip(field.days_for(trait), trait.values, strict=True) if np.isfinite(own).any()
-    ]
+    days = list(compress(field.days_for(trait), np.isfinite(trait.values).any(axis=1)))
     larger = "Errors here can be several times larger."
     if trait.dated and (scored := scored_days(model)) and not set(days) <= set(scored):
-        reason = f"it was trained and scored on {some_days(scored)}. {larger}"
-        return {
-            day: f"The model's score does not apply to {day}: {reason}" for day in days if day not in scored
-        }
+        why = f"it was trained and scored on {some_days(scored)}. {larger}"
+        return {day: f"The model's score does not apply to {day}: {why}" for day in days if day not in scored}
     if "in_training" in field.traits and not np.nansum(field.traits["in_training"].values):
         reason = "It does not apply if these are of another site, year or flight."
         return dict.fromkeys(days, f"The model's score was found on other plots. {reason} {larger}")
@@ -84,9 +81,8 @@ def caveat_facts(field: Field) -> Iterator[Fact]:
         if again := model.get("recalibration"):
             errors = f"from {span([again['rmse_before']], '.2g')} to {span([again['rmse']], '.2g')}"
             readings = counted(again["readings"], "local reading")
-            yield Fact(
-                TRUST, f"{trait.column.label} was recalibrated on {readings}, whose RMSE went {errors}."
-            )
+            text = f"{trait.column.label} was recalibrated on {readings}, whose RMSE went {errors}."
+            yield Fact(TRUST, text)
 
 
 def _flown(field: Field) -> Iterator[Fact]:
@@ -137,9 +133,8 @@ def _bare(field: Field) -> Iterator[Fact]:
     if days:
         yield Fact(FOUND, f"Bare soil{f' on {some_days(days)}' * bool(days[0])}: no plants were found.")
     if lines:
-        yield Fact(
-            FOUND, f"No plants in {in_words(lines[:MOST_LINES])}{', and others' * (len(lines) > MOST_LINES)}."
-        )
+        more = ", and others" * (len(lines) > MOST_LINES)
+        yield Fact(FOUND, f"No plants in {in_words(lines[:MOST_LINES])}{more}.")
 
 
 def _flagged(field: Field) -> Iterator[Fact]:

@@ -15,11 +15,6 @@ _LEADING = rf"(?:^|(?<=: ))(?:[^\\/\n:]+[\\/]+)+(?={_FILE}:)"
 _RELATIVE = rf"{_START}(?!docs/[\w-]+\.md)(?:[^\s\\/'\"(=]+[\\/]+)+(?=[^\s\\/]*\.[A-Za-z]\w{{1,7}}\b)"
 
 
-def file_name(path: str) -> str:
-    """The last part of a path, which may have been written on another system."""
-    return PureWindowsPath(path).name
-
-
 def without_folders(message: str, known: Iterable[str] = ()) -> str:
     """A message with each path cut to its file's name.
 

@@ -68,9 +68,7 @@ def _spoken(text: str) -> str:
 
 def _numeric_columns(rows: Sequence[Sequence[str]]) -> list[bool]:
     """Which columns are set flush right."""
+    body = [row for row in rows[1:200] if len(row) == len(rows[0])]
     return [
-        rank > 0 and all(_NUMBER.fullmatch(cell) for cell in cells[1:] if cell)
-        for rank, cells in enumerate(
-            zip(*(row for row in rows[:200] if len(row) == len(rows[0])), strict=True)
-        )
+        at > 0 and all(_NUMBER.fullmatch(row[at]) for row in body if row[at]) for at in range(len(rows[0]))
     ]

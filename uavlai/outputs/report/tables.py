@@ -1,6 +1,7 @@
 """The report's tables of plots, flags, inputs and scores."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from uavlai.installed import own_packages
 from uavlai.outputs.band_tables import number_text
 from uavlai.outputs.report.blocks import Table, csv_uri, table
 from uavlai.outputs.report.field import Field, Trait
-from uavlai.outputs.report.records import file_name
 from uavlai.readers.tables.names import natural_order
 from uavlai.results.result import Result, days_of
 
@@ -85,10 +85,10 @@ def file_table(result: Result) -> Table:
     for entry in result.run["inputs"]:
         # With a model, list the readings that it was trained on, which may differ from the season's.
         if entry["sensor"] != "truth" or not models:
-            names.setdefault((entry["date"] or "", entry["sensor"]), []).append(file_name(entry["path"]))
+            names.setdefault((entry["date"] or "", entry["sensor"]), []).append(entry["path"])
     for target, model in models.items():
         if trained_on := (model["truth"] or {}).get("file"):
-            names["", f"Readings that the model of {target} was trained on"] = [file_name(trained_on)]
+            names["", f"Readings that the model of {target} was trained on"] = [trained_on]
     states = {}
     if (flights := result.layers.get("flights")) is not None:
         for day, flight in zip(days_of(flights), flights.itertuples(), strict=True):
@@ -97,7 +97,8 @@ def file_table(result: Result) -> Table:
         {
             "Date": day,
             "Input": _ROLES.get(role, role),
-            "Files": ", ".join(dict.fromkeys(files)),
+            # PureWindowsPath reads the paths of any system.
+            "Files": ", ".join(dict.fromkeys(PureWindowsPath(file).name for file in files)),
             "Shift east, north (m)": states.get((day, role), ""),
         }
         for (day, role), files in sorted(names.items(), key=lambda pair: pair[0][0])
@@ -131,12 +132,8 @@ def score_table(model: Mapping[str, Any], by_date: Sequence[Mapping[str, Any]]) 
         for day, own in parts.items()
     ]
     numbers = pd.DataFrame(
-        [{"date": day} | {key: own.get(key) for _, key, _ in scores} for day, own in parts.items()]
+        {"date": day} | {key: own.get(key) for _, key, _ in scores} for day, own in parts.items()
     )
     lines = ["Dates together flatter R², since the crop grows. To compare plots, read their date's row."]
-    return table(
-        f"Scores of {model['target']}, held out in {model['validation']}",
-        rows,
-        lines * bool(by_date),
-        numbers,
-    )
+    heading = f"Scores of {model['target']}, held out in {model['validation']}"
+    return table(heading, rows, lines if by_date else [], numbers)

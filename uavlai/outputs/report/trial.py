@@ -24,6 +24,7 @@ _MOST_GENOTYPE_ROWS = 40_000
 _GENOTYPE_NUMBERS = ("plots", "mean", "blue", "blue_se", "blup", "blup_se", "reliability", "rank")
 # The usual level of significance.
 _CHANCE = 0.05
+_NO_ROOM = "This page had no room for these genotype values. The trial's file has them."
 
 
 def is_analysis_of(trial: Result, result: Result) -> bool:
@@ -38,9 +39,8 @@ def is_analysis_of(trial: Result, result: Result) -> bool:
         return False
     names = [name for name in trial.layers[SUMMARY]["trait"].unique() if name in trial.table]
     names = [name for name in result.table.select_dtypes("floating") if name in names]
-    both = pd.DataFrame(trial.table[KEYS + names]).merge(
-        result.table[KEYS + names], on=KEYS, suffixes=("", " ")
-    )
+    pair = (pd.DataFrame(own.table[KEYS + names]) for own in (trial, result))
+    both = pd.merge(*pair, on=KEYS, suffixes=("", " "))
     return not any(((both[name] - both[f"{name} "]).abs() > 1e-6 * both[name].abs()).any() for name in names)
 
 
@@ -87,10 +87,8 @@ def trial_facts(trial: Result, analysed: pd.DataFrame) -> Iterator[Fact]:
             top = rows.sort_values("rank")["genotype"].head(3 if len(rows) > 6 else 1)
             heritability = f"heritability {best['heritability']:.2f}"
             yield Fact(FOUND, f"Highest in {subject(trial, best)}: {in_words(top)} ({heritability}).")
-        share = f"{len(ranked):,} of {len(analysed):,}"
-        yield Fact(
-            TRUST, f"Genotypes differ beyond chance in {share} traits and dates. Only those are ranked."
-        )
+        share = f"{len(ranked):,} of {len(analysed):,} traits and dates"
+        yield Fact(TRUST, f"Genotypes differ beyond chance in {share}. Only those are ranked.")
     if TESTS in trial.layers:
         best = analysed.iloc[0]
         tests = rows_of(trial.layers[TESTS], best["trait"], best["date"])
@@ -98,9 +96,8 @@ def trial_facts(trial: Result, analysed: pd.DataFrame) -> Iterator[Fact]:
         outcome = f"depends on {in_words(clear)}" if clear else "shows no clear effect of the treatments"
         yield Fact(FOUND, f"{subject(trial, best)} {outcome}.")
     if failed := int((~analysed["converged"].astype(bool)).sum()):
-        yield Fact(
-            WRONG, f"The trial's model did not settle for {failed} of its traits and dates.", warning=True
-        )
+        text = f"The trial's model did not settle for {failed} of its traits and dates."
+        yield Fact(WRONG, text, warning=True)
 
 
 def summary_table(trial: Result, traits: list[str]) -> Table:
@@ -141,11 +138,8 @@ def trial_data(trial: Result, main: list[str]) -> dict[str, Any]:
     genotypes = pd.Index(layers[GENOTYPES]["genotype"].unique() if GENOTYPES in layers else [])
     analyses, room = [], _MOST_GENOTYPE_ROWS
     for row, day in zip(summary.to_dict("records"), days_of(summary), strict=True):
-        own = {
-            name: layers[name].iloc[at[row["trait"], day]]
-            for name, at in places.items()
-            if (row["trait"], day) in at
-        }
+        key = row["trait"], day
+        own = {name: layers[name].iloc[at[key]] for name, at in places.items() if key in at}
         entry = {
             "trait": row["trait"],
             "day": day,
@@ -163,9 +157,7 @@ def trial_data(trial: Result, main: list[str]) -> dict[str, Any]:
                 at: _meanings(trial, cell) for at, cell in enumerate(rows[FLAGS].fillna("")) if cell
             }
         elif GENOTYPES in own:
-            entry["remarks"].append(
-                "This page had no room for these genotype values. The trial's file has them."
-            )
+            entry["remarks"].append(_NO_ROOM)
         analyses.append(entry)
     group = [design["genotype"], *design["treatments"]][-1]
     return {"genotype": design["genotype"], "group": group, "names": list(genotypes), "analyses": analyses}

@@ -57,9 +57,8 @@ def _thinned(
         with small_cache():
             for row in range(top, bottom, height):
                 window = window_of((left, row, right, min(row + height, bottom)))
-                piece = read_piece(
-                    raster, window, (math.ceil(window.height / step), math.ceil(window.width / step))
-                )
+                shape = math.ceil(window.height / step), math.ceil(window.width / step)
+                piece = read_piece(raster, window, shape)
                 colours.append(classify(replace(piece, inside=np.zeros_like(piece.valid)))[0])
                 valid.append(piece.valid)
     finally:

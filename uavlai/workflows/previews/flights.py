@@ -72,9 +72,8 @@ def redraw(
             flight = reopen(result, sensor, day, surveys)
             seen = {name: plot for plot, name in flight.plots["plot_id"][has_data(flight)].items()}
             if empty := [name for name in names or () if name not in seen]:
-                problems.append(
-                    f"There is no {sensor} data{' on ' * bool(day)}{day} for plot {listed(empty)}."
-                )
+                when = f" on {day}" if day else ""
+                problems.append(f"There is no {sensor} data{when} for plot {listed(empty)}.")
             named = {seen[name]: "Plot" for name in names or () if name in seen}
             titles = titled(flight, examples(flight, 2 if len(days) == 1 else 1) if names is None else named)
             drawings += draw(flight, titles) if titles else []

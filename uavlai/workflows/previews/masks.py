@@ -62,17 +62,12 @@ def plot_pictures(
     pixel = min(min(raster.pixel_size_m) for raster in mosaic.rasters)
     canvases = {plot: _Canvas(shape, crs, pixels, pixel) for plot, shape in zip(titles, shapes, strict=True)}
     halo = math.ceil(1.5 * max(canvas.margin for canvas in canvases.values()) / pixel)
-    for plot, answer in mosaic.map(
-        lambda piece: (piece, *classify(piece)),
-        halo=min(max(halo, least_halo), _WIDEST_HALO),
-        only=np.isin(np.arange(len(flight.plots)), list(titles)),
-    ):
+    halo, only = min(max(halo, least_halo), _WIDEST_HALO), np.isin(np.arange(len(flight.plots)), list(titles))
+    for plot, answer in mosaic.map(lambda piece: (piece, *classify(piece)), halo=halo, only=only):
         canvases[plot].add(*answer)
 
     pictures, flags, cover = [], own_flags(flight), stored(flight, "cover")
     for plot, canvas in canvases.items():
-        remark = "; ".join(
-            ["No mask" if np.isnan(cover[plot]) else f"Cover {cover[plot]:.2f}", *flags[plot][:2]]
-        )
-        pictures.append(canvas.picture(titles[plot], remark))
+        share = "No mask" if np.isnan(cover[plot]) else f"Cover {cover[plot]:.2f}"
+        pictures.append(canvas.picture(titles[plot], "; ".join([share, *flags[plot][:2]])))
     return pictures

@@ -72,26 +72,19 @@ def _as_recorded(result: Result, sensor: str, day: str, folder: Path | None) -> 
         moved = flights[(flights["date"] == day) & (flights["sensor"] == sensor) & flights["shift_applied"]]
         shift = next(zip(moved["shift_east_m"], moved["shift_north_m"], strict=True), shift)
     settings, rows = Settings.recorded(values | {"workers": None}), rows.reset_index(drop=True)
-    settings = settings.changed(
-        **{name: str(_found_again(path, folder)) for name, path in settings.files().items()}
-    )
+    named_files = {name: str(_found_again(path, folder)) for name, path in settings.files().items()}
+    settings = settings.changed(**named_files)
     outlines = measured_outlines(rows.assign(geometry=rows.geometry.fillna()), settings)
+    inputs = [entry for entry in run["inputs"] if (entry["date"] or day) == day]
 
     def files(name: str) -> list[Path]:
-        return [
-            _found_again(entry["path"], folder)
-            for entry in run["inputs"]
-            if entry["sensor"] == name and (entry["date"] or day) == day
-        ]
+        return [_found_again(entry["path"], folder) for entry in inputs if entry["sensor"] == name]
 
     def records(name: str) -> dict[str, SensorRecord]:
         return flight_records(run, find_sensor(name).prefix)
 
-    found = {
-        name: _as_recorded(result, name, day, folder)
-        for name in find_sensor(sensor).uses
-        if day in records(name)
-    }
+    used = [name for name in find_sensor(sensor).uses if day in records(name)]
+    found = {name: _as_recorded(result, name, day, folder) for name in used}
     job = Job(dtm=next(iter(files("dtm")), None), found=found, day=day)
     measured = Measurement(rows, record=records(sensor)[day])
     return Source(sensor, files(sensor), outlines, settings, job, measured).moved(shift)

@@ -12,9 +12,8 @@ from uavlai.outputs.report import overview
 from uavlai.outputs.report.blocks import Block, Fact, Table, Text
 from uavlai.outputs.report.explorer import field_data
 from uavlai.outputs.report.field import Field
-from uavlai.outputs.report.methods import plots_and_dates
+from uavlai.outputs.report.methods import cited_works, plots_and_dates
 from uavlai.outputs.report.records import without_folders
-from uavlai.outputs.report.references import cited_works
 from uavlai.outputs.report.render import render_page
 from uavlai.outputs.report.trial import add_trial, is_analysis_of, trial_data
 from uavlai.readers.tables.ids import find_plots
@@ -24,7 +23,6 @@ from uavlai.results.words import counted
 from uavlai.workflows.figures.of_results import growth_curves
 from uavlai.workflows.report.field_parts import field_parts
 from uavlai.workflows.report.gallery import MOST_PLOT_VISITS, Gallery, gather
-from uavlai.workflows.report.map_parts import map_parts
 from uavlai.workflows.report.sections import METHODS, OVERVIEW, SECTIONS, Parts
 from uavlai.workflows.sources import KINDS, Source, as_written
 
@@ -83,6 +81,8 @@ class Composition:
         if source.kind == "trial":
             return self._trial_parts(source.content)
         if source.kind == "map":
+            from uavlai.workflows.report.map_parts import map_parts
+
             return map_parts(source.content)
         # Models are slow to import, and most reports have none.
         from uavlai.workflows.report import model_parts
@@ -130,19 +130,16 @@ class Composition:
         """Each source's blocks, under its label where they could be taken for another's."""
         kinds = [source.kind for source in self._sources]
         labelled = len(by_source) > 1 and (section != METHODS or len(set(kinds)) < len(kinds))
-        blocks = [
-            one for label, own in by_source.items() for one in [*[Text(label, "heading")] * labelled, *own]
-        ]
+        blocks: list[Block] = []
+        for label, own in by_source.items():
+            blocks += [Text(label, "heading"), *own] if labelled else own
         if section != METHODS:
             return blocks
         if not labelled:
             blocks.sort(key=lambda block: isinstance(block, Table))
-        works = cited_works(block.text for block in blocks if isinstance(block, Text))
-        return [
-            *blocks,
-            *[Text("References", "heading")] * bool(works),
-            *(Text(own, "reference") for own in works),
-        ]
+        if works := cited_works(block.text for block in blocks if isinstance(block, Text)):
+            blocks += [Text("References", "heading"), *(Text(work, "reference") for work in works)]
+        return blocks
 
 
 def _curves(result: Result) -> pd.DataFrame | None:

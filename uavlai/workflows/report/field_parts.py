@@ -74,9 +74,8 @@ def _still(
         if drawings and isinstance(preview, PixelPreview):
             yield picture(masks_figure(drawings), "Plant masks", f"{preview.caption} {_MASKS}", vector=False)
         elif drawings and preview:
-            yield picture(
-                sections_figure(drawings), "Cross-sections", f"{preview.caption} {_CUTS}", vector=False
-            )
+            figure = sections_figure(drawings)
+            yield picture(figure, "Cross-sections", f"{preview.caption} {_CUTS}", vector=False)
     for trait in field.main[: max(_MOST_PRINTED_ROWS // len(field.plots), 1)]:
         yield tables.plot_table(field, trait)
 

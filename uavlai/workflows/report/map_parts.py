@@ -3,10 +3,10 @@
 import json
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from uavlai.columns import FLAGS, Column, is_finding
 from uavlai.outputs.figures.cells import cells_figure, flagged_cells_figure
@@ -19,14 +19,11 @@ from uavlai.results.run import Run, input_paths
 from uavlai.results.words import counted
 from uavlai.workflows.report.sections import FIELD_MAP, METHODS, OVERVIEW, Parts, note_parts
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 # A larger map is shown by every second or third cell, to keep the page small.
 _MOST_CELLS = 120_000
 
 
-def map_parts(cells: "xr.Dataset") -> Parts:
+def map_parts(cells: xr.Dataset) -> Parts:
     """Of what `map` returns."""
     run: Run = json.loads(cells.attrs["run"])
     cell_m, flags = cells.attrs["transform"][0], cells[FLAGS].to_numpy()
@@ -45,10 +42,8 @@ def map_parts(cells: "xr.Dataset") -> Parts:
         yield OVERVIEW, Fact(overview.FOUND, f"{trait.column.label}: the mean over the map.", mean)
         if trait.interval:
             text = "Its score is for plots like those that it was trained on, and was not checked on the map."
-            yield (
-                OVERVIEW,
-                Fact(overview.TRUST, f"{trait.column.label} comes from a model. {text}", warning=True),
-            )
+            text = f"{trait.column.label} comes from a model. {text}"
+            yield OVERVIEW, Fact(overview.TRUST, text, warning=True)
     step = math.ceil(math.sqrt(flags.size / _MOST_CELLS))
     yield from ((FIELD_MAP, block) for block in _maps(traits, flags.shape, cell_m, step))
     if raised:
@@ -69,7 +64,7 @@ def map_parts(cells: "xr.Dataset") -> Parts:
         yield METHODS, tables.file_table(Result(pd.DataFrame(), run=run))
 
 
-def _raised(cells: "xr.Dataset") -> dict[str, np.ndarray]:
+def _raised(cells: xr.Dataset) -> dict[str, np.ndarray]:
     """The cells that have each flag. A GeoTIFF holds the list of bit masks as text."""
     attributes, bits = cells[FLAGS].attrs, np.nan_to_num(cells[FLAGS].to_numpy()).astype(int)
     masks = json.loads(str(attributes["flag_masks"]))
@@ -77,7 +72,7 @@ def _raised(cells: "xr.Dataset") -> dict[str, np.ndarray]:
     return {name: (bits & mask) > 0 for name, mask in zip(names, masks, strict=True)}
 
 
-def _main_traits(cells: "xr.Dataset", run: Run) -> list[Trait]:
+def _main_traits(cells: xr.Dataset, run: Run) -> list[Trait]:
     """The same as a result's plots would have."""
     field = Field(Result(pd.DataFrame(), run=run), pd.Index([]), [""])
     for name, band in cells.drop_vars(FLAGS).items():

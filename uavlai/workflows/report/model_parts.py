@@ -18,13 +18,11 @@ from uavlai.outputs.report.records import without_folders
 from uavlai.results.words import counted
 from uavlai.workflows.report.sections import ACCURACY, BANDS, COMPARISON, METHODS, OVERVIEW, Parts, note_parts
 
+_SELDOM = "A band that is seldom chosen again has substitutes, or was chosen by chance."
 _BAND_WORDS = {
     "importance": ("Importance by wavelength", "The mean spectrum is in grey. Dots are the chosen bands."),
     "predicted": ("Observed against predicted", "Scores are those of the validation rows."),
-    "stability": (
-        "Stability",
-        "A band that is seldom chosen again has substitutes, or was chosen by chance.",
-    ),
+    "stability": ("Stability", _SELDOM),
     "count": ("Error against the number of bands", ""),
     "cameras": ("Error by camera", "The bands of multispectral cameras were simulated from these spectra."),
 }

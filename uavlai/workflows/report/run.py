@@ -97,9 +97,7 @@ def report(
     >>> uavlai.report(features, output="report.html", title="First flight").sections
     ['Plots', 'Quality', 'Methods']
     """
-    given = [
-        item for result in results for item in (result if isinstance(result, list | tuple) else [result])
-    ]
+    given = [item for own in results for item in (own if isinstance(own, list | tuple) else [own])]
     if not given:
         raise InputError("There is nothing to report. Give at least one result.")
     if output is not None:
