@@ -45,14 +45,12 @@ def _accuracy(methods: Methods, study: Mapping[str, Any]) -> Section:
     for method in methods.values():
         training = number_text(method["training"]["r2"], ".3f"), f"{method['training']['rmse']:.4g}"
         rows.append([method["label"], str(len(method["selected_nm"])), *training, *_scores(method)])
-    training_rows, validation_rows = (
-        len(study["rows"][part]["observed"]) for part in ("training", "validation")
-    )
+    count = {part: len(own["observed"]) for part, own in study["rows"].items()}
     outliers = sum(len(step["observed"]) for step in study["outliers"].values())
     split = f"Kennard-Stone, grouped by {study['group']}" if study["group"] else "Kennard-Stone"
     lines = [
-        f"R2, RMSE and nRMSE are on {validation_rows} validation rows ({split}).",
-        f"Training rows: {training_rows}. Outliers left out of "
+        f"R2, RMSE and nRMSE are on {count['validation']} validation rows ({split}).",
+        f"Training rows: {count['training']}. Outliers left out of "
         f"{'both' if Procedure.of(study['preset']).screen_before_split else 'training'}: {outliers}.",
         f"Resampled: the selection redone on {study['resamples']} splits. It is the safer figure.",
         "In equations, R550 is the reflectance at 550 nm as a fraction.",
@@ -86,10 +84,8 @@ def index_cells(indices: list[dict[str, Any]], form: str) -> list[list[str]]:
 
 
 def _indices(method: Mapping[str, Any]) -> Section:
-    rows = [
-        ["Index", "Searched bands (nm)", "r", "Fixed bands (nm)", "r"],
-        *index_cells(method["indices"], "g"),
-    ]
+    header = ["Index", "Searched bands (nm)", "r", "Fixed bands (nm)", "r"]
+    rows = [header, *index_cells(method["indices"], "g")]
     return Section("Searched and fixed bands", rows, ["r is on the training rows, which favours the search."])
 
 

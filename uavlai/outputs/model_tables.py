@@ -11,8 +11,8 @@ _WITHIN = "r2_within_dates"
 _MOST_DATES_PRINTED = 20
 
 
-def _date_cells(by_date: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [
+def _date_table(by_date: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(
         {
             "date": row["date"],
             "n": row["n"],
@@ -22,7 +22,7 @@ def _date_cells(by_date: list[dict[str, Any]]) -> list[dict[str, Any]]:
             "measured": f"{row['observed_min']:.3g} to {row['observed_max']:.3g}",
         }
         for row in by_date
-    ]
+    )
 
 
 def date_lines(summary: dict[str, Any]) -> list[str]:
@@ -31,7 +31,7 @@ def date_lines(summary: dict[str, Any]) -> list[str]:
         return []
     lines = [f"R2 within dates {summary[_WITHIN]:.3f}: the skill in telling apart the plots of one flight"]
     if len(summary["by_date"]) <= _MOST_DATES_PRINTED:
-        lines += pd.DataFrame(_date_cells(summary["by_date"])).to_string(index=False).splitlines()
+        lines += _date_table(summary["by_date"]).to_string(index=False).splitlines()
     return lines
 
 
@@ -40,17 +40,13 @@ def comparison_tables(summary: dict[str, Any], with_importance: bool = True) -> 
     tables = {}
     for kind, title in (("sensors", "Sensors and models"), ("bands", "Band choices and models")):
         rows: dict[str, dict[str, Any]] = {}
-        for row in summary["scores"]:
-            if row["kind"] == kind:
-                cells = rows.setdefault(
-                    row["features"], {"features": row["features"], "n": row["n_features"]}
-                )
-                cells[row["model"]] = f"{number_text(row['r2'], '.3f')} ({three_figures(row['rmse'])})"
+        for row in (row for row in summary["scores"] if row["kind"] == kind):
+            cells = rows.setdefault(row["features"], {"features": row["features"], "n": row["n_features"]})
+            cells[row["model"]] = f"{number_text(row['r2'], '.3f')} ({three_figures(row['rmse'])})"
         tables[f"{title}: R2 (RMSE), {summary['validation']}"] = pd.DataFrame(list(rows.values()))
-    tables["Index bands in nm, with r on all rows"] = pd.DataFrame(
-        index_cells(summary["indices"], ".0f"),
-        columns=["index", "searched", "searched r", "fixed", "fixed r"],
-    )
+    header = ["index", "searched", "searched r", "fixed", "fixed r"]
+    indices = index_cells(summary["indices"], ".0f")
+    tables["Index bands in nm, with r on all rows"] = pd.DataFrame(indices, columns=header)
     tables[f"Kinds of hold-out, {summary['model']} on all features"] = pd.DataFrame(
         {
             "held out": row["hold_out"],
@@ -64,10 +60,8 @@ def comparison_tables(summary: dict[str, Any], with_importance: bool = True) -> 
         }
         for row in summary["hold_outs"]
     )
-    by_date = summary.get("by_date", [])
-    tables[f"Within each date, {summary['model']}"] = pd.DataFrame(
-        _date_cells(by_date) if len(by_date) > 1 else []
-    )
+    if len(by_date := summary.get("by_date", [])) > 1:
+        tables[f"Within each date, {summary['model']}"] = _date_table(by_date)
     tables[f"How early, {summary['model']} on the flights so far"] = pd.DataFrame(
         {"until": row["until"], "R2": number_text(row["r2"], ".3f"), "RMSE": three_figures(row["rmse"])}
         for row in summary.get("by_flight", [])

@@ -24,12 +24,11 @@ def importance_figure(methods: Methods) -> Figure:
     """Each method's importance by wavelength, over the mean spectrum, with the chosen bands marked."""
     study = study_of(methods)
     nm = np.array(study["wavelengths_nm"], float)
+    mean = broken_line(nm, study["mean_reflectance"])
     figure, axes = new_figure(len(methods), size=(8, 0.9 + 1.8 * len(methods)), sharex=True, squeeze=False)
     for panel, (name, method) in zip(axes[:, 0], methods.items(), strict=True):
         spectrum = panel.twinx()
-        spectrum.fill_between(
-            *broken_line(nm, study["mean_reflectance"]), color=MUTED, alpha=0.18, linewidth=0
-        )
+        spectrum.fill_between(*mean, color=MUTED, alpha=0.18, linewidth=0)
         spectrum.set_ylim(bottom=0)
         spectrum.set_ylabel("Mean reflectance", color=MUTED)
         spectrum.tick_params(colors=MUTED)
@@ -93,9 +92,8 @@ def stability_figure(methods: Methods) -> Figure | None:
         panel.set(ylim=(0, 1), ylabel="Share")
     axes[-1, 0].set_xlabel("Wavelength (nm)")
     figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
-    figure.suptitle(
-        f"Resamples that chose a band within {stability['within_nm']:g} nm, for {literal(study['target'])}"
-    )
+    near = f"within {stability['within_nm']:g} nm"
+    figure.suptitle(f"Resamples that chose a band {near}, for {literal(study['target'])}")
     return figure
 
 
@@ -106,16 +104,14 @@ def band_count_figure(methods: Methods) -> Figure | None:
         return None
     study = study_of(methods)
     figure, axes = new_figure(1, 2, (8, 3.8), sharey=True)
-    for panel, title, key in zip(
-        axes, ("Validation rows", "Resampled"), ("rmse", "resampled_rmse"), strict=True
+    for panel, title, key, whole in (
+        (axes[0], "Validation rows", "rmse", study["all_bands"]["rmse"]),
+        (axes[1], "Resampled", "resampled_rmse", study["all_bands"]["resampled"]["rmse"]),
     ):
         for name, method in shown.items():
             curve = method["by_count"]
             panel.plot(curve["bands"], curve[key], ".-", color=_COLOUR[name], label=method["label"])
-        whole = study["all_bands"]["resampled"] if key == "resampled_rmse" else study["all_bands"]
-        panel.axhline(
-            whole["rmse"], color=_COLOUR["pls"], linestyle="--", linewidth=1, label="PLS, all bands"
-        )
+        panel.axhline(whole, color=_COLOUR["pls"], linestyle="--", linewidth=1, label="PLS, all bands")
         panel.set(xlabel="Top-ranked bands in the equation", title=title)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes[0].set_ylabel(f"RMSE of {literal(study['target'])}")
@@ -140,9 +136,8 @@ def camera_figure(methods: Methods) -> Figure | None:
         (-0.2, "Validation rows", [entry["rmse"] for entry in entries]),
         (0.2, "Resampled", [entry["resampled"]["rmse"] for entry in entries]),
     ):
-        panel.bar_label(
-            panel.barh(rows + shift, errors, 0.38, label=label), fmt="%.3g", padding=3, size="small"
-        )
+        bars = panel.barh(rows + shift, errors, 0.38, label=label)
+        panel.bar_label(bars, fmt="%.3g", padding=3, size="small")
     panel.set_yticks(rows, labels)
     panel.invert_yaxis()
     panel.margins(x=0.1)

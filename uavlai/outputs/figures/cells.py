@@ -32,8 +32,7 @@ def _draw(
     rows, columns = values.shape
     figure, axes = new_figure(size=(_WIDTH_IN, np.clip(0.75 * _WIDTH_IN * rows / columns + 0.6, 2.6, 6)))
     classes = {"cmap": ListedColormap(colours), "norm": BoundaryNorm(breaks, len(colours), clip=True)}
-    image = axes.imshow(
-        values, extent=(0, columns * cell_m, 0, rows * cell_m), interpolation="none", **classes
-    )
+    extent = (0, columns * cell_m, 0, rows * cell_m)
+    image = axes.imshow(values, extent=extent, interpolation="none", **classes)
     axes.set(xlabel="Metres east", ylabel="Metres north")
     return figure, figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), label=literal(title))

@@ -43,10 +43,8 @@ def grid_preview(
 
     if backdrop is not None:
         image, to_map = backdrop
-        pixels = (0, image.shape[1], image.shape[0], 0)
-        axes.imshow(
-            image, extent=pixels, transform=Affine2D(to_map) + axes.transData, interpolation="antialiased"
-        )
+        pixels, placed = (0, image.shape[1], image.shape[0], 0), Affine2D(to_map) + axes.transData
+        axes.imshow(image, extent=pixels, transform=placed, interpolation="antialiased")
     line = COLOURS[0] if backdrop is None else COLOURS[7]
     axes.add_collection(PolyCollection(list(rings), facecolors="none", edgecolors=line, linewidths=0.7))
     axes.add_collection(PolyCollection([rings[0]], facecolors=COLOURS[1], alpha=0.6))

@@ -105,9 +105,8 @@ def value_map(
 def _colour_bar(axes: Axes, breaks: np.ndarray, left: float, bottom: float, width: float) -> None:
     """Classes of equal width, with as many of their ends named as there is room for."""
     edges = np.linspace(left, left + width, len(breaks))
-    axes.pcolor(edges, [bottom, bottom + 0.09], np.zeros((1, len(breaks) - 1))).set(
-        array=None, facecolor=class_colours(breaks)
-    )
+    bar = axes.pcolor(edges, [bottom, bottom + 0.09], np.zeros((1, len(breaks) - 1)))
+    bar.set(array=None, facecolor=class_colours(breaks))
     labels = break_labels(breaks)
     every = int(np.ceil((0.07 * max(map(len, labels)) + 0.06) / (edges[1] - edges[0])))
     for x, label in zip(edges[::every], labels[::every], strict=True):
@@ -169,9 +168,8 @@ def _draw(
         here = np.flatnonzero((days == date) & known)
         paths = [plan.paths[name] for name in ids[here]]
         edges = {"edgecolors": "white", "linewidths": 0.4 if points > 4 else 0}
-        axes.add_collection(
-            PathCollection(paths, facecolors=colours[here], transform=placed, snap=False, **edges), False
-        )
+        shapes = PathCollection(paths, facecolors=colours[here], transform=placed, snap=False, **edges)
+        axes.add_collection(shapes, autolim=False)
         if "flagged" in rows and len(marked := here[rows["flagged"].to_numpy()[here]]):
             # The mark goes near a corner, so that it does not hide the plot's name.
             rings = [np.asarray(plan.paths[name].vertices)[:-1] for name in ids[marked]]
@@ -204,6 +202,5 @@ def _name(
         turn = 0 if fits else (np.degrees(np.arctan2(north, east)) + 60) % 180 - 60
         ink = "black" if fill[:3] @ (0.3, 0.6, 0.1) > 0.5 else "white"
         x, y = (np.min(path.vertices, axis=0) + np.max(path.vertices, axis=0)) / 2
-        axes.text(
-            x, y, literal(name), transform=placed, ha="center", va="center", rotation=turn, size=font, c=ink
-        )
+        style = {"ha": "center", "va": "center", "rotation": turn, "size": font, "color": ink}
+        axes.text(x, y, literal(name), transform=placed, **style)

@@ -78,9 +78,8 @@ def hold_out_figure(summary: Summary) -> Figure:
         ("baseline_", 0.19, summary["baseline"], MUTED),
     ):
         bars = axes.barh(places + shift, rows[f"{prefix}rmse"], 0.36, color=colour, label=literal(label))
-        axes.bar_label(
-            bars, [f"R² {r2:.2f}" for r2 in rows[f"{prefix}r2"].astype(float)], padding=3, fontsize=8
-        )
+        scores = [f"R² {r2:.2f}" for r2 in rows[f"{prefix}r2"].astype(float)]
+        axes.bar_label(bars, scores, padding=3, fontsize=8)
     axes.set_yticks(places, map(literal, rows["hold_out"]))
     axes.set(xlabel=_with_unit("RMSE", summary), ylabel="Held out", xmargin=0.16)
     axes.invert_yaxis()
@@ -123,26 +122,16 @@ def _draw_held_out(axes: Axes, summary: Summary) -> None:
     ends = rows[["observed", "predicted"]].min().min(), rows[["observed", "predicted"]].max().max()
     span = ends[0] - 0.05 * np.ptp(ends), ends[1] + 0.05 * np.ptp(ends)
     axes.plot(span, span, color=MUTED, linewidth=1)
-    size = 20 if len(rows) <= _MOST_INTERVALS else 7
-    if len(rows) <= _MOST_INTERVALS:
-        axes.vlines(
-            rows["observed"],
-            rows["low"],
-            rows["high"],
-            color="0.85",
-            linewidth=0.8,
-            zorder=0,
-            label="90 % interval",
-        )
+    few = len(rows) <= _MOST_INTERVALS
+    if few:
+        faint = {"color": "0.85", "linewidth": 0.8, "zorder": 0}
+        axes.vlines(rows["observed"], rows["low"], rows["high"], label="90 % interval", **faint)
     r2 = {row["date"]: row["r2"] for row in summary.get("by_date", [])}
     by_date = 1 < rows["date"].nunique() <= _MOST_DATES
-    for number, (date, part) in enumerate(
-        rows.groupby(rows["date"].fillna("no date")) if by_date else [("", rows)]
-    ):
+    parts, size = rows.groupby(rows["date"].fillna("no date")) if by_date else [("", rows)], 20 if few else 7
+    for (date, part), colour in zip(parts, COLOURS, strict=False):
         label = f"{date}, R² {r2[date]:.2f}" if r2.get(date) is not None else date
-        axes.scatter(
-            part["observed"], part["predicted"], size, COLOURS[number], linewidths=0, label=literal(label)
-        )
+        axes.scatter(part["observed"], part["predicted"], size, colour, linewidths=0, label=literal(label))
     if len(flagged := rows[rows["outside_training"]]):
         ring = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.6, "label": "outside training"}
         axes.scatter(flagged["observed"], flagged["predicted"], 2 * size).set(**ring)

@@ -36,16 +36,14 @@ def curves_figure(table: pd.DataFrame, curves: pd.DataFrame, columns: Mapping[st
         lines[0].set_label(f"{which}, lighter if higher")
         if name in table:
             flown = table[table["plot_id"].isin(drawn)]
-            panel.plot(
-                flown["date"], flown[name], ".", color=COLOURS[1], markersize=3, alpha=0.6, label="Flights"
-            )
+            dots = {"color": COLOURS[1], "markersize": 3, "alpha": 0.6}
+            panel.plot(flown["date"], flown[name], ".", label="Flights", **dots)
         panel.plot(daily.index, daily.median(axis=1), color="black", linewidth=2.2, label="Median")
         panel.set_ylabel(literal(columns.get(name, Column(name)).title))
         panel.xaxis.set_major_locator(calendar.AutoDateLocator(minticks=2, maxticks=6))
         panel.xaxis.set_major_formatter(calendar.DateFormatter("%d %b"))
     for panel in axes.flat[len(names) :]:
         panel.set_visible(False)
-    figure.legend(
-        *axes.flat[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
+    entries = axes.flat[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -32,10 +32,8 @@ class CrossSection(NamedTuple):
         distance, ground = self.distance[usable], (self.z - self.height)[usable]
         steps = min(steps, len(distance) // _STEP_POINTS + 2)
         step = (steps * distance / max(distance.max(), 1e-6)).astype(int).clip(0, steps - 1)
-        counts = np.bincount(step)
-        distance, ground = (
-            np.bincount(step, own)[counts > 0] / counts[counts > 0] for own in (distance, ground)
-        )
+        counts, filled = np.bincount(step), np.unique(step)
+        distance, ground = (np.bincount(step, own)[filled] / counts[filled] for own in (distance, ground))
         return distance, ground - ground.mean(), ground.mean()
 
 
@@ -75,13 +73,6 @@ def sections_figure(sections: Sequence[CrossSection]) -> Figure:
         panel.set_ylabel("Above mean ground (m)", fontsize=9)
     for panel in axes[-1]:
         panel.set_xlabel("Distance through the plot (m)")
-    figure.legend(
-        keys.values(),
-        keys,
-        loc="outside lower center",
-        ncols=3 * across - 1,
-        frameon=False,
-        markerscale=2,
-        fontsize=9,
-    )
+    below = {"loc": "outside lower center", "ncols": 3 * across - 1, "frameon": False}
+    figure.legend(keys.values(), keys, markerscale=2, fontsize=9, **below)
     return figure

@@ -31,10 +31,8 @@ def spectra_figure(band_mean: pd.DataFrame) -> Figure:
             label = "Each plot" if len(drawn) == len(values) else f"{len(drawn)} of {len(values):,} plots"
             axes.plot(low[0], lines, color=MUTED, linewidth=0.4, alpha=0.5)[0].set_label(label)
         axes.fill_between(*low, high[1], color=colour, alpha=0.15, linewidth=0)
-        marker = "o" if len(nm) <= _FEW_BANDS else None
-        axes.plot(
-            *median, color=colour, marker=marker, markersize=4, label=day if len(flights) > 1 else "Median"
-        )
+        marker, label = "o" if len(nm) <= _FEW_BANDS else None, day if len(flights) > 1 else "Median"
+        axes.plot(*median, color=colour, marker=marker, markersize=4, label=label)
     axes.set(xlabel="Wavelength (nm)", ylabel="Reflectance")
     axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
     figure.legend(loc="outside right upper", frameon=False, fontsize=9, ncols=1 + len(flights) // 18)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from uavlai.trials.analysis import ALL_CENSORED
 _REACH = 1.645
 _MOST_TRAITS, _MOST_NAMES, _MOST_LINES, _MOST_PANELS = 100, 120, 150, 6
 _NO_SIGNAL = "#e6e6e6"
+_ASIDE: dict[str, Any] = {"loc": "outside right center", "frameon": False}
 
 
 class Subject(NamedTuple):
@@ -98,10 +99,8 @@ def ranking_figure(subject: Subject) -> Figure:
     rows = subject.rows(GENOTYPES).dropna(subset="blup").sort_values("rank", kind="stable")
     named, place = len(rows) <= _MOST_NAMES, np.arange(1, len(rows) + 1)
     figure, axes = new_figure(size=(7, 0.13 * len(rows) + 2 if named else 6))
-    reach, size = _REACH * rows["blup_se"], 4 if named else 1.5
-    axes.hlines(
-        place, rows["blup"] - reach, rows["blup"] + reach, color=COLOURS[5], linewidth=1.2 if named else 0.4
-    )
+    reach, (size, width) = _REACH * rows["blup_se"], (4, 1.2) if named else (1.5, 0.4)
+    axes.hlines(place, rows["blup"] - reach, rows["blup"] + reach, color=COLOURS[5], linewidth=width)
     mark = partial(axes.plot, markersize=size)
     mark(rows["mean"], place, "x", color=MUTED, label="Mean of the plots")
     mark(rows["blup"], place, "o", color=COLOURS[0], label="BLUP, 90 % interval")
@@ -128,9 +127,8 @@ def curves_figure(subject: Subject) -> Figure:
         groups, factor = _treatment_groups(subject, all_dates=True)
         across = min(len(groups), 3)
         down = -(-len(groups) // across)
-        figure, axes = new_figure(
-            down, across, (3.8 * across + 2, 3.4 * down + 0.4), squeeze=False, sharey=True
-        )
+        size = (3.8 * across + 2, 3.4 * down + 0.4)
+        figure, axes = new_figure(down, across, size, squeeze=False, sharey=True)
         panels = list(axes.flat)
         for panel, (name, rows) in zip(panels, groups.items(), strict=False):
             for level, line in rows.groupby(factor, sort=False):
@@ -139,9 +137,7 @@ def curves_figure(subject: Subject) -> Figure:
         for panel in panels[len(groups) :]:
             panel.set_visible(False)
         heading = f"{literal(factor)}\n90 % intervals"
-        figure.legend(
-            *panels[0].get_legend_handles_labels(), title=heading, loc="outside right center", frameon=False
-        )
+        figure.legend(*panels[0].get_legend_handles_labels(), title=heading, **_ASIDE)
     panels[0].set_ylabel(subject.label)
     for panel in panels:
         panel.xaxis.set_major_locator(calendar.AutoDateLocator(minticks=2, maxticks=6))
@@ -162,9 +158,7 @@ def _genotype_curves(axes: Axes, subject: Subject) -> None:
         heading = f"BLUP: highest and\nlowest on {subject.date:%d %b}"
     lines = [axes.plot(curves.index, curves[name], "o-", markersize=4)[0] for name in named]
     if named:
-        axes.figure.legend(
-            lines, map(literal, named), title=heading, loc="outside right center", frameon=False
-        )
+        axes.figure.legend(lines, map(literal, named), title=heading, **_ASIDE)
 
 
 def means_figure(subject: Subject) -> Figure:
@@ -179,7 +173,7 @@ def means_figure(subject: Subject) -> Figure:
     axes.set(xlabel=literal(factor), ylabel=subject.label)
     axes.set_title(f"{subject.title}: adjusted means with 90 % intervals", size="medium")
     if len(groups) > 1:
-        figure.legend(loc="outside right center", frameon=False)
+        figure.legend(**_ASIDE)
     return figure
 
 
@@ -187,27 +181,20 @@ def _treatment_groups(subject: Subject, all_dates: bool) -> tuple[dict[str, pd.D
     """The last treatment's means, split by as many other factors as can be drawn; and that treatment."""
     means = subject.rows(MEANS, all_dates)
     *others, factor = means.columns[means.columns.get_loc("term") + 1 : means.columns.get_loc("plots")]
-    terms = [
-        rows.dropna(axis=1, how="all") for _, rows in means.dropna(subset=factor).groupby("term", sort=False)
-    ]
-    splits = [([name for name in others if name in rows], rows) for rows in terms]
-    names, rows = [
-        split for split in splits if len(split[1][split[0]].drop_duplicates()) <= _MOST_PANELS or not split[0]
-    ][-1]
-    rows = means.loc[rows.index]
+    # Terms come simplest first, so the last that fits is the most detailed.
+    for _, term in means.dropna(subset=factor).groupby("term", sort=False):
+        own = [name for name in others if term[name].notna().any()]
+        if not own or len(term[own].drop_duplicates()) <= _MOST_PANELS:
+            names, rows = own, term
     if not names:
         return {"": rows}, factor
-    titles = rows[names].apply(
-        lambda levels: ", ".join(f"{name} {level}" for name, level in levels.items()), axis=1
-    )
+    titles = rows[names].apply(lambda row: ", ".join(f"{name} {row[name]}" for name in names), axis=1)
     return dict(list(rows.groupby(titles, sort=False))), factor
 
 
 def _with_intervals(axes: Axes, across: object, means: pd.DataFrame, label: object) -> None:
-    reach = means["high"] - means["adjusted"]
-    axes.errorbar(
-        np.asarray(across), means["adjusted"], reach, fmt="o-", markersize=4, capsize=2, label=literal(label)
-    )
+    middle, reach = means["adjusted"], means["high"] - means["adjusted"]
+    axes.errorbar(np.asarray(across), middle, reach, fmt="o-", markersize=4, capsize=2, label=literal(label))
 
 
 FIGURES: dict[str, Callable[[Subject], Figure]] = {

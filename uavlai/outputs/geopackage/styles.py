@@ -14,6 +14,8 @@ from uavlai.results.headlines import CROP_COVER, HEIGHT, MOST_TELLING
 from uavlai.results.result import Result
 from uavlai.results.trial import SUMMARY, leading_traits
 
+_FURTHER = {"height": HEIGHT, "cover": CROP_COVER}
+
 
 class Style(NamedTuple):
     name: str
@@ -34,11 +36,7 @@ def main_column(table: pd.DataFrame) -> str | None:
 def vector_styles(result: Result) -> list[Style]:
     """The default style first. Those named by a date have its own classes, and the others those of all."""
     table, main = result.table, main_column(result.table)
-    chosen = {
-        "default": main,
-        "height": _first_filled(table, HEIGHT),
-        "cover": _first_filled(table, CROP_COVER),
-    }
+    chosen = {"default": main} | {name: _first_filled(table, own) for name, own in _FURTHER.items()}
     if SUMMARY in result.layers:
         trait = leading_traits(result)["trait"].iloc[0]
         parts = {"default": "corrected", "trend": "trend", "residual": "residual"}
@@ -60,9 +58,7 @@ def vector_styles(result: Result) -> list[Style]:
             renderers[day] = (f"{column.title} on {day}", renderer)
     if FLAGS in table:
         renderers["flags"] = ("Plots with quality flags", flag_classes())
-    return [
-        Style(name, title, layer_style(renderer, result)) for name, (title, renderer) in renderers.items()
-    ]
+    return [Style(name, title, layer_style(own, result)) for name, (title, own) in renderers.items()]
 
 
 def write_raster_style(raster: Path) -> None:
@@ -123,7 +119,7 @@ def _fill(symbols: Element, name: int, colour: str) -> None:
 
 
 def graduated(
-    attribute: str,
+    shaded: str,
     values: pd.Series,
     unit: str = "",
     shown: Callable[[float], str] = "{:.4g}".format,
@@ -132,9 +128,7 @@ def graduated(
     """A renderer that shades a field or an expression. Its classes suit the values, or those `among`."""
     numbers = values.to_numpy(float, na_value=np.nan)
     breaks = class_breaks(numbers if among is None else numbers[among], unit, numbers)
-    renderer = Element(
-        "renderer-v2", type="graduatedSymbol", attr=attribute, graduatedMethod="GraduatedColor"
-    )
+    renderer = Element("renderer-v2", type="graduatedSymbol", attr=shaded, graduatedMethod="GraduatedColor")
     renderer.extend([Element("ranges"), Element("symbols")])
     for rank, colour in enumerate(class_colours(breaks)):
         lower, upper = breaks[rank : rank + 2]

@@ -29,13 +29,8 @@ _FIRST_FLIGHTS += [f"shift_{name}" for name in ("east_m", "north_m", "applied", 
 def written_columns(result: Result) -> dict[str, list[str]]:
     """By layer, the names that a season records as its own. All others there are the user's."""
     layers = {FEATURES: result.table, **result.layers}
-    return {
-        name: list(
-            free_names(layers[name].columns.drop("geometry", errors="ignore"), ["fid", "geom"]).values()
-        )
-        for name in _KEYS
-        if name in layers
-    }
+    ours = {name: layers[name].columns.drop("geometry", errors="ignore") for name in _KEYS if name in layers}
+    return {name: list(free_names(own, ["fid", "geom"]).values()) for name, own in ours.items()}
 
 
 def own_columns(file: Path) -> dict[str, list[str]]:
@@ -62,10 +57,8 @@ def with_user_columns(
     updated, obsolete = dict(layers), set(written)
     for name, keys in _KEYS.items():
         aside = name + _ASIDE
-        stored = {aside: keys} | ({name: ours.get(name, [])} if name in written else {})
-        found = [
-            _typed_in(earlier, layer, keys, stored[layer]) for layer in reversed(stored) if layer in present
-        ]
+        stored = ({name: ours.get(name, [])} if name in written else {}) | {aside: keys}
+        found = [_typed_in(earlier, layer, keys, own) for layer, own in stored.items() if layer in present]
         if not (parts := [part for part in found if len(part)]):
             continue
         typed = pd.concat(parts, ignore_index=True).drop_duplicates(keys)

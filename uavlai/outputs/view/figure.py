@@ -27,17 +27,13 @@ def view_figure(cloud: PlotCloud, title: str) -> Figure:
         panel.set_axis_off()
     figure.suptitle(literal(title))
     figure.colorbar(height_scale(cloud), ax=axes, shrink=0.8, pad=0.02, label="Plant points' height (m)")
+    dots = {"ground": (GROUND_COLOUR, "Ground points"), "strays": (STRAY_COLOUR, "Strays, left out")}
     keys = [
         Line2D([], [], color=colour, marker="s", markersize=4, linestyle="", label=label)
-        for name, colour, label in (
-            ("ground", GROUND_COLOUR, "Ground points"),
-            ("strays", STRAY_COLOUR, "Strays, left out"),
-        )
+        for name, (colour, label) in dots.items()
         if len(scene.points[name][0])
     ]
-    surfaces = [
-        Patch(color=TERRAIN_COLOUR, label="Terrain"),
-        Line2D([], [], color="black", linewidth=1, label="Plot outline"),
-    ]
-    figure.legend(handles=[*keys, *surfaces], loc="outside lower center", ncols=4, frameon=False)
+    terrain = Patch(color=TERRAIN_COLOUR, label="Terrain")
+    outline = Line2D([], [], color="black", linewidth=1, label="Plot outline")
+    figure.legend(handles=[*keys, terrain, outline], loc="outside lower center", ncols=4, frameon=False)
     return figure

@@ -47,9 +47,7 @@ def terrain_mesh(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarra
     """Vertices and triangles of the heights `z` by `y` and `x`. Cells without a height are left open."""
     known = np.isfinite(z)
     number = np.where(known, known.cumsum().reshape(z.shape) - 1, -1)
-    a, b, c, d = (
-        corner.ravel() for corner in (number[:-1, :-1], number[:-1, 1:], number[1:, 1:], number[1:, :-1])
-    )
+    a, b, c, d = map(np.ravel, (number[:-1, :-1], number[:-1, 1:], number[1:, 1:], number[1:, :-1]))
     triangles = np.vstack([np.column_stack([a, b, c]), np.column_stack([a, c, d])])
     # Faces are lit from the side on which their corners run anticlockwise.
     if len(triangles) and (x[1] - x[0]) * (y[1] - y[0]) < 0:
