@@ -85,9 +85,8 @@ def spans(count: int, extent: float, size: float | None, alley: float | None, na
         plots = f" of {size:.4g} m" if size > 0 else ""
         raise InputError(
             f"{count} {name}{plots} with alleys of {alley:.4g} m do not fit corners that are {extent:.4g} m "
-            "apart. "
-            "Check that sizes are in metres with left-to-right first, "
-            "and that --rows and --ranges are not swapped."
+            "apart. Check that sizes are in metres with left-to-right first, and that --rows and --ranges "
+            "are not swapped."
         )
     starts = (extent - needed) / 2 + np.arange(count) * (size + alley)
     return np.column_stack([starts, starts + size]) / extent

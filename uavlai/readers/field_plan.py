@@ -24,10 +24,8 @@ from uavlai.readers.vectors.layers import SUFFIXES, open_layers
 
 _NOT_PLOTS = ("border", "b", "fill", "filler", "guard", "buffer", "x", "empty", "0")
 _LABEL = re.compile(r"(v|x|col|column|row|range|pass)[ _.]?\d+", re.IGNORECASE)
-_POSITIONS = [("range", across) for across in ("row", "column", "col", "pass")] + [
-    ("row", "column"),
-    ("row", "col"),
-]
+_POSITIONS = [("range", across) for across in ("row", "column", "col", "pass")]
+_POSITIONS += [("row", "column"), ("row", "col")]
 _AXES = [("x", "y"), ("easting", "northing"), ("longitude", "latitude"), ("lon", "lat"), ("long", "lat")]
 
 
@@ -45,11 +43,8 @@ def read_field_map(source: Any) -> np.ndarray:
     if not any(re.search(r"\.\d*[1-9]", cell) for cell in cells.ravel()):
         cells = np.frompyfunc(lambda cell: re.sub(r"^(\d+)\.0+$", r"\1", cell), 1, 1)(cells)
     names, counts = np.unique(cells.astype(str), return_counts=True)
-    empty = [
-        name
-        for name, count in zip(names, counts, strict=True)
-        if name.lower() in MISSING or (count > 1 and name.lower() in _NOT_PLOTS)
-    ]
+    empty = [name for name in names if name.lower() in MISSING]
+    empty += [name for name in names[counts > 1] if name.lower() in _NOT_PLOTS]
     if repeated := [name for name in names[counts > 1] if name not in empty]:
         raise InputError(
             f"{where}: repeats {listed(repeated)}. A field map holds each plot's ID once, laid out as in the "

@@ -25,6 +25,8 @@ MOST_PLOT_AREA_HA = 2_000_000
 
 # These have no layer that is meant for plots alone, as a GIS file has.
 _DRAWINGS = (".kml", ".kmz", ".dxf")
+# The kinds of layer that may hold plots. Lines are tried only if there are no polygons.
+_OUTLINE_KINDS = ("Polygon|Surface|Unknown|Collection", "Line|Curve")
 # What programs put in an ID column that nobody filled in.
 _UNFILLED = re.compile(r"0+|-1|-?9999?|untitled.*|(sin título|unbenannt).*|.*sans titre", re.IGNORECASE)
 
@@ -48,11 +50,8 @@ def read_plots(source: PathLike | gpd.GeoDataFrame, settings: Settings) -> gpd.G
     if frame.columns.has_duplicates:
         raise InputError(f"{where}: two columns have the same name. Rename one.")
 
-    notes = (
-        []
-        if isinstance(source, gpd.GeoDataFrame)
-        else [f"{where}: {n}" for n in frame.attrs.get("notes", [])]
-    )
+    left_out = [] if isinstance(source, gpd.GeoDataFrame) else frame.attrs.get("notes", [])
+    notes = [f"{where}: {note}" for note in left_out]
     geometry = checked_outlines(frame.geometry, where, settings, notes)
     attributes = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
     for name in attributes.columns[attributes.dtypes == "object"]:
@@ -110,10 +109,8 @@ def read_polygons(file: Path, wanted: str | None, usual: str = "") -> gpd.GeoDat
         if wanted:
             usable = [layer for layer in layers if layer.kind and layer.name.lower() == wanted.lower()]
         else:
-            usable = [
-                layer for layer in layers if re.search("Polygon|Surface|Unknown|Collection", layer.kind or "")
-            ]
-            usable = usable or [layer for layer in layers if re.search("Line|Curve", layer.kind or "")]
+            drawn = ([own for own in layers if re.search(kinds, own.kind or "")] for kinds in _OUTLINE_KINDS)
+            usable = next(filter(None, drawn), [])
             usable = [layer for layer in usable if layer.name.lower() == usual] or usable
         if len(usable) == 1:
             return usable[0].read()
@@ -213,12 +210,9 @@ def check_plot_area(plots: gpd.GeoDataFrame | gpd.GeoSeries, most_ha: int, where
 def _filled_in(ids: pd.Series) -> bool:
     """Whether a column holds more than blanks, or the same default in every row."""
     values = set(ids.dropna())
-    default = (
-        len(ids) > 1
-        and len(values) == 1
-        and any(v.lower() in MISSING or _UNFILLED.fullmatch(v) for v in values)
-    )
-    return bool(values) and not default
+    if len(ids) > 1 and len(values) == 1:
+        return not any(value.lower() in MISSING or _UNFILLED.fullmatch(value) for value in values)
+    return bool(values)
 
 
 def _checked_ids(ids: pd.Series, where: str) -> pd.Series:

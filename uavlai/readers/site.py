@@ -77,21 +77,16 @@ def read_site(corners: Any, origin: Any, crs: Any, mosaic_crs: pyproj.CRS | None
             "or the right --crs."
         )
     try:
-        lon, lat = pyproj.Transformer.from_crs(own, own.geodetic_crs, always_xy=True).transform(
-            x, y, errcheck=True
-        )
+        to_degrees = pyproj.Transformer.from_crs(own, own.geodetic_crs, always_xy=True)
+        lon, lat = to_degrees.transform(x, y, errcheck=True)
         if is_true_metres(own, x, y):
             return Site(own, own, points, 0.0)
         around = pyproj.crs.coordinate_operation.AzimuthalEquidistantConversion(lat, lon)
         plane = pyproj.crs.ProjectedCRS(around, geodetic_crs=own.geodetic_crs)
         move = pyproj.Transformer.from_crs(own, plane, always_xy=True).transform
         north = np.subtract(move(x, y + (1e-5 if own.is_geographic else 1)), move(x, y))
-        return Site(
-            own,
-            plane,
-            np.column_stack(move(points[:, 0], points[:, 1], errcheck=True)),
-            np.degrees(np.arctan2(*north)),
-        )
+        in_plane = np.column_stack(move(points[:, 0], points[:, 1], errcheck=True))
+        return Site(own, plane, in_plane, np.degrees(np.arctan2(*north)))
     except pyproj.exceptions.ProjError:
         raise InputError(
             f"{x:.10g}, {y:.10g} is no place in {crs_name(own)}. Check the numbers and --crs."

@@ -96,14 +96,10 @@ class Analysis:
         plots = _plots(fits[0].fit, values, censored)
         own = {OUTLIER: plots["outlier"].to_numpy(bool), CENSORED: censored}
         rows = _Rows(drawn.mean(axis=1), own, plot_flags[self.known])
-        result = TraitResult({"plots": len(values), "censored": int(censored.sum())})
-        result.plots = plots.set_axis(np.flatnonzero(self.known)).reindex(range(len(self.known)))
-        result.summary |= {
-            "outliers": int(own[OUTLIER].sum()),
-            "converged": converged,
-            "message": self.remark,
-        }
-        result.summary["variances"] = _variances(fits[0].fit)
+        counts = {"plots": len(values), "censored": int(censored.sum()), "outliers": int(own[OUTLIER].sum())}
+        state = {"converged": converged, "message": self.remark, "variances": _variances(fits[0].fit)}
+        every_plot = plots.set_axis(np.flatnonzero(self.known)).reindex(range(len(self.known)))
+        result = TraitResult(counts | state, every_plot)
         if effects:
             flags += self._add_treatments(result, effects, rows, flags)
         if found:
@@ -123,10 +119,8 @@ class Analysis:
         if np.ptp(seen) <= 1e-12 * np.abs(seen).max():
             raise InputError(f"Every plot has the value {seen[0]:g}, so there is no signal.")
         cells = self.design.codes(*self.design.compared)
-        if (
-            cells.max() + 1 < len(cells)
-            and (values == values[np.unique(cells, return_index=True)[1]][cells]).all()
-        ):
+        first = np.unique(cells, return_index=True)[1]
+        if len(first) < len(cells) and (values == values[first][cells]).all():
             raise InputError(f"It never differs between plots of one {' and '.join(self.design.compared)}.")
         return [TIED] * bool(np.unique(seen, return_counts=True)[1].max() > _MOST_TIED * len(seen))
 
@@ -159,9 +153,8 @@ class Analysis:
             raised = [ONE_AREA] * bool(set(effect.factors) & set(self.design.one_area))
             raised += [HIDDEN_WHOLE_PLOTS] * bool(doubtful)
             table = rows.grouped(effect.groups, flags + raised)
-            table.loc[effect.filled, FLAGS] = [
-                join_flags([old, EMPTY_CELLS]) for old in table[FLAGS][effect.filled]
-            ]
+            filled = table[FLAGS][effect.filled]
+            table.loc[effect.filled, FLAGS] = [join_flags([old, EMPTY_CELLS]) for old in filled]
             table = pd.concat([table.drop(columns=FLAGS), means, table[FLAGS]], axis=1)
             result.means.append((effect.factors, effect.levels, table))
             test_flags.append(join_flags(table[FLAGS]))
@@ -183,9 +176,8 @@ class _Rows:
         flags = np.full(len(plots), join_flags(shared), object)
         raised = {name: np.bincount(groups, marks) > 0 for name, marks in self.marks.items()}
         raised[ALL_CENSORED] = np.bincount(groups, self.marks[CENSORED]) == plots
-        raised |= {
-            cell: np.bincount(groups, self.flags == cell) > 0 for cell in sorted(set(self.flags)) if cell
-        }
+        for cell in sorted(filter(None, set(self.flags))):
+            raised[cell] = np.bincount(groups, self.flags == cell) > 0
         for cell, marks in raised.items():
             flags[marks] = [join_flags([old, cell]) for old in flags[marks]]
         return pd.DataFrame({"plots": plots, "mean": np.bincount(groups, self.values) / plots, FLAGS: flags})

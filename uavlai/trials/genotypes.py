@@ -127,13 +127,9 @@ def genotype_values(model: MixedModel, values: np.ndarray, neutral: np.ndarray) 
     }
     # Imputed values are pulled towards their genotype's mean, so the test uses the neutral ones.
     tested = random if values.shape[1] == 1 else reml.fit(model, Response(model, neutral), signed=False)
-    return GenotypeValues(
-        pd.DataFrame(table),
-        min(float(reliability.sum()) / (len(reliability) - 1), 1),
-        _p_value(tested),
-        random.solution,
-        random.converged and fixed.converged,
-    )
+    heritability = min(float(reliability.sum()) / (len(reliability) - 1), 1)
+    converged = random.converged and fixed.converged
+    return GenotypeValues(pd.DataFrame(table), heritability, _p_value(tested), random.solution, converged)
 
 
 def _estimates(fit: Solution) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -36,9 +36,8 @@ class Adjustment:
         self.members = members = members[self._random]
         products = fit.projected_terms()[np.ix_(self._random, self._random)]
         traces = (products.diagonal() @ members)[None]
-        information = np.block(
-            [[members.T @ products**2 @ members, traces.T], [traces, fit.model.residual_df]]
-        )
+        among_terms = members.T @ products**2 @ members
+        information = np.block([[among_terms, traces.T], [traces, fit.model.residual_df]])
         size = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
         self.uncertainty = 2 * np.linalg.pinv(information / size, 1e-8, hermitian=True) / size
         self.weights = 2 * products * (members @ self.uncertainty[:-1, :-1] @ members.T)
@@ -85,9 +84,8 @@ class FixedEffects:
         products = np.empty_like(self._uncertainty)
         products[:-1, :-1] = self._members.T @ overlap**2 @ self._members
         products[-1] = products[:, -1] = traces
-        scale, error_df = _matched_f(
-            df, traces @ self._uncertainty @ traces, np.vdot(self._uncertainty, products)
-        )
+        a1, a2 = traces @ self._uncertainty @ traces, np.vdot(self._uncertainty, products)
+        scale, error_df = _matched_f(df, a1, a2)
         return Test(df, error_df, scale * wald, float(fdtrc(df, error_df, scale * wald)))
 
 

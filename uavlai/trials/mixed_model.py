@@ -58,9 +58,8 @@ class MixedModel:
     @property
     def residual_df(self) -> int:
         """Plots less fixed effects."""
-        return int(self.plots - (self.matrix.component == FIXED).sum()) - self.fixed_groups * (
-            len(self.sizes) - 1
-        )
+        groups = len(self.sizes) - 1 if self.fixed_groups else 0
+        return int(self.plots - (self.matrix.component == FIXED).sum()) - groups
 
     def between(self, weights: np.ndarray) -> np.ndarray:
         """The sum over groups of weight x t t', where t is a group's totals. Equal sizes weigh the same."""

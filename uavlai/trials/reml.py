@@ -128,9 +128,8 @@ def _newton_step(slopes: _Slopes, least: np.ndarray, most: np.ndarray) -> tuple[
     step = _bounded_minimum(gradient, slopes.average, least, most)
     free = (least < step) & (step < most)
     if -gradient @ step < _NEAR and (np.linalg.eigvalsh(slopes.exact[np.ix_(free, free)]) > 0).all():
-        exact = _bounded_minimum(
-            gradient, slopes.exact, np.where(free, least, step), np.where(free, most, step)
-        )
+        bounds = np.where(free, least, step), np.where(free, most, step)
+        exact = _bounded_minimum(gradient, slopes.exact, *bounds)
         step = exact if gradient @ exact < 0 else step
     return step, float(-gradient @ step / 2)
 

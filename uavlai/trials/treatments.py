@@ -80,9 +80,8 @@ class Factorial:
             basis = np.hstack([_columns(levels, term) for term in terms])
             basis = basis[:, independent(basis.T @ basis)]
         fixed = Term(CELLS, indicators(cells) @ sparse.csr_array(basis), random=False)
-        self.model = MixedModel(
-            ModelMatrix([fixed, *design.field_terms([fixed], for_tests=True)]), None, len(design)
-        )
+        matrix = ModelMatrix([fixed, *design.field_terms([fixed], for_tests=True)])
+        self.model = MixedModel(matrix, None, len(design))
         # Whole plots that were not repeated leave their factors without an error to be tested against.
         self.unreplicated = {
             name
@@ -106,16 +105,9 @@ class Factorial:
             shares = np.all([design.codes(name)[examples, None] == grid[name] for name in term], axis=0)
             shares = shares / shares.sum(axis=1, keepdims=True)
             means = shares[:, ~empty] + sparse.csr_array(shares[:, empty]) @ filling
-            self.effects.append(
-                Effect(
-                    term,
-                    groups,
-                    design.factors[list(term)].iloc[examples].reset_index(drop=True).astype(object),
-                    means @ basis,
-                    shares[:, empty].any(axis=1),
-                    _hypothesis(levels, term) @ basis,
-                )
-            )
+            named = design.factors[list(term)].iloc[examples].reset_index(drop=True).astype(object)
+            filled, hypothesis = shares[:, empty].any(axis=1), _hypothesis(levels, term) @ basis
+            self.effects.append(Effect(term, groups, named, means @ basis, filled, hypothesis))
 
     def fit(self, values: np.ndarray) -> TreatmentEffects:
         """The means and tests of `values`: plots x imputations."""
@@ -135,9 +127,8 @@ class Factorial:
             table = {"adjusted": value, "se": error, "df": df, "low": value - reach, "high": value + reach}
             means.append(pd.DataFrame(table))
             tests.append(self._test(effect, estimates))
-        return TreatmentEffects(
-            means, pd.DataFrame(tests, columns=[*Test._fields, "lsd"]), solution, converged
-        )
+        tested = pd.DataFrame(tests, columns=[*Test._fields, "lsd"])
+        return TreatmentEffects(means, tested, solution, converged)
 
     def _test(self, effect: Effect, estimates: FixedEffects) -> tuple[float, ...]:
         """The F test and, for a main effect, the mean least significant difference of two levels."""

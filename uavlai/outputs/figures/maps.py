@@ -202,5 +202,5 @@ def _name(
         turn = 0 if fits else (np.degrees(np.arctan2(north, east)) + 60) % 180 - 60
         ink = "black" if fill[:3] @ (0.3, 0.6, 0.1) > 0.5 else "white"
         x, y = (np.min(path.vertices, axis=0) + np.max(path.vertices, axis=0)) / 2
-        style = {"ha": "center", "va": "center", "rotation": turn, "size": font, "color": ink}
-        axes.text(x, y, literal(name), transform=placed, **style)
+        label = literal(name)
+        axes.text(x, y, label, transform=placed, ha="center", va="center", rotation=turn, size=font, c=ink)

@@ -124,8 +124,8 @@ def _draw_held_out(axes: Axes, summary: Summary) -> None:
     axes.plot(span, span, color=MUTED, linewidth=1)
     few = len(rows) <= _MOST_INTERVALS
     if few:
-        faint = {"color": "0.85", "linewidth": 0.8, "zorder": 0}
-        axes.vlines(rows["observed"], rows["low"], rows["high"], label="90 % interval", **faint)
+        intervals = rows["observed"], rows["low"], rows["high"]
+        axes.vlines(*intervals, color="0.85", linewidth=0.8, zorder=0, label="90 % interval")
     r2 = {row["date"]: row["r2"] for row in summary.get("by_date", [])}
     by_date = 1 < rows["date"].nunique() <= _MOST_DATES
     parts, size = rows.groupby(rows["date"].fillna("no date")) if by_date else [("", rows)], 20 if few else 7

@@ -73,6 +73,6 @@ def sections_figure(sections: Sequence[CrossSection]) -> Figure:
         panel.set_ylabel("Above mean ground (m)", fontsize=9)
     for panel in axes[-1]:
         panel.set_xlabel("Distance through the plot (m)")
-    below = {"loc": "outside lower center", "ncols": 3 * across - 1, "frameon": False}
-    figure.legend(keys.values(), keys, markerscale=2, fontsize=9, **below)
+    look = {"ncols": 3 * across - 1, "frameon": False, "markerscale": 2, "fontsize": 9}
+    figure.legend(keys.values(), keys, loc="outside lower center", **look)
     return figure

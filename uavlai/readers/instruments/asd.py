@@ -8,7 +8,7 @@ import numpy as np
 
 from uavlai.errors import InputError
 from uavlai.methods.vegetation.reflectance import ratio
-from uavlai.readers.instruments.scan import LIMIT_MB, Scan, damaged
+from uavlai.readers.instruments.scan import Scan, damaged
 
 SIGNATURES = (b"ASD", b"asd", *(b"as%d" % version for version in range(2, 9)))
 _HEADER_BYTES = 484
@@ -17,13 +17,10 @@ _RAW, _REFLECTANCE, _RADIANCE, _ABSOLUTE_REFLECTANCE = 0, 1, 2, 8
 _SATURATION_BITS = 0b111
 
 
-def read_asd(path: Path) -> Scan:
+def read_asd(path: Path, data: bytes) -> Scan:
     """From version 2 on, a file always stores raw counts, together with the last white reference."""
-    with path.open("rb") as file:
-        data = file.read(LIMIT_MB * 10**6)
     try:
-        with np.errstate(all="ignore"):
-            return _scan(path, data)
+        return _scan(path, data)
     except InputError:
         raise
     except (struct.error, ValueError, KeyError):

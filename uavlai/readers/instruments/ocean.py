@@ -73,10 +73,8 @@ def _kind(scan: Scan, numbers: np.ndarray, header: dict[str, str], label: str, t
     if bright > _BRIGHTEST_PERCENT:
         return "counts"
     if bright > _HIGHEST_ABSORBANCE:
-        has_white = (
-            _field(header, "reference spectrum present|referencia de presente").lower().startswith(_YES)
-        )
-        if has_white or re.search("reflect(ion|ance)|transmission", label):
+        has_white = _field(header, "reference spectrum present|referencia de presente")
+        if has_white.lower().startswith(_YES) or re.search("reflect(ion|ance)|transmission", label):
             return "percent"
         if _has_noise_of_a_ratio(scan.nm, numbers):
             scan.flags.append("spectra_percent_inferred")

@@ -58,9 +58,8 @@ class References:
             target.flags.append("spectra_old_white")
         light = self._rate(white, target)
         dim = light < _DIMMEST_WHITE * np.max(light, initial=0, where=np.isfinite(light))
-        return ratio(
-            self._rate(target, target), np.where(dim & (not isinstance(white.exposure, np.ndarray)), 0, light)
-        )
+        one_detector = not isinstance(white.exposure, np.ndarray)
+        return ratio(self._rate(target, target), np.where(dim & one_detector, 0, light))
 
     def _white_for(self, target: Scan) -> Scan:
         """The one named after the target, else the last one shortly before it, else the nearest in time."""
@@ -78,12 +77,8 @@ class References:
                 f"{target.path}: there are several white readings and no times to choose by. "
                 "Run each set of files with its own --white."
             )
-        before = [
-            white
-            for white in timed
-            if white.time and target.time and white.time <= target.time
-            if _minutes(target, white) <= _OLD_WHITE_MINUTES
-        ]
+        recent = [white for white in timed if _minutes(target, white) <= _OLD_WHITE_MINUTES]
+        before = [white for white in recent if white.time and target.time and white.time <= target.time]
         return min(before or whites, key=lambda white: _minutes(target, white))
 
     def _rate(self, scan: Scan, target: Scan) -> np.ndarray:
@@ -106,11 +101,8 @@ class References:
             )
         nearest: dict[float, np.ndarray] = {}
         for dark in sorted(_same_grid(self.darks, scan, "dark"), key=lambda dark: _minutes(scan, dark)):
-            if (
-                dark.signal is not None
-                and dark.exposure is not None
-                and dark.dark_corrected == scan.dark_corrected
-            ):
+            alike = dark.exposure is not None and dark.dark_corrected == scan.dark_corrected
+            if alike and dark.signal is not None:
                 nearest.setdefault(_integration(dark), dark.signal)
         if not nearest:
             raise InputError(

@@ -72,9 +72,8 @@ def number_rows(lines: list[str], start: int, path: Path, stated_rows: str = "")
     if (values := _numbers(rows)) is None:
         top = next(row for row in rows if row.strip())
         bad = start + next(at for at, row in enumerate(rows) if row.strip() and _numbers([top, row]) is None)
-        raise damaged(
-            path, f"line {bad + 1} ('{lines[bad].strip()[:40]}') is not a wavelength with its values"
-        )
+        line = f"line {bad + 1} ('{lines[bad].strip()[:40]}')"
+        raise damaged(path, f"{line} is not a wavelength with its values")
     if re.fullmatch(r"[0-9]{1,9}", stated_rows) and len(values) < int(stated_rows):
         raise damaged(path, f"is cut short, after {len(values)} wavelengths")
     return values.T

@@ -12,10 +12,8 @@ _TIMES = ("%m/%d/%Y %H:%M:%S", "%m/%d/%Y %H:%M:%S.%f", "%d.%m.%Y %H:%M:%S", "%Y-
 def read_sed(path: Path, lines: list[str], data_line: int) -> Scan:
     """Header values come in pairs: the white reference's, then the target's."""
     header = header_fields(lines[:data_line], ":")
-    names = [
-        " ".join(name.lower().split())
-        for name in "".join(lines[data_line + 1 : data_line + 2]).strip().split("\t")
-    ]
+    heading = "".join(lines[data_line + 1 : data_line + 2]).strip().lower()
+    names = [" ".join(name.split()) for name in heading.split("\t")]
     values = number_rows(lines, data_line + 2, path, header.get("channels", ""))
     if len(names) != len(values) or "wvl" not in names:
         raise damaged(path, "its column names do not fit its data")

@@ -21,9 +21,10 @@ SUFFIXES = (".asd", ".sed", ".sig", ".txt", ".jaz", ".transmission", ".reflectio
 def read_scan(path: Path, values: str = "auto") -> Scan:
     """One file's spectrum. `values` says what Ocean Optics' numbers are: counts, percent or fraction."""
     with existing_file(path).open("rb") as file:
-        head = file.read(484)
+        data = file.read(LIMIT_MB * 10**6)
+    is_asd = data[:3] in SIGNATURES and b"\0" in data[:484]
     with np.errstate(all="ignore"):
-        scan = read_asd(path) if head[:3] in SIGNATURES and b"\0" in head else _read_text_scan(path, values)
+        scan = read_asd(path, data) if is_asd else _read_text_scan(path, values)
     if not (np.diff(scan.nm) > 0).all():
         raise damaged(path, "its wavelengths are out of order")
     return scan

@@ -24,9 +24,8 @@ def band_columns(columns: Iterable[str], prefix: str = "") -> dict[str, float]:
     for name in columns:
         text = str(name).strip().casefold()
         if text.startswith(prefix) and (found := _NAME.fullmatch(text.removeprefix(prefix))):
-            families[found["word"] or "", found["unit"] or ""][name] = float(
-                found["number"].replace(",", ".")
-            )
+            number = float(found["number"].replace(",", "."))
+            families[found["word"] or "", found["unit"] or ""][name] = number
     named: dict[float, str] = {}
     for (_, unit), family in families.items():
         for name, nm in _wavelengths(family, unit).items():

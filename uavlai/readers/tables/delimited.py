@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
 from uavlai.errors import InputError
 
@@ -47,23 +47,19 @@ def _parse(text: str, delimiter: str, width: int, where: object) -> list[pa.Arra
     """Arrow wants rows of one length, so those that it rejects are padded, parsed again and put back."""
     if width > MOST_COLUMNS or width * text.count("\n") > MOST_CELLS:
         raise InputError(f"{where}: exceeds the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells.")
-    uneven: list[pyarrow.csv.InvalidRow] = []
+    uneven: list[InvalidRow] = []
 
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+    def set_aside(row: InvalidRow) -> str:
         uneven.append(row)
         return "skip"
 
     def read(text: str) -> pa.Table:
-        names = [str(number) for number in range(width)]
-        return pyarrow.csv.read_csv(
+        as_text = {str(number): pa.string() for number in range(width)}
+        return read_csv(
             pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=2**30),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=set_aside
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
+            ReadOptions(use_threads=False, column_names=list(as_text), block_size=2**30),
+            ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=set_aside),
+            ConvertOptions(column_types=as_text, null_values=[""], strings_can_be_null=True),
         )
 
     table = read(text)

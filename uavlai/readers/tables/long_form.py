@@ -54,11 +54,8 @@ def with_trait_columns(table: pd.DataFrame, targets: Sequence[str] | None, where
     if not columns:
         return table
     # Field Book's `location` is where the phone was, which differs for each reading, and not the site.
-    phone = [
-        n
-        for n in table
-        if loose(n) == "location" and table[n].dropna().astype(str).str.fullmatch(_COORDINATES).all()
-    ]
+    places = {name: table[name].dropna().astype(str) for name in table if loose(name) == "location"}
+    phone = [name for name, cells in places.items() if cells.str.fullmatch(_COORDINATES).all()]
     wide = table.drop(columns=[trait, value, *phone])
     wide = wide.assign(**{name: table[value].where(rows) for name, rows in columns.items()})
     return wide[pd.DataFrame(columns).any(axis=1)].reset_index(drop=True)
@@ -73,9 +70,8 @@ def read_brapi(file: Path) -> pd.DataFrame:
             traits = [variable["observationVariableName"] for variable in result["observationVariables"]]
             table = pd.DataFrame(result["data"], columns=[*result["headerRow"], *traits])
         else:
-            table = pd.DataFrame(
-                [{k: v for k, v in row.items() if not isinstance(v, dict | list)} for row in result["data"]]
-            )
+            flat = ({k: v for k, v in r.items() if not isinstance(v, dict | list)} for r in result["data"])
+            table = pd.DataFrame(flat)
         paging = isinstance(content, dict) and (content.get("metadata") or {}).get("pagination")
         if paging and (pages := paging.get("totalPages") or 1) > 1:
             log.warning(

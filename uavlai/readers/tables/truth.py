@@ -80,11 +80,8 @@ def join_truth(
     values = pd.DataFrame({target: numbers(ground, target, name) for target in names}, index=ground.index)
     table_id, ground_id = id_columns(table, ground, id, where, name)
     ground_date = date_column(ground)
-    notes = (
-        []
-        if id or ground_id == id_column(ground.columns)
-        else [f"{name}: plots are joined by '{ground_id}'."]
-    )
+    usual = id or ground_id == id_column(ground.columns)
+    notes = [] if usual else [f"{name}: plots are joined by '{ground_id}'."]
     plots, table = as_ids(table[table_id]), keyed(table, where, "plot_id" if "plot_id" in table else table_id)
     if ground_date and "date" in table:
         ground[ground_date] = with_year(ground[ground_date], table["date"])
@@ -122,9 +119,7 @@ def join_truth(
     merged = values[used].groupby(groups).mean().join(_shared_values(ground.loc[used, extra], groups))
     merged = merged.reindex(pd.MultiIndex.from_frame(rows)).set_axis(table.index)
     replaced = [column for column in table.columns if loose(column) in map(loose, names)]
-    unmatched = (
-        ground.reindex(columns=["plot_id", "date"]).assign(reason=reason)[~used].reset_index(drop=True)
-    )
+    unmatched = ground.reindex(columns=["plot_id", "date"]).assign(reason=reason)[~used]
     summary = {
         "readings": len(ground),
         "readings_used": int(used.sum()),
@@ -140,7 +135,7 @@ def join_truth(
         notes.append(f"{where}: its own {listed(replaced)} is replaced by the values in {name}.")
     notes = _report(summary, len(table), name, notes)
     table = pd.concat([table.drop(columns=replaced), merged], axis=1)
-    return Joined(table, names, extra, unmatched, notes, summary)
+    return Joined(table, names, extra, unmatched.reset_index(drop=True), notes, summary)
 
 
 def _days(
@@ -212,11 +207,9 @@ def _day_numbers(dates: pd.Series) -> pd.Series:
 
 def _nearest(rows: pd.DataFrame, readings: pd.DataFrame) -> pd.Series:
     """The day of the nearest flight over each reading's plot; the earlier of two that are equally near."""
-    flights = rows.dropna().astype({"plot": object}).sort_values("day")
-    known = readings.dropna().astype({"plot": object}).sort_values("day")
-    found = pd.merge_asof(
-        known, flights.assign(flight=flights["day"]), on="day", by="plot", direction="nearest"
-    )
+    flights, known = (side.dropna().astype({"plot": object}).sort_values("day") for side in (rows, readings))
+    flights["flight"] = flights["day"]
+    found = pd.merge_asof(known, flights, on="day", by="plot", direction="nearest")
     return found["flight"].set_axis(known.index).reindex(readings.index)
 
 
@@ -258,20 +251,14 @@ def _report(summary: dict[str, Any], rows: int, name: str, remarks: list[str]) -
         f"{name}: {summary['readings_used']} of {summary['readings']} readings joined to "
         f"{summary['rows_matched']} of {rows} rows"
     )
-    if summary["largest_gap_days"] is not None:
-        joined += (
-            f", at most {summary['largest_gap_days']} days from the flight "
-            f"(tolerance {summary['tolerance_days']:g})"
-        )
+    if (gap := summary["largest_gap_days"]) is not None:
+        joined += f", at most {gap} days from the flight (tolerance {summary['tolerance_days']:g})"
     joined += "; repeats are averaged." if summary["readings_used"] > summary["rows_matched"] else "."
     by_reason: dict[str, list[str]] = {}
     for row in summary["unmatched"]:
-        by_reason.setdefault(row["reason"], []).append(
-            " on ".join(filter(None, (row["plot_id"] or "?", row["date"])))
-        )
-    unused = [
-        f"{name}: {len(them)} unmatched ({why}): {listed(them, 20)}." for why, them in by_reason.items()
-    ]
+        reading = " on ".join(filter(None, (row["plot_id"] or "?", row["date"])))
+        by_reason.setdefault(row["reason"], []).append(reading)
+    unused = [f"{name}: {len(own)} unmatched ({why}): {listed(own, 20)}." for why, own in by_reason.items()]
     for note in (joined, *remarks):
         log.info("%s", note)
     for note in unused:

@@ -44,9 +44,8 @@ def read_geojson(file: Path) -> tuple[str, gpd.GeoDataFrame]:
     rows = pyogrio.read_dataframe(text.encode(), on_invalid="fix", DATE_AS_STRING="YES")
     if len(rows) != len(features):
         raise ValueError(f"only {len(rows)} of its {len(features)} features are understood")
-    return str(content.get("name") or file.stem), rows.set_crs(None, allow_override=True) if any(
-        unknown
-    ) else rows
+    name = str(content.get("name") or file.stem)
+    return name, rows.set_crs(None, allow_override=True) if any(unknown) else rows
 
 
 def _member(members: dict[str, Any], name: str) -> Any:
@@ -60,6 +59,5 @@ def _feature(entry: Any) -> dict[str, Any]:
     feature = {key.lower(): value for key, value in entry.items()}
     if {"coordinates", "geometries"} & set(feature):
         return {"type": "Feature", "geometry": entry, "properties": feature.get("properties")}
-    return {"type": "Feature"} | {
-        key: feature[key] for key in ("id", "properties", "geometry") if key in feature
-    }
+    kept = {key: feature[key] for key in ("id", "properties", "geometry") if key in feature}
+    return {"type": "Feature", **kept}

@@ -54,9 +54,8 @@ def _geometry(mark: ElementTree.Element) -> shapely.Geometry | None:
     """The placemark's polygons, or else its lines, or else its points."""
 
     def corners(parent: ElementTree.Element, path: str) -> list[np.ndarray]:
-        texts = [
-            re.sub(r"\s*,\s*", ",", _text(e) or "") for e in parent.iterfind(f"{path}//{{*}}coordinates")
-        ]
+        elements = parent.iterfind(f"{path}//{{*}}coordinates")
+        texts = [re.sub(r"\s*,\s*", ",", _text(element) or "") for element in elements]
         return [np.array([corner.split(",")[:2] for corner in text.split()], float) for text in texts if text]
 
     polygons = [
@@ -64,11 +63,8 @@ def _geometry(mark: ElementTree.Element) -> shapely.Geometry | None:
         for polygon in mark.iterfind(".//{*}Polygon")
         for shell in corners(polygon, "{*}outerBoundaryIs")
     ]
-    lines = [
-        shapely.LineString(line)
-        for tag in ("LineString", "LinearRing")
-        for line in corners(mark, f".//{{*}}{tag}")
-    ]
+    paths = corners(mark, ".//{*}LineString") + corners(mark, ".//{*}LinearRing")
+    lines = [shapely.LineString(path) for path in paths]
     points = [shapely.Point(point[0]) for point in corners(mark, ".//{*}Point")]
     for parts, collect in (
         (polygons, shapely.multipolygons),

@@ -134,19 +134,16 @@ def grid(
         )
 
     notes: list[str] = []
-    entries, book_name = (
-        None if book is None else read_field_book(book, id),
-        source_name(book, "The field book"),
-    )
+    entries = None if book is None else read_field_book(book, id)
+    book_name = source_name(book, "The field book")
     if field_map is not None:
         names = _fitting(read_field_map(field_map), rows, ranges, source_name(field_map, "The field map"))
     elif entries is not None and not numbered and (placed := book_positions(entries, book_name)):
         names = layout.from_start(_fitting(placed[0], rows, ranges, book_name), start)
         notes.append(f"{book_name}: plots are placed by {' and '.join(placed[1])}, counted from the {start}.")
     else:
-        numbers = layout.numbering(
-            _shape(rows, ranges), direction or "horizontal", serpentine, hundreds, first
-        )
+        shape = _shape(rows, ranges)
+        numbers = layout.numbering(shape, direction or "horizontal", serpentine, hundreds, first)
         names = layout.from_start(numbers.astype(str).astype(object), start)
 
     settings = Settings(crs=crs)
@@ -202,11 +199,8 @@ def _polygons(
     counts = np.array(shape[::-1])
     size = None if plot_size is None else given_numbers(plot_size, 2, "--plot-size", "1.5,6")
     gaps = None if alleys is None else given_numbers(alleys, 2, "--alleys", "0.3,1")
-    if (
-        (size is not None and size.min() <= 0)
-        or (gaps is not None and gaps.min() < 0)
-        or not abs(angle or 0) <= 360
-    ):
+    too_small = (size is not None and size.min() <= 0) or (gaps is not None and gaps.min() < 0)
+    if too_small or not abs(angle or 0) <= 360:
         raise InputError("--plot-size must be above 0, --alleys 0 or more, and --angle within 360 degrees.")
     bearing = (angle or 0) + site.north
     if len(site.points) == 4:
@@ -231,9 +225,8 @@ def _polygons(
     width, length = np.ptp(across[0]) * extent[0], np.ptp(up[0]) * extent[1]
     notes.append(
         f"{counts[0]} rows by {counts[1]} ranges over {extent[0]:.2f} by {extent[1]:.2f} m, "
-        f"in {crs_name(site.crs)}. "
-        f"Each plot is {width:.2f} by {length:.2f} m, and the top of the map faces {round(top, 1) % 360:.1f} "
-        "degrees."
+        f"in {crs_name(site.crs)}. Each plot is {width:.2f} by {length:.2f} m, "
+        f"and the top of the map faces {round(top, 1) % 360:.1f} degrees."
     )
     return layout.plot_polygons(corners, across, up)
 
@@ -251,8 +244,7 @@ def _with_book(plots: gpd.GeoDataFrame, book: pd.DataFrame, where: str, notes: l
     if ids.isna().all() or ids.dropna().duplicated().any():
         raise InputError(
             f"{where}: its plots ({listed(book.index, 5)}) are not the grid's "
-            f"({listed(plots['plot_id'], 5)}). "
-            "Number the grid to match (--first, --hundreds), give a --map, "
+            f"({listed(plots['plot_id'], 5)}). Number the grid to match (--first, --hundreds), give a --map, "
             "or pick the book's column with --id."
         )
     for what, missing in (
@@ -262,9 +254,8 @@ def _with_book(plots: gpd.GeoDataFrame, book: pd.DataFrame, where: str, notes: l
         if len(missing):
             log.warning("%s", note := f"{where} {what} {listed(missing, 20)}.")
             notes.append(note)
-    entries = (
-        book.astype(dict.fromkeys(book.select_dtypes("integer"), "Int64")).reindex(ids).set_axis(plots.index)
-    )
+    whole_numbers = dict.fromkeys(book.select_dtypes("integer"), "Int64")
+    entries = book.astype(whole_numbers).reindex(ids).set_axis(plots.index)
     entries = entries.rename(columns=free_names(entries.columns, [*plots.columns, "fid", "geom"]))
     keys = plots.drop(columns="geometry").assign(plot_id=ids.fillna(plots["plot_id"]))
     return gpd.GeoDataFrame(pd.concat([keys, entries], axis=1), geometry=plots.geometry)

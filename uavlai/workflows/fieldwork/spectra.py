@@ -36,6 +36,7 @@ FLAG_MEANINGS = {
 }
 # The one choice that a preset makes: how to reach evenly spaced bands. The soybean paper rounds wavelengths.
 _RESAMPLING = {"default": method.resample, "published": method.round_bands}
+_VALUES = ("auto", "counts", "percent", "fraction")
 _POSSIBLE = (-0.1, 2.0)  # reflectance; beyond this a band is noise
 
 
@@ -129,13 +130,10 @@ def spectra(
     resample = _RESAMPLING[preset]
     day = parse_date(date, "--date")
     paths, whites, darks = (gather_files(given, SUFFIXES, numbered=True) for given in (files, white, dark))
+    others = [*whites, *darks, *([Path(log)] if isinstance(log, str | Path) else [])]
     if output is not None:
-        check_output(
-            output, overwrite=overwrite, inputs=[*paths, *whites, *darks, log], suffixes=TABLE_SUFFIXES
-        )
-    taken = {
-        path.resolve() for path in (*whites, *darks, *([Path(log)] if isinstance(log, str | Path) else []))
-    }
+        check_output(output, overwrite=overwrite, inputs=[*paths, *others, log], suffixes=TABLE_SUFFIXES)
+    taken = {path.resolve() for path in others}
     paths = [path for path in paths if path.resolve() not in taken]
     scans = []
     for number, path in enumerate(paths, 1):
@@ -180,12 +178,7 @@ def _note(notes: list[str], text: str, level: int = logging.INFO) -> None:
 def _check_options(panel: float, values: str, window: int, step_nm: float, preset: str) -> None:
     for name, value, good, remedy in (
         ("panel", panel, 0 < panel <= 1.1, "the panel's reflectance as a fraction, such as 0.99"),
-        (
-            "values",
-            values,
-            values in ("auto", "counts", "percent", "fraction"),
-            "counts, percent or fraction",
-        ),
+        ("values", values, values in _VALUES, "counts, percent or fraction"),
         ("window", window, window == 0 or window in range(5, 202, 2), "an odd number from 5 to 201, or 0"),
         ("step", step_nm, 0.1 <= step_nm <= 100, "0.1 to 100 nm"),
         ("preset", preset, preset in _RESAMPLING, "default or published"),
