@@ -4,12 +4,23 @@ from typing import Any
 
 import click
 
-from uavlai.cli.output_options import output_option
-from uavlai.cli.progress import progress_bar
-from uavlai.cli.training_options import check_outputs, training_options
+from uavlai.cli.options import check_outputs, output_option, training_options
+from uavlai.cli.printing import progress_bar
+
+# A comma inside brackets belongs to a unit, as in "Biomass (dry, g)".
+_BETWEEN_TARGETS = re.compile(r",(?![^(\[]*[)\]])")
 
 
 @click.command("bands")
+@click.option(
+    "--target", required=True, multiple=True, metavar="COLUMN,...", help="The traits, such as lai,biomass."
+)
+@click.option(
+    "--features",
+    multiple=True,
+    metavar="NM-NM,...",
+    help="The wavelengths to use, such as 400-1000. Default: all.",
+)
 @training_options
 @click.option(
     "--method",
@@ -36,30 +47,21 @@ from uavlai.cli.training_options import check_outputs, training_options
 @click.option("--keep-outliers", is_flag=True, help="Skip the outlier screen.")
 @output_option("Save the best selector's equation as a model (.uavlai).")
 @click.option("--figures", metavar="DIR", help="Also draw the figures, as PNG files in this folder.")
-def command(
-    target: tuple[str, ...],
-    output: str | None,
-    json_path: str | None,
-    figures: str | None,
-    overwrite: bool,
-    **options: Any,
-) -> None:
+def command(output: str | None, json_path: str | None, figures: str | None, **options: Any) -> None:
     """Find the few bands that predict a trait, and whether a multispectral camera would do."""
+    from uavlai.outputs.figures.files import save_figure
     from uavlai.outputs.tables import write_json
     from uavlai.workflows.modelling.bands import bands
     from uavlai.workflows.modelling.model import MODEL_SUFFIXES
 
-    # A comma inside brackets belongs to a unit, as in "Biomass (dry, g)".
-    targets = [
-        name.strip() for text in target for name in re.split(r",(?![^(\[]*[)\]])", text) if name.strip()
-    ]
+    overwrite, target = options.pop("overwrite"), options.pop("target")
+    targets = [name.strip() for text in target for name in _BETWEEN_TARGETS.split(text) if name.strip()]
     stems = _stems(targets)
     models, pictures = [output] if output else [], {}
     if output and len(stems) > 1:
         models = [f"{Path(output).with_suffix('')}_{stem}{Path(output).suffix}" for stem in stems]
     if figures:
         from uavlai.outputs.figures.bands import FIGURES
-        from uavlai.outputs.figures.files import save_figure
 
         pictures = {(stem, name): Path(figures, f"{stem}_{name}.png") for stem in stems for name in FIGURES}
     outputs = [(path, ()) for path in (json_path, *pictures.values())]
@@ -88,22 +90,3 @@ def _stems(targets: list[str]) -> list[str]:
     if len({stem.casefold() for stem in stems}) == len(stems):
         return stems
     return [f"{number}_{stem}" for number, stem in enumerate(stems, 1)]
-
-
-# Two of the shared options mean something else here.
-_OWN = {
-    "target": click.Option(
-        ["--target"],
-        required=True,
-        multiple=True,
-        metavar="COLUMN,...",
-        help="The traits, such as lai,biomass.",
-    ),
-    "features": click.Option(
-        ["--features"],
-        multiple=True,
-        metavar="NM-NM,...",
-        help="The wavelengths to use, such as 400-1000. Default: all.",
-    ),
-}
-command.params = [_OWN.get(str(parameter.name), parameter) for parameter in command.params]

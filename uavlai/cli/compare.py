@@ -3,15 +3,13 @@ from typing import Any
 
 import click
 
-from uavlai.cli.output_options import output_option
-from uavlai.cli.progress import progress_bar
-from uavlai.cli.training_options import check_outputs, model_option, training_options, until_option
+from uavlai.cli.options import check_outputs, model_options, output_option, training_options
+from uavlai.cli.printing import progress_bar
 
 
 @click.command("compare")
+@model_options
 @training_options
-@model_option
-@until_option
 @click.option(
     "--hold-out", metavar="COLUMN", multiple=True, help="Also test by this column. May be repeated."
 )
@@ -26,9 +24,8 @@ def command(
     from uavlai.workflows.modelling.compare import FIGURES, compare
 
     pictures = {name: Path(figures, f"{name}.png") for name in FIGURES} if figures else {}
-    check_outputs(
-        options, overwrite, (output, TABLE_SUFFIXES), (json_path, ()), *((p, ()) for p in pictures.values())
-    )
+    others = [(path, ()) for path in (json_path, *pictures.values())]
+    check_outputs(options, overwrite, (output, TABLE_SUFFIXES), *others)
     with progress_bar() as progress:
         comparison = compare(**options, progress=progress)
     click.echo(repr(comparison))

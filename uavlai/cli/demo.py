@@ -5,19 +5,10 @@ from collections.abc import Sequence
 
 import click
 
-from uavlai.cli.progress import progress_bar
+from uavlai.cli.printing import progress_bar
 
 _TITLE = "Demo: all data and accuracy figures are simulated"
-_DESIGN = [
-    "--genotype",
-    "cultivar",
-    "--treatment",
-    "nitrogen",
-    "--replicate",
-    "block",
-    "--traits",
-    "lai_pred",
-]
+_DESIGN = shlex.split("--genotype cultivar --treatment nitrogen --replicate block --traits lai_pred")
 
 
 @click.command("demo")
@@ -55,15 +46,12 @@ def command(context: click.Context, folder: str | None, route: str | None, overw
     )
     click.echo(f"Wrote {plan} and the files that it lists")
 
+    drawn = ["--figures", figures]
     for purpose, step, words in (
         ("Measure every plot in every flight", season, [plan, "-o", features]),
         ("Learn LAI from the readings", train, [features, "--truth", truth, "--target", "lai", "-o", model]),
         ("Map LAI", predict, [model, features, "-o", predictions]),
-        (
-            "Compare cultivars and nitrogen",
-            trial,
-            [predictions, *_DESIGN, "--figures", figures, "-o", effects],
-        ),
+        ("Compare cultivars and nitrogen", trial, [predictions, *_DESIGN, *drawn, "-o", effects]),
         ("Put it all on one page", report, [predictions, model, effects, "--title", _TITLE, "-o", page]),
     ):
         # The folder was checked above, so the option only lets the printed line run a second time.

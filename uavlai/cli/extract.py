@@ -2,10 +2,8 @@ from typing import Any
 
 import click
 
-from uavlai.cli.options import extraction_options
-from uavlai.cli.output_options import output_option, overwrite_option
-from uavlai.cli.progress import progress_bar
-from uavlai.cli.summary import print_summary
+from uavlai.cli.options import extraction_options, named_files, output_option, overwrite_option
+from uavlai.cli.printing import print_summary, progress_bar
 from uavlai.installed import BUILT_IN
 from uavlai.process import import_without, tune_for_measuring
 
@@ -36,9 +34,7 @@ def _extract(output: str, overwrite: bool, options: dict[str, Any]) -> None:
     if options["las"]:
         # It would spend a twentieth of a short run preparing to read clouds from the web.
         import_without("laspy", "requests")
-    lists = [*(options[name] for name in BUILT_IN), *options["sensors"].values(), *options["raster"].values()]
-    inputs = [*options.values(), *(path for files in lists for path in files)]
-    check_result_output(output, overwrite, inputs)
+    check_result_output(output, overwrite, named_files(options))
     with progress_bar() as progress:
         features = extract(**options, overwrite=overwrite, progress=progress)
     features.save(output, overwrite)

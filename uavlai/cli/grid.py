@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from uavlai.cli.output_options import output_option
+from uavlai.cli.options import output_option
 
 
 @click.command("grid", short_help="Draw plot polygons from a trial's corners and its field book.")

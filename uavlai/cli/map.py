@@ -2,11 +2,9 @@ from typing import Any
 
 import click
 
-from uavlai.cli.options import extraction_options
-from uavlai.cli.output_options import output_option, overwrite_option
-from uavlai.cli.progress import progress_bar
+from uavlai.cli.options import check_outputs, extraction_options, output_option, overwrite_option
+from uavlai.cli.printing import progress_bar
 from uavlai.columns import FLAGS
-from uavlai.installed import BUILT_IN
 from uavlai.results.headlines import SUMMARY
 
 _FOR_PLOTS = {"plots", "id", "buffer"}
@@ -31,14 +29,10 @@ _FOR_PLOTS = {"plots", "id", "buffer"}
 @overwrite_option
 def command(figure: str | None, **options: Any) -> None:
     """Map cover, height, indices or predicted LAI over a field, with no plots."""
-    from uavlai.files import check_output
     from uavlai.outputs.figures.files import FIGURE_SUFFIXES, save_figure
     from uavlai.workflows.map.run import map as field_map
 
-    if figure:
-        inputs = [*(path for name in BUILT_IN for path in options[name]), options["dtm"]]
-        inputs += [path for paths in (options["raster"] | options["sensors"]).values() for path in paths]
-        check_output(figure, overwrite=options["overwrite"], inputs=inputs, suffixes=FIGURE_SUFFIXES)
+    check_outputs(options, options["overwrite"], (figure, FIGURE_SUFFIXES))
     with progress_bar() as progress:
         field = field_map(**options, progress=progress)
     if figure:
@@ -46,9 +40,8 @@ def command(figure: str | None, **options: Any) -> None:
 
         save_figure(figures.field_map(field), figure)
     flags = field[FLAGS].to_series().dropna().astype(int)
-    click.echo(
-        f"Wrote {options['output']}: {len(flags):,} cells of {options['cell']:g} m, {len(field)} bands"
-    )
+    cells = f"{len(flags):,} cells of {options['cell']:g} m"
+    click.echo(f"Wrote {options['output']}: {cells}, {len(field)} bands")
     for name in (str(name) for name in field if name in SUMMARY or str(name).endswith("_pred")):
         low, middle, high = field[name].to_series().quantile([0.05, 0.5, 0.95])
         spread = f"90 % from {low:.2f} to {high:.2f} {field[name].attrs['units']}"

@@ -1,13 +1,25 @@
-"""The inputs and settings that `extract` and `check` share."""
+"""The options that several commands share, and the check of the files that they name."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce, wraps
 from typing import Any
 
 import click
 
-from uavlai.cli.output_options import together
+from uavlai.files import check_output
 from uavlai.settings import Setting, Settings, declared
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator for several options, which the help lists in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def output_option(text: str, default: str | None = None, metavar: str = "FILE") -> Callable[[Any], Any]:
+    return click.option("-o", "--output", metavar=metavar, default=default, show_default=True, help=text)
+
+
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace earlier output.")
 
 
 def _pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, list[str]]:
@@ -82,3 +94,77 @@ def extraction_options(command: Callable[..., None]) -> Callable[..., None]:
         command(**options | given)
 
     return _OPTIONS(with_settings)
+
+
+features_option = click.option(
+    "--features",
+    metavar="PATTERN,...",
+    multiple=True,
+    help="Predictors: names, wildcards ('lidar_*'), 'bands' or wavelengths (400-900). "
+    "Default: every sensor's features and the bands.",
+)
+id_option = click.option("--id", metavar="COLUMN", help="The column that names the plots.")
+tolerance_option = click.option(
+    "--tolerance",
+    "tolerance_days",
+    type=float,
+    metavar="DAYS",
+    help="How far a measurement may be from its flight.  [default: 3]",
+)
+# Those of train, compare and bands.
+training_options = together(
+    click.argument("table"),
+    click.option("--truth", metavar="FILE", help="Ground measurements by plot and date, if not in TABLE."),
+    click.option(
+        "--group",
+        metavar="COLUMN",
+        help="Hold out whole values of this, such as date or year. Default: plots, or genotypes.",
+    ),
+    id_option,
+    tolerance_option,
+    click.option(
+        "--preset",
+        type=click.Choice(["default", "published"], case_sensitive=False),
+        help="published: validate as the paper did.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**31), default=0, metavar="N", help="For folds and trees."
+    ),
+    click.option("--json", "json_path", metavar="FILE", help="Also write the results as JSON."),
+    overwrite_option,
+)
+# Those of train and compare, which model one trait.
+model_options = together(
+    click.option("--target", required=True, metavar="COLUMN", help="The trait to predict, such as lai."),
+    features_option,
+    click.option(
+        "--model",
+        default="auto",
+        show_default=True,
+        type=click.Choice(
+            ["auto", "svr", "rfr", "hgbr", "plsr", "gpr", "ridge", "fusion"], case_sensitive=False
+        ),
+        help="auto blends Gaussian processes, ridge and trees. fusion is the potato study's best model.",
+    ),
+    click.option("--until", metavar="YYYY-MM-DD", help="Use only the flights up to this date."),
+)
+
+
+def named_files(value: Any) -> Iterator[object]:
+    """Every value among these options, those of repeated ones included. Any may be an input's path."""
+    if isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from named_files(inner)
+    else:
+        yield value
+
+
+def check_outputs(options: dict[str, Any], overwrite: bool, *outputs: tuple[Any, Sequence[str]]) -> None:
+    """Refuse, before any work, each (path or None, allowed endings) that could not be written."""
+    paths = [
+        check_output(path, overwrite=overwrite, inputs=named_files(options), suffixes=endings)
+        for path, endings in outputs
+        if path
+    ]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise click.UsageError("Two outputs have the same name. Give each its own.")

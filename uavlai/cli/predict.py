@@ -2,8 +2,7 @@ from typing import Any
 
 import click
 
-from uavlai.cli.output_options import output_option, overwrite_option
-from uavlai.cli.training_options import id_option, tolerance_option
+from uavlai.cli.options import id_option, output_option, overwrite_option, tolerance_option
 
 
 @click.command("predict")
@@ -29,14 +28,12 @@ def command(model_path: str, table: str, output: str, overwrite: bool, **options
     result = predicted if isinstance(predicted, Features) else Features(predicted)
     result.save(output, overwrite)
 
-    values = result.table[f"{model.target}_pred"].dropna()
-    click.echo(f"Wrote {output}: {model.target} for {len(values):,} of {len(result.table):,} rows")
+    values, rows = result.table[f"{model.target}_pred"].dropna(), f"{len(result.table):,} rows"
+    click.echo(f"Wrote {output}: {model.target} for {len(values):,} of {rows}")
     if len(values):
         click.echo(f"  median {values.median():.3g}, range {values.min():.3g} to {values.max():.3g}")
     if count := result.table["in_training"].sum():
         click.echo(f"  {count:,} rows were measured for the model, and are marked in_training")
     for flag, count in result.flag_counts().items():
         if flag in PREDICTION_FLAGS:
-            click.echo(
-                f"Flag {flag} on {count:,} of {len(result.table):,} rows. {PREDICTION_FLAGS[flag]}", err=True
-            )
+            click.echo(f"Flag {flag} on {count:,} of {rows}. {PREDICTION_FLAGS[flag]}", err=True)

@@ -1,7 +1,9 @@
+from typing import Any
+
 import click
 
-from uavlai.cli.output_options import output_option, overwrite_option
-from uavlai.cli.progress import progress_bar
+from uavlai.cli.options import output_option, overwrite_option
+from uavlai.cli.printing import progress_bar
 
 
 @click.command("report")
@@ -15,9 +17,7 @@ from uavlai.cli.progress import progress_bar
     help="Plots that keep their pictures when a large trial's have to be thinned.",
 )
 @overwrite_option
-def command(
-    results: tuple[str, ...], output: str, title: str | None, plots: tuple[str, ...], overwrite: bool
-) -> None:
+def command(results: tuple[str, ...], output: str, **options: Any) -> None:
     """Show results on one HTML page that works offline.
 
     Each RESULT is a GeoPackage from extract, season, predict or trial, a GeoTIFF from map, a model file, or
@@ -26,7 +26,5 @@ def command(
     from uavlai.workflows.report.run import report
 
     with progress_bar() as progress:
-        page = report(
-            *results, output=output, title=title, plots=plots, overwrite=overwrite, progress=progress
-        )
+        page = report(*results, output=output, progress=progress, **options)
     click.echo(f"Wrote {output}: {repr(page).lower()}")

@@ -2,8 +2,7 @@ from typing import Any
 
 import click
 
-from uavlai.cli.output_options import output_option, overwrite_option
-from uavlai.cli.training_options import features_option, id_option
+from uavlai.cli.options import features_option, id_option, output_option, overwrite_option
 
 
 @click.command("sample")

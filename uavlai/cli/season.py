@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from uavlai.cli.output_options import output_option
-from uavlai.cli.progress import progress_bar
-from uavlai.cli.summary import print_summary
+from uavlai.cli.options import output_option
+from uavlai.cli.printing import print_summary, progress_bar
 from uavlai.errors import UavlaiError
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from uavlai.cli.output_options import output_option
-from uavlai.cli.progress import progress_bar
+from uavlai.cli.options import output_option
+from uavlai.cli.printing import progress_bar
 from uavlai.results.words import counted
 
 
@@ -64,9 +64,8 @@ def command(files: tuple[str, ...], output: str, **options: Any) -> None:
         f"{len(nm)} bands from {nm[0]:g} to {nm[-1]:g} nm."
     )
     if counts.max() > 1:
-        click.echo(
-            f"Repeats are averaged: plot {fullest['plot_id']} is {fullest['qc_files'].replace(';', ', ')}."
-        )
+        names = fullest["qc_files"].replace(";", ", ")
+        click.echo(f"Repeats are averaged: plot {fullest['plot_id']} is {names}.")
     elif len(table) > 1:
         click.echo(
             "Each file is a row of its own. To average repeats, name their plots with --plot-id or --log."

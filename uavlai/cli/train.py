@@ -2,15 +2,13 @@ from typing import Any
 
 import click
 
-from uavlai.cli.output_options import output_option
-from uavlai.cli.progress import progress_bar
-from uavlai.cli.training_options import check_outputs, model_option, training_options, until_option
+from uavlai.cli.options import check_outputs, model_options, output_option, training_options
+from uavlai.cli.printing import progress_bar
 
 
 @click.command("train")
+@model_options
 @training_options
-@model_option
-@until_option
 @click.option("--limits", nargs=2, type=float, metavar="LOW HIGH", help="The trait's possible range.")
 @output_option("The model file.", "model.uavlai")
 @click.option("--figure", metavar="FILE", help="Also draw the held-out predictions (.png, .pdf or .svg).")

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from uavlai.cli.output_options import output_option, overwrite_option
-from uavlai.cli.progress import progress_bar
-from uavlai.cli.training_options import check_outputs
+from uavlai.cli.options import check_outputs, output_option, overwrite_option
+from uavlai.cli.printing import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,13 +113,11 @@ def _print_traits(result: Trial) -> None:
 def _print_remarks(result: Trial) -> None:
     from uavlai.readers.tables.names import listed
 
-    traits = result.traits
+    traits, meanings = result.traits, result.run["flags"]
     for note in result.run["notes"]:
         click.echo(f"Note: {note}", err=True)
     for message, titles in _titles(traits).groupby(traits["message"], sort=False):
         if message:
             click.echo(f"Warning: {listed(titles, 4)}: {message}", err=True)
     for flag, count in result.flag_counts().items():
-        click.echo(
-            f"Flag {flag} on {count} of {len(traits)} traits and dates. {result.run['flags'][flag]}", err=True
-        )
+        click.echo(f"Flag {flag} on {count} of {len(traits)} traits and dates. {meanings[flag]}", err=True)

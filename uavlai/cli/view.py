@@ -2,8 +2,7 @@ from typing import Any
 
 import click
 
-from uavlai.cli.options import extraction_options
-from uavlai.cli.output_options import output_option, overwrite_option
+from uavlai.cli.options import check_outputs, extraction_options, output_option, overwrite_option
 from uavlai.sensors import cube, rgb
 
 _NOT_FOR_POINTS = {"rgb", "raster", "cube", "sensors", *rgb.SETTINGS, *cube.SETTINGS}
@@ -27,12 +26,10 @@ def command(
     if not source or (result and plots):
         raise click.UsageError("Give either a GeoPackage from extract or season, or --plots with --las.")
 
-    from uavlai.files import check_output
     from uavlai.outputs.view.window import KEYS, load_open3d
     from uavlai.workflows.view import VIEW_SUFFIXES, view
 
-    if output:
-        check_output(output, overwrite=overwrite, suffixes=VIEW_SUFFIXES)
+    check_outputs({}, overwrite, (output, VIEW_SUFFIXES))
     if not (output and output.lower().endswith(".ply")):
         load_open3d(window=not output)
     plot = view(source, **options)
