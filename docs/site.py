@@ -9,6 +9,14 @@ import uavlai
 from uavlai import simulation
 
 README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8").replace("](docs/", "](")
+# Users get these from the functions, and never make one themselves.
+RETURNED = (
+    "check.CheckReport",
+    "modelling.band_selection.BandSelection",
+    "modelling.compare.Comparison",
+    "season.traits.SeasonTraits",
+    "view.PlotView",
+)
 
 
 def on_files(files, config):
@@ -23,6 +31,7 @@ def on_files(files, config):
             f"## {title}",
             *(f"::: {own.__module__}.{name}" for name, own in public.items() if callable(own)),
         ]
+    lines += ["## What the functions return", *(f"::: uavlai.workflows.{name}" for name in RETURNED)]
     files.append(File.generated(config, "index.md", content=README))
     files.append(File.generated(config, "reference.md", content="\n\n".join(lines)))
 

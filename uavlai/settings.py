@@ -66,7 +66,20 @@ class Setting:
     option: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def checked(self, name: str, value: Any) -> Any:
-        """The value as it is stored. One that is not allowed raises InputError."""
+        """The value as it is stored. One that is not allowed raises InputError.
+
+        Parameters
+        ----------
+        name : str
+            The setting's name, for the message.
+        value : object
+            What the user gave.
+
+        Returns
+        -------
+        object
+            A number, a word in lower case, or what `parse` makes of it.
+        """
         if self.choices:
             choice = str(value).strip().lower()
             if choice not in self.choices:
@@ -182,7 +195,18 @@ class Settings:
 
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Settings:
-        """The settings in a run's record, without those of sensors that are not installed."""
+        """The settings in a run's record, without those of sensors that are not installed.
+
+        Parameters
+        ----------
+        values : mapping
+            A result's `run["settings"]`.
+
+        Returns
+        -------
+        Settings
+            They can be given to `extract` as `config`.
+        """
         known = _declaring(values)
         return cls(**{name: value for name, value in values.items() if name in known})
 
@@ -196,7 +220,18 @@ class Settings:
         return dict(self._values)
 
     def changed(self, /, **values: Any) -> Settings:
-        """A copy with some other values."""
+        """A copy with some other values.
+
+        Parameters
+        ----------
+        **values
+            Any settings by name. None restores the default.
+
+        Returns
+        -------
+        Settings
+            The copy.
+        """
         return Settings(**self._values | values)
 
     def files(self) -> dict[str, str]:
@@ -205,12 +240,36 @@ class Settings:
         return {name: v for name, v in self._values.items() if known[name].is_file and isinstance(v, str)}
 
     def anchored(self, folder: Path) -> Settings:
-        """A copy whose relative paths start from this folder, so that the run's record holds anywhere."""
+        """A copy whose relative paths start from this folder, so that the run's record holds anywhere.
+
+        Parameters
+        ----------
+        folder : Path
+            Where relative paths start.
+
+        Returns
+        -------
+        Settings
+            The copy, in which every path is absolute.
+        """
         full = {name: (folder / user_path(path)).absolute() for name, path in self.files().items()}
         return self.changed(**{name: str(path) for name, path in full.items()})
 
     def affecting(self, prefix: str, *, meaning_only: bool = False) -> dict[str, Any]:
-        """The settings that can change the columns with this prefix, or only those that redefine them."""
+        """The settings that can change the columns with this prefix, or only those that redefine them.
+
+        Parameters
+        ----------
+        prefix : str
+            The start of a sensor's column names, such as "rgb".
+        meaning_only : bool
+            Whether to leave out those that only say how to read the files.
+
+        Returns
+        -------
+        dict
+            The values by name.
+        """
         ours = settings_by_prefix(with_plugins=False)
         own = (ours if prefix in ours else settings_by_prefix(with_plugins=True)).get(prefix, {})
         wanted = ("meaning",) if meaning_only else ("meaning", "values")

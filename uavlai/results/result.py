@@ -36,7 +36,18 @@ class Result:
     folder: Path | None = None
 
     def column(self, name: str) -> Column:
-        """A column's entry in the dictionary, or else its bare name."""
+        """A column's entry in the dictionary, or else its bare name.
+
+        Parameters
+        ----------
+        name : str
+            The column's name in `table`.
+
+        Returns
+        -------
+        Column
+            Its label, unit and description.
+        """
         return self.columns.get(name, Column(name))
 
     @property

@@ -167,7 +167,8 @@ class Sensor:
     columns : mapping of Column
         What each column means.
     flags : mapping of str
-        What each flag means.
+        What each flag means. Names start with the prefix. `<prefix>_no_plants` counts as a finding about
+        the crop, and any other flag as a doubt.
     inspect : callable, optional
         The step that returns a SourceInfo for each file.
     layer_files : sequence of str
@@ -191,9 +192,11 @@ class Sensor:
         `relies_on(day, surveys)` returns those surveys that this day needs; by default all. A flight is
         measured again when they change. To save memory, the tables come here without columns of bytes.
     preview : PixelPreview, optional
-        How the report shows its plant mask. Other sensors see the same mask through `job.found`.
+        How the report shows its plant mask. Other sensors see the same mask through `job.found`. It needs
+        `open` to return a PlotPixels.
     shift_channel : ShiftChannel, optional
-        The picture by which a season measures how far one flight lies from another.
+        The picture by which a season measures how far one flight lies from another. `ShiftChannel.of_pixels`
+        needs `open` to return a PlotPixels.
     footprints : callable, optional
         `footprints(paths, settings)` returns a GeoSeries for each file, with the ground that it covers. `map`
         needs it for files that are no rasters.

@@ -61,25 +61,75 @@ class PlotPixels:
 
     @staticmethod
     def scaled(piece: Piece) -> np.ndarray:
-        """A piece's values as (rows, cols, bands), with the file's scale and offset applied."""
+        """A piece's values as (rows, cols, bands), with the file's scale and offset applied.
+
+        Parameters
+        ----------
+        piece : Piece
+            One that this object yielded.
+
+        Returns
+        -------
+        numpy.ndarray
+            The usable bands as float32, in the file's own unit.
+        """
         return piece.raster.scaled(piece.values)
 
     def inspect(self, *_: object) -> list[SourceInfo]:
-        """What each file is. `PlotPixels.inspect` fits as the `inspect` of a Sensor."""
+        """What each file is. `PlotPixels.inspect` fits as the `inspect` of a Sensor.
+
+        Returns
+        -------
+        list of SourceInfo
+            One for each file.
+        """
         return source_infos(self.mosaic)
 
     def quality(self, prefix: str) -> pd.DataFrame:
-        """Each plot's coverage, pixel count, files and `qc_flags`, once the pixels have been read."""
+        """Each plot's coverage, pixel count, files and `qc_flags`, once the pixels have been read.
+
+        Parameters
+        ----------
+        prefix : str
+            That of the sensor.
+
+        Returns
+        -------
+        DataFrame
+            A row per plot, to join to the sensor's own table.
+        """
         return self.mosaic.quality(prefix)
 
     @staticmethod
     def quality_columns(prefix: str) -> dict[str, Column]:
-        """What the columns of `quality` mean."""
+        """What the columns of `quality` mean.
+
+        Parameters
+        ----------
+        prefix : str
+            That of the sensor.
+
+        Returns
+        -------
+        dict of Column
+            For `Sensor.columns`.
+        """
         return quality_columns(prefix)
 
     @staticmethod
     def quality_flags(prefix: str) -> dict[str, str]:
-        """What the flags of `quality` mean."""
+        """What the flags of `quality` mean.
+
+        Parameters
+        ----------
+        prefix : str
+            That of the sensor.
+
+        Returns
+        -------
+        dict of str
+            For `Sensor.flags`.
+        """
         return quality_flags(prefix)
 
 

@@ -37,7 +37,17 @@ _NOTABLE_OVERLAP = 0.05
 
 @dataclass(repr=False)
 class CheckReport:
-    """`problems` would stop the run or fail a flight. `warnings` would leave values missing or doubtful."""
+    """What `check` found. Printing it shows everything.
+
+    Attributes
+    ----------
+    problems : list of str
+        What would stop the run or fail a flight.
+    warnings : list of str
+        What would leave values missing or doubtful.
+    plots : int
+        The number of plots.
+    """
 
     rows: list[dict[str, Any]] = field(default_factory=list)
     plots: int = 0
@@ -46,6 +56,7 @@ class CheckReport:
 
     @property
     def ok(self) -> bool:
+        """Whether there are no problems."""
         return not self.problems
 
     @property
@@ -56,6 +67,7 @@ class CheckReport:
         )
 
     def describe_files(self) -> str:
+        """The same as lines of text."""
         lines = []
         for row in self.rows:
             facts = [f"{name} {fact}" for name, fact in row["facts"].items()]

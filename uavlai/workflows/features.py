@@ -42,7 +42,20 @@ class Features(Result):
     """
 
     def save(self, path: PathLike, overwrite: bool = False) -> Path:
-        """Write a GeoPackage, or the flat table as CSV, Parquet or Excel. An input is never overwritten."""
+        """Write a GeoPackage, or the flat table as CSV, Parquet or Excel. An input is never overwritten.
+
+        Parameters
+        ----------
+        path : path
+            A name that ends in `.gpkg`, `.csv`, `.parquet` or `.xlsx`.
+        overwrite : bool
+            Whether an earlier file may be replaced.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+        """
         inputs = [*input_paths(self.run), *self.run.get("settings", {}).values()]
         target = check_result_output(path, overwrite, inputs)
         if target.suffix.lower() == ".gpkg":

@@ -59,7 +59,20 @@ class PlotView:
         return view_figure(self.cloud, repr(self))
 
     def save(self, path: PathLike, overwrite: bool = False) -> Path:
-        """Write the picture as `.png`, or the points as `.ply`."""
+        """Write the picture as `.png`, or the points as `.ply`.
+
+        Parameters
+        ----------
+        path : path
+            A name that ends in `.png` or `.ply`.
+        overwrite : bool
+            Whether an earlier file may be replaced.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+        """
         target = check_output(path, overwrite=overwrite, suffixes=VIEW_SUFFIXES)
         if target.suffix.lower() == ".ply":
             with staged(target) as draft:

@@ -120,7 +120,18 @@ class BandSearch(TransformerMixin, BaseEstimator):
         return index_values(list(self.bands_), X[:, [band for used in self.bands_.values() for band in used]])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the columns that `transform` gives, such as `search_ndvi`."""
+        """The names of the columns that `transform` gives, such as `search_ndvi`.
+
+        Parameters
+        ----------
+        input_features : optional
+            Not used. scikit-learn passes it.
+
+        Returns
+        -------
+        array of str
+            One name for each index.
+        """
         check_is_fitted(self)
         return np.array([f"search_{name}" for name in self.bands_], dtype=object)
 

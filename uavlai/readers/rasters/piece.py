@@ -69,7 +69,18 @@ class Piece:
         )
 
     def centres(self, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The x and y of the marked pixels in the raster's CRS, row by row."""
+        """The x and y of the marked pixels in the raster's CRS, row by row.
+
+        Parameters
+        ----------
+        where : numpy.ndarray
+            True for the pixels wanted, with the shape (rows, columns). It is usually `inside`.
+
+        Returns
+        -------
+        x, y : numpy.ndarray
+            In the same order as ``values[where]``.
+        """
         rows, cols = np.nonzero(where)
         return apply(self.transform, cols + 0.5, rows + 0.5)
 

@@ -44,7 +44,20 @@ class Report:
     notes: list[str]
 
     def save(self, path: PathLike, overwrite: bool = False) -> Path:
-        """Write the page to a file that ends in `.html`, and return its path."""
+        """Write the page as one file.
+
+        Parameters
+        ----------
+        path : path
+            A name that ends in `.html`.
+        overwrite : bool
+            Whether an earlier file may be replaced.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+        """
         target = check_output(path, overwrite=overwrite, suffixes=REPORT_SUFFIXES)
         with staged(target) as draft:
             draft.write_text(self.html, encoding="utf-8", errors="replace")

@@ -98,6 +98,18 @@ class Trial(Features):
         """Write a GeoPackage or an Excel workbook with every table, or `flat()` as CSV or Parquet.
 
         Beside a flat `trial.csv`, the treatments go to `trial-means.csv` and `trial-tests.csv`.
+
+        Parameters
+        ----------
+        path : path
+            A name that ends in `.gpkg`, `.xlsx`, `.csv` or `.parquet`.
+        overwrite : bool
+            Whether an earlier file may be replaced.
+
+        Returns
+        -------
+        Path
+            The file that was written.
         """
         if Path(path).suffix.lower() == ".gpkg":
             return super().save(path, overwrite)
@@ -113,7 +125,18 @@ class Trial(Features):
         return target
 
     def side_files(self, path: PathLike) -> dict[Path, pd.DataFrame]:
-        """The further files that `save` writes for this path, and their tables."""
+        """The further files that `save` writes for this path, and their tables.
+
+        Parameters
+        ----------
+        path : path
+            As for `save`.
+
+        Returns
+        -------
+        dict of DataFrame
+            The tables by their paths. It is empty for a GeoPackage or a workbook.
+        """
         target = Path(path)
         if target.suffix.lower() in (".gpkg", ".xlsx"):
             return {}
@@ -125,6 +148,20 @@ class Trial(Features):
         """Draw `heritability`, or a trait's `trend` map, `ranking`, growth `curves` or treatment `means`.
 
         By default the trait is a prediction, cover or height, on the date when it is most heritable.
+
+        Parameters
+        ----------
+        kind : {"heritability", "trend", "ranking", "curves", "means"}
+            Which figure.
+        trait : str, optional
+            The trait's column.
+        date : str or date, optional
+            The day of the flight.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure, not yet saved or shown.
         """
         from uavlai.outputs.figures import trial as draw
 
@@ -143,7 +180,18 @@ class Trial(Features):
         return draw.FIGURES[kind](draw.Subject(self, best["trait"], best["date"]))
 
     def figure_kinds(self, trait: str) -> list[str]:
-        """The figures that `figure` can draw of a trait."""
+        """The figures that `figure` can draw of a trait.
+
+        Parameters
+        ----------
+        trait : str
+            The trait's column.
+
+        Returns
+        -------
+        list of str
+            The values that `kind` may take.
+        """
         own = self.traits[(self.traits["trait"] == trait) & self.traits["plots"].notna()]
         possible = {
             "heritability": GENOTYPES in self.layers,
