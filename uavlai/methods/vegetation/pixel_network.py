@@ -9,20 +9,21 @@ Images are worked in tiles that fit the processor's cache. A tile is one flat ar
 so that every filter is a plain loop over shifted copies of it; what wraps around spoils only the margin.
 """
 
-from typing import Any
-
 import numpy as np
-from numba.np.unsafe import ndarray
 
 from uavlai.compiled import kernel
+from uavlai.methods.vegetation.dense_layer import dense_layer
 from uavlai.methods.vegetation.greenness import RED_WEIGHT
 from uavlai.methods.vegetation.patch import REACH, Patch
 
 OWN, SMOOTH, WIDE = slice(0, 3), slice(3, 6), slice(6, 9)  # Among the features: greenness, warmth and light.
 GREENEST, FEATURES = 9, 10
 _FIRST, _SECOND = 12, 6  # Units in the two hidden layers.
-_TO_FIRST, _TO_SECOND, _TO_SHARE = FEATURES + 1, _FIRST + 1, _SECOND + 1  # A unit's weights, then its bias.
-LAYERS = ((_FIRST, _TO_FIRST), (_SECOND, _TO_SECOND), (1, _TO_SHARE))
+LAYERS = (
+    (_FIRST, FEATURES + 1),
+    (_SECOND, _FIRST + 1),
+    (1, _SECOND + 1),
+)  # Units, and their weights and bias.
 DARK = np.float32(0.2)  # Share of the soil's brightness below which colours are mostly noise.
 
 _ROWS, _COLUMNS = 48, 128  # Pixels in a tile. Its planes then take 0.4 MB, which a core's own cache holds.
@@ -33,24 +34,30 @@ _PLANE = (_ROWS + 2 * REACH) * (_COLUMNS + 2 * REACH) + _RUN + 16
 _KINDS, _GREENEST, _SPARE, _PLANES = 4, 12, 13, 14
 _ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-9)
 _FAST = {"nnan", "ninf", "nsz", "contract", "arcp"}
-_as_tuple: Any = ndarray.to_fixed_tuple
+_NO_LIMIT = -1e9
 
 
 def pixel_features(patch: Patch, soil: np.ndarray) -> np.ndarray:
     """Of the counted pixels, as (FEATURES, pixels). `soil` is a colour on the image's scale."""
-    return _run(patch, soil, np.empty(0), FEATURES).reshape(FEATURES, -1).compress(patch.counted.ravel(), 1)
+    return _run(patch, soil, np.empty(0), _NO_LIMIT, FEATURES).compress(patch.counted.ravel(), 1)
 
 
-def pixel_shares(patch: Patch, soil: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """From 0 to 1 for the counted pixels, and 0 for the others. `weights` holds the LAYERS in turn."""
-    return _run(patch, soil, weights, 1)[0]
+def pixel_shares(patch: Patch, soil: np.ndarray, weights: np.ndarray, bare: float = _NO_LIMIT) -> np.ndarray:
+    """From 0 to 1 for the counted pixels, and 0 for the others. `weights` holds the LAYERS in turn.
+
+    A pixel with no neighbour greener than `bare` has no leaf, and is spared the network.
+    """
+    return _run(patch, soil, weights, bare, 1).reshape(patch.valid.shape)
 
 
-def _run(patch: Patch, soil: np.ndarray, weights: np.ndarray, outputs: int) -> np.ndarray:
-    found = np.zeros((outputs, *patch.valid.shape), np.float32)
+def _run(patch: Patch, soil: np.ndarray, weights: np.ndarray, bare: float, outputs: int) -> np.ndarray:
     image, valid, counted = (np.ascontiguousarray(part) for part in patch)
-    gain, weights = 1 / np.asarray(soil, np.float32), np.asarray(weights, np.float32)
-    _judge(image.reshape(len(image), -1), valid, counted, gain, weights, found)
+    terms = 1 / np.asarray(soil, np.float32), np.asarray(weights, np.float32), np.float32(bare)
+    # Which columns have counted pixels, in each row of tiles.
+    used = np.array([counted[top : top + _ROWS].any(axis=0) for top in range(0, len(counted), _ROWS)])
+    planes, units = np.empty(_PLANES * _PLANE, np.float32), np.zeros((_OUTPUT + 1) * _BATCH, np.float32)
+    runs, found = np.empty((_BATCH // _RUN, 2), np.int64), np.zeros((outputs, valid.size), np.float32)
+    _judge(image.reshape(len(image), -1), valid, counted.ravel(), used, *terms, planes, units, runs, found)
     return found
 
 
@@ -60,61 +67,70 @@ def _judge(
     packed: np.ndarray,
     valid: np.ndarray,
     counted: np.ndarray,
+    used: np.ndarray,
     gain: np.ndarray,
     weights: np.ndarray,
+    bare: float,
+    planes: np.ndarray,
+    units: np.ndarray,
+    runs: np.ndarray,
     found: np.ndarray,
 ) -> None:
     """Put the shares of an image of (rows, 3 x columns) in `found`, or without weights the features."""
     rows, columns = valid.shape
-    planes, used = np.empty(_PLANES * _PLANE, np.float32), np.empty(columns, np.uint8)
-    units, runs = np.zeros((_OUTPUT + 1) * _BATCH, np.float32), np.empty((_BATCH // _RUN, 2), np.int64)
     size, filled = (min(rows, _ROWS) + 2 * REACH) * (min(columns, _COLUMNS) + 2 * REACH) + _RUN, 0
     for plane in range(_PLANES):  # A small plot clears only what it will use.
         _fill(planes[plane * _PLANE :], size, _ZERO)
     for top in range(0, rows, _ROWS):
-        bottom, right = min(top + _ROWS, rows), 0
-        for y in range(top, bottom):
-            row, earlier = counted[y].view(np.uint8), np.uint8(y > top)
-            for x in range(columns):
-                used[x] = row[x] | (used[x] & earlier)
+        bottom, right, wanted = min(top + _ROWS, rows), 0, used[top // _ROWS]
         for left in range(columns):
-            if left < right or not used[left]:
+            if left < right or not wanted[left]:
                 continue
             right = min(left + _COLUMNS, columns)
-            while not used[right - 1]:
+            while not wanted[right - 1]:
                 right -= 1
             height, stride = bottom - top + 2 * REACH, right - left + 2 * REACH
             whole = _load(packed, valid, top - REACH, height, left - REACH, stride, gain, planes)
             _filter(planes, stride, height * stride, whole)
             for y in range(top, bottom):
-                row, x = counted[y], left
-                while x < right:
-                    if not row[np.uint64(x)]:
+                in_image, in_tile, x = y * columns + left, (y - top + REACH) * stride + REACH, 0
+                row, greenest = counted[in_image:], planes[_GREENEST * _PLANE + in_tile :]
+                while x < right - left:
+                    if not (row[np.uint64(x)] & (greenest[np.uint64(x)] > bare)):
                         x += 1
                         continue
-                    _describe(planes, (y - top + REACH) * stride + x - left + REACH, units, filled * _RUN)
-                    runs[filled, 0], runs[filled, 1] = y * columns + x, min(_RUN, right - x)
+                    _describe(planes, in_tile + x, units, filled * _RUN)
+                    runs[filled, 0], runs[filled, 1] = in_image + x, min(_RUN, right - left - x)
                     x, filled = x + _RUN, filled + 1
                     if filled == len(runs):
-                        _answer(units, runs, weights, counted, found)
+                        _answer(units, runs, weights, bare, counted, found)
                         filled = 0
-    _answer(units, runs[:filled], weights, counted, found)
+    _answer(units, runs[:filled], weights, bare, counted, found)
 
 
 @kernel(fastmath=_FAST)
 def _answer(
-    units: np.ndarray, runs: np.ndarray, weights: np.ndarray, counted: np.ndarray, found: np.ndarray
+    units: np.ndarray,
+    runs: np.ndarray,
+    weights: np.ndarray,
+    bare: float,
+    counted: np.ndarray,
+    found: np.ndarray,
 ) -> None:
     """Finish a batch. Each of its `runs` has the place of its first pixel in the image, and its length."""
+    highest = _ONE if len(weights) else np.float32(-_NO_LIMIT)
     if len(weights):
         _network(units, weights)
-    marked, out = counted.reshape(-1), found.reshape(-1)
     for k in range(len(found)):
         for run in range(len(runs)):
-            source = np.uint64((_OUTPUT if len(weights) else k) * _BATCH + run * _RUN)
-            place, target = np.uint64(runs[run, 0]), np.uint64(k * len(marked) + runs[run, 0])
-            for i in range(np.uint64(runs[run, 1])):
-                out[target + i] = units[source + i] * np.float32(marked[place + i])
+            values = units[(_OUTPUT if len(weights) else k) * _BATCH + run * _RUN :]
+            greenest, marked, out = (
+                units[GREENEST * _BATCH + run * _RUN :],
+                counted[runs[run, 0] :],
+                found[k, runs[run, 0] :],
+            )
+            for i in range(runs[run, 1]):
+                out[i] = min(values[i], highest) * np.float32(marked[i] & (greenest[i] > bare))
 
 
 @kernel
@@ -215,26 +231,9 @@ def _describe(planes: np.ndarray, start: int, units: np.ndarray, place: int) -> 
 
 @kernel(fastmath=_FAST)
 def _network(units: np.ndarray, weights: np.ndarray) -> None:
-    """The layers are spelt out, and weights are tuples, so that the compiler keeps them in registers."""
     first, second = units[FEATURES * _BATCH :], units[(FEATURES + _FIRST) * _BATCH :]
-    for unit in range(_FIRST):
-        own, out = _as_tuple(weights[unit * _TO_FIRST :], _TO_FIRST), first[unit * _BATCH :]
-        for i in range(_BATCH):
-            total = own[FEATURES]
-            for k in range(FEATURES):
-                total += own[k] * units[k * _BATCH + i]
-            out[i] = max(total, _ZERO)
-    weights = weights[_FIRST * _TO_FIRST :]
-    for unit in range(_SECOND):
-        own, out = _as_tuple(weights[unit * _TO_SECOND :], _TO_SECOND), second[unit * _BATCH :]
-        for i in range(_BATCH):
-            total = own[_FIRST]
-            for k in range(_FIRST):
-                total += own[k] * first[k * _BATCH + i]
-            out[i] = max(total, _ZERO)
-    own = _as_tuple(weights[_SECOND * _TO_SECOND :], _TO_SHARE)
-    for i in range(_BATCH):
-        total = own[_SECOND]
-        for k in range(_SECOND):
-            total += own[k] * second[k * _BATCH + i]
-        units[_OUTPUT * _BATCH + i] = min(max(total, _ZERO), _ONE)
+    dense_layer(weights, FEATURES, units, _BATCH, _BATCH, _FIRST, first)
+    weights = weights[_FIRST * (FEATURES + 1) :]
+    dense_layer(weights, _FIRST, first, _BATCH, _BATCH, _SECOND, second)
+    weights = weights[_SECOND * (_FIRST + 1) :]
+    dense_layer(weights, _SECOND, second, _BATCH, _BATCH, 1, units[_OUTPUT * _BATCH :])
