@@ -19,7 +19,7 @@ from uavlai.models.estimators.functions import (
 )
 from uavlai.models.estimators.transforms import Transform
 from uavlai.models.solvers.trees import Forest
-from uavlai.models.storage.schema import FORMAT_VERSION, LONGEST, SCHEMAS, Array, Record
+from uavlai.models.storage.schema import LONGEST, SCHEMA, Array, Record
 from uavlai.models.trained import Trained
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.flight_lines import FlightLine
@@ -48,19 +48,20 @@ def encode(value: Any, kind: Any, arrays: list[bytes]) -> Any:
             return [encode(item, option[0], arrays) for item in value]
         if isinstance(option, str) and isinstance(value, _CLASSES[option]):
             parts = value if isinstance(value, dict | pd.DataFrame) else vars(value)
-            fields = SCHEMAS[FORMAT_VERSION][option].items()
+            fields = SCHEMA[option].items()
             return {"type": option} | {n: encode(parts[_ATTRIBUTES.get(n, n)], k, arrays) for n, k in fields}
     return value
 
 
 def build(value: Any, kind: Any) -> Any:
-    """A part of a model from its checked record, in the present format."""
-    if isinstance(kind, list):
-        return [build(item, kind[0]) for item in value]
-    if value is None or not isinstance(_options(kind)[0], str):
+    """A part of a model from its checked record. A list that an earlier format lacked is empty."""
+    option = _options(kind)[0]
+    if isinstance(option, list) and isinstance(option[0], str):
+        return [build(item, option[0]) for item in value or []]
+    if value is None or not isinstance(option, str):
         return value
-    fields, made = SCHEMAS[FORMAT_VERSION][value["type"]].items(), _CLASSES[value["type"]]
-    parts = {_ATTRIBUTES.get(name, name): build(value[name], part) for name, part in fields}
+    fields, made = SCHEMA[value["type"]].items(), _CLASSES[value["type"]]
+    parts = {_ATTRIBUTES.get(name, name): build(value.get(name), part) for name, part in fields}
     return made(parts) if made is pd.DataFrame else made(**parts)
 
 

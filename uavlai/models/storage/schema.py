@@ -7,10 +7,10 @@ A schema lists each kind of record and its fields, in the order in which their a
 - `[kind]` and `{str: kind}`: a list or a mapping of that kind
 - `Array`: named lengths, which must agree within a record, and its type
 
-A released schema never changes. To change the file, add a schema and a migration to it.
+A released schema never changes. A later format may add a field that can be None, which is how it reads from
+an earlier file. Any other change needs a schema of its own, and a migration.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from uavlai.methods.vegetation.indices import INDICES
@@ -33,7 +33,9 @@ def _fields(names: str, kind: Any) -> Record:
     return dict.fromkeys(names.split(), kind)
 
 
-_FORMAT_1: dict[str, Record] = {
+FORMAT_VERSION = 3
+
+FIRST_SCHEMA: dict[str, Record] = {
     "Trained": {
         **_fields("name target unit validation version", str),
         **_fields("predictors notes", [str]),
@@ -74,35 +76,30 @@ _FORMAT_1: dict[str, Record] = {
     "Importance": {"kind": {"feature", "sensor"}, "name": str, "sensor": str}
     | _fields("rmse_increase spread", float),
 }
-_FORMAT_2 = _FORMAT_1 | {
-    "Trained": {name: kind for name, kind in _FORMAT_1["Trained"].items() if name != "fit"}
+# Formats 2 and later.
+SCHEMA = FIRST_SCHEMA | {
+    "Trained": {name: kind for name, kind in FIRST_SCHEMA["Trained"].items() if name != "fit"}
     | {"pipeline": "Pipeline", "domain": "Domain", "signatures": ("Signatures", None)}
-    | {
-        "conditions": {str: {str: [(bool, int, float, str)]}},
-        "plot_size_m": ([float], None),
-        "schedule": ("Schedule", None),
-    },
+    | {"conditions": {str: {str: [(bool, int, float, str)]}}, "plot_size_m": ([float], None)}
+    | {"schedule": ("Schedule", None)}
+    # Since format 3.
+    | {"flight_lines": (["FlightLine"], None), "flight_interval": ("Interval", None)},
     "Signatures": {"projection": Array("columns factors"), "rows": Array("rows factors"), "spacing": float}
     | {"fitted": Array("fitted", "<i4")},
     "Schedule": {"dates": [str], "days": [int], "sown": bool, "dated": bool, "features": [str]},
-    "Interval": _fields("base slope least novel new_date", float),
-    "Member": _FORMAT_1["Member"] | {"function": ("Linear", "Kernels", "Forest", "IndexLine", "IndexForest")},
-    "IndexForest": {
-        "columns": Array("columns", "<i4"),
-        "indices": [set(INDICES)],
-        "bands": Array("inputs", "<i4"),
-    }
-    | {"usual": Array("outputs"), "forest": "Forest", "names": [str]},
-    "Pipeline": {"filler": "GapFiller", "regression": "Blend", "least": float, "most": float},
-    "Domain": _FORMAT_1["Novelty"] | {"needed": Array("columns")},
-}
-_FORMAT_3 = _FORMAT_2 | {
-    "Trained": _FORMAT_2["Trained"] | {"flight_lines": ["FlightLine"], "flight_interval": ("Interval", None)},
     "FlightLine": _fields("date site", str) | _fields("low high at_low at_high reach", float),
+    "Interval": _fields("base slope least novel new_date", float),
+    "Member": FIRST_SCHEMA["Member"]
+    | {"function": ("Linear", "Kernels", "Forest", "IndexLine", "IndexForest")},
+    "IndexForest": {"columns": Array("columns", "<i4"), "indices": [set(INDICES)]}
+    | {"bands": Array("inputs", "<i4"), "usual": Array("outputs"), "forest": "Forest", "names": [str]},
+    "Pipeline": {"filler": "GapFiller", "regression": "Blend", "least": float, "most": float},
+    "Domain": FIRST_SCHEMA["Novelty"] | {"needed": Array("columns")},
 }
 
 
-def _from_format_1(model: Record) -> Record:
+def from_format_1(model: Record) -> Record:
+    """The records of format 1 as those of the present one."""
     fit = model["fit"]
     for member in fit["regression"]["members"]:
         member["name"] = member["name"].replace("process on", "Gaussian process on")
@@ -112,15 +109,4 @@ def _from_format_1(model: Record) -> Record:
         "domain": domain,
         "interval": model["interval"] | {"novel": 2.0, "new_date": 1.0},
         "conditions": {prefix: {"method": [1]} for prefix in model["settings"]},
-        **dict.fromkeys(["signatures", "plot_size_m", "schedule"]),
     }
-
-
-def _from_format_2(model: Record) -> Record:
-    return model | {"flight_lines": [], "flight_interval": None}
-
-
-SCHEMAS = {1: _FORMAT_1, 2: _FORMAT_2, 3: _FORMAT_3}
-# Each takes the records of that version to those of the next.
-MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_format_1, 2: _from_format_2}
-FORMAT_VERSION = max(SCHEMAS)
