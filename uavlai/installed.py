@@ -31,6 +31,11 @@ def own_prefixes() -> tuple[str, ...]:
     return (*(f"{package.PREFIX}_" for package in own_packages().values()), "qc_")
 
 
+def spectral_prefix() -> str:
+    """The prefix of the sensor whose bands are named by wavelength."""
+    return own_packages()["cube"].PREFIX
+
+
 def sensor_title(prefix: str) -> str:
     """What a report calls the sensor with this prefix."""
     return {package.PREFIX: package.TITLE for package in own_packages().values()}.get(prefix, prefix)

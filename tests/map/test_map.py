@@ -111,6 +111,10 @@ def test_heights_and_pai_within_a_plot_agree_with_extract(field, sensors):
     }.items():
         means = [field[name].to_numpy()[cells].mean() for cells in within]
         assert np.abs(means - table[name]).max() < most, name
+    # It is the gaps that add up, and not their logarithm.
+    gaps = [np.exp(-0.5 * field["lidar_pai"].to_numpy()[cells]).mean() for cells in within]
+    difference = -np.log(gaps) / 0.5 - table["lidar_pai"]
+    assert abs(difference.mean()) < 0.015 and difference.abs().max() < 0.06
 
 
 def flagged(field, name):

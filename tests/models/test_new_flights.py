@@ -102,13 +102,24 @@ def test_intervals_double_on_a_new_date_unless_dates_were_held_out(group, factor
 
 
 def test_errors_on_held_out_sites_are_not_discounted_for_their_novelty():
-    errors, groups = np.random.default_rng(0).normal(size=3000), np.arange(3000) % 3
+    errors, groups = np.random.default_rng(0).normal(size=3000), np.arange(3000) % 30
     interval = Interval.fit(errors, np.zeros(3000), np.full(3000, 2.0), groups, transfer=True)
     assert interval.half_width(np.zeros(2), np.array([0.5, 3])) == pytest.approx(1.645, abs=0.06)
 
 
-def flight(seed, dtm=False, camera="one", version=1, pixels=10_000):
-    features, truth = trial_features(trial_table(seed=seed, nm=NM[::9]))
+@pytest.mark.parametrize(
+    ("error", "count", "factor"), [(0.5, 3, 1.5 ** (1 / 3)), (1, 2, 0.75**0.5), (0.1, 2, 1.25)]
+)
+def test_the_errors_of_a_few_groups_are_pulled_towards_the_usual(error, count, factor):
+    """The trait's deviation is 1, and every row misses by `error`, without any bias in its group."""
+    observed, signs = np.resize([1.0, 1, -1, -1], 1200), np.resize([1, -1, -1, 1], 1200)
+    groups = np.arange(1200) // (1200 // count)
+    interval = Interval.fit(observed, observed + error * signs, np.ones(1200), groups, transfer=True)
+    assert interval.half_width(np.zeros(1)) == pytest.approx(1.645 * error * factor)
+
+
+def flight(seed, dtm=False, camera="one", version=1, pixels=10_000, **settings):
+    features, truth = trial_features(trial_table(seed=seed, nm=NM[::9]), **settings)
     features.table = features.table.assign(qc_rgb_pixels=pixels, qc_rgb_coverage=1.0)
     features.run = deepcopy(features.run) | {"methods": {"lidar": version}}
     features.run["inputs"] = [{"sensor": "dtm", "path": "soil.tif", "date": None}] * dtm
@@ -142,32 +153,71 @@ def test_a_model_knows_how_its_features_were_made(tmp_path, caplog):
     assert "other_conditions" not in colour.predict(flight(1, dtm=True, camera="two")[0]).flag_counts()
 
 
-def test_a_csv_gives_away_its_terrain_model_bands_and_pixel_size(tmp_path, caplog):
-    def as_csv(seed, dtm=False, nm="720", **change):
-        features, truth = flight(seed, dtm, **change)
-        quality = {"qc_lidar_ground_seen": 0.5, "qc_hsi_pixels": 900} | (
-            {"qc_lidar_dtm_offset": 0} if dtm else {}
-        )
-        features.table = features.table.assign(hsi_ndvi=features.table["lidar_cover"], **quality)
-        features.layers["band_mean"] = features.layers["band_mean"].rename(columns={"720": nm})
-        return features, truth, features.save(tmp_path / f"{seed}.csv", overwrite=True)
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_a_flat_table_carries_how_it_was_made(tmp_path, caplog, suffix):
+    def saved(seed, **change):
+        return flight(seed, **change)[0].save(tmp_path / f"{seed}{suffix}", overwrite=True)
 
-    features, truth, csv = as_csv(0)
-    of_result, of_csv = (
-        uavlai.train(table, truth=truth, target="lai", model="ridge", features="rgb_*,lidar_*,hsi_*")
-        for table in (features, csv)
+    features, truth = flight(0)
+    of_result, model = (
+        uavlai.train(t, truth=truth, target="lai", model="ridge") for t in (features, saved(0))
     )
-    for models, change, words in (
-        ((of_result, of_csv), {}, ""),
-        ((of_result, of_csv), {"dtm": True}, "with a terrain model"),
-        ((of_result, of_csv), {"nm": "735"}, "from bands at 450 540 630 735"),
-        ((of_result,), {"pixels": 1000}, "at 10 cm pixels"),
+    assert all(model.summary[key] == of_result.summary[key] for key in ("conditions", "settings"))
+    assert not model.predict(saved(1))["qc_flags"].str.contains("conditions").any()
+    for change, words in (
+        ({"dtm": True}, "with a terrain model"),
+        ({"camera": "A & B"}, "by the camera A & B"),
+        ({"version": 2}, "by version 2"),
+        ({"pixels": 1000}, "at 10 cm pixels"),
     ):
-        for model in models:
-            flagged = model.predict(as_csv(1, **change)[2])["qc_flags"].str.contains("other_conditions")
-            assert (flagged == bool(change)).all() and words in caplog.text
-    other_plots = pd.read_csv(tmp_path / "1.csv").eval("plot_id = plot_id + 100")
-    assert not of_result.predict(other_plots)["qc_flags"].str.contains("other_conditions").any()
+        assert model.predict(saved(1, **change))["qc_flags"].str.contains("other_conditions").all()
+        assert words in caplog.text
+    with pytest.raises(InputError, match=r"buffer is -0\.3 here"):
+        model.predict(saved(1, buffer=-0.3))
+
+
+def test_stacked_tables_are_judged_row_by_row(caplog):
+    features, truth = flight(0)
+    model = uavlai.train(features, truth=truth, target="lai", model="ridge")
+    alike, other, bare = (flight(seed, dtm=seed == 2)[0].flat() for seed in (1, 2, 3))
+    parts = [alike, other, bare.drop(columns="qc_made_with"), alike.assign(qc_made_with="lidar.dtm=yes?")]
+    flags = model.predict(pd.concat(parts))["qc_flags"]
+    assert flags.str.contains("other_conditions").tolist() == np.repeat([0, 1, 0, 0], 60).tolist()
+    assert flags.str.contains("unknown_conditions").tolist() == np.repeat([0, 0, 1, 1], 60).tolist()
+    mixed = pd.concat(flight(0, buffer=buffer)[0].flat().merge(truth) for buffer in (0, -0.3))
+    assert len(uavlai.train(mixed, target="lai", model="ridge").predict(mixed)) == 120
+    assert "different settings (buffer)" in caplog.text
+
+
+def test_conditions_are_unknown_where_only_one_side_records_them(model):
+    foreign, new = uavlai.train(trial_table(), target="lai", model="ridge"), trial_table(seed=1)
+    for one, table, truth, flagged in (
+        (model, new, None, True),
+        (foreign, trial_features(new)[0].flat(), None, True),
+        (foreign, new, None, False),
+        (model, trial_table(), None, False),
+        (model, new.drop(columns="lai"), new[["plot_id", "date", "lai"]][::9], False),
+    ):
+        assert (
+            one.predict(table, truth=truth)["qc_flags"].str.contains("unknown_conditions") == flagged
+        ).all()
+
+
+def test_a_csv_without_a_record_gives_away_its_terrain_model_and_bands(caplog):
+    def bare(seed, nm="720", **quality):
+        table = trial_table(seed=seed, nm=NM[::9]).rename(columns={"720": nm})
+        return table.assign(
+            hsi_ndvi=table["lidar_cover"], qc_lidar_ground_seen=0.5, qc_hsi_pixels=9, **quality
+        )
+
+    model = uavlai.train(bare(0), target="lai", model="ridge", features="lidar_*,hsi_*")
+    for change, words in (
+        ({}, ""),
+        ({"qc_lidar_dtm_offset": 0}, "with a terrain model"),
+        ({"nm": "735"}, "from bands at 450 540 630 735"),
+    ):
+        flagged = model.predict(bare(1, **change))["qc_flags"].str.contains("other_conditions")
+        assert (flagged == bool(change)).all() and words in caplog.text
 
 
 def lit_differently(seed, plots=20):
@@ -193,7 +243,8 @@ def test_more_plots_of_the_training_flights_gain_from_their_readings(by_flight):
     assert by_flight.scores["rmse"] == pytest.approx(errors[0], rel=0.25)
     for table in (dated, undated):
         assert 0.82 < table.eval("lai_low <= lai <= lai_high").mean() < 0.98
-    np.testing.assert_allclose(by_flight.predict(new.drop(columns="site"))[VALUES], dated[VALUES])
+    with_training_plots = pd.concat([new, lit_differently(0)]).drop(columns="site")
+    np.testing.assert_allclose(by_flight.predict(with_training_plots)[VALUES][:400], dated[VALUES])
     np.testing.assert_allclose(by_flight.predict(new.assign(site="Vale"))[VALUES], undated[VALUES])
 
 
@@ -202,6 +253,38 @@ def test_another_field_with_the_same_plot_names_gets_no_flights_correction(by_fl
     plain = by_flight.predict(other.assign(site="Vale"))
     np.testing.assert_allclose(by_flight.predict(other)[VALUES], plain[VALUES])
     assert (by_flight.predict(lit_differently(1))["lai_pred"] - plain["lai_pred"]).abs().mean() > 0.3
+
+
+def test_a_date_alone_earns_no_flights_correction(by_flight, caplog):
+    caplog.set_level("INFO", "uavlai")
+    other = lit_differently(1).drop(columns="site")
+    for table in (other, other.drop(columns="plot_id")):
+        plain = by_flight.predict(table.drop(columns="date"))
+        np.testing.assert_allclose(by_flight.predict(table)[VALUES], plain[VALUES])
+    assert "nothing shows that they are of its field" in caplog.text
+
+
+def test_a_training_plot_is_corrected_on_a_flight_on_which_it_was_not_read():
+    table = lit_differently(0, plots=25).drop(columns="site")
+    unread = table.index % 6 == 0
+    found = uavlai.train(table[~unread], target="lai").predict(table[unread])
+    assert not found["in_training"].any() and found.eval("(lai - lai_pred) ** 2").mean() ** 0.5 < 0.3
+
+
+def test_the_files_of_a_training_flight_earn_its_correction(tmp_path):
+    def measured(table, path):
+        features, truth = trial_features(table.assign(biomass=0, plot_id=table["plot_id"].str[2:]))
+        features.table = features.table.drop(columns="site")
+        features.run["inputs"] = [{"sensor": "rgb", "path": path, "date": str(day.date())} for day in DATES]
+        return features, truth
+
+    features, truth = measured(lit_differently(0), "/hill/rgb.tif")
+    model = uavlai.load_model(uavlai.train(features, truth=truth, target="lai").save(tmp_path / "m.uavlai"))
+    new, errors = lit_differently(1, plots=100), []
+    for path in ("/hill/rgb.tif", "/vale/rgb.tif"):
+        predicted = model.predict(measured(new, path)[0]).table["lai_pred"]
+        errors.append(((predicted - new["lai"]) ** 2).mean() ** 0.5)
+    assert errors[0] < 0.25 and errors[1] > 0.45
 
 
 def test_flights_are_not_calibrated_without_cause(model):

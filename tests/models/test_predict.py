@@ -14,7 +14,7 @@ BANDS = [f"{nm:.0f}" for nm in NM]
 
 
 def test_new_plots_are_predicted_within_honest_intervals(model):
-    result = model.predict(trial_table(plots=100, seed=1))
+    result = model.predict(trial_table(plots=100, seed=1).assign(qc_made_with="lidar.method=1"))
     assert np.std(result["lai"] - result["lai_pred"]) < 0.25
     # Calibrated on 60 rows, coverage has a standard deviation of 0.04.
     assert 0.8 < result.eval("lai_low <= lai <= lai_high").mean() < 0.97
@@ -63,7 +63,7 @@ def test_plots_without_plants_or_features_keep_their_rows():
 
 def test_a_missing_sensor_is_bridged_by_the_others(model):
     table = trial_table(seed=1)
-    result = model.predict(table.assign(lidar_h95=np.nan, lidar_cover=np.nan))
+    result = model.predict(table.assign(lidar_h95=np.nan, lidar_cover=np.nan, qc_made_with="lidar.method=1"))
     assert np.std(result["lai"] - result["lai_pred"]) < 0.3
     assert set(result["qc_flags"]) == {"outside_training;missing_features"}
 

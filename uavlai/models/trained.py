@@ -12,7 +12,7 @@ from uavlai.models.data.season_table import Schedule
 from uavlai.models.estimators.functions import IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.flight_lines import FlightLine, of_another_field, on_flight_lines
+from uavlai.models.validation.flight_lines import FlightLine, Flights, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import scores_by_date
@@ -22,13 +22,15 @@ _MOST_DATES_NAMED = 6
 
 
 class Estimates(NamedTuple):
-    """One value per row. A row without any predictor has NaN, and an infinite `novelty`."""
+    """One value per row, and for `values` three: the prediction and the ends of its interval.
 
-    predicted: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    A row without any predictor has NaN, and an infinite `novelty`.
+    """
+
+    values: np.ndarray
     novelty: np.ndarray
     in_training: np.ndarray
+    on_flight_line: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Trained:
     plot_size_m: list[float] | None
     schedule: Schedule | None
     signatures: Signatures | None
+    flight_files: list[str] | None
     flight_lines: list[FlightLine] = field(default_factory=list)
     flight_interval: Interval | None = None
 
@@ -111,11 +114,11 @@ class Trained:
         X: np.ndarray,
         named: np.ndarray | None = None,
         on_new_date: Any = False,
-        flights: tuple[np.ndarray, np.ndarray] | None = None,
+        flights: Flights | None = None,
     ) -> Estimates:
         """`X` has the columns `predictors`, with NaN for gaps. `named` is as in `Signatures.find`.
 
-        `flights` are the rows' dates and sites. A training row gets the values that it had while held out.
+        A training row gets the values that it had while held out.
         """
 
         def assess(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -128,29 +131,27 @@ class Trained:
         predicted[empty] = np.nan
         half = self.interval.half_width(predicted, novelty, on_new_date)
         found = self.signatures.find(X, filled, named) if self.signatures else np.full(len(X), -1)
+        namesakes, share = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0, np.zeros(len(X))
         if self.flight_interval and flights:
-            dates, sites = flights
-            if named is not None:
-                dates = np.where(of_another_field(dates, sites, named[:, 0] >= 0, found >= 0), "", dates)
-            predicted, share = on_flight_lines(self.flight_lines, predicted, dates, sites)
+            dates = np.where(flights.of_training(self.flight_lines, found >= 0, namesakes), flights.dates, "")
+            predicted, share = on_flight_lines(self.flight_lines, predicted, dates, flights.sites)
             predicted = np.clip(predicted, *self.limits)
             half += share * (self.flight_interval.half_width(predicted, novelty) - half)
-        ends = interval_ends(predicted, half, self.limits)
-        values, novelty = np.vstack([predicted, ends]), np.where(empty | np.isnan(novelty), np.inf, novelty)
-        if self.signatures is None:
-            known = (novelty <= 1) & (named is not None and named[:, 0] >= 0)
-            return Estimates(predicted, ends[0], ends[1], novelty, known)
-        held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
-        known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
-        values[:, known] = held_out.loc[found[known]].to_numpy().T
-        return Estimates(values[0], values[1], values[2], novelty, known)
+        values = np.vstack([predicted, interval_ends(predicted, half, self.limits)])
+        novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
+        known = (novelty <= 1) & namesakes
+        if self.signatures:
+            held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
+            known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
+            values[:, known] = held_out.loc[found[known]].to_numpy().T
+        return Estimates(values, novelty, known, share > 0)
 
     def is_outside(self, estimates: Estimates, lenient: bool) -> np.ndarray:
         """Which rows are unlike the training rows. One sound row in twenty is a little so.
 
         With `lenient`, those pass whose wider interval allows for it, if predicted within the measured range.
         """
-        observed, novelty, predicted = self.held_out["observed"], estimates.novelty, estimates.predicted
+        observed, novelty, predicted = self.held_out["observed"], estimates.novelty, estimates.values[0]
         passes = (novelty < self.domain.far) & (observed.min() <= predicted) & (predicted <= observed.max())
         return (novelty > 1) & ~(passes & lenient)
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
+import pandas as pd
+
 from uavlai.columns import FLAGS, split_flags
 from uavlai.files import PathLike, check_output
 from uavlai.outputs.geopackage.write import check_not_open, write_geopackage
@@ -11,6 +13,7 @@ from uavlai.outputs.tables import TABLE_SUFFIXES, write_table
 from uavlai.results.result import Result
 from uavlai.results.run import input_paths
 from uavlai.results.words import counted
+from uavlai.workflows.made_with import MADE_WITH, made_with
 
 RESULT_SUFFIXES = (".gpkg", *TABLE_SUFFIXES)
 
@@ -63,6 +66,17 @@ class Features(Result):
         else:
             write_table(self.flat(), target)
         return target
+
+    def flat(self) -> pd.DataFrame:
+        """One plain table: no geometry, band means named `550.2` and deviations named `std_550.2`.
+
+        Its column `qc_made_with` records how each row was measured, so that a model can check that.
+        """
+        table = super().flat()
+        if self.run.get("sensors") and "settings" in self.run and MADE_WITH not in table:
+            before_bands = len(self.table.columns.drop("geometry", errors="ignore"))
+            table.insert(before_bands, MADE_WITH, made_with(self, table))
+        return table
 
     def flag_counts(self) -> dict[str, int]:
         """How many rows carry each quality flag, commonest first."""

@@ -35,7 +35,8 @@ class Dataset:
     must not split, taken from the column `group`. `single_group` says that the column asked for has one
     value, so that transfer to another cannot be tested. `settings` are the extraction settings by sensor
     prefix, `unit` and `limits` are the trait's, `truth` the account of the join and `inputs` the files read.
-    `conditions` say how each sensor's features were made. With a `schedule`, a row is a plot's whole season.
+    `conditions` say how each sensor's features were made, and `flight_files` are marks of the files that they
+    came from. With a `schedule`, a row is a plot's whole season.
     """
 
     X: pd.DataFrame
@@ -56,6 +57,7 @@ class Dataset:
     conditions: dict[str, dict[str, Any]] = field(default_factory=dict)
     plot_size_m: list[float] | None = None
     schedule: Schedule | None = None
+    flight_files: list[str] | None = None
 
     @cached_property
     def layout(self) -> Layout:

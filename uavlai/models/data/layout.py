@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from uavlai.columns import STD_PREFIX
-from uavlai.installed import own_packages
+from uavlai.installed import own_packages, spectral_prefix
 
-SPECTRAL = own_packages()["cube"].PREFIX
+SPECTRAL = spectral_prefix()
 NO_SENSOR = "other"
 PREFIXES = tuple(package.PREFIX for package in own_packages().values())
 _BAND = re.compile(rf"(?:{STD_PREFIX})?(\d{{3,4}}(?:\.\d{{1,3}})?)")

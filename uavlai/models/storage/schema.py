@@ -33,7 +33,7 @@ def _fields(names: str, kind: Any) -> Record:
     return dict.fromkeys(names.split(), kind)
 
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 FIRST_SCHEMA: dict[str, Record] = {
     "Trained": {
@@ -83,7 +83,9 @@ SCHEMA = FIRST_SCHEMA | {
     | {"conditions": {str: {str: [(bool, int, float, str)]}}, "plot_size_m": ([float], None)}
     | {"schedule": ("Schedule", None)}
     # Since format 3.
-    | {"flight_lines": (["FlightLine"], None), "flight_interval": ("Interval", None)},
+    | {"flight_lines": (["FlightLine"], None), "flight_interval": ("Interval", None)}
+    # Since format 4.
+    | {"flight_files": ([str], None)},
     "Signatures": {"projection": Array("columns factors"), "rows": Array("rows factors"), "spacing": float}
     | {"fitted": Array("fitted", "<i4")},
     "Schedule": {"dates": [str], "days": [int], "sown": bool, "dated": bool, "features": [str]},

@@ -3,10 +3,13 @@
 A day's light, soil and growth stage bias all of a flight's predictions alike, and features that follow the
 growth between flights may exaggerate the differences within one. Each flight therefore gets a line through
 its held-out errors: its own offset, shrunk as a random effect is, and a slope shared by all.
+
+Another field may have been flown on the same day, so a date alone never earns a row the correction.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -76,12 +79,29 @@ def fit_flight_lines(data: Dataset, rows: pd.DataFrame) -> list[FlightLine]:
     return [FlightLine(*flight, *line) for flight, line in zip(own.index, values, strict=True)]
 
 
-def of_another_field(
-    dates: np.ndarray, sites: np.ndarray, namesakes: np.ndarray, recognised: np.ndarray
-) -> np.ndarray:
-    """The rows of flights on which most plots that are named like training plots are not those plots."""
-    evidence = pd.Series(np.where(recognised, -1, namesakes))
-    return evidence.groupby([dates, sites], dropna=False).transform("sum").to_numpy() > 0
+class Flights(NamedTuple):
+    """Each row's date and site, and whether it has a training flight's files and a training plot's name."""
+
+    dates: np.ndarray
+    sites: np.ndarray
+    same_files: np.ndarray
+    known_plot: np.ndarray
+
+    def of_training(
+        self, lines: Sequence[FlightLine], recognised: np.ndarray, namesakes: np.ndarray
+    ) -> np.ndarray:
+        """The rows that are shown to be of a training flight's field.
+
+        The same files settle it. Otherwise the flight must hold `recognised` training rows, name the same
+        site, or be mostly of the training plots. Against it speak `namesakes`, rows with the plot and date
+        of a training row, if they have other features: that is another field, numbered alike.
+        """
+        evidence = pd.DataFrame(np.column_stack([recognised, namesakes & ~recognised, self.known_plot]))
+        by_flight = evidence.groupby([self.dates, self.sites], dropna=False)
+        same_rows, other_rows, known_plots = by_flight.transform("mean").to_numpy().T
+        same_site = np.isin(self.sites, [line.site for line in lines if line.site])
+        shown = (same_rows > 0) | same_site | (known_plots > 0.5)
+        return self.same_files | (shown & (other_rows <= same_rows))
 
 
 def on_flight_lines(

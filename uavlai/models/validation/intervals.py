@@ -17,6 +17,9 @@ _STUDENT = (NORMAL_QUANTILE**2 + 1) / 4
 _FLOOR = 0.4
 # On public tables, errors on a new date, year or site are about twice those within one.
 WIDENING = 2.0
+# On those tables the RMSE on a new group is about this share of the trait's standard deviation. A few groups
+# may agree or differ by chance, so that counts as one more group, and moves the width by at most this factor.
+_USUAL_TRANSFER_ERROR, _MOST_PULL = 0.75, 1.25
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,11 @@ class Interval:
         shape = cls(typical - slope * float(predicted.mean()), slope, _FLOOR * typical, novel)
         ratios = np.sort(sizes / shape.half_width(predicted))
         quantile = ratios[min(math.ceil(LEVEL * (count + 1)), count) - 1]
-        factor = NORMAL_QUANTILE * np.sqrt(np.mean(ratios**2)) if transfer else quantile
-        return shape.times(float(factor) * (1 + _STUDENT * (1 / independent - 1 / count)))
+        if transfer:
+            usual = _USUAL_TRANSFER_ERROR * observed.std() / np.sqrt(np.mean(errors**2))
+            pull = np.clip(usual ** (1 / len(set(groups))), 1 / _MOST_PULL, _MOST_PULL)
+            quantile = NORMAL_QUANTILE * np.sqrt(np.mean(ratios**2)) * pull
+        return shape.times(float(quantile) * (1 + _STUDENT * (1 / independent - 1 / count)))
 
     @property
     def is_for_transfer(self) -> bool:

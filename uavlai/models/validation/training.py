@@ -59,7 +59,7 @@ def _with_flight_lines(trained: Trained, data: Dataset) -> Trained:
         return trained
     note = (
         f"Each of the {len(lines)} flights is calibrated by its own readings, and the scores include that. "
-        f"From the features alone, as for a row without its date, the RMSE is {three_figures(before)}."
+        f"From the features alone, as for a row of another field, the RMSE is {three_figures(before)}."
     )
     log.info(note)
     return replace(
@@ -116,6 +116,7 @@ def assemble(
         conditions={prefix: own for prefix, own in data.conditions.items() if prefix in data.layout.sensors},
         plot_size_m=data.plot_size_m,
         schedule=data.schedule,
+        flight_files=data.flight_files,
         signatures=Signatures.fit(filled, fitted),
         probe=probe,
         probe_answers=pipeline.predict(probe),

@@ -19,6 +19,7 @@ from uavlai.readers.tables.dates import parse_date, parse_dates
 from uavlai.readers.tables.ids import as_ids, id_column, match_ids
 from uavlai.readers.tables.names import find_column, listed, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
+from uavlai.workflows.made_with import MADE_WITH
 from uavlai.workflows.modelling.model import Model, as_model
 from uavlai.workflows.modelling.model_rows import ModelRows
 from uavlai.workflows.modelling.source import Source, as_list
@@ -125,7 +126,7 @@ def sample(
     else:
         # Only what holds for a plot on every date describes the plot.
         details = frame.select_dtypes(exclude="floating").drop(
-            columns=[*X.columns, column, FLAGS], errors="ignore"
+            columns=[*X.columns, column, FLAGS, MADE_WITH], errors="ignore"
         )
         details = details.loc[:, details.groupby(ids).nunique().max().to_numpy() <= 1]
     front = pd.DataFrame(

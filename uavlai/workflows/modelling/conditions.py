@@ -1,35 +1,31 @@
 """How a table's features were made, and whether they mean what they meant when a model was trained."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
-from uavlai.models.data.layout import SPECTRAL
+from uavlai.models.data.layout import NO_SENSOR, SPECTRAL, Layout
 from uavlai.models.trained import Trained, condition_text
-from uavlai.readers.crs import in_metres
-from uavlai.readers.tables.band_columns import band_columns
-from uavlai.readers.tables.ids import match_ids
-from uavlai.results.run import flight_records
+from uavlai.readers.tables.names import listed
+from uavlai.settings import Settings
+from uavlai.workflows.made_with import kind_of_bands, outlines_in_metres
 from uavlai.workflows.modelling.source import Source
 
 # Pixels this many times finer or coarser mix leaf and soil differently, which changes cover and colour.
 _PIXEL_RATIO = 2.0
-# A cube with more bands is hyperspectral. Filters of one make differ by a few nm.
-_MOST_BROAD_BANDS, _SAME_BAND_NM = 12, 5
-
-
-def _outlines(source: Source) -> Any:
-    """The polygons in metres, or None for a table without any."""
-    shapes: Any = getattr(source.result.table, "geometry", None) if source.result else None
-    return in_metres(shapes) if getattr(shapes, "crs", None) and len(shapes) else None
+# Filters of one make differ by a few nm.
+_SAME_BAND_NM = 5
+# The type of each condition of a sensor.
+_CONDITIONS = {"method": int, "camera": str, "bands": str, "dtm": bool, "pixel_m": float}
 
 
 def plot_size_m(source: Source) -> list[float] | None:
     """The median width and length of the plots as drawn: the sides of their smallest rectangles."""
-    if (outlines := _outlines(source)) is None:
+    if (outlines := outlines_in_metres(source.result)) is None:
         return None
     rectangles = outlines.minimum_rotated_rectangle()
     half_sum = rectangles.length / 4
@@ -39,49 +35,20 @@ def plot_size_m(source: Source) -> list[float] | None:
 
 
 def _by_row(source: Source) -> dict[str, pd.DataFrame]:
-    """For each sensor, the conditions of each row: `method`, `dtm`, `camera`, `bands` and `pixel_m`."""
-    if "inputs" not in source.run or not source.run.get("sensors"):
-        return {prefix: _shown_by_columns(source.table, prefix) for prefix in source.prefixes()}
-    run, table, dates, outlines = source.run, source.table, source.dates, _outlines(source)
-    if outlines is not None and (buffer := run.get("settings", {}).get("buffer")):
-        outlines = outlines.buffer(buffer, join_style="mitre")
-    found = {}
-    for prefix in run["sensors"]:
-        records = flight_records(run, prefix)
-        flight = dates if "season" in run else pd.Series(next(iter(records), ""), dates.index)
-        own = pd.DataFrame({"method": run.get("methods", {}).get(prefix, 1)}, dates.index)
-        for day, version in run.get("season", {}).get("other_methods", {}).get(prefix, {}).items():
-            own.loc[flight == day, "method"] = version
-        own["camera"] = flight.map({date: record.get("camera") for date, record in records.items()})
-        if prefix == SPECTRAL:
-            own["bands"] = _kind_of_bands(table)
-        if f"{prefix}_h95" in table:
-            own["dtm"] = any(entry["sensor"] == "dtm" for entry in run["inputs"])
-        if outlines is not None:
-            own["pixel_m"] = _pixel_m(table, prefix, outlines.area.to_numpy(), flight)
-        found[prefix] = own
+    """For each sensor, the `_CONDITIONS` of each row, where they are known."""
+    table, found = source.table, {}
+    for prefix in source.prefixes():
+        own = found[prefix] = pd.DataFrame(None, range(len(table)), list(_CONDITIONS), object)
+        # Without a record, our quality columns still give two conditions away.
+        if prefix == SPECTRAL and f"qc_{prefix}_pixels" in table:
+            own["bands"] = kind_of_bands(table)
+        if f"qc_{prefix}_ground_seen" in table:
+            own["dtm"] = pd.Series(f"qc_{prefix}_dtm_offset" in table, own.index, object)
+        for record, rows in source.made_with:
+            for name, kind in _CONDITIONS.items():
+                value = record.get(f"{prefix}.{name}")
+                own.loc[rows, name] = value if isinstance(value, kind) else None
     return found
-
-
-def _shown_by_columns(table: pd.DataFrame, prefix: str) -> pd.DataFrame:
-    """The conditions that a CSV of ours gives away. Without its quality columns it may be a mere excerpt."""
-    own = pd.DataFrame(index=table.index)
-    if prefix == SPECTRAL and f"qc_{prefix}_pixels" in table:
-        own["bands"] = _kind_of_bands(table)
-    if f"qc_{prefix}_ground_seen" in table:
-        own["dtm"] = f"qc_{prefix}_dtm_offset" in table
-    return own
-
-
-def _pixel_m(table: pd.DataFrame, prefix: str, areas_m2: Any, flight: pd.Series) -> pd.Series | None:
-    """The side of a pixel on each row's flight, from the pixels that were counted in plots of these areas."""
-    if not {f"qc_{prefix}_pixels", f"qc_{prefix}_coverage"} <= set(table):
-        return None
-    pixels, coverage = (
-        pd.to_numeric(table[f"qc_{prefix}_{name}"], "coerce") for name in ("pixels", "coverage")
-    )
-    areas = (areas_m2 * coverage / pixels.where(pixels > 0)).astype(float)
-    return areas.groupby(flight.fillna("")).transform("median") ** 0.5
 
 
 def measured_area_m2(trained: Trained) -> float:
@@ -90,74 +57,75 @@ def measured_area_m2(trained: Trained) -> float:
     return math.prod(max(side + 2 * buffer, 0) for side in trained.plot_size_m) if trained.plot_size_m else 0
 
 
-def _kind_of_bands(table: pd.DataFrame) -> str | None:
-    """A multispectral camera's wavelengths, which tell it from another even where neither is named."""
-    nm = band_columns(table.columns).values()
-    return "narrow" if len(nm) > _MOST_BROAD_BANDS else " ".join(f"{band:.0f}" for band in nm) or None
-
-
-def _same_bands(one: str, other: str) -> bool:
-    if "narrow" in (one, other) or len(one.split()) != len(other.split()):
-        return one == other
-    return np.allclose(np.array(one.split(), float), np.array(other.split(), float), 0, _SAME_BAND_NM)
+def _is_alike(name: str, value: Any, known: list[Any]) -> bool:
+    """Whether a condition means the same as one of those `known` from training."""
+    if name == "pixel_m":
+        return min(known) / _PIXEL_RATIO <= value <= max(known) * _PIXEL_RATIO
+    if name == "bands" and value != "narrow":
+        own, *others = (pd.to_numeric(str(bands).split(), "coerce") for bands in (value, *known))
+        return any(len(nm) == len(own) and np.allclose(nm, own, 0, _SAME_BAND_NM) for nm in others)
+    return value in known
 
 
 def conditions_of(source: Source) -> dict[str, dict[str, Any]]:
     """For each sensor, the values that each condition took. Of pixel sizes, the finest and the coarsest."""
-    found = {
-        prefix: {
-            name: sorted(set(values.dropna().tolist()))
-            for name, values in own.items()
-            if values.notna().any()
-        }
-        for prefix, own in _by_row(source).items()
-        if own.notna().any(axis=None)
-    }
-    for own in found.values():
-        if sizes := own.get("pixel_m"):
-            own["pixel_m"] = sorted({float(f"{size:.2g}") for size in (sizes[0], sizes[-1])})
+    found: dict[str, dict[str, Any]] = {}
+    for prefix, own in _by_row(source).items():
+        for name in own.dropna(axis=1, how="all"):
+            values = sorted(set(own[name].dropna()))
+            found.setdefault(prefix, {})[name] = (
+                sorted({values[0], values[-1]}) if name == "pixel_m" else values
+            )
     return found
 
 
-def other_conditions(trained: Trained, source: Source, ids: pd.Series | None) -> tuple[np.ndarray, list[str]]:
+def other_conditions(trained: Trained, source: Source) -> tuple[np.ndarray, list[str]]:
     """The rows whose features were made otherwise than the model's, and a sentence on each difference."""
-    differs, sentences, theirs = np.zeros(len(source.table), bool), [], _by_row(source)
-    # A table without polygons tells its pixel size only if it has the plots whose area the model knows.
-    if not source.result and ids is not None and (area := measured_area_m2(trained)):
-        plots = set(filter(None, trained.plots))
-        if plots and len(match_ids(plots, ids)) == len(plots):
-            for prefix, own in theirs.items():
-                own["pixel_m"] = _pixel_m(source.table, prefix, area, source.dates)
-    for prefix in trained.conditions.keys() & theirs.keys():
-        for name in sorted(trained.conditions[prefix].keys() & set(theirs[prefix])):
-            known, values = trained.conditions[prefix][name], theirs[prefix][name]
-            if name == "pixel_m":
-                alike = values.between(min(known) / _PIXEL_RATIO, max(known) * _PIXEL_RATIO)
-            elif name == "bands":
-                alike = values.isin(
-                    [own for own in values.dropna().unique() for k in known if _same_bands(own, k)]
-                )
-            else:
-                alike = values.isin(known)
-            if len(other := values[~alike].dropna()):
-                differs[other.index] = True
+    differs, sentences = np.zeros(len(source.table), bool), []
+    for prefix, own in _by_row(source).items():
+        for name, known in trained.conditions.get(prefix, {}).items():
+            values = own[name].dropna() if known and name in own else own["method"][:0]
+            if others := [value for value in values.unique() if not _is_alike(name, value, known)]:
+                differs[values.index[values.isin(others)]] = True
                 sentences.append(
-                    f"The {prefix} features were made {condition_text(name, [other.iloc[0]])}, but the "
+                    f"The {prefix} features were made {condition_text(name, others[:1])}, but the "
                     f"model's {condition_text(name, known)}. Make them alike, train anew, or recalibrate."
                 )
     return differs, sorted(sentences)
 
 
-def check_settings(trained: Trained, source: Source) -> list[str]:
-    """Refuse extraction settings that redefine the model's features. A plain table gets a note instead."""
-    theirs = source.settings()
-    if trained.settings and not theirs:
-        return [
-            "The table does not record its settings, camera or methods, so they were not compared with the "
-            "model's. A GeoPackage records them."
-        ]
+def unknown_conditions(trained: Trained, source: Source) -> np.ndarray:
+    """The rows that cannot be compared with the model, since only one of the two says how it was made.
+
+    Where neither does, both came from outside by the user's own route, and nothing suggests a difference.
+    """
+    recorded = np.zeros(len(source.table), bool)
+    for _, rows in source.made_with:
+        recorded[rows] = True
+    is_of_sensors = set(Layout.of(trained.predictors, source.prefixes()).sensors) != {NO_SENSOR}
+    return (recorded != bool(trained.settings)) & is_of_sensors
+
+
+def _settings(source: Source) -> list[dict[str, dict[str, Any]]]:
+    """For each of the table's records, the extraction settings that define each sensor's features."""
+    found = [Settings.recorded(record) for record, _ in source.made_with]
+    return [{p: settings.affecting(p, meaning_only=True) for p in source.prefixes()} for settings in found]
+
+
+def shared_settings(source: Source, warn: Callable[[str], None]) -> dict[str, dict[str, Any]]:
+    """The settings on which all the rows with a record agree."""
+    shared, *others = _settings(source) or [{}]
+    mixed = {n for p, own in shared.items() for n in own if any(o[p].get(n) != own[n] for o in others)}
+    if mixed:
+        warn(f"The rows were extracted with different settings ({listed(sorted(mixed))}). Make them alike.")
+    return {prefix: {n: v for n, v in own.items() if n not in mixed} for prefix, own in shared.items()}
+
+
+def check_settings(trained: Trained, source: Source) -> None:
+    """Refuse extraction settings that redefine the model's features."""
     differences = {
         name: f"{name} is {_shown(theirs[prefix][name])} here but was {_shown(value)} in training"
+        for theirs in _settings(source)
         for prefix, settings in trained.settings.items()
         for name, value in settings.items()
         if not _covers(theirs.get(prefix, {}).get(name, value), value)
@@ -167,7 +135,6 @@ def check_settings(trained: Trained, source: Source) -> list[str]:
             f"{source.where}: was extracted with settings that change what the model's features mean: "
             f"{'; '.join(differences.values())}. Extract again with the model's settings, or train anew."
         )
-    return []
 
 
 def _covers(given: Any, trained: Any) -> bool:

@@ -13,13 +13,14 @@ from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.trained import Estimates, Trained
+from uavlai.models.validation.flight_lines import Flights
 from uavlai.models.validation.intervals import NORMAL_QUANTILE
 from uavlai.models.validation.recalibration import NewRows
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import as_ids, match_ids
 from uavlai.readers.tables.names import loose
 from uavlai.readers.tables.truth import PLACES
-from uavlai.workflows.modelling.conditions import check_settings, other_conditions
+from uavlai.workflows.modelling.conditions import check_settings, other_conditions, unknown_conditions
 from uavlai.workflows.modelling.source import Source
 from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, varying_columns
 
@@ -28,7 +29,8 @@ from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, v
 class ModelRows:
     """`source` has a row for each of `X`: for an end-of-season model, one per plot.
 
-    `differs` marks the rows that were made under other conditions, which `warnings` describe.
+    `differs` marks the rows that were made under other conditions, which `warnings` describe, and `unknown`
+    those whose conditions cannot be compared.
     """
 
     trained: Trained
@@ -36,6 +38,7 @@ class ModelRows:
     X: np.ndarray
     estimates: Estimates
     differs: np.ndarray
+    unknown: np.ndarray
     on_new_date: np.ndarray
     notes: list[str]
     warnings: list[str]
@@ -48,9 +51,8 @@ class ModelRows:
         X, notes = find_predictors(
             source.table, schedule.features if schedule else trained.predictors, source.where
         )
-        notes += check_settings(trained, source)
-        ids = as_ids(source.table[plot_column]) if plot_column else None
-        differs, warnings = other_conditions(trained, source, ids)
+        check_settings(trained, source)
+        (differs, warnings), unknown = other_conditions(trained, source), unknown_conditions(trained, source)
         seen = set(schedule.dates if schedule else filter(None, trained.dates))
         on_new_date = (dates.notna() & ~dates.isin(seen) & bool(seen)).to_numpy()
         if schedule:
@@ -58,24 +60,38 @@ class ModelRows:
             table, near, used = on_schedule(schedule, X, source, plot)
             table = schedule.with_traits(table.loc[:, table.columns.isin(trained.predictors)])
             X = table.reindex(columns=trained.predictors).to_numpy()
-            differs, on_new_date = (
-                ~near | (np.bincount(plot, differs & used) > 0),
-                np.bincount(plot, ~on_new_date) == 0,
-            )
+            differs, unknown = (np.bincount(plot, rows & used) > 0 for rows in (differs, unknown))
+            differs, on_new_date = differs | ~near, np.bincount(plot, ~on_new_date) == 0
             if not near.all():
                 warnings.append(
                     f"{(~near).sum()} plots lack a flight within {REACH_DAYS} days of one of the model's."
                 )
             source = _by_plot(source, plot, used)
-        named = _namesakes(trained, source, plot_column)
-        flights = source.dates.to_numpy(), site_labels(source.table)
+        dates, sites = source.dates, site_labels(source.table)
+        plots = _training_plots(trained, source, plot_column)
+        own_files = [
+            day for mark, day in source.flight_files().items() if mark in (trained.flight_files or ())
+        ]
+        named = _namesakes(trained, plots, dates) if plot_column else None
+        known_plot = pd.notna(plots) & (named is not None)
+        flights = Flights(dates.to_numpy(), sites, dates.isin(own_files).to_numpy(), known_plot)
         estimates = trained.estimate(X, named, on_new_date, flights)
-        return cls(trained, source, X, estimates, differs, on_new_date, notes, warnings)
+        # A flight that holds training rows was made as they were.
+        trained_on = pd.Series(estimates.in_training).groupby([dates, sites], dropna=False).transform("any")
+        unknown = unknown & ~trained_on.to_numpy()
+        plain = dates.isin([line.date for line in trained.flight_lines]) & ~estimates.on_flight_line
+        if plain.any() and not estimates.on_flight_line.any():
+            notes.append(
+                f"{plain.sum():,} rows have the date of a training flight, but nothing shows that they are "
+                "of its field, so its readings do not correct them. If they are, predict them in one table "
+                "with the training plots."
+            )
+        return cls(trained, source, X, estimates, differs, unknown, on_new_date, notes, warnings)
 
     def for_recalibration(self, rows: np.ndarray) -> NewRows:
         """These rows, which must have a prediction."""
         trained, table = self.trained, self.source.table
-        predicted = self.estimates.predicted[rows]
+        predicted = self.estimates.values[0, rows]
         # Even a perfect model needs some error, as the unit in which the readings are judged.
         least = 1e-5 * (trained.pipeline.most - trained.pipeline.least) or 1
         error = np.maximum(trained.interval.half_width(predicted) / NORMAL_QUANTILE, least)
@@ -100,25 +116,31 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
     return Source(first.table.drop(columns=dropped, errors="ignore").assign(**flags), result, source.where)
 
 
-def _namesakes(trained: Trained, source: Source, plot_column: str | None) -> np.ndarray | None:
+def _training_plots(trained: Trained, source: Source, plot_column: str | None) -> np.ndarray:
+    """Each row's plot as the model spells it, or None if it was trained on no plot of that name."""
+    if not plot_column:
+        return np.full(len(source.table), None)
+    ids = as_ids(source.table[plot_column])
+    return np.array(list(map(match_ids(ids, trained.plots).get, ids)), object)
+
+
+def _namesakes(trained: Trained, plots: np.ndarray, dates: pd.Series) -> np.ndarray | None:
     """For each row, the training rows with its plot and date, padded with -1. None without names.
 
     A row without a date may be any of its plot's flights.
     """
     # A column that numbers the samples within each plot names nothing.
     is_named = 2 * len(set(zip(trained.plots, trained.dates, strict=True))) > len(trained.plots)
-    if not (plot_column and any(trained.plots) and is_named):
+    if not (any(trained.plots) and is_named):
         return None
-    ids = as_ids(source.table[plot_column])
-    spelling = match_ids(ids, trained.plots)
     # A flight may have been extracted once with its date and once without.
-    dated = any(trained.dates) and source.dates.notna().any()
+    dated = any(trained.dates) and dates.notna().any()
     rows: dict[tuple, dict[str | None, int]] = {}
     for row, (plot, date) in enumerate(zip(trained.plots, trained.dates, strict=True)):
         if plot:
             rows.setdefault((plot, dated and date), {})[date] = row
-    named = np.full((len(ids), max(map(len, rows.values()))), -1)
-    for own, plot, date in zip(named, ids, source.dates, strict=True):
-        found = list(rows.get((spelling.get(plot), dated and date), {}).values())
+    named = np.full((len(plots), max(map(len, rows.values()))), -1)
+    for own, plot, date in zip(named, plots, dates, strict=True):
+        found = list(rows.get((plot, dated and date), {}).values())
         own[: len(found)] = found
     return named

@@ -34,6 +34,8 @@ PREDICTION_FLAGS = {
     "missing_features": "Some of the model's features are missing, and were estimated from the others.",
     "no_features": "All of the model's features are missing, so there is no prediction.",
     "other_conditions": "The features were made otherwise than the model's, so they may mean something else.",
+    "unknown_conditions": "Only one of the table and the model records how its features were made, so they "
+    "may mean something else. Use uavlai's own files for both, and keep their column qc_made_with.",
     "in_sample_fit": "The model was trained on this row, and its file is too old to give the held-out "
     "prediction. The fit is better than on new plots: train again before publishing it.",
     "little_skill": "On held-out rows the model did hardly better than the mean, or worse, so the prediction "
@@ -98,7 +100,7 @@ def _recalibrated(
     """The estimates corrected by the readings in `truth`, and the record of that."""
     trained, source, before = rows.trained, rows.source, rows.estimates
     joined = join_truth(source.table, truth, [trained.target], tolerance_days=days, id=id, where=source.where)
-    known = np.flatnonzero(~np.isnan(before.predicted))
+    known = np.flatnonzero(~np.isnan(before.values[0]))
     y = plausible(joined.table[joined.targets[0]].to_numpy(float))[known]
     read = np.flatnonzero(~np.isnan(y))
     if not 0 < len(read) <= MOST_READINGS:
@@ -135,9 +137,7 @@ def _recalibrated(
         "rmse": now["rmse"],
         "readings_disagree": bool(misfit.max() > _SUSPECT and widely),
     }
-    return Estimates(values[0], values[1], values[2], before.novelty, used), record | {
-        "truth": joined.summary
-    }
+    return before._replace(values=values, in_training=used), record | {"truth": joined.summary}
 
 
 def _with_keys(predicted: pd.DataFrame) -> pd.DataFrame:
@@ -161,6 +161,7 @@ def _raised(rows: ModelRows, recalibration: dict[str, Any], lenient: bool) -> di
         "missing_features": gaps.any(axis=1) & ~empty,
         "no_features": empty,
         "other_conditions": rows.differs,
+        "unknown_conditions": rows.unknown & (not recalibration),
         "in_sample_fit": rows.estimates.in_training & (trained.signatures is None),
         "little_skill": ~empty & (not recalibration and (trained.scores["r2"] or 0) < LITTLE_SKILL_R2),
         "readings_disagree": ~empty & recalibration.get("readings_disagree", False),
@@ -170,7 +171,7 @@ def _raised(rows: ModelRows, recalibration: dict[str, Any], lenient: bool) -> di
 def _predicted_table(
     table: pd.DataFrame, trained: Trained, estimates: Estimates, raised: dict[str, np.ndarray]
 ) -> pd.DataFrame:
-    *values, _, in_training = estimates
+    values, in_training = estimates.values, estimates.in_training
     names = [trained.target + ending for ending in PREDICTION_ENDINGS]
     # The flags are shared by all the table's predictions, so earlier ones stay while another's are there.
     shared = any(str(name).endswith("_pred") and name != names[0] for name in table.columns)

@@ -1,5 +1,6 @@
 """A user's table of features, with what is known of how it was made."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import existing_file, user_path
-from uavlai.installed import settings_by_prefix
+from uavlai.installed import sensor_names, settings_by_prefix
 from uavlai.models.data.arrays import MOST_COLUMNS
 from uavlai.models.data.layout import PREFIXES
 from uavlai.models.data.predictors import choose_predictors, predictor_table
@@ -22,7 +23,8 @@ from uavlai.readers.tables.names import find_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.results.result import Result
 from uavlai.results.run import Run
-from uavlai.settings import Settings
+from uavlai.workflows.features import Features
+from uavlai.workflows.made_with import MADE_WITH, read_made_with
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Source:
     def read(cls, source: TableLike, text: Sequence[str] = ()) -> "Source":
         where = source_name(source)
         if paths_of(source) and existing_file(where).suffix.lower() == ".gpkg" and is_result(where):
-            source = read_result(where)
+            source = Features(**vars(read_result(where)))
         return cls(read_table(source, text=text), source if isinstance(source, Result) else None, where)
 
     @property
@@ -70,16 +72,25 @@ class Source:
         )
 
     def prefixes(self) -> tuple[str, ...]:
-        """Of our sensors, of installed ones and of those that made this result."""
+        """Of our sensors, of installed ones and of those that made this table."""
         installed = settings_by_prefix(with_plugins=True)
-        return tuple(dict.fromkeys([*PREFIXES, *installed, *self.run.get("sensors", ())]))
+        recorded = [name.partition(".")[0] for record, _ in self.made_with for name in record if "." in name]
+        return tuple(dict.fromkeys([*PREFIXES, *installed, *self.run.get("sensors", ()), *recorded]))
 
-    def settings(self) -> dict[str, dict[str, Any]]:
-        """The extraction settings that define each sensor's features. Unknown for a plain table."""
-        if "settings" not in self.run:
-            return {}
-        settings = Settings.recorded(self.run["settings"])
-        return {prefix: settings.affecting(prefix, meaning_only=True) for prefix in self.prefixes()}
+    @cached_property
+    def made_with(self) -> list[tuple[dict[str, Any], np.ndarray]]:
+        """Each record of how features were made that the table carries, with the rows that have it."""
+        texts = self.table.get(MADE_WITH, pd.Series("", self.table.index)).astype(str)
+        found = [(read_made_with(text), rows) for text, rows in texts.groupby(texts).indices.items()]
+        return [(record, rows) for record, rows in found if record]
+
+    def flight_files(self) -> dict[str, str | None]:
+        """The date of each file that a sensor read, by a mark of that date and its path."""
+        return {
+            hashlib.sha256(ascii([entry["date"], entry["path"]]).encode()).hexdigest()[:16]: entry["date"]
+            for entry in self.run.get("inputs", [])
+            if entry["sensor"] in sensor_names()
+        }
 
     def predictors(
         self, features: str | Sequence[str] | None, never: Sequence[str] = (), extra: Sequence[str] = ()

@@ -22,7 +22,7 @@ from uavlai.readers.tables.ids import as_ids, id_column
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, Joined, join_truth
-from uavlai.workflows.modelling.conditions import conditions_of, plot_size_m
+from uavlai.workflows.modelling.conditions import conditions_of, plot_size_m, shared_settings
 from uavlai.workflows.modelling.source import Source, as_list, paths_of
 from uavlai.workflows.modelling.whole_season import (
     is_constant_by_plot,
@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 10, 20_000, 30_000_000
 _FEWEST_VALUES = 3
+# With more than this share of zeros, they may stand for missing readings.
+_MOST_ZEROS = 0.5
 _GENOTYPE_NAMES = (
     "genotype",
     "geno",
@@ -102,8 +104,8 @@ def training_data(
         rows = rows.assign(date=source.dates)
     known = source.result.columns if source.result else {}
     unit = known[column].unit if column in known else "m²/m²" if loose(target) in ("lai", "pai") else ""
-    data = Dataset(X, y, target.strip(), rows, prefixes=source.prefixes(), settings=source.settings())
-    data = replace(data, unit=unit, truth=account, inputs=inputs, notes=notes, procedure=procedure)
+    data = Dataset(X, y, target.strip(), rows, prefixes=source.prefixes(), unit=unit)
+    data = replace(data, truth=account, inputs=inputs, notes=notes, procedure=procedure)
     if end_of_season and whole_season:
         if group and group in varying_columns(rows[[group]], plot_numbers(source, plot_column)):
             raise InputError(
@@ -123,8 +125,19 @@ def training_data(
             f"The {procedure.preset} folds ignore that {data.group} repeats, so the scores may flatter."
         )
         data = data.grouped_by(None)
-    limits = physical_range(data.target, data.y)
-    return replace(data, limits=limits, conditions=conditions_of(source), plot_size_m=plot_size_m(source))
+    if np.mean(data.y == 0) > _MOST_ZEROS:
+        data.warn(
+            f"{np.mean(data.y == 0):.0%} of the values of '{target}' are 0. Where that means not measured, "
+            "leave the cell empty, or the model learns it as a true 0."
+        )
+    return replace(
+        data,
+        limits=physical_range(data.target, data.y),
+        settings=shared_settings(source, data.warn),
+        conditions=conditions_of(source),
+        plot_size_m=plot_size_m(source),
+        flight_files=sorted(source.flight_files()),
+    )
 
 
 def _joined(
