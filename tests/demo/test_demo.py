@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -7,9 +8,11 @@ import pytest
 from demo_files import shrink_simulations
 
 import uavlai
-from uavlai.simulation import breeding, simulate_season
+from uavlai import simulation
+from uavlai.simulation import breeding
 
 FOLDER = "-Ana's first $démo"
+FULL_SIZE = bool(os.environ.get("UAVLAI_FULL_SIZE"))
 
 
 def as_the_shell_reads(lines):
@@ -21,6 +24,8 @@ def as_the_shell_reads(lines):
 
 
 def test_the_demo_leaves_its_results_and_every_printed_command_repeats(run, tmp_path, monkeypatch):
+    if not FULL_SIZE:
+        shrink_simulations(monkeypatch.setattr, plots=16)
     folder = tmp_path / FOLDER
     folder.mkdir()
     (folder / "lai.csv").write_text("mine")
@@ -32,8 +37,8 @@ def test_the_demo_leaves_its_results_and_every_printed_command_repeats(run, tmp_
     assert "accuracy figures are simulated" in page
 
     predicted = uavlai.load(folder / "predictions.gpkg").table
-    truth = simulate_season().truth
-    assert (predicted.plot_id.nunique(), predicted.date.nunique()) == (32, 5)
+    truth = simulation.simulate_season().truth
+    assert (predicted.plot_id.nunique(), predicted.date.nunique()) == (32 if FULL_SIZE else 16, 5)
     assert predicted.plot_id.tolist() == truth.plot_id.tolist()
     assert (predicted.lai_pred - truth.lai_true).abs().mean() < 0.2
     assert uavlai.load_model(folder / "lai.uavlai").scores["r2"] > 0.9
