@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import Column
+from uavlai.methods.vegetation.doubt import GROUND, MOST_EXPECTED_ERROR, expected_errors
 from uavlai.methods.vegetation.spectra_sums import band_sums
 from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.piece import Piece
@@ -60,7 +61,7 @@ class PlantMask:
 
     Pieces must reach `halo` pixels past what they count. Without `find`, every pixel counts as plant and
     there is no cover. Examples of plants replace `find`. `doubtful` says that the soil was not told for sure.
-    A plot whose mean of s (1 - s) is above `most_mixed` is flagged.
+    A plot is also flagged where the `doubts` expect too large an error in its cover.
     """
 
     prefix: str
@@ -70,7 +71,7 @@ class PlantMask:
     halo: int = 0
     doubtful: bool = False
     record: Mapping[str, Any] | None = None
-    most_mixed: float = np.inf
+    doubts: Sequence[float] = (0, 0, 0)
 
     @property
     def gives_cover(self) -> bool:
@@ -125,10 +126,11 @@ class PlantMask:
         ground = np.where(seen, ground, np.nan)
         cover = total(parts.leaf) / ground if self.gives_cover else ground * np.nan
         found = Measurement(pd.DataFrame({f"{prefix}_cover": cover}), record={"mask": self.record})
+        errors = expected_errors(np.array(self.doubts), cover, total(parts.mixed) / ground)
+        unsure, of_ground = errors.sum(axis=1) > MOST_EXPECTED_ERROR, errors.argmax(axis=1) == GROUND
         raised = {
-            f"{prefix}_soil_uncertain": seen & self.doubtful,
-            f"{prefix}_coarse_pixels": (total(parts.guessed) / ground > cover / 2)
-            | (total(parts.mixed) / ground > self.most_mixed),
+            f"{prefix}_soil_uncertain": (seen & self.doubtful) | (unsure & of_ground),
+            f"{prefix}_coarse_pixels": (total(parts.guessed) / ground > cover / 2) | (unsure & ~of_ground),
         }
         if taught:
             for name, areas in zip(taught.names, parts.classes.T, strict=True):

@@ -22,8 +22,8 @@ from uavlai.sensors.plants.sample import in_plots, look_at_squares, thinned
 from uavlai.settings import Settings
 
 _LEAST_ALLEY = 200  # Pixels of the sample.
-# The mean of s (1 - s) over a plot's shares s. Past it, shade on the soil is easily taken for leaf.
-_MOST_MIXED = 0.07
+# Of ground, mixture and leaf. In mixed pixels, shade on the soil is easily taken for leaf.
+_DOUBTS = (0, 2 / 7, 0)
 
 
 def settle_rule(
@@ -53,7 +53,7 @@ def rgb_mask(
             shares = leaf_shares(Patch(image, piece.valid, piece.inside), terms)
             return shares >= PLANT_SHARE, shares
 
-        return PlantMask("rgb", scaled_bands, by_share, taught, REACH, terms.doubtful, rule, _MOST_MIXED)
+        return PlantMask("rgb", scaled_bands, by_share, taught, REACH, terms.doubtful, rule, _DOUBTS)
 
     def by_threshold(piece: Piece, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         threshold = np.nanmedian(thresholds) if piece.plot < 0 else thresholds[piece.plot]
