@@ -45,7 +45,18 @@ def test_only_an_added_flight_is_measured_and_a_removed_one_goes(tmp_path, updat
     update()
     assert newly_measured(tmp_path) == ["new.txt"]
     assert values(uavlai.load(tmp_path / "season.gpkg")) == [4, 36]
-    assert len(list((tmp_path / "season.gpkg.cache").glob("*.zip"))) <= 3  # One for each flight, and a shift.
+    # One for each flight, a shift, and the receipt of the result.
+    assert len(list((tmp_path / "season.gpkg.cache").glob("*.zip"))) <= 4
+
+
+@pytest.mark.parametrize("name", ["season.gpkg", "season.csv"])
+def test_a_result_that_would_not_change_is_not_written_again(tmp_path, name):
+    file, output, written = gauge_season(tmp_path), tmp_path / name, []
+    for attributes in ({}, {}, {}, {"variety": list("ABAB")}):
+        write_plots(tmp_path, **attributes)
+        uavlai.season(file, output)
+        written.append((output.stat().st_ino, output.stat().st_mtime_ns))
+    assert written[0] == written[1] == written[2] != written[3]
 
 
 @pytest.mark.parametrize("size", [1, 40_000_000])

@@ -175,8 +175,8 @@ class Sensor:
         The files that it saves in `job.layers` on request.
     open : callable, optional
         The step that gets the paths and reads their headers. It and `inspect` run for all sensors before
-        any is measured, and raise InputError for a bad file. `extract` opens once; a season opens again
-        for each step, so that it holds one flight at a time. PlotPixels opens any raster.
+        any is measured, and raise InputError for a bad file. `extract` opens once. A season opens once
+        for each step, to hold one flight at a time, so keep it quick. PlotPixels opens any raster.
     settings : mapping of Setting
         Its own settings by name. Their values are attributes of `settings`.
     version : int

@@ -89,7 +89,21 @@ class ShiftChannel(NamedTuple):
     def of_pixels(
         cls, channels: Callable[[Any, Piece], np.ndarray], own_position: bool = False
     ) -> ShiftChannel:
-        """`channels(opened, piece)` gives one or more images to match, as (channels, rows, cols)."""
+        """The shift channel of a raster that was opened as PlotPixels.
+
+        Parameters
+        ----------
+        channels : callable
+            `channels(opened, piece)` gives one or more images to match, as (channels, rows, cols). The
+            first should be higher on plants than on soil, and not change with shadows.
+        own_position : bool
+            Whether the sensor is positioned apart from the flight's others.
+
+        Returns
+        -------
+        ShiftChannel
+            For the sensor's `shift_channel`.
+        """
 
         def picture(opened: Any, plots: gpd.GeoDataFrame, settings: Settings) -> Picture:
             mosaic = opened.mosaic

@@ -14,7 +14,9 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.files import fingerprint
+from uavlai.process import return_freed_memory
 from uavlai.readers.crs import in_metres, reproject
+from uavlai.readers.rasters.head_start import forget
 from uavlai.readers.rasters.lookup import values_at
 from uavlai.readers.tables.names import listed
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
@@ -54,10 +56,13 @@ class Source:
         opener = self.sensor.open
         return opener(self.paths, self.plots, self.settings, self.job) if opener else self.paths
 
-    def release(self) -> None:
-        """Let go of what was opened. It is opened again if it is needed."""
-        for name in ("opened", "imagery"):
-            vars(self).pop(name, None)
+    def release(self, keep_open: bool = False) -> None:
+        """Give back the memory that reading the files took. What is needed again is opened again."""
+        forget(self.files)
+        if not keep_open:
+            for name in ("opened", "imagery"):
+                vars(self).pop(name, None)
+        return_freed_memory()
 
     def _step(self, step: Any, *more: Any, **job: Any) -> Any:
         return step(self.opened, self.plots, self.settings, replace(self.job, **job), *more)

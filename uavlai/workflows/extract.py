@@ -13,11 +13,9 @@ import pandas as pd
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file, user_path
 from uavlai.installed import map_sensors
-from uavlai.process import return_freed_memory
 from uavlai.readers.config import read_settings
 from uavlai.readers.patterns import expanded
 from uavlai.readers.plots import measured_outlines, read_plots
-from uavlai.readers.rasters.head_start import forget
 from uavlai.readers.tables.dates import parse_date
 from uavlai.results.run import Input
 from uavlai.sensors.contract import Job
@@ -155,10 +153,7 @@ def measure_flight(
             found = {other: sources[other] for other in sources[name].sensor.uses if other in sources}
             advance = stage(progress, f"Measuring {name}", rank, len(sources))
             sources[name].measured = sources[name].measure(found=found, advance=advance, **saving)
-            forget(sources[name].files)
-            return_freed_memory()
-            if len(table) > _MANY_PLOTS:
-                sources[name].release()
+            sources[name].release(keep_open=len(table) <= _MANY_PLOTS)
         features = fuse(
             table, day, {name: source.measured for name, source in sources.items()}, chosen, inputs
         )

@@ -40,7 +40,7 @@ def assemble(
             continue
         # Sensors that did not fly take part too, so that the user's attributes are named alike on all dates.
         measurements = {sensor: Measurement(pd.DataFrame(index=range(len(plots)))) for sensor in sensors}
-        measurements |= {item.sensor: item.measurement for item in flown if item.measurement}
+        measurements |= {item.sensor: item.whole() for item in flown if item.measurement}
         part = fuse(plots, flight.date, measurements, season.settings, [])
         if raised := [flag for item in flown for flag in _flags(item)]:
             part.table[FLAGS] = [join_flags([flags, *raised]) for flags in part.table[FLAGS]]

@@ -56,6 +56,10 @@ class Earlier:
         result.table = result.table.drop(columns=predicted, errors="ignore")
         return result
 
+    def release(self) -> None:
+        """Let go of the tables, which grow with the flights. They are read again if they are needed."""
+        vars(self).pop("result", None)
+
     @property
     def _attributes(self) -> list[str]:
         return self.run.get("attributes", list(self.plots.columns.drop("plot_id")))

@@ -3,13 +3,14 @@
 import inspect
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import geopandas as gpd
+import pandas as pd
 import shapely
 
 from uavlai.files import existing_file, fingerprint
@@ -60,7 +61,8 @@ class Delivery:
 
     `basis` is what its measurement rests on, as the result records it. `content` stands for the files,
     the settings and the code, and `key` for those and all else that the measurement depends on.
-    `failure` says why it has no values, and `kept` why it has those of the stored result.
+    `failure` says why it has no values, and `kept` why it has those of the stored result. The layers of
+    its `measurement` are empty, so that memory does not grow with the flights: `whole()` reads them too.
     """
 
     flight: Flight
@@ -73,8 +75,15 @@ class Delivery:
     location: Location = field(default_factory=Location)
     key: str = ""
     measurement: Measurement | None = None
+    whole: Callable[[], Measurement] = field(init=False, repr=False)
     failure: str = ""
     kept: str = ""
+
+    def measured(self, read: Callable[[], Measurement]) -> None:
+        """Take the measurement that `read` gives, now and whenever it is needed whole."""
+        found, self.whole = read(), read
+        emptied = {name: pd.DataFrame(columns=layer.columns) for name, layer in found.layers.items()}
+        self.measurement = replace(found, table=found.table.copy(), layers=emptied)
 
     @property
     def title(self) -> str:
@@ -102,7 +111,7 @@ def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame) -> list[Deli
     mark, plots_key = cache(lambda path: fingerprint([path])), outlines_digest(outlines)
     for item in deliveries:
         sensor = find_sensor(item.sensor)
-        item.basis = Basis(method=sensor.version, plots=plots_key)
+        item.basis = Basis(method=sensor.version, plots=plots_key, lacks=[])
         try:
             job = Job(dtm=season.dtm if sensor.takes_terrain else None, day=item.flight.day)
             chosen, shared = _recipe(item, job)

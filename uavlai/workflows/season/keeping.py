@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 
@@ -130,7 +131,7 @@ class Keeper:
         deprived = self._newly_lacks(item)
         if not item.measurement or (then.get("files") == item.basis["files"] and not deprived):
             return ""
-        old, new = self.earlier.measurement(item), item.measurement
+        old, new = self.earlier.measurement(item), item.whole()
         coverage = f"qc_{find_sensor(item.sensor).prefix}_coverage"
         had, has = _filled(old), _filled(new)
         has = has.reindex(columns=had.columns, fill_value=False)
@@ -196,7 +197,7 @@ class Keeper:
         # An old survey cannot be used once the plots or the method have changed.
         if then.get("plots") != item.basis["plots"] or self._outdated(item):
             then.pop("survey", None)
-        item.measurement = self.earlier.measurement(item, without=list(self.earlier.stale_plots(item)))
+        item.measured(partial(self.earlier.measurement, item, list(self.earlier.stale_plots(item))))
         item.paths = self.earlier.paths(item.title)
         item.basis, item.failure, item.kept = then, "", reason
         item.location = _location(then)

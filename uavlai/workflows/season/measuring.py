@@ -1,7 +1,7 @@
 """Survey and measure a season's deliveries, each after those whose findings it uses."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -9,10 +9,11 @@ from pandas import DataFrame
 from pandas.api.types import infer_dtype
 
 from uavlai.columns import Column
+from uavlai.errors import OutputError
 from uavlai.sensors.contract import Measurement, Survey
 from uavlai.sensors.registry import find_sensor, measuring_rounds
 from uavlai.sensors.source import Source
-from uavlai.workflows.season.cache import Entry, digest
+from uavlai.workflows.season.cache import Cache, Entry, digest
 from uavlai.workflows.season.flights import Delivery
 from uavlai.workflows.season.layers import Saving, SeasonLayers
 from uavlai.workflows.season.tasks import Runner, Task
@@ -26,10 +27,10 @@ def measure_deliveries(deliveries: Sequence[Delivery], runner: Runner, layers: S
     survey_keys: dict[tuple[str, str], str] = {}
     for rank, names in enumerate(rounds):
         items = [item for item in usable if item.sensor in names]
-        sources = {item.title: _prepared(item, usable) for item in items if not item.kept}
+        flights = {item.title: _prepared(item, usable) for item in items if not item.kept}
         surveyed = [item for item in items if find_sensor(item.sensor).survey]
         share = (rank + 0.5 * bool(surveyed)) / len(rounds)
-        tables = _surveyed(surveyed, sources, runner.within(rank / len(rounds), share))
+        tables = _surveyed(surveyed, flights, runner.within(rank / len(rounds), share))
         for item in (item for item in surveyed if item.title in tables):
             surveys.append(Survey(item.flight.day, item.sensor, item.applied_shift, tables[item.title]))
             survey_keys[item.flight.day, item.sensor] = item.basis["survey"]
@@ -42,40 +43,52 @@ def measure_deliveries(deliveries: Sequence[Delivery], runner: Runner, layers: S
             needs = [survey_keys[own.day, own.sensor] for own in known]
             item.key = digest(item.key, needs)
             saving = layers.wanted(item) if layers else None
-            work = partial(_measure, sources[item.title], known=known, saving=saving)
-            tasks.append(Task(item.key, f"Measuring {item.title}", work, item.stamps, bool(saving), needs))
-        for item, entry in _answered(items, runner.within(share, (rank + 1) / len(rounds)).run(tasks)):
-            tables = {name: layer for name, layer in entry.tables.items() if name}
-            columns = {name: Column(*column) for name, column in entry.values["columns"].items()}
-            item.measurement = Measurement(
-                entry.tables[""], tables, entry.values["record"], entry.values["notes"], columns
+            source, used = flights[item.title]
+            work = partial(_measure, source, known=known, saving=saving)
+            tasks.append(
+                Task(item.key, f"Measuring {item.title}", work, item.stamps, bool(saving), used + needs)
             )
+        answers = runner.within(share, (rank + 1) / len(rounds)).run(tasks, lambda entry: Entry({}, {}))
+        for item, _ in _answered(items, answers):
+            item.measured(partial(_remembered, runner.cache, item.key))
 
 
-def _prepared(item: Delivery, others: Sequence[Delivery]) -> Source:
-    """Its source with the plots moved, and with what the flight's other sensors found."""
+def _remembered(cache: Cache, key: str) -> Measurement:
+    if (entry := cache.get(key)) is None:
+        raise OutputError(f"{cache.folder}: lost a file while the season was measured. Run it again.")
+    return _measurement(entry)
+
+
+def _measurement(entry: Entry) -> Measurement:
+    layers = {name: layer for name, layer in entry.tables.items() if name}
+    columns = {name: Column(*column) for name, column in entry.values["columns"].items()}
+    return Measurement(entry.tables[""], layers, entry.values["record"], entry.values["notes"], columns)
+
+
+def _prepared(item: Delivery, others: Sequence[Delivery]) -> tuple[Source, list[str]]:
+    """Its source with the plots moved and the flight's other sensors, and the keys of what those found."""
     assert item.source
     used = [
         other
         for other in others
         if other.flight is item.flight and other.sensor in item.source.sensor.uses and other.status == "ok"
     ]
-    found = {
-        other.sensor: replace(other.source.moved(other.applied_shift), measured=other.measurement)
-        for other in used
-        if other.source and other.measurement
-    }
-    item.key = digest(item.content, item.basis["plots"], item.applied_shift, [other.key for other in used])
+    found = {other.sensor: other.source.moved(other.applied_shift) for other in used if other.source}
+    keys = [other.key for other in used]
+    item.key = digest(item.content, item.basis["plots"], item.applied_shift, keys)
     source = item.source.moved(item.applied_shift)
-    return replace(source, job=replace(source.job, found=found))
+    return replace(source, job=replace(source.job, found=found)), keys
 
 
-def _surveyed(items: Sequence[Delivery], sources: dict[str, Source], runner: Runner) -> dict[str, DataFrame]:
+def _surveyed(
+    items: Sequence[Delivery], flights: dict[str, tuple[Source, list[str]]], runner: Runner
+) -> dict[str, DataFrame]:
     """The surveys' outlines by title: made now or, for a kept delivery, as the cache still has it."""
     fresh, tasks = [item for item in items if not item.kept], []
     for item in fresh:
         key = item.basis["survey"] = digest("survey", item.key)
-        tasks.append(Task(key, f"Surveying {item.title}", partial(_survey, sources[item.title]), item.stamps))
+        source, used = flights[item.title]
+        tasks.append(Task(key, f"Surveying {item.title}", partial(_survey, source), item.stamps, needs=used))
     answered = _answered(fresh, runner.run(tasks, _outline))
     for item in (item for item in items if item.kept):
         if entry := runner.cache.get(item.basis.get("survey", "")):
@@ -102,14 +115,21 @@ def _answered(items: Sequence[Delivery], answers: Sequence[Entry | str]) -> list
     return answered
 
 
-def _unopened(source: Source) -> Source:
-    """A copy to work on. What it reads goes with it, so that memory does not grow with the flights."""
-    found = {name: _unopened(other) for name, other in source.job.found.items() if isinstance(other, Source)}
-    return replace(source, job=replace(source.job, found=found))
+@contextmanager
+def _opened(source: Source, used: Sequence[Entry]) -> Iterator[Source]:
+    """A copy to work on, with what the other sensors found. What it reads goes with it."""
+    found = {
+        name: replace(other, measured=_measurement(entry))
+        for (name, other), entry in zip(source.job.found.items(), used, strict=False)
+        if isinstance(other, Source)
+    }
+    yield (copy := replace(source, job=replace(source.job, found=found)))
+    copy.release()
 
 
-def _survey(source: Source, advance: Callable[[float], None]) -> Entry:
-    return Entry({}, {"": _unopened(source).survey(advance=advance)})
+def _survey(source: Source, advance: Callable[[float], None], needed: Sequence[Entry] = ()) -> Entry:
+    with _opened(source, needed) as opened:
+        return Entry({}, {"": opened.survey(advance=advance)})
 
 
 def _measure(
@@ -119,9 +139,10 @@ def _measure(
     saving: Saving | None,
     needed: Sequence[Entry] = (),
 ) -> Entry:
-    known = [own._replace(table=whole.tables[""]) for own, whole in zip(known, needed, strict=True)]
-    with saving.folder() if saving else nullcontext() as folder:
+    surveys = needed[len(source.job.found) :]
+    known = [own._replace(table=whole.tables[""]) for own, whole in zip(known, surveys, strict=True)]
+    with _opened(source, needed) as opened, saving.folder() if saving else nullcontext() as folder:
         job = {"layers": folder.path, "writer": folder} if folder else {}
-        found = _unopened(source).measure(advance=advance, known=known, **job)
+        found = opened.measure(advance=advance, known=known, **job)
     values = {"record": found.record, "notes": found.notes, "columns": found.columns}
     return Entry(values, {"": found.table, **found.layers})

@@ -1,5 +1,6 @@
 """Update a season's own result in place, and no other file."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pandas.util import hash_pandas_object
 
 from uavlai.errors import InputError, OutputError
 from uavlai.files import PathLike, check_output, user_path
@@ -16,10 +18,10 @@ from uavlai.outputs.geopackage.write import write_geopackage
 from uavlai.outputs.tables import TABLE_SUFFIXES, json_values, write_table
 from uavlai.readers.result import read_run
 from uavlai.readers.season import SeasonFile
-from uavlai.workflows.season.cache import Cache, cache_folder, digest, file_digest
+from uavlai.workflows.season.cache import Cache, cache_folder, digest, file_digest, file_stamp
 from uavlai.workflows.season.result import Season
 
-_RECEIPT = digest("the flat table as last written")
+_RECEIPT = digest("the flat table as last written")  # A GeoPackage's holds only its state.
 
 
 def named_files(season: SeasonFile) -> list[Path]:
@@ -145,9 +147,28 @@ def save_season(result: Season, target: Path, season: SeasonFile, cache: Cache, 
     # Checked anew, since a run may have taken hours.
     update = own_record(target, season, overwrite) is not None
     result.run["season"]["origin"] = _origin(target, season)
-    if target.suffix.lower() == ".gpkg":
+    is_geopackage = target.suffix.lower() == ".gpkg"
+    if is_geopackage:
         result.run["season"]["fields"] = written_columns(result)
+    content, receipt = _content(result), cache.get(_RECEIPT)
+    if update and receipt and receipt.values.get("state") == digest(content, file_stamp(target)):
+        return
+    record = {}
+    if is_geopackage:
         write_geopackage(result, target, keep_user_layers=update)
     else:
         write_table(result.flat(), target)
-        cache.update(_RECEIPT, {"run": json_values(result.run), "file": file_digest(target)})
+        record = {"run": json_values(result.run), "file": file_digest(target)}
+    cache.update(_RECEIPT, record | {"state": digest(content, file_stamp(target))})
+
+
+def _content(result: Season) -> str:
+    """A mark of all that is written, by which a file that would not change is left alone."""
+    tables = [
+        (
+            list(table.dtypes.astype(str).items()),
+            hashlib.sha256(hash_pandas_object(table).to_numpy()).hexdigest(),
+        )
+        for table in (result.table, *result.layers.values())
+    ]
+    return digest(tables, list(result.layers), result.columns, result.run, result.table.crs.to_wkt())

@@ -135,7 +135,6 @@ def season(
             item.title for item in deliveries if item.measurement and item.key not in runner.done
         ]
         failures = [_failure(item) for item in deliveries if item.status != "ok"]
-        del deliveries
         report("Finding season traits", _MEASURED)
         add_extras(result, plan, plots, truth)
         if keeper:
@@ -164,7 +163,10 @@ def _measure(
 ) -> None:
     """Go round again if measuring shows damage, which may have spoilt other flights' shifts or terrain."""
     while True:
-        settled = keeper.settled(deliveries) if keeper else {}
+        settled = {}
+        if keeper:
+            settled = keeper.settled(deliveries)
+            keeper.earlier.release()
         find_shifts(deliveries, outlines, align, settled, runner.within(0, _SHIFTS_DONE))
         measure_deliveries(deliveries, runner.within(_SHIFTS_DONE, _MEASURED), layers)
         if not (keeper and keeper.review(deliveries)):
