@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import geopandas as gpd
+import height_files as trial
 import numpy as np
 import pandas as pd
 import pytest
@@ -153,3 +154,26 @@ def test_a_model_too_large_to_hold_gives_the_same(tmp_path, monkeypatch):
     held = uavlai.extract(PLOTS, **files).table
     monkeypatch.setattr("uavlai.readers.rasters.elevation._MOST_HELD_PIXELS", 0)
     pd.testing.assert_frame_equal(uavlai.extract(PLOTS, **files).table, held, atol=1e-4)
+
+
+def test_a_crop_that_barely_clears_the_threshold_is_flagged(tmp_path):
+    table = uavlai.extract(PLOTS, dsm=write_surface(tmp_path / "dsm.tif", SLOPE + CROP / 5)).table
+    assert table.qc_flags.tolist() == ["dsm_low_plants", ""]
+
+
+def test_a_crop_too_tall_for_metres_may_be_in_feet(tmp_path):
+    surface = write_surface(tmp_path / "dsm.tif", (SLOPE + 3 * CROP) / 0.3048)
+    assert uavlai.extract(PLOTS, dsm=surface).table.qc_flags.str.contains("dsm_unit_unsure").all()
+    table = uavlai.extract(PLOTS, dsm=surface, height_unit="ft").table
+    np.testing.assert_allclose(table.dsm_h95, [1.2, 2.4], atol=0.01)
+    assert not table.qc_flags.any()
+
+
+def test_plants_that_only_the_mosaic_shows_are_flagged(tmp_path):
+    green = trial.rows(trial.X, trial.Y) > 0
+    table = uavlai.extract(
+        trial.PLOTS,
+        dsm=trial.write_surface(tmp_path / "dsm.tif", green * np.where(trial.Y < 8.5, 0.02, 0.4)),
+        rgb=trial.write_mosaic(tmp_path / "rgb.tif", green),
+    ).table
+    assert table.qc_flags.str.contains("dsm_low_plants").tolist() == [True] * 3 + [False] * 3

@@ -9,6 +9,8 @@ from scipy import ndimage
 
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.bridges import bridge
+from uavlai.methods.terrain.crests import evened
+from uavlai.methods.terrain.ditches import slanting_ditch
 from uavlai.methods.terrain.row_lines import row_direction, row_offsets, shifted
 from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.surface_soil import surface_soil
@@ -96,3 +98,34 @@ def test_imagery_rules_out_grass_in_an_alley_but_not_leaves_over_it():
 def test_soil_that_shows_on_a_mound_is_doubted():
     ground = soil_under(0.08 * PLOTS + (0.3 * PLOTS + LEAVES) * (RIDGES > 0.13))
     assert np.median(ground.error[PLOTS]) > 0.04
+
+
+def test_ridges_return_to_their_common_height():
+    uneven = RIDGES * np.where((V - 2.8) // 0.8 % 4 < 2, 1.1, 0.9)
+    alley = abs(U - 8) < 0.5
+    heights = evened(GRID, uneven, alley, PLOTS)
+    np.testing.assert_allclose(heights[alley], uneven[alley], atol=1e-6)
+    far = PLOTS & (abs(U - 8) > 2) & (RIDGES > 0.15)
+    assert abs(heights - RIDGES)[far].mean() < abs(uneven - RIDGES)[far].mean() / 3
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_slanting_ditch_is_carried_under_a_crop_that_dips_with_it(piped):
+    depth = 0.3 * np.clip(1.5 - 2 * abs(0.6 * U + 0.8 * V - 9.6), 0, 1)
+    tops = 0.7 * PLOTS + LEAVES + NOISE - depth * ~(TRIAL & piped)
+    found = slanting_ditch(GRID, tops, ~TRIAL & (depth == 0), PLOTS)
+    assert found is None if piped else abs(found - depth).max() < 0.02
+
+
+def test_the_flanks_under_a_young_crop_are_seen():
+    plants = PLOTS & (RIDGES > 0.17)
+    seen = soil_under(RIDGES * TRIAL + plants * (0.15 + LEAVES)).seen
+    assert seen[PLOTS].mean() > 0.5
+    assert not seen[plants].any()
+
+
+def test_rough_soil_may_be_a_sward_unless_imagery_shows_it_bare():
+    tufts = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=GRID.shape), (0.7, 1.5))
+    tops = np.where(PLOTS, 0.7 + LEAVES, 0.016 * tufts / tufts.std())
+    assert np.median(soil_under(tops).error[PLOTS]) > 0.04
+    assert np.median(soil_under(tops, PLOTS).error[PLOTS]) < 0.025

@@ -9,28 +9,30 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.bridges import bridge
+from uavlai.methods.terrain.crests import TINY_M, pool_crests, without_ridges
 from uavlai.methods.terrain.patches import running
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.valleys import in_alleys, valleys
 
-_NO_DATA_M, _TINY_M = np.float32(1e3), 1e-4
+_NO_DATA_M = np.float32(1e3)
 
 
 class Marks(NamedTuple):
-    """The nodes that are open `soil`, that are `even` along the rows, `in_plots`, and under `grass`."""
+    """The nodes that are clear `soil`, `even` along the rows, `in_plots`, and `green` in imagery."""
 
     soil: np.ndarray
     even: np.ndarray
     in_plots: np.ndarray
-    grass: np.ndarray
+    green: np.ndarray
 
 
 class Alleys(NamedTuple):
     """The soil's `heights` at the floors, NaN elsewhere, with their `error`.
 
-    At every node, `ridges` is the height of those on its line, and `doubt` the error that they bring. `faded`
-    marks the headland where they have ended, which says nothing of the soil under the crop. All are in m.
+    `ridges` is the height of those on each line, and `doubt` the error that they bring to each node. `faded`
+    marks the headland where they have ended, and there `heights` are as if they ran on. All are in m.
     """
 
     heights: np.ndarray
@@ -38,15 +40,6 @@ class Alleys(NamedTuple):
     ridges: np.ndarray
     doubt: np.ndarray
     faded: np.ndarray
-
-
-class _Crests(NamedTuple):
-    """At each node, its `own` ridge's height, and the `common` height, `lift` and `scatter` around it."""
-
-    own: np.ndarray
-    common: np.ndarray
-    lift: np.ndarray
-    scatter: np.ndarray
 
 
 def trial_nodes(grid: Grid, in_plots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,33 +54,39 @@ def read_alleys(
     """The open soil alone gives the `expected` terrain and its `error`."""
     across_ridge = grid.reach(RULES.alley_reach_m[0])[0], grid.reach(RULES.half_ridge_m)[1]
     rows, inner = trial_nodes(grid, marks.in_plots)
-    level = _without_ridges(grid, expected)
+    level = without_ridges(grid, expected, RULES.half_bed_m)
     rise = np.fmin(tops - level, _NO_DATA_M)
     floor, lift, low = _floors(grid, tops, level, marks, rows, inner)
 
-    furrow = _without_ridges(grid, low)
+    furrow = without_ridges(grid, low, RULES.half_bed_m)
     relief = (rise - furrow).clip(0) * floor
     highest = running(np.maximum, relief, across_ridge)
     # How far the furrows lie above the expected terrain, beyond what its error and the lift explain.
     filled = furrow - (RULES.joining_m + noise + 2 * error + lift)
     floor &= (filled < RULES.furrow_share * highest) & (relief - lift < RULES.ridge_heights_m[1])
-    # Each line that runs under a plot has one say in each alley, however wide that is.
+    # Each crest that is raised or runs under a plot has a say in each alley, however wide that is.
     alley = (grid.reach(RULES.half_bed_m)[0], 0)
-    says = floor & inner & running(np.maximum, marks.in_plots, (grid.reach(RULES.far_m)[0], 0))
+    says = running(np.maximum, marks.in_plots, (grid.reach(RULES.far_m)[0], 0))
+    says = floor & inner & (says | (relief > RULES.ridge_heights_m[0]))
     says &= rise == running(np.minimum, np.where(floor, rise, _NO_DATA_M), alley)
-    crests = _crests(grid, highest, running(np.maximum, np.minimum(lift, relief), across_ridge), says, noise)
+    says &= relief > RULES.crest_top * highest - noise
+    on_crest = across_ridge[0], grid.reach(RULES.even_across_m)[1]
+    crests = pool_crests(grid, highest, running(np.maximum, np.minimum(lift, relief), on_crest), says, noise)
     crest = np.where(marks.even & ~rows, highest, crests.own)
     floor &= (filled < RULES.furrow_share * crests.common) & (crest < RULES.ridge_heights_m[1])
 
     # What the headland does not show already is believed as far as the lift cannot explain it.
     outer, (doubtful, certain) = marks.soil & ~inner, RULES.real_ridge
     shown = running(np.maximum, rise * outer, (0, across_ridge[1]))
-    extra = (crests.common - _line_mean(shown, outer)).clip(0)
-    real = ((extra / (crests.lift + noise + _TINY_M) - doubtful) / (certain - doubtful)).clip(0, 1)
-    onward = grid.reach(RULES.ridge_reach_m)[0], across_ridge[1] // 2
-    ridges = running(np.maximum, crest * (floor & inner), onward)
-    top = ridges.max(axis=0)
-    ended = (top > RULES.ridge_heights_m[0]) & (_line_mean(real, inner) > 0.5)
+    extra = (crests.common - line_mean(shown, outer)).clip(0)
+    real = ((extra / (crests.lift + noise + TINY_M) - doubtful) / (certain - doubtful)).clip(0, 1)
+    # Ridges that run on through the headland are known, and a floor above them is lifted.
+    runs_on = line_mean(shown, outer) > np.maximum(crests.common / 2, RULES.ridge_heights_m[0])
+    real *= ~runs_on
+    floor &= ~(runs_on & (tops - expected > RULES.joining_m + noise + 2 * error))
+    ridges = (crest * (floor & inner)).max(axis=0, keepdims=True)
+    ridges = running(np.maximum, ridges, (0, across_ridge[1] // 2))
+    faded = ~inner & (ridges > RULES.ridge_heights_m[0]) & (line_mean(real, inner) > 0.5)
     doubt = extra**2 * np.minimum(real, 1 - real)
     doubt += (RULES.ridge_error * crests.scatter * real) ** 2
 
@@ -95,16 +94,28 @@ def read_alleys(
     in_furrow, at = floor & (relief < highest / 4 + noise), np.nonzero(floor)
     lifts, furrows = (sliding_sum(values, across_ridge)[at] for values in (in_furrow * lift, in_furrow))
     furrow_lift = lifts / np.maximum(furrows, 1)
-    prior = error[at] ** 2 + (RULES.furrow_share * extra[at] * real[at] / 2) ** 2 + _TINY_M**2
+    prior = error[at] ** 2 + (RULES.furrow_share * extra[at] * real[at] / 2) ** 2 + TINY_M**2
     kept = np.where(furrow[at] > 0, prior / (prior + furrow_lift**2), 1)
-    part = relief[at] / np.maximum(highest[at], _TINY_M)
+    part = relief[at] / np.maximum(highest[at], TINY_M)
     found = np.maximum(level[at] + kept * furrow[at] + part * crest[at], np.minimum(tops[at], expected[at]))
-    spread = np.sqrt(kept * furrow_lift**2 + (RULES.lift_error * part * crests.lift[at]) ** 2)
+    spread = np.sqrt(kept) * furrow_lift
     better = (real[at] > 0.5) | (spread < error[at]) | (tops[at] < expected[at])
     heights, errors = np.full(grid.shape, np.nan, np.float32), np.zeros(grid.shape, np.float32)
     heights[at], errors[at] = np.where(better, found, np.nan), better * spread
-    faded = ~inner & ended & (shown < RULES.faded_share * top)
+    heights[faded] = np.nan
+    if (faded & outer).any():
+        under_crop = np.where(inner, np.where(marks.soil, tops, heights), np.nan)
+        heights = np.where(
+            faded & outer, _carried_on(grid, np.where(outer, tops, np.nan), under_crop), heights
+        )
     return Alleys(heights, errors, ridges, inner * np.sqrt(doubt), faded)
+
+
+def _carried_on(grid: Grid, headland: np.ndarray, trial: np.ndarray) -> np.ndarray:
+    """The lie of the land that the `headland` gives, plus the ridges that the `trial` has above that."""
+    land = without_ridges(grid, bridge(grid, headland)[0], RULES.half_bed_m)
+    known = np.isfinite(trial)
+    return land + np.where(known.any(axis=0), line_mean(np.nan_to_num(trial - land), known), np.nan)
 
 
 def _floors(
@@ -121,33 +132,18 @@ def _floors(
     # Between the user's plots, level ground will do. Inside them an alley shows only as a valley.
     path = ~rows & deepest & (marks.even | (running(np.maximum, rise, (1, 0)) < low + RULES.deepest_m))
     floor = path | (dips.depth > 0) & (deepest | ~rows & (rise == low))
-    lift = np.minimum(running(np.maximum, dips.lift, near), rise.clip(0))
-    return in_alleys(grid, floor, np.isfinite(tops)) & ~marks.grass, lift, low
+    lift = dips.lift
+    if marks.green.any():
+        # Leaves lift a floor by their share of the crop's height, but a flat floor by little in any case.
+        around = grid.reach(RULES.leaves_m)
+        leaves = sliding_sum(marks.green, around) / ((2 * around[0] + 1) * (2 * around[1] + 1))
+        by_leaves = RULES.leaf_lift * leaves * np.where(floor, dips.depth + rise, 0)
+        by_leaves = np.minimum(by_leaves, lift + RULES.least_wall_m)
+        lift = np.where(running(np.maximum, marks.green, far), by_leaves, lift)
+    lift = np.minimum(running(np.maximum, lift, near), rise.clip(0))
+    return in_alleys(grid, floor, np.isfinite(tops)), lift, low
 
 
-def _crests(grid: Grid, highest: np.ndarray, lift: np.ndarray, says: np.ndarray, noise: float) -> _Crests:
-    """A crest that leaves may have lifted is drawn towards the clearer ones around it."""
-    weight = says / (lift**2 + RULES.joining_m**2)
-    reach = grid.reach(RULES.ridge_pool_m)
-    total = sliding_sum(weight, reach) + 1 / RULES.joining_m**2
-
-    def pooled(values: np.ndarray) -> np.ndarray:
-        return sliding_sum(weight * values, reach).clip(0) / total
-
-    common, common_lift = pooled(highest), pooled(lift)
-    scatter = pooled(np.minimum(abs(highest - common), RULES.ridge_unevenness * 2 * common))
-    alike = (RULES.ridge_unevenness * common) ** 2 + common_lift**2 + noise**2 + _TINY_M**2
-    own = highest - (highest - common).clip(0) * lift**2 / (lift**2 + alike)
-    return _Crests(
-        np.minimum(own, common + RULES.planted_crest * np.sqrt(alike)), common, common_lift, scatter
-    )
-
-
-def _without_ridges(grid: Grid, heights: np.ndarray) -> np.ndarray:
-    """The morphological opening across the rows, which keeps steps and ditches."""
-    reach = (0, grid.reach(RULES.half_bed_m)[1])
-    return running(np.maximum, running(np.minimum, heights, reach), reach)
-
-
-def _line_mean(values: np.ndarray, marked: np.ndarray) -> np.ndarray:
+def line_mean(values: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """For each line along the rows, the mean of its marked nodes, or 0."""
     return (values * marked).sum(axis=0) / np.maximum(marked.sum(axis=0, dtype=np.float32), 1)

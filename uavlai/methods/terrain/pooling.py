@@ -36,7 +36,7 @@ def tie(
     offset as high as those is then believed only if both flights show the same fine relief.
     """
     stride = sum(int(ground.seen.sum()) for ground in grounds) // _MOST_SAMPLES + 1
-    samples = [np.empty((5, 0))]
+    samples = [np.empty((6, 0))]
     for ground in grounds:
         nodes = np.flatnonzero(ground.seen)[::stride]
         x, y = (axis[nodes] for axis in ground.grid.nodes())
@@ -44,16 +44,17 @@ def tie(
         both = soil.seen & np.isfinite(soil.heights)
         nodes, theirs = nodes[both], soil.heights[both]
         gap = ground.heights.ravel()[nodes] - (0 if differences else theirs)
-        samples.append(
-            np.array([x[both], y[both], gap, _fine(ground, nodes, gap), _fine(ground, nodes, theirs)])
-        )
-    x, y, gap, fine_gap, relief = np.hstack(samples)
+        fine = _fine(ground, nodes, gap), _fine(ground, nodes, theirs)
+        samples.append(np.array([x[both], y[both], gap, *fine, ground.error.ravel()[nodes]]))
+    x, y, gap, fine_gap, relief, error = np.hstack(samples)
     offset = fit_offset(x, y, gap, all_soil=laser)
     if offset is None:
         return Tie(None, False)
     theirs, ours = relief[offset.bare], (relief + fine_gap)[offset.bare]
     shared = theirs @ ours > RULES.shared_relief * math.sqrt((theirs @ theirs) * (ours @ ours))
     shared &= theirs.std() > RULES.least_relief_m
+    # A sward follows the relief too. Where the soil was rough enough for one, its error is large.
+    shared &= np.median(error) < RULES.telling_error_m
     crop_like = RULES.crop_like_m[0] < offset.median < RULES.crop_like_m[1]
     return Tie(offset, bool(laser or checked or shared or not crop_like))
 

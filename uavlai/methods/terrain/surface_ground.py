@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from uavlai.methods.geometry.grid import Bounds, Grid
+from uavlai.methods.terrain.ditches import slanting_ditch
 from uavlai.methods.terrain.patches import running
 from uavlai.methods.terrain.returns import Returns
 from uavlai.methods.terrain.row_lines import nearest, row_direction, row_offsets, shifted
@@ -70,11 +71,24 @@ def surface_ground(
     if not fine:
         ground = surface_soil(grid, tops, sown, green)
         return replace(ground, heights=ground.heights + slope)
+    ground = _along_rows(grid, tops, sown, green)
+    ditch = slanting_ditch(grid, tops, ground.seen, sown)
+    if ditch is not None:
+        ground, slope = _along_rows(grid, tops + ditch, sown, green), slope - ditch
+        ground = replace(ground, error=np.hypot(ground.error, RULES.ditch_error * ditch * ~ground.seen))
+    return replace(ground, heights=ground.heights + slope)
+
+
+def _along_rows(grid: Grid, tops: np.ndarray, sown: np.ndarray, green: np.ndarray) -> Ground:
+    """The soil as it is found once the rows have been straightened."""
     offsets = row_offsets(grid, tops)
     there, back = nearest(offsets), nearest(-offsets)
     ground = surface_soil(grid, shifted(tops, offsets), sown.take(there), green.take(there))
     seen = ground.seen.take(back) & np.isfinite(tops)
-    heights = np.where(seen, tops, shifted(ground.heights, -offsets)) + slope
+    heights = np.where(seen, tops, shifted(ground.heights, -offsets))
+    # Straight lines between pixels, and again between nodes, cut the crests and fill the furrows.
+    cut = RULES.cut_share * np.nan_to_num(np.diff(heights, 2))
+    heights[:, 1:-1] -= cut.clip(-RULES.most_cut_m, RULES.most_cut_m)
     return replace(ground, heights=heights, error=ground.error.take(back), seen=seen)
 
 

@@ -35,6 +35,17 @@ class SurfaceRules:
     # Rows wander by up to this much (real potato). A ripple under this share of the strongest moves nothing.
     most_bend_m: float = 0.15
     bend_damping: float = 0.01
+    # Interpolation loses this share of a bend across the rows, a twelfth at each of its two steps. No more is
+    # restored than a ridge can lose, so that steps stay sharp.
+    cut_share: float = 1 / 6
+    most_cut_m: float = 0.004
+
+    # A ditch at a slant is at least this deep. One cross-section explains all but this share of its variance,
+    # the crop follows this share of its banks, and this share of its depth is error (all simulated).
+    least_ditch_m: float = 0.1
+    ditch_misfit: float = 0.3
+    ditch_followed: float = 0.4
+    ditch_error: float = 0.03
 
     # Even soil. Tillage leaves it even along the rows: real ridges have slopes under 0.05 in that direction.
     even_slope: float = 0.13
@@ -49,6 +60,10 @@ class SurfaceRules:
     crop_step_m: float = 0.1
     # Surfaces that are rougher than this from node to node are foliage (real soil: 2 to 5 mm).
     roughest_soil_m: float = 0.015
+    # Real bare soil bends by up to this much over twice the foot (potato 2 mm, soybean 7 mm). What is rougher
+    # may be a sward, which is about so many times as high as its excess (simulated).
+    tilled_bend_m: float = 0.0075
+    sward_bends: float = 6.0
     # Loose soil rests at 35 to 45 degrees; the sides of real soybean rows have slopes of 2 or more.
     steepest_ridge: float = 1.0
     # Photogrammetry smears a crop's foot this far (real: 0.2 to 0.3 m), and in a poor model up to the second.
@@ -68,8 +83,6 @@ class SurfaceRules:
     envelope_touch_m: float = 0.08
     # Where imagery shows this share of plants along a row, the gaps between them are no soil (real potato).
     green_share: float = 0.25
-    # An alley is grown over where this share of a line through it is plant (simulated).
-    grass_share: float = 0.7
     # Heights this close to the terrain so far, plus the noise, agree with it (simulated).
     joining_m: float = 0.008
     # Next to plants, which smear it upward, soil may lie only so many times the noise higher (real soybean).
@@ -93,6 +106,9 @@ class SurfaceRules:
     # blurred has a flatness of 0.4, and one whose floor is clear of the blur has 0.55.
     flatness: tuple[float, ...] = (0.25, 0.4, 0.55)
     lift_shares: tuple[float, ...] = (0.15, 0.04, 0.0)
+    # Leaves within this distance lift a floor by their share times this part of the wall (simulated).
+    leaves_m: float = 0.14
+    leaf_lift: float = 0.4
     # Where no even patch shows, the first soil is a clear floor between walls of this height (simulated).
     first_wall_m: float = 0.2
     # In a plot, a floor lies no more than this above the lowest point of its line nearby (simulated).
@@ -107,18 +123,19 @@ class SurfaceRules:
     # One plough makes all ridges alike, to this share of their height (real potato), within this distance.
     ridge_unevenness: float = 0.07
     ridge_pool_m: float = 10.0
+    # A crest is what reaches this share of that height. So many clear nodes speak for no ridge (simulated).
+    crest_top: float = 0.7
+    no_ridge_says: float = 0.1
+    # A ridge keeps half its own excess for this distance (real potato: correlation 0.6, and 0.3 at 2 m).
+    own_crest_m: float = 0.5
     # A crest that is so many deviations higher than the others has a plant on it.
     planted_crest: float = 3.0
     # Smearing raises the furrows by up to this share of the ridges' height (simulated).
     furrow_share: float = 0.4
     # Ridges are doubtful, and certain, when they are so many times as high as the lift (simulated).
-    real_ridge: tuple[float, float] = (0.6, 2.0)
-    # These shares of a floor's lift and of the crests' scatter count as error (simulated).
-    lift_error: float = 0.4
+    real_ridge: tuple[float, float] = (0.5, 1.5)
+    # This share of the crests' scatter counts as error (simulated).
     ridge_error: float = 0.65
-    # A ridge that is seen runs on for a long plot. It has faded where it has under this share of its height.
-    ridge_reach_m: float = 7.0
-    faded_share: float = 0.75
 
     # Bridges. The land's swell is its bend at this lag, and at least the next (real potato).
     swell_lag_m: float = 1.0
@@ -134,7 +151,7 @@ class SurfaceRules:
     quarrel_m: float = 0.04
     quarrel_share: float = 0.3
     # A bank's rise is unsure by this share (simulated).
-    bank_share: float = 0.08
+    bank_share: float = 0.05
     # The least error of a surface's terrain (simulated), and that where no soil was seen: a crop's height.
     least_surface_error_m: float = 0.002
     no_soil_error_m: float = 1.0

@@ -10,6 +10,7 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.alleys import Alleys, Marks, read_alleys, trial_nodes
 from uavlai.methods.terrain.bridges import bridge
+from uavlai.methods.terrain.crests import evened
 from uavlai.methods.terrain.even_soil import (
     even_nodes,
     even_patches,
@@ -50,9 +51,10 @@ class _Surface:
         seen = self.clear(soil)
         if alleys is None:
             return bridge(self.grid, np.where(seen, self.tops, np.nan))
-        anchors = np.where(alleys.faded, np.nan, np.where(seen, self.tops, alleys.heights))
+        anchors = np.where(seen & ~alleys.faded, self.tops, alleys.heights)
         ridges = alleys.ridges * (alleys.ridges > RULES.ridge_heights_m[0])
-        heights, error = bridge(self.grid, anchors, alleys.error * ~seen, ridges)
+        heights, error = bridge(self.grid, anchors, alleys.error * (alleys.faded | ~seen), ridges)
+        heights = evened(self.grid, heights, np.isfinite(anchors) & ~alleys.faded, self.in_plots)
         return np.where(seen, self.tops, heights), np.sqrt(error**2 + alleys.doubt**2) * ~seen
 
 
@@ -70,25 +72,27 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
         return Ground.unseen(grid, np.nan_to_num(lows, nan=np.nanmin(tops)), surface.noise)
     soil, believed = _open_soil(surface, lowest)
 
-    # The floor of an alley shows between the leaves that hang over it, but not under grass.
-    grass = mostly(plants > 0, RULES.grass_share, (0, grid.reach(RULES.half_ridge_m)[1]))
-    marks = Marks(soil, surface.even, in_plots, grass)
+    marks = Marks(surface.clear(soil), surface.even, in_plots, plants > 0)
     alleys = read_alleys(grid, tops, marks, *surface.terrain(soil), surface.noise)
     soil, mound = _soil_among_plants(surface, soil, believed, *surface.terrain(soil, alleys))
     heights, error = surface.terrain(soil, alleys)
 
-    bends, soil_bend = _bends(grid, tops, soil)
+    bends, soil_bends = _bends(grid, tops), _bends(grid, np.where(soil, tops, np.nan))
+    soil_bend = _usual_size(soil_bends)
     if soil_bend > RULES.roughest_soil_m:
         # What passed for soil is as rough as a closed canopy.
         return Ground.unseen(grid, heights, surface.noise)
+    # The flank of a ridge rises into its row too, but unlike a smear it does not rise above the terrain.
+    seen, rise = soil & ~on_feet(grid, tops - heights, soil, surface.noise), np.nan_to_num(tops - heights)
     # What is as smooth as the soil, and no steeper, may be bare ridges that end with their plots.
-    rise, seen = np.nan_to_num(tops - heights), surface.clear(soil)
-    alike = running(np.minimum, surface.gentle, (0, 1)) & (bends <= RULES.smooth_bends * soil_bend)
+    alike = running(np.minimum, surface.gentle, (0, 1)) & (abs(bends) <= RULES.smooth_bends * soil_bend)
     smooth = sliding_sum(~soil * (alike - np.float32(RULES.smooth_share)), grid.reach(RULES.half_bed_m)) > 0
     smooth &= (rise < RULES.ridge_heights_m[1]) & ~surface.green
     doubt = np.maximum(mound, rise * smooth) * ~seen
-    error = np.sqrt(error**2 + doubt**2 + RULES.least_surface_error_m**2)
-    ridge_m = float(np.median(alleys.ridges[in_plots])) if in_plots.any() else 0.0
+    # Rough soil may be a sward, unless the field is known to be bare or imagery tells plants from soil.
+    sward = _sward(grid, soil_bends) if in_plots.any() and not surface.green.any() else 0.0
+    error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_surface_error_m**2)
+    ridge_m = float(np.median((alleys.ridges * in_plots)[in_plots])) if in_plots.any() else 0.0
     return Ground(grid, heights, error, seen, surface.noise, ridge_m)
 
 
@@ -164,13 +168,23 @@ def _on_low_rows(grid: Grid, tops: np.ndarray, noise: float) -> np.ndarray:
     )
 
 
-def _bends(grid: Grid, tops: np.ndarray, soil: np.ndarray) -> tuple[np.ndarray, float]:
-    """By how many m each node departs from a short line along the rows, and the soil's median of that."""
+def _bends(grid: Grid, tops: np.ndarray) -> np.ndarray:
+    """By how many m each node lies above a short line along the rows."""
     lag, bends = grid.reach(RULES.foot_m)[0], np.full(grid.shape, np.nan, np.float32)
-    bends[lag:-lag] = abs(tops[lag:-lag] - (tops[: -2 * lag] + tops[2 * lag :]) / 2)
-    usual = bends[lag:-lag][soil[lag:-lag] & soil[: -2 * lag] & soil[2 * lag :]]
-    usual = usual[np.isfinite(usual)][:: RULES.envelope_stride]
-    return bends, float(np.median(usual)) if len(usual) else 0.0
+    bends[lag:-lag] = tops[lag:-lag] - (tops[: -2 * lag] + tops[2 * lag :]) / 2
+    return bends
+
+
+def _usual_size(bends: np.ndarray) -> float:
+    sizes = abs(bends[np.isfinite(bends)][:: RULES.envelope_stride])
+    return float(np.median(sizes)) if len(sizes) else 0.0
+
+
+def _sward(grid: Grid, bends: np.ndarray) -> float:
+    """The height in m of a sward that is as rough as the soil, on strips so wide that noise cancels."""
+    lines = max(round(RULES.even_across_m / grid.steps[1]), 1)
+    strips = bends[:, : grid.shape[1] // lines * lines].reshape(len(bends), -1, lines).mean(axis=2)
+    return RULES.sward_bends * max(_usual_size(strips) ** 2 - RULES.tilled_bend_m**2, 0) ** 0.5
 
 
 def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:

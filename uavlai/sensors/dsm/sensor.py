@@ -26,6 +26,7 @@ from uavlai.sensors.heights.columns import (
     height_columns,
     height_flags,
     height_table,
+    surface_doubts,
     surface_threshold,
 )
 from uavlai.sensors.heights.season import relies_on
@@ -59,6 +60,7 @@ def measure(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: 
         dsm_no_terrain=placed < (1 - MOST_UNPLACED) * quality["qc_dsm_pixels"]
     )
     table["dsm_unit_unsure"] = surface.inputs.unit_unsure
+    table = surface_doubts(PREFIX, table, surface.inputs.unit, job)
     table = finished(PREFIX, table, surface.outlines, terrain, _COLUMNS, _FLAGS)
     flags = (quality.pop(FLAGS) + ";" + table.pop(FLAGS)).str.strip(";")
     if job.writer:
@@ -119,7 +121,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "Surface model and the ground beneath it.", widest_strip_m=0.15),
     shift_channel=ShiftChannel.of_pixels(lambda surface, piece: heights(piece)[None]),
     methods=methods,
-    version=3,
+    version=4,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "dsm"),

@@ -8,7 +8,9 @@ import shapely
 
 from uavlai.columns import FLAGS, Column
 from uavlai.methods.canopy.sums import PERCENTILES, Canopies
-from uavlai.sensors.heights.terrain import Terrain
+from uavlai.readers.height_units import HeightUnit
+from uavlai.sensors.contract import Job
+from uavlai.sensors.heights.terrain import IMAGERY, Terrain
 from uavlai.settings import Settings
 
 # The stated error is this many standard errors, which holds nine times in ten.
@@ -29,6 +31,23 @@ _OVER_H95, _OVER_MEDIAN, _OVER_TRIAL = (1.25, 0.25), (2.5, 1.0), (2.5, 1.0)
 _TRIAL_PLOTS = 4
 # Photogrammetry rounds off the foot of a plant, and two flights differ by a few centimetres on bare soil.
 _SURFACE_THRESHOLD_M, _SURFACE_DEVIATIONS = (0.05, 0.15), 2.5
+# A crop whose H95 is under so many thresholds has many plants beneath it. So has one in which imagery shows
+# this much more cover: what matters, plus the usual error of a mask.
+_LOW_CROP, _UNSEEN_COVER = 2.0, 0.07
+# Field crops stay under this many m. A surface that shows more, and states no unit, may be in feet.
+_TALLEST_CROP_M = 4.5
+
+
+def surface_doubts(prefix: str, table: pd.DataFrame, unit: HeightUnit, job: Job) -> pd.DataFrame:
+    """The table of a surface made from photographs, with the flags for too low and too tall a crop."""
+    h95, cover = table[f"{prefix}_h95"], table[f"{prefix}_cover"]
+    low = (h95 > 0) & (h95 < _LOW_CROP * table[f"qc_{prefix}_threshold"])
+    for name in job.found.keys() & IMAGERY:
+        for _, shown in job.found[name].measured.table.filter(regex="^[a-z]+_cover$").items():
+            low |= shown.to_numpy(float) > cover + _UNSEEN_COVER
+    feet = unit == HeightUnit(1, "guessed") and h95[h95 > 0].median() > _TALLEST_CROP_M
+    unsure = f"{prefix}_unit_unsure"
+    return table.assign(**{f"{prefix}_low_plants": low, unsure: table[unsure] | feet})
 
 
 def surface_threshold(noise: float, settings: Settings) -> float:
@@ -140,6 +159,8 @@ def height_columns(prefix: str, label: str, samples: str) -> dict[str, Column]:
 def height_flags(prefix: str) -> dict[str, str]:
     return {
         f"{prefix}_no_plants": "Nothing stands out from the soil, so heights are 0.",
+        f"{prefix}_low_plants": "Many plants are too low for a surface made from photographs to show. Cover "
+        "is too low, and heights are those of the taller ones.",
         f"{prefix}_terrain_unsure": "The terrain's error could move H95 by over 2 cm and 5 %, cover by 0.05 "
         "or PAI by 0.3.",
         f"{prefix}_little_ground": "Too little soil shows. The terrain comes from the surroundings.",

@@ -1,0 +1,64 @@
+"""Ridges under a crop: one plough makes them alike, so each is drawn from all that are seen.
+
+How much a ridge stands above or below the others where it is seen says little about it two metres on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.patches import running
+from uavlai.methods.terrain.rules import RULES
+from uavlai.methods.terrain.sliding import sliding_sum
+
+TINY_M = 1e-4
+
+
+class Crests(NamedTuple):
+    """At each node in m, its `own` ridge's height, and the `common` height, `lift` and `scatter` around."""
+
+    own: np.ndarray
+    common: np.ndarray
+    lift: np.ndarray
+    scatter: np.ndarray
+
+
+def without_ridges(grid: Grid, heights: np.ndarray, half_m: float) -> np.ndarray:
+    """The morphological opening across the rows, which keeps steps and ditches."""
+    reach = (0, grid.reach(half_m)[1])
+    return running(np.maximum, running(np.minimum, heights, reach), reach)
+
+
+def pool_crests(grid: Grid, highest: np.ndarray, lift: np.ndarray, says: np.ndarray, noise: float) -> Crests:
+    """A crest that leaves may have lifted is drawn towards the clearer ones around it."""
+    weight = says * RULES.joining_m**2 / (lift**2 + RULES.joining_m**2)
+    reach = grid.reach(RULES.ridge_pool_m)
+    total = sliding_sum(weight, reach) + RULES.no_ridge_says
+
+    def pooled(values: np.ndarray) -> np.ndarray:
+        return sliding_sum(weight * values, reach).clip(0) / total
+
+    common, common_lift = pooled(highest), pooled(lift)
+    scatter = pooled(np.minimum(abs(highest - common), RULES.ridge_unevenness * 2 * common))
+    alike = (RULES.ridge_unevenness * common) ** 2 + common_lift**2 + noise**2 + TINY_M**2
+    own = highest - (highest - common).clip(0) * lift**2 / (lift**2 + alike)
+    own = np.minimum(own, common + RULES.planted_crest * np.sqrt(alike))
+    return Crests(own, common, common_lift, scatter)
+
+
+def evened(grid: Grid, heights: np.ndarray, known: np.ndarray, in_plots: np.ndarray) -> np.ndarray:
+    """A terrain whose ridges return to the plots' common height, away from where they are `known`."""
+    relief = heights - without_ridges(grid, heights, RULES.half_ridge_m)
+    crests = running(np.maximum, relief, (0, grid.reach(RULES.half_ridge_m)[1]))
+    ridged = crests > RULES.ridge_heights_m[0]
+    sown, pool = ridged & in_plots, grid.reach(RULES.ridge_pool_m)
+    if not sown.any():
+        return heights
+    common = sliding_sum(crests * sown, pool) / np.maximum(sliding_sum(sown, pool), 1)
+    # A ridge that is far from the common height was made so, and stays so.
+    most = RULES.planted_crest * RULES.ridge_unevenness * common
+    excess = ridged * np.clip(crests - common, -most, most) / np.maximum(crests, TINY_M)
+    half = grid.reach(RULES.own_crest_m)[0]
+    near = sliding_sum(running(np.maximum, known, (half, 0)), (half, 0)) / (2 * half + 1)
+    return heights - (1 - near) * excess * relief
