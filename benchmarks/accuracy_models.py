@@ -18,8 +18,7 @@ import uavlai
 from benchmarks.timing import benchmark_parser, print_table
 from uavlai.models.data.dataset import Dataset
 from uavlai.models.data.folds import subsample
-from uavlai.models.estimators.trait import TraitRegressor
-from uavlai.models.validation.cross_validation import cross_validate
+from uavlai.models.estimators.trait import fit_model
 from uavlai.models.validation.scores import scores, three_figures
 from uavlai.workflows.modelling.training_data import training_data
 
@@ -63,7 +62,7 @@ def tuned_pls(data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
 
 
 def predictions(model: str, data: Dataset, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    return cross_validate(TraitRegressor.of(model, data), data, [(train, test)])[0].predicted
+    return fit_model(model, data, train, test)[1]
 
 
 def held_out(folder: Path, table: Table, grouped: bool) -> dict[str, float]:

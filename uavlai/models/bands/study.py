@@ -1,22 +1,30 @@
 """Run the band methods on the Kennard-Stone split and again on resamples, with every choice made anew."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from uavlai.errors import InputError
 from uavlai.models.bands.kennard_stone import kennard_stone
 from uavlai.models.bands.methods import METHODS
 from uavlai.models.bands.outliers import Screened, screen_outliers
 from uavlai.models.data.dataset import Dataset
-from uavlai.models.data.folds import make_folds
+from uavlai.models.data.folds import FoldFit, cross_validate, make_folds
 from uavlai.models.estimators.pls import PLS
 from uavlai.models.parallel import run_all
-from uavlai.models.validation.cross_validation import FoldFit, cross_validate
 
 RESAMPLE_BOOTSTRAPS = 200
 _FEWEST_TRAINING_ROWS = 8
+
+
+def _fit(estimator: Any, data: Dataset, train: np.ndarray, test: np.ndarray) -> tuple[Any, np.ndarray]:
+    X, groups = data.X.to_numpy(float), None if data.groups is None else data.groups[train]
+    fitted = clone(estimator).fit(X[train], data.y[train], groups, data.layout)
+    return fitted, fitted.predict(X[test])
 
 
 class Study:
@@ -58,19 +66,20 @@ class Study:
         again = {"n_bootstraps": RESAMPLE_BOOTSTRAPS, "n_jobs": 1}
         for settings, splits in ((first, self.splits[:1]), (again, self.splits[1:])):
             estimator.set_params(**{key: settings[key] for key in settings.keys() & estimator.get_params()})
-            fits += cross_validate(estimator, data, splits)
+            fits += cross_validate(partial(_fit, estimator, data), splits)
         return fits
 
     def fit_camera(self, responses: np.ndarray) -> list[FoldFit]:
         """PLS on every split, on the bands that `responses` make of the spectra."""
         data = replace(self.data, X=pd.DataFrame(self.data.spectra @ responses.T).add_prefix("band"))
-        return cross_validate(PLS(cv=None, random_state=data.procedure.seed), data, self.splits)
+        return cross_validate(
+            partial(_fit, PLS(cv=None, random_state=data.procedure.seed), data), self.splits
+        )
 
     def _check_splits(self) -> None:
-        data = self.data
-        remedy = "Measure more rows" + f", or give --group another column than '{data.group}'" * bool(
-            data.group
-        )
+        data, remedy = self.data, "Measure more rows"
+        if data.group:
+            remedy += f", or give --group another column than '{data.group}'"
         for train, _ in self.splits:
             if len(train) < _FEWEST_TRAINING_ROWS:
                 raise InputError(

@@ -11,10 +11,10 @@ from uavlai.models.bands.cameras import Camera, band_responses
 from uavlai.models.bands.methods import METHODS
 from uavlai.models.bands.study import Study
 from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.folds import FoldFit
 from uavlai.models.data.layout import wavelength_of
 from uavlai.models.estimators.functions import IndexLine, Linear, OnColumns
 from uavlai.models.solvers.least_squares import least_squares
-from uavlai.models.validation.cross_validation import FoldFit
 from uavlai.models.validation.scores import scores
 
 # Bands this close count as the same band. It is half the width of a narrow camera filter.

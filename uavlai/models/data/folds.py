@@ -1,8 +1,12 @@
-"""Split rows into training and held-out parts."""
+"""Split rows into training and held-out parts, and cross-validate on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from time import thread_time
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from uavlai.models.parallel import Progress, run_all
 
 Fold = tuple[np.ndarray, np.ndarray]
 # From training rows and held-out rows to predictions for the latter: a row of them for each candidate.
@@ -43,10 +47,39 @@ def group_numbers(groups: np.ndarray | None, n_rows: int) -> np.ndarray:
     return codes if n_rows - np.bincount(codes).max() >= FEWEST_TO_FIT else np.arange(n_rows)
 
 
+class FoldFit(NamedTuple):
+    """An `estimator` fitted on the rows `train`, its predictions for the rows `test`, and the CPU time."""
+
+    train: np.ndarray
+    test: np.ndarray
+    estimator: Any
+    predicted: np.ndarray
+    seconds: float
+
+
+def cross_validate(
+    fit: Callable[[np.ndarray, np.ndarray], tuple[Any, np.ndarray]],
+    folds: Sequence[Fold],
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> list[FoldFit]:
+    """The one loop over folds: every score that we report, and every choice in tuning, comes from here.
+
+    `fit(train, test)` gives what it fitted on the rows `train`, and its predictions for the rows `test`.
+    """
+
+    def fit_fold(fold: Fold) -> FoldFit:
+        start = thread_time()
+        return FoldFit(*fold, *fit(*fold), thread_time() - start)
+
+    return run_all(fit_fold, folds, workers, progress, "Training")
+
+
 def held_out_errors(predict: Predict, y: np.ndarray, folds: list[Fold]) -> np.ndarray:
     """Predicted less measured, in the order of the rows. Estimators tune themselves with this."""
-    order = np.argsort(np.concatenate([test for _, test in folds]))
-    return np.hstack([predict(train, test) - y[test] for train, test in folds])[..., order]
+    fits = cross_validate(lambda *fold: (None, predict(*fold)), folds, workers=1)
+    order = np.argsort(np.concatenate([fit.test for fit in fits]))
+    return np.hstack([fit.predicted - y[fit.test] for fit in fits])[..., order]
 
 
 def best_candidate(predict: Predict, y: np.ndarray, folds: list[Fold]) -> tuple[int, float]:

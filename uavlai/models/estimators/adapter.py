@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from uavlai.models.data.arrays import mean_and_spread
@@ -16,10 +15,10 @@ from uavlai.models.solvers.trees import Forest
 
 
 class Adapter:
-    """A user's estimator, cloned and fitted on the predictors as they are, with gaps filled."""
+    """A user's estimator, fitted on the predictors as they are, with gaps filled."""
 
     def __init__(self, estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> None:
-        self.estimator = clone(estimator)
+        self.estimator = estimator
         grouped = groups is not None and has_fit_parameter(self.estimator, "groups")
         self.estimator.fit(X.copy(), y, **({"groups": group_numbers(groups, len(y))} if grouped else {}))
 

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from uavlai.models.data.arrays import squared_distances
-from uavlai.models.data.folds import FEW_GROUPS, Fold, error_weights, subsample
+from uavlai.models.data.folds import FEW_GROUPS, Fold, error_weights, held_out_errors, subsample
 from uavlai.models.estimators.base import TrainingSet
 from uavlai.models.estimators.functions import Kernels, Linear, Member, member_limits, similarity
 from uavlai.models.estimators.transforms import Transform, transformed
@@ -93,11 +93,12 @@ def _held_out(K: np.ndarray, y: np.ndarray, folds: list[Fold]) -> np.ndarray:
     values, vectors = np.linalg.eigh(K)
     shrink = 1 / (np.maximum(values, 0) + _NOISES[:, None])
     duals = (shrink * ((y - y.mean()) @ vectors)) @ vectors.T
-    predicted = np.empty_like(duals)
-    for _, test in folds:
+
+    def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         parts = vectors[test] * np.sqrt(shrink)[:, None]
-        predicted[:, test] = y[test] - np.linalg.solve(parts @ parts.mT, duals[:, test, None])[..., 0]
-    return predicted
+        return y[test] - np.linalg.solve(parts @ parts.mT, duals[:, test, None])[..., 0]
+
+    return y + held_out_errors(predict, y, folds)
 
 
 def _dual(

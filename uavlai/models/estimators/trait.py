@@ -1,14 +1,13 @@
 """Any regressor made fit for field data: gaps are filled first, and predictions kept in a sensible range."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import clone
 
 from uavlai.errors import InputError
 from uavlai.models.data.dataset import Dataset
 from uavlai.models.data.gaps import GapFiller
-from uavlai.models.data.layout import Layout
 from uavlai.models.estimators.adapter import Adapter
 from uavlai.models.estimators.auto import AutoRegressor
 from uavlai.models.estimators.functions import Blend, Pipeline, constant_member
@@ -18,44 +17,31 @@ from uavlai.models.estimators.named import NAMED
 MODELS: dict[str, Any] = {"auto": AutoRegressor, **NAMED, "fusion": FusionForest}
 
 
-class TraitRegressor(RegressorMixin, BaseEstimator):
-    """`limits` are the least and greatest values that the trait can take."""
-
-    def __init__(self, estimator: Any, limits: tuple[float, float]) -> None:
-        self.estimator = estimator
-        self.limits = limits
-
-    @classmethod
-    def of(cls, model: Any, data: Dataset) -> "TraitRegressor":
-        """From one of our model names, or from a scikit-learn regressor."""
-        if isinstance(model, str):
-            model = MODELS[model_name(model)](random_state=data.procedure.seed)
-        if isinstance(model, AutoRegressor):
-            new_group, sparse = model.new_group or data.single_group, model.sparse or bool(data.schedule)
-            model = clone(model).set_params(new_group=new_group, sparse=sparse)
-        elif isinstance(model, FusionForest):
-            model = clone(model).set_params(nir_from_nm=data.procedure.nir_from_nm)
-        return cls(model, data.limits)
-
-    def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, layout: Layout) -> Self:
-        filler = GapFiller.fit(X, layout.shares())
-        X = filler.fill(X)
-        regression: Blend | Adapter
-        if y.std() <= 1e-12 * abs(y.mean()):
-            # On a fold of bare plots there is only one value to learn.
-            regression = Blend([constant_member(y, X.shape[1])])
-        elif type(self.estimator) in MODELS.values():
-            regression = clone(self.estimator).fit(X, y, groups, layout).function_
-        else:
-            regression = Adapter(self.estimator, X, y, groups)
-        self.function_ = Pipeline.bounded(filler, regression, y, self.limits)
-        return self
-
-    def fill(self, X: np.ndarray) -> np.ndarray:
-        return self.function_.filler.fill(X)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.function_.predict(X)
+def fit_model(model: Any, data: Dataset, train: np.ndarray, test: np.ndarray) -> tuple[Pipeline, np.ndarray]:
+    """One of our model names, or a scikit-learn regressor, fitted on one fold. See `cross_validate`."""
+    estimator = MODELS[model_name(model)](data.procedure.seed) if isinstance(model, str) else clone(model)
+    if isinstance(estimator, AutoRegressor):
+        estimator.new_group |= data.single_group
+        estimator.sparse |= bool(data.schedule)
+    elif isinstance(estimator, FusionForest):
+        estimator.nir_from_nm = data.procedure.nir_from_nm
+    rows = data.X.to_numpy(float)
+    filler = GapFiller.fit(rows[train], data.layout.shares())
+    X, y, groups = (
+        filler.fill(rows[train]),
+        data.y[train],
+        None if data.groups is None else data.groups[train],
+    )
+    regression: Blend | Adapter
+    if y.std() <= 1e-12 * abs(y.mean()):
+        # On a fold of bare plots there is only one value to learn.
+        regression = Blend([constant_member(y, X.shape[1])])
+    elif type(estimator) in MODELS.values():
+        regression = estimator.fit(X, y, groups, data.layout).function_
+    else:
+        regression = Adapter(estimator, X, y, groups)
+    pipeline = Pipeline.bounded(filler, regression, y, data.limits)
+    return pipeline, pipeline.predict(rows[test])
 
 
 def model_name(model: Any) -> str:

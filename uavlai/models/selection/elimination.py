@@ -10,11 +10,10 @@ from sklearn.utils import TargetTags
 from sklearn.utils.validation import check_is_fitted
 
 from uavlai.models.data.arrays import standardise
-from uavlai.models.data.folds import Fold
+from uavlai.models.data.folds import cross_validate
 from uavlai.models.estimators.base import training_set
 from uavlai.models.solvers.linear_svr import LinearSvr, tuned_svr
 from uavlai.models.solvers.trees import grow_forest
-from uavlai.threads import thread_map
 
 # The share of the features that survives each round. SVR fits are cheap, so its steps are finer.
 _SURVIVING = {"forest": 0.75, "svr": 0.9}
@@ -93,36 +92,31 @@ class RecursiveElimination(SelectorMixin, BaseEstimator):
             sizes.append(int(sizes[-1] * _SURVIVING[self.base]))
         svr = tuned_svr(X, y, splits) if self.base == "svr" else None
 
-        def eliminate(fold: Fold) -> tuple[list[np.ndarray], list[np.ndarray]]:
-            """The features in play in each round, and their model's errors on the held-out rows."""
-            (train, test), kept, errors = fold, [np.arange(X.shape[1])], []
+        def eliminate(train: np.ndarray, test: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+            """The features in play in each round, and their model's predictions for the held-out rows."""
+            kept, by_round = [np.arange(X.shape[1])], []
             solver = LinearSvr(X[train], y[train]) if svr else None
             for size in [*sizes[1:], 0]:
-                held_out = X[np.ix_(test, kept[-1])]
+                rows, held_out = X[np.ix_(train, kept[-1])], X[np.ix_(test, kept[-1])]
                 if svr and solver:
                     # C was tuned on all features. Fewer features need larger weights to do the same work.
                     coef, intercept = solver.fit(svr.C * X.shape[1] / len(kept[-1]), svr.epsilon, kept[-1])
                     predicted, importance = held_out @ coef + intercept, np.abs(coef)
                 else:
-                    forest = grow_forest(
-                        X[np.ix_(train, kept[-1])], y[train], trees=_TREES, min_leaf=2, seed=seed
-                    )
+                    forest = grow_forest(rows, y[train], trees=_TREES, min_leaf=2, seed=seed)
                     predicted, importance = forest.predict(held_out), forest.importance
-                errors.append(predicted - y[test])
+                by_round.append(predicted)
                 kept.append(kept[-1][np.argsort(-importance, kind="stable")[:size]])
-            return kept, errors
+            return kept, np.array(by_round)
 
-        (final, _), *folds = thread_map(eliminate, [(np.arange(len(y)), np.arange(0)), *splits], self.n_jobs)
-        squares = np.hstack([errors for _, errors in folds]) ** 2
+        final, *fits = cross_validate(eliminate, [(np.arange(len(y)), np.arange(0)), *splits], self.n_jobs)
+        squares = np.hstack([fit.predicted - y[fit.test] for fit in fits]) ** 2
         self.sizes_, self.cv_rmse_ = np.array(sizes), scale * np.sqrt(squares.mean(axis=1))
         too_few = self.sizes_ < (min(_FEWEST_FOR_SVR, sizes[0] // 4) if svr else 0)
-        best = (
-            len(sizes)
-            - 1
-            - int(np.where(too_few, self.cv_rmse_ / _CLEARLY_BETTER, self.cv_rmse_)[::-1].argmin())
-        )
+        losses = np.where(too_few, self.cv_rmse_ / _CLEARLY_BETTER, self.cv_rmse_)
+        best = np.flatnonzero(losses == losses.min())[-1]
         self.ranking_ = np.empty(X.shape[1], int)
-        for step, kept in enumerate(final[: best + 1]):
+        for step, kept in enumerate(final.estimator[: best + 1]):
             self.ranking_[kept] = best + 1 - step
         self.support_, self.n_features_ = self.ranking_ == 1, sizes[best]
         return self

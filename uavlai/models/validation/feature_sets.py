@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, product
 from typing import Any
 
@@ -11,15 +12,15 @@ import pandas as pd
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
 from uavlai.models.data.arrays import plausible
 from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.folds import cross_validate
 from uavlai.models.data.gaps import GapFiller
 from uavlai.models.data.layout import SPECTRAL, Layout
 from uavlai.models.estimators.base import TrainingSet
-from uavlai.models.estimators.trait import TraitRegressor
+from uavlai.models.estimators.trait import fit_model
 from uavlai.models.estimators.transforms import FEWEST_BANDS
 from uavlai.models.parallel import Progress, run_all
 from uavlai.models.selection.band_search import BandSearch
 from uavlai.models.selection.elimination import RecursiveElimination
-from uavlai.models.validation.cross_validation import cross_validate
 from uavlai.models.validation.scores import fold_scores
 
 _MOST_TO_COMBINE = 4
@@ -94,10 +95,11 @@ def compare_sets(data: Dataset, models: Mapping[str, Any], progress: Progress | 
     columns = {name: each for name, each in columns.items() if all(each)}
 
     def score(case: tuple[tuple[tuple[str, ...], ...], str]) -> dict[str, Any]:
-        tables = [
-            replace(data, X=data.X.join(new)).only(n) for n, (_, new) in zip(case[0], chosen, strict=True)
-        ]
-        fits = cross_validate(TraitRegressor.of(models[case[1]], data), tables, folds, workers=1)
+        fits = []
+        # Each fold has the columns that were chosen on its own training rows.
+        for fold, names, (_, new) in zip(folds, case[0], chosen, strict=True):
+            table = replace(data, X=data.X.join(new)).only(names)
+            fits += cross_validate(partial(fit_model, models[case[1]], table), [fold], workers=1)
         found = fold_scores(data, [(fit.test, fit.predicted) for fit in fits])
         return found | {"seconds": sum(fit.seconds for fit in fits)}
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.folds import FoldFit
 from uavlai.models.parallel import run_all
-from uavlai.models.validation.cross_validation import FoldFit
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.flight_lines import fit_flight_lines, on_flight_lines
 from uavlai.models.validation.intervals import WIDENING, Interval, interval_ends
@@ -24,10 +24,9 @@ def held_out_rows(data: Dataset, fits: Sequence[FoldFit]) -> pd.DataFrame:
 
     def novelty(fit: FoldFit) -> np.ndarray:
         # An estimator of bands has no filler, as its rows have no gaps.
-        fill = getattr(fit.estimator, "fill", np.asarray)
-        domain = Domain.fit(
-            X[fit.train], fill(X[fit.train]), layout, None if plots is None else plots[fit.train]
-        )
+        fill = fit.estimator.filler.fill if hasattr(fit.estimator, "filler") else np.asarray
+        own_plots = None if plots is None else plots[fit.train]
+        domain = Domain.fit(X[fit.train], fill(X[fit.train]), layout, own_plots)
         return domain.novelty(X[fit.test], fill(X[fit.test]))
 
     row = np.concatenate([fit.test for fit in fits])
@@ -77,8 +76,7 @@ def final_interval(data: Dataset, rows: pd.DataFrame) -> Interval:
     if data.groups is not None and data.holds_out_environments:
         # Blocks, unlike dates, years or sites, are all seen on every date.
         groups_per_date = pd.Series(data.groups).groupby(pd.Series(data.labels("date"))).nunique()
-        is_crossed = groups_per_date.median() == len(set(data.groups))
-        if not is_crossed:
+        if groups_per_date.median() != len(set(data.groups)):
             return interval
     return replace(interval, new_date=WIDENING)
 

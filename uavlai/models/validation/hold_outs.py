@@ -5,6 +5,7 @@ Over a season the date alone explains most of LAI. A model is worth what it adds
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,9 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.models.data.dataset import Dataset, group_codes
-from uavlai.models.data.folds import Fold
-from uavlai.models.estimators.trait import TraitRegressor
+from uavlai.models.data.folds import Fold, cross_validate
+from uavlai.models.estimators.trait import fit_model
 from uavlai.models.parallel import Progress
-from uavlai.models.validation.cross_validation import cross_validate
 from uavlai.models.validation.held_out import held_out_rows, held_out_scores
 from uavlai.models.validation.importance import permutation_importance
 from uavlai.models.validation.scores import fold_scores
@@ -64,9 +64,7 @@ def compare_hold_outs(
     """Scores by kind of hold-out; then importance and held-out rows under the data's own kind."""
     schemes, main = _schemes(data, columns), "random"
     if data.groups is not None:
-        same = (
-            n for n, s in schemes.items() if s.groups is not None and np.array_equal(s.groups, data.groups)
-        )
+        same = (name for name, scheme in schemes.items() if np.all(scheme.groups == data.groups))
         main = next(same, str(data.group))
         schemes.setdefault(main, data)
     table = []
@@ -77,7 +75,7 @@ def compare_hold_outs(
             if name == main or name in columns:
                 raise
             continue  # A lopsided date that the user did not ask for is passed over.
-        fits = cross_validate(TraitRegressor.of(model, data), scheme, folds, progress=progress)
+        fits = cross_validate(partial(fit_model, model, scheme), folds, progress=progress)
         rows = held_out_rows(scheme, fits)
         baseline = fold_scores(scheme, [(fold[1], date_baseline(data, fold)) for fold in folds])
         table.append({"hold_out": name, "folds": len(folds), **held_out_scores(scheme, rows)})
@@ -95,7 +93,7 @@ def compare_flights(data: Dataset, model: Any, progress: Progress | None) -> lis
     for count, date in enumerate(schedule.dates, 1):
         early = replace(data, X=schedule.first(count).with_traits(data.X))
         if early.X.shape[1]:
-            fits = cross_validate(TraitRegressor.of(model, early), early, early.folds(), progress=progress)
+            fits = cross_validate(partial(fit_model, model, early), early.folds(), progress=progress)
             day = schedule.days[count - 1] if schedule.sown else None
             found = fold_scores(early, [(fit.test, fit.predicted) for fit in fits])
             table.append({"until": date, "days_after_sowing": day, "flights": count, **found})

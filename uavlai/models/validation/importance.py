@@ -7,9 +7,9 @@ import numpy as np
 
 from uavlai.columns import STD_PREFIX
 from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.folds import FoldFit
 from uavlai.models.data.layout import Layout, wavelength_of
 from uavlai.models.parallel import run_all
-from uavlai.models.validation.cross_validation import FoldFit
 
 # Neighbouring bands stand in for each other, so they are replaced together.
 _WINDOW_NM = 50

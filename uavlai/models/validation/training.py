@@ -4,18 +4,19 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from uavlai import __version__
 from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.folds import FoldFit, cross_validate
 from uavlai.models.estimators.adapter import Adapter
 from uavlai.models.estimators.functions import Pipeline
-from uavlai.models.estimators.trait import TraitRegressor, model_name
+from uavlai.models.estimators.trait import fit_model, model_name
 from uavlai.models.parallel import Progress
 from uavlai.models.trained import Trained
-from uavlai.models.validation.cross_validation import FoldFit, cross_validate
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.flight_lines import fit_flight_lines
 from uavlai.models.validation.held_out import (
@@ -38,10 +39,8 @@ def train_model(data: Dataset, model: Any = "auto", progress: Progress | None = 
     """`model` is one of our names or a scikit-learn regressor."""
     # The final fit runs beside the folds, as one that trains on every row.
     folds = [(np.arange(len(data.y)), np.arange(1)), *data.folds()]
-    final, *fits = cross_validate(TraitRegressor.of(model, data), data, folds, progress=progress)
-    trained = assemble(
-        data, model_name(model), final.estimator.function_, fits, data.describe_folds(), final.train
-    )
+    final, *fits = cross_validate(partial(fit_model, model, data), folds, progress=progress)
+    trained = assemble(data, model_name(model), final.estimator, fits, data.describe_folds(), final.train)
     # The named models, and the published procedure, stay the plain methods that papers compare.
     if trained.name == "auto" and data.procedure.keep_groups:
         trained = _with_flight_lines(trained, data)
@@ -82,22 +81,18 @@ def assemble(
     """A model of `pipeline`, which saw the rows `fitted`. `fits` are the same procedure on each fold."""
     X = data.X.to_numpy(float)
     filled, held_out = pipeline.filler.fill(X), held_out_rows(data, fits)
-    if isinstance(pipeline.regression, Adapter):
-        pipeline = replace(
-            pipeline, regression=pipeline.regression.as_blend(filled, name) or pipeline.regression
-        )
+    if isinstance(pipeline.regression, Adapter) and (blend := pipeline.regression.as_blend(filled, name)):
+        pipeline = replace(pipeline, regression=blend)
     scores, data = held_out_scores(data, held_out), replace(data, notes=list(data.notes))
     if scores["r2"] < LITTLE_SKILL_R2:
         data.warn(f"On held-out rows the model predicts {data.target} hardly better than its mean, or worse.")
-    probe = filled[:: math.ceil(len(X) / _TEST_ROWS)]
+    probe, sensors = filled[:: math.ceil(len(X) / _TEST_ROWS)], data.layout.sensors
     return Trained(
         name=name,
         target=data.target,
         unit=data.unit,
         predictors=list(data.X.columns),
-        settings={
-            prefix: values for prefix, values in data.settings.items() if prefix in data.layout.sensors
-        },
+        settings={prefix: own for prefix, own in data.settings.items() if prefix in sensors},
         pipeline=pipeline,
         domain=Domain.fit(X, filled, data.layout, data.plots),
         interval=final_interval(data, held_out),
@@ -113,7 +108,7 @@ def assemble(
         truth=data.truth,
         notes=data.notes,
         version=__version__,
-        conditions={prefix: own for prefix, own in data.conditions.items() if prefix in data.layout.sensors},
+        conditions={prefix: own for prefix, own in data.conditions.items() if prefix in sensors},
         plot_size_m=data.plot_size_m,
         schedule=data.schedule,
         flight_files=data.flight_files,

@@ -9,9 +9,9 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.folds import FoldFit
 from uavlai.models.data.gaps import GapFiller
 from uavlai.models.estimators.functions import Blend, Member, Pipeline
-from uavlai.models.validation.cross_validation import FoldFit
 from uavlai.models.validation.training import assemble
 from uavlai.outputs.band_tables import Section, band_sections, sections_html, sections_text
 from uavlai.readers.tables.names import find_column
