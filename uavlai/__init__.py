@@ -41,7 +41,7 @@ _HOMES = {
     "spectra": "workflows.fieldwork.spectra",
     "train": "workflows.modelling.train",
     "compare": "workflows.modelling.compare",
-    "predict": "workflows.modelling.predict",
+    "predict": "workflows.modelling.model",
     "sample": "workflows.fieldwork.sample",
     "bands": "workflows.modelling.bands",
     "report": "workflows.report.run",

@@ -36,19 +36,14 @@ class IndexRegressor(Regressor):
                 f"No vegetation index can be formed from bands at {nm[0]:g} to {nm[-1]:g} nm: the search "
                 "needs visible or red-edge bands and near-infrared ones. Use another --method."
             )
-        values, self.importance_, self.indices_ = (
-            search.transform(training.X),
-            np.zeros(len(nm)),
-            search.table_,
-        )
+        values = search.transform(training.X)
+        self.importance_, self.indices_ = np.zeros(len(nm)), search.table_
         for row, used in zip(search.table_, search.bands_.values(), strict=True):
             np.maximum.at(self.importance_, list(used), abs(row["searched_r"]))
-        columns, places = np.unique(np.concatenate(list(search.bands_.values())), return_inverse=True)
+        columns, places = np.unique(search.columns_, return_inverse=True)
         pls, reach = PLS(cv=training.folds).fit(values, training.y), _INDEX_REACH * np.ptp(values, axis=0)
-        self.n_components_, limits = (
-            pls.n_components_,
-            (values.min(axis=0) - reach, values.max(axis=0) + reach),
-        )
+        self.n_components_ = pls.n_components_
+        limits = values.min(axis=0) - reach, values.max(axis=0) + reach
         return OnColumns(columns, IndexLine(list(search.bands_), places, *limits, pls.coef_, pls.intercept_))
 
 

@@ -72,9 +72,8 @@ class Study:
     def fit_camera(self, responses: np.ndarray) -> list[FoldFit]:
         """PLS on every split, on the bands that `responses` make of the spectra."""
         data = replace(self.data, X=pd.DataFrame(self.data.spectra @ responses.T).add_prefix("band"))
-        return cross_validate(
-            partial(_fit, PLS(cv=None, random_state=data.procedure.seed), data), self.splits
-        )
+        pls = PLS(cv=None, random_state=data.procedure.seed)
+        return cross_validate(partial(_fit, pls, data), self.splits)
 
     def _check_splits(self) -> None:
         data, remedy = self.data, "Measure more rows"

@@ -45,9 +45,8 @@ def summarise_method(data: Dataset, fits: list[FoldFit], name: str) -> dict[str,
 
     # A band's mean and its deviation count as one wavelength.
     importance, selected = np.zeros(len(nm)), np.unique(column_nm[chosen.columns])
-    np.maximum.at(
-        importance, np.searchsorted(nm, column_nm[: estimator.n_features_in_]), estimator.importance_
-    )
+    bands = np.searchsorted(nm, column_nm[: estimator.n_features_in_])
+    np.maximum.at(importance, bands, estimator.importance_)
     summary = {
         "label": method.label,
         "selected_nm": selected,
@@ -66,10 +65,8 @@ def summarise_method(data: Dataset, fits: list[FoldFit], name: str) -> dict[str,
     if hasattr(estimator, "order_"):
         counts = range(1, max(1, len(estimator.candidates_[: max(_LONGEST_CURVE, estimator.n_bands)])) + 1)
         curve = [scored(top_bands, count) for count in counts]
-        summary |= {
-            "top_nm": nm[estimator.candidates_[: estimator.n_bands]],
-            "by_count": {"bands": list(counts)},
-        }
+        summary["top_nm"] = nm[estimator.candidates_[: estimator.n_bands]]
+        summary["by_count"] = {"bands": list(counts)}
         for key in ("rmse", "r2"):
             summary["by_count"][key] = [point[key] for point in curve]
             summary["by_count"][f"resampled_{key}"] = [point["resampled"][key] for point in curve]
@@ -122,20 +119,13 @@ def summarise_study(study: Study, all_bands: list[FoldFit], cameras: Mapping[str
         centres, widths = np.array(cameras[name], float).T
         responses = band_responses(data.layout.wavelengths, cameras[name])
         seen = np.isfinite(responses[:, 0])
-        entry = {
-            "name": name,
-            "bands_nm": centres[seen],
-            "widths_nm": widths[seen],
-            "missing_nm": centres[~seen],
-        }
+        entry = {"name": name, "bands_nm": centres[seen], "widths_nm": widths[seen]}
+        entry["missing_nm"] = centres[~seen]
         return entry | (_scores(data.y, study.fit_camera(responses[seen])) if seen.any() else {})
 
     def described(rows: np.ndarray) -> dict[str, Any]:
-        return {
-            "position": rows,
-            **{key: data.take(rows).labels(key) for key in KEYS},
-            "observed": data.y[rows],
-        }
+        labels = {key: data.take(rows).labels(key) for key in KEYS}
+        return {"position": rows, **labels, "observed": data.y[rows]}
 
     return {
         "target": data.target,

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from uavlai.models.data.folds import FEW_GROUPS, held_out_errors, independent_errors
+from uavlai.models.data.arrays import standardise
+from uavlai.models.data.folds import FEW_GROUPS, error_weights, held_out_errors, independent_errors
 from uavlai.models.estimators.base import Regressor, TrainingSet
-from uavlai.models.estimators.functions import Blend, Member, constant_member, member_limits
+from uavlai.models.estimators.functions import Blend, Linear, Member, constant_member, member_limits
 from uavlai.models.estimators.gaussian_process import fit_gaussian_process, smooth_curve
-from uavlai.models.estimators.sparse import fit_sparse_members
 from uavlai.models.estimators.transforms import Transform, Transforms, side_by_side, transformed
+from uavlai.models.solvers.lasso import Lasso
 from uavlai.models.solvers.trees import Forest, boost_trees, grow_forest
 
 # The pull towards equal weights is worth this many independent errors.
@@ -21,6 +22,9 @@ _LEAST_WEIGHT = 0.02
 # Tuning and weighing gain about this much log likelihood on pure noise.
 _LUCK = 3.0
 _MOST_INDEX_COLUMNS = 10
+_INDEX_CURVE = "curve on the strongest features"
+# The LASSO's penalties, as shares of the smallest one that selects nothing.
+_ALPHA_SHARES = np.geomspace(0.7, 3e-3, 14)
 
 
 class AutoRegressor(Regressor):
@@ -68,7 +72,7 @@ class AutoRegressor(Regressor):
         groups, tuning = training.groups, training.tuning
         new_group = self.new_group or (groups is not None and len(set(groups)) == 1)
         fits = _fit_members(training, training.few_groups or new_group)
-        members, errors = zip(*fits, *(fit_sparse_members(training) if self.sparse else ()), strict=True)
+        members, errors = zip(*fits, *(_fit_sparse_members(training) if self.sparse else ()), strict=True)
         stacked = np.array(errors)
         independent = independent_errors(stacked, tuning.group)
         # A few dates show little of how the next will differ, so the simplest member starts with half.
@@ -80,9 +84,6 @@ class AutoRegressor(Regressor):
         if skill < 1:
             kept.append(constant_member(training.y, training.X.shape[1], 1 - skill))
         return Blend(kept, *member_limits(training.y))
-
-
-_INDEX_CURVE = "curve on the strongest features"
 
 
 def _fit_members(training: TrainingSet, with_index: bool) -> list[tuple[Member, np.ndarray]]:
@@ -158,6 +159,27 @@ def _index(transform: Transform, rows: TrainingSet) -> Transform:
     weights[best, 0] = np.sign(covariance[best]) * transform.gain[best]
     mix = weights if transform.mix is None else transform.mix @ weights
     return Transform.fit(rows.X, transform.columns, transform.curve, mix)
+
+
+def _fit_sparse_members(training: TrainingSet) -> list[tuple[Member, np.ndarray]]:
+    """The LASSO, averaged over its penalties, and a Gaussian process on the features that it weighs most."""
+    scaler = Transform.fit(training.X, np.arange(training.X.shape[1]))
+    (Z, _, scale), (y, mean, spread) = standardise(scaler.apply(training.X)), standardise(training.y)
+    alphas, lasso = max(np.abs(y @ Z).max() / len(y), 1e-3) * _ALPHA_SHARES, Lasso(Z, y)
+    tuning, rows = training.tuning, training.tuning_rows
+
+    def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        predicted = mean + spread * lasso.predict(rows[train], rows[test], alphas)
+        return np.clip(predicted, *member_limits(tuning.y))
+
+    errors = held_out_errors(predict, tuning.y, tuning.folds)
+    weights = error_weights(errors, tuning.group)
+    coef = weights @ lasso.path(np.arange(len(y)), alphas)
+    line = Member("LASSO", Linear(coef * spread / scale, float(mean)), [scaler])
+    relevance = np.abs(coef) / (np.abs(coef).sum() or 1)
+    selected = replace(scaler, gain=scaler.gain / scale * np.sqrt(relevance))
+    name = "Gaussian process on the LASSO's features"
+    return [(line, weights @ errors), fit_gaussian_process(name, [selected], training, curved=True)]
 
 
 def _probability_of_skill(errors: np.ndarray, independent: float, rows: TrainingSet) -> float:

@@ -99,9 +99,8 @@ class IndexForest:
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         values = index_values(self.indices, X[:, self.bands])
-        return self.forest.predict(
-            np.hstack([X[:, self.columns], np.where(np.isnan(values), self.usual, values)])
-        )
+        values = np.where(np.isnan(values), self.usual, values)
+        return self.forest.predict(np.hstack([X[:, self.columns], values]))
 
     def ranking(self) -> list[dict[str, Any]]:
         """Each input's share of the squared error that the forest's splits removed, largest first."""
@@ -159,10 +158,8 @@ class Pipeline:
     @classmethod
     def bounded(cls, filler: GapFiller, regression: Any, y: np.ndarray, limits: tuple[float, float]) -> Self:
         """Predictions stay within the limits, and within one training range of the training range."""
-        span = np.ptp(y)
-        return cls(
-            filler, regression, float(max(limits[0], y.min() - span)), float(min(limits[1], y.max() + span))
-        )
+        least, most = max(limits[0], y.min() - np.ptp(y)), min(limits[1], y.max() + np.ptp(y))
+        return cls(filler, regression, float(least), float(most))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return np.clip(self.regression.predict(self.filler.fill(X)), self.least, self.most)

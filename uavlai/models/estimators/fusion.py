@@ -18,9 +18,7 @@ from uavlai.models.selection.elimination import RecursiveElimination
 class FusionForest(Regressor):
     """The searched indices take the place of those on fixed bands. `nir_from_nm` is as for `BandSearch`."""
 
-    def __init__(self, random_state: int = 0, nir_from_nm: float = NIR_FROM_NM) -> None:
-        self.random_state = random_state
-        self.nir_from_nm = nir_from_nm
+    nir_from_nm = NIR_FROM_NM
 
     def _fit(self, training: TrainingSet) -> Blend:
         X, layout, tuning = training.X, training.layout, training.tuning
@@ -30,10 +28,7 @@ class FusionForest(Regressor):
                 "keep the bands among the --features, or use --model rfr."
             )
         search = BandSearch(layout.wavelengths, self.nir_from_nm).fit(X[:, layout.bands], training.y)
-        indices, bands = (
-            list(search.bands_),
-            layout.bands[[b for used in search.bands_.values() for b in used]],
-        )
+        indices, bands = list(search.bands_), layout.bands[search.columns_]
         spectral = np.concatenate([layout.bands, layout.deviations])
         rfecv = RecursiveElimination("forest", tuning.folds, training.seed, n_jobs=1)
         replaced = [f"{SPECTRAL}_{name}" for name in indices]

@@ -7,6 +7,7 @@ One eigendecomposition of K therefore gives them for every fold and every noise 
 from itertools import product
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from uavlai.models.data.arrays import squared_distances
 from uavlai.models.data.folds import FEW_GROUPS, Fold, error_weights, held_out_errors, subsample
@@ -114,7 +115,8 @@ def _dual(
     offsets = np.sqrt(offset) * (training.group[:, None] == np.arange(FEW_GROUPS if offset else 0))
     if len(landmarks) == len(Z):
         return _solve_over_noises(K + offsets @ offsets.T, centred, shares)
-    whiten = _inverse_of_lower(np.linalg.cholesky(K + 1e-10 * K.diagonal().max() * np.eye(len(K)))).T
+    root = np.linalg.cholesky(K + 1e-10 * K.diagonal().max() * np.eye(len(K)))
+    whiten = solve_triangular(root, np.eye(len(K)), lower=True).T
     size = len(K) + offsets.shape[1]
     gram, moments = np.zeros((size, size)), np.zeros(size)
     for start in range(0, len(Z), _CHUNK_ROWS):
@@ -133,11 +135,3 @@ def _solve_over_noises(A: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.n
         return vectors @ (shares @ (1 / (np.maximum(values, 0) + _NOISES[:, None])) * (b @ vectors))
     answers = [np.linalg.solve(A + _NOISES[level] * np.eye(len(A)), b) for level in levels]
     return shares.sum() * np.average(answers, axis=0, weights=shares[levels])
-
-
-def _inverse_of_lower(L: np.ndarray) -> np.ndarray:
-    """By halves, which is several times quicker than a general inverse."""
-    if (half := len(L) // 2) < 32:
-        return np.linalg.inv(L)
-    top, bottom = _inverse_of_lower(L[:half, :half]), _inverse_of_lower(L[half:, half:])
-    return np.block([[top, np.zeros((half, len(L) - half))], [-bottom @ (L[half:, :half] @ top), bottom]])

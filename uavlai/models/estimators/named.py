@@ -1,5 +1,6 @@
 """The standard regressors that have a name on the command line. Each tunes itself on inner folds."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -13,7 +14,7 @@ from uavlai.models.estimators.functions import Blend, Kernels, Linear, Member, s
 from uavlai.models.estimators.gaussian_process import fit_gaussian_process
 from uavlai.models.estimators.pls import PLS
 from uavlai.models.estimators.transforms import Transform
-from uavlai.models.solvers.trees import Forest, boost_trees, grow_forest
+from uavlai.models.solvers.trees import boost_trees, grow_forest
 
 _SVR_GAMMAS, _SVR_COSTS, _SVR_EPSILON = (0.01, 0.1, 1.0), (0.3, 3.0, 30.0, 300.0), 0.1
 _FOREST_SHARES, _FOREST_LEAVES = (0.1, 0.33, 0.7), (1, 5)
@@ -55,10 +56,9 @@ class SupportVectors(Regressor):
         with config_context(assume_finite=True, skip_parameter_validation=True):
             gamma, cost = grid[best_candidate(predict, y[rows], training.tuning.folds)[0]]
         svr = SVR(gamma=gamma, C=cost, epsilon=_SVR_EPSILON).fit(Z, y)
-        level, length = Linear(np.zeros(Z.shape[1]), float(svr.intercept_[0]) * spread + mean), gamma**-0.5
-        function = Kernels(
-            level, "gaussian", svr.support_vectors_, np.array([length]), svr.dual_coef_ * spread
-        )
+        level = Linear(np.zeros(Z.shape[1]), float(svr.intercept_[0]) * spread + mean)
+        length, weights = np.array([gamma**-0.5]), svr.dual_coef_ * spread
+        function = Kernels(level, "gaussian", svr.support_vectors_, length, weights)
         return Blend([Member("support vector regression", function, [scaler], {"C": cost, "gamma": gamma})])
 
 
@@ -83,45 +83,29 @@ class GradientBoosting(Regressor):
         tuning, seed, starts = training.tuning, training.seed, range(0, _BOOSTING_TREES, _BOOSTING_STEP)
         # Among many features most have a near twin, so a share of them is enough at each split.
         share = float(np.clip(30 / training.X.shape[1], 0.2, 1))
-
-        def boost(X: np.ndarray, y: np.ndarray, trees: int, rate: float, depth: int) -> Forest:
-            return boost_trees(
-                X, y, trees=trees, learning_rate=rate, depth=depth, feature_share=share, seed=seed
-            )
+        boost = partial(boost_trees, feature_share=share, seed=seed)
 
         def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            fits = (boost(tuning.X[train], tuning.y[train], _BOOSTING_TREES, *each) for each in _BOOSTING)
-            X = tuning.X[test]
-            steps = [[fit.part(at, at + _BOOSTING_STEP).predict(X) for at in starts] for fit in fits]
+            X, y, held_out = tuning.X[train], tuning.y[train], tuning.X[test]
+            fits = (boost(X, y, trees=_BOOSTING_TREES, learning_rate=r, depth=d) for r, d in _BOOSTING)
+            steps = [[fit.part(at, at + _BOOSTING_STEP).predict(held_out) for at in starts] for fit in fits]
             return np.cumsum(steps, axis=1).reshape(-1, len(test))
 
         best, _ = best_candidate(predict, tuning.y, tuning.folds)
         (rate, depth), start = list(product(_BOOSTING, starts))[best]
         trees = start + _BOOSTING_STEP
         tuned = {"max_iter": trees, "learning_rate": rate, "max_leaf_nodes": 2**depth}
-        return Blend(
-            [Member("gradient boosting", boost(training.X, training.y, trees, rate, depth), [], tuned)]
-        )
+        forest = boost(training.X, training.y, trees=trees, learning_rate=rate, depth=depth)
+        return Blend([Member("gradient boosting", forest, [], tuned)])
 
 
 class GaussianProcess(Regressor):
     label, curved = "Gaussian process", True
 
     def _fit(self, training: TrainingSet) -> Blend:
-        return Blend(
-            [fit_gaussian_process(self.label, [_standardised(training.X)], training, self.curved)[0]]
-        )
+        member, _ = fit_gaussian_process(self.label, [_standardised(training.X)], training, self.curved)
+        return Blend([member])
 
 
 class Ridge(GaussianProcess):
     label, curved = "ridge regression", False
-
-
-NAMED: dict[str, type[Regressor]] = {
-    "svr": SupportVectors,
-    "rfr": RandomForest,
-    "hgbr": GradientBoosting,
-    "plsr": PartialLeastSquares,
-    "gpr": GaussianProcess,
-    "ridge": Ridge,
-}

@@ -8,13 +8,22 @@ from sklearn.base import clone
 from uavlai.errors import InputError
 from uavlai.models.data.dataset import Dataset
 from uavlai.models.data.gaps import GapFiller
+from uavlai.models.estimators import named
 from uavlai.models.estimators.adapter import Adapter
 from uavlai.models.estimators.auto import AutoRegressor
 from uavlai.models.estimators.functions import Blend, Pipeline, constant_member
 from uavlai.models.estimators.fusion import FusionForest
-from uavlai.models.estimators.named import NAMED
 
-MODELS: dict[str, Any] = {"auto": AutoRegressor, **NAMED, "fusion": FusionForest}
+MODELS: dict[str, Any] = {
+    "auto": AutoRegressor,
+    "svr": named.SupportVectors,
+    "rfr": named.RandomForest,
+    "hgbr": named.GradientBoosting,
+    "plsr": named.PartialLeastSquares,
+    "gpr": named.GaussianProcess,
+    "ridge": named.Ridge,
+    "fusion": FusionForest,
+}
 
 
 def fit_model(model: Any, data: Dataset, train: np.ndarray, test: np.ndarray) -> tuple[Pipeline, np.ndarray]:
@@ -27,11 +36,8 @@ def fit_model(model: Any, data: Dataset, train: np.ndarray, test: np.ndarray) ->
         estimator.nir_from_nm = data.procedure.nir_from_nm
     rows = data.X.to_numpy(float)
     filler = GapFiller.fit(rows[train], data.layout.shares())
-    X, y, groups = (
-        filler.fill(rows[train]),
-        data.y[train],
-        None if data.groups is None else data.groups[train],
-    )
+    X, y = filler.fill(rows[train]), data.y[train]
+    groups = None if data.groups is None else data.groups[train]
     regression: Blend | Adapter
     if y.std() <= 1e-12 * abs(y.mean()):
         # On a fold of bare plots there is only one value to learn.

@@ -40,6 +40,8 @@ class BandSearch(TransformerMixin, BaseEstimator):
     ----------
     bands_ : dict
         Each index's column positions.
+    columns_ : list
+        Those positions, one index after another.
     table_ : list of dict
         The searched and the fixed bands in nm, with their r on the training rows.
 
@@ -81,6 +83,7 @@ class BandSearch(TransformerMixin, BaseEstimator):
         nm[gaps[measured].sum(axis=0) > _MOST_MISSING * measured.sum()] = np.nan
         complete = measured & ~gaps[:, np.isfinite(nm)].any(axis=1)
         self.bands_: dict[str, tuple[int, ...]] = {}
+        self.columns_: list[int] = []
         self.table_: list[dict[str, Any]] = []
         if complete.sum() < 3:
             return self
@@ -93,6 +96,7 @@ class BandSearch(TransformerMixin, BaseEstimator):
                 if best is None:
                     continue
                 self.bands_[name] = best
+                self.columns_ += best
                 fixed = choose_bands(index.roles, nm, index.reach_nm)
                 row: dict[str, Any] = {"index": name}
                 for kind, bands in (("searched", best), ("fixed", list(fixed.values()) if fixed else [])):
@@ -117,7 +121,7 @@ class BandSearch(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
-        return index_values(list(self.bands_), X[:, [band for used in self.bands_.values() for band in used]])
+        return index_values(list(self.bands_), X[:, self.columns_])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns that `transform` gives, such as `search_ndvi`.

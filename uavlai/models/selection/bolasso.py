@@ -92,29 +92,22 @@ class BoLasso(BandSelector):
         samples = check_random_state(self.random_state).randint(len(y), size=(count, len(y)), dtype=np.int32)
         batches = np.split(samples, range(_BATCH, count, _BATCH))
 
-        def fit_batch(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        def fit_batch(samples: np.ndarray) -> tuple[np.ndarray, float]:
             lasso = Lasso(X, y)
-            coef = np.vstack([lasso.path(sample, [self.alpha_]) for sample in samples])
-            return (
-                np.count_nonzero(coef, axis=0),
-                np.abs(coef).sum(axis=0),
-                coef.sum(axis=0),
-                lasso.worst_violation,
-            )
+            return np.vstack([lasso.path(sample, [self.alpha_]) for sample in samples]), lasso.worst_violation
 
         self.alpha_ = float(self.alpha or tuned_lasso(X, y, splits).alpha)
         workers = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
-        kept, sizes, sums, violations = zip(*run_all(fit_batch, batches, workers), strict=True)
-        self.worst_violation_, self._bagged = max(violations), X @ np.sum(sums, axis=0) / count
+        by_batch, violations = zip(*run_all(fit_batch, batches, workers), strict=True)
+        coef = np.vstack(by_batch)
+        self.worst_violation_, self._bagged = max(violations), X @ coef.mean(axis=0)
         if self.worst_violation_ > TOLERANCE:
             message = f"A LASSO fit stopped {self.worst_violation_:.1e} short of optimal. Use a larger alpha."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return np.sum(kept, axis=0) / count, np.sum(sizes, axis=0)
+        return (coef != 0).mean(axis=0), np.abs(coef).sum(axis=0)
 
     def _candidates(self, Z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not self.refine:
             return self.order_, y
         shortlist = self.order_[: _SHORTLIST * self.n_bands]
-        return shortlist[
-            forward_order(Z[:, shortlist], self._bagged, len(shortlist))
-        ], y.mean() + y.std() * self._bagged
+        return shortlist[forward_order(Z[:, shortlist], self._bagged)], y.mean() + y.std() * self._bagged

@@ -35,10 +35,10 @@ def eliminate_by_aic(X: np.ndarray, y: np.ndarray) -> list[int]:
     return kept
 
 
-def forward_order(Z: np.ndarray, y: np.ndarray, count: int) -> list[int]:
-    """Up to `count` centred columns, each the one that explains most of what the earlier ones leave of y."""
+def forward_order(Z: np.ndarray, y: np.ndarray) -> list[int]:
+    """The centred columns in turn, each the one that explains most of what the earlier ones leave of y."""
     left, order = Z.copy(), []
-    for _ in range(min(count, Z.shape[1])):
+    for _ in range(Z.shape[1]):
         squares = (left**2).sum(axis=0)
         gains = np.where(squares > 1e-9 * len(y), (y @ left) ** 2 / np.maximum(squares, 1e-300), -1)
         if gains.max() < 0:

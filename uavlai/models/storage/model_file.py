@@ -42,10 +42,9 @@ def write_model(model: Trained, path: PathLike) -> None:
         raise OutputError(
             f"{path}: the model is over {MOST_MB} MB. Use fewer or smaller trees, or fewer rows."
         )
+    first_line = f"uavlai model {FORMAT_VERSION} {hashlib.sha256(body).hexdigest()}\n"
     with staged(path) as draft:
-        draft.write_bytes(
-            f"uavlai model {FORMAT_VERSION} {hashlib.sha256(body).hexdigest()}\n".encode() + body
-        )
+        draft.write_bytes(first_line.encode() + body)
 
 
 def read_model(path: PathLike) -> Trained:
@@ -82,13 +81,11 @@ def _check(model: Trained) -> None:
     _require(0 < len(names) == width == model.probe.shape[1] == len(pipeline.filler.mean), "predictors")
     _require(model.target.strip() and max(widths) <= 2 * MOST_COLUMNS, "predictors")
     _require(model.least <= pipeline.least <= pipeline.most <= model.most, "limits")
-    _require(
-        model.interval.least >= 0 and model.domain.limit > 0 and pipeline.filler.noise.min() > 0, "limits"
-    )
+    _require(model.domain.limit > 0 and pipeline.filler.noise.min() > 0, "limits")
+    _require(all(each.least >= 0 for each in (model.interval, model.flight_interval) if each), "limits")
     _require(0 <= rows.min() <= rows.max() < len(model.plots) == len(model.dates), "held-out rows")
-    _require(
-        set(model.scores) >= _SCORES and all(math.isfinite(s or 0) for s in model.scores.values()), "scores"
-    )
+    _require(set(model.scores) >= _SCORES, "scores")
+    _require(all(math.isfinite(score or 0) for score in model.scores.values()), "scores")
     _require(all(t.floor > 0 for part in (*members, model.domain) for t in part.transforms), "predictors")
     for member, inputs in zip(members, widths, strict=False):
         function = member.function
@@ -99,7 +96,6 @@ def _check(model: Trained) -> None:
         _require(not isinstance(function, Forest) or _walkable(function, inputs), "trees")
     _require(not model.signatures or len(model.signatures.rows) == len(model.plots), "training rows")
     _require(all(line.low <= line.high and line.reach > 0 for line in model.flight_lines), "flights")
-    _require(not model.flight_interval or model.flight_interval.least >= 0, "limits")
     _require(len(model.plot_size_m or [0, 0]) == 2, "plot sizes")
     if schedule := model.schedule:
         steps = np.diff(schedule.days, prepend=-MOST_DAYS)

@@ -56,9 +56,8 @@ class Domain:
             own = np.flatnonzero(units == unit)
             left[own] = np.linalg.inv(precision[np.ix_(own, own)]).diagonal()
         usual = min(float(np.quantile(left, _USUAL, method="higher")), 0.5)
-        return cls(
-            transforms, Z[rows], root, usual**0.5, layout.shares() * (np.isnan(X).mean(axis=0) < _FEW_GAPS)
-        )
+        needed = layout.shares() * (np.isnan(X).mean(axis=0) < _FEW_GAPS)
+        return cls(transforms, Z[rows], root, usual**0.5, needed)
 
     @property
     def far(self) -> float:

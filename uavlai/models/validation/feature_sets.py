@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
-from uavlai.models.data.arrays import plausible
 from uavlai.models.data.dataset import Dataset
 from uavlai.models.data.folds import cross_validate
 from uavlai.models.data.gaps import GapFiller
 from uavlai.models.data.layout import SPECTRAL, Layout
 from uavlai.models.estimators.base import TrainingSet
+from uavlai.models.estimators.functions import index_values
 from uavlai.models.estimators.trait import fit_model
 from uavlai.models.estimators.transforms import FEWEST_BANDS
 from uavlai.models.parallel import Progress, run_all
@@ -50,38 +50,28 @@ def search_bands(data: Dataset) -> BandSearch:
 
 def _band_sets(data: Dataset, train: np.ndarray) -> tuple[dict[str, list[str]], pd.DataFrame]:
     """The columns of each set made from the bands, and the new ones among them. Choices see only `train`."""
-    layout, seed, fixed = data.layout, data.procedure.seed, {}
+    layout, seed = data.layout, data.procedure.seed
     if len(layout.bands) < FEWEST_BANDS:
         return {}, data.X[[]]
-    for name, index in INDICES.items():
-        if bands := choose_bands(index.roles, layout.wavelengths, index.reach_nm):
-            with np.errstate(all="ignore"):
-                fixed[f"{SPECTRAL}_fixed_{name}"] = plausible(
-                    index.formula(*data.spectra.T[[*bands.values()]])
-                )
+    fixed = {
+        f"{SPECTRAL}_fixed_{name}": index_values([name], data.spectra[:, [*bands.values()]])[:, 0]
+        for name, index in INDICES.items()
+        if (bands := choose_bands(index.roles, layout.wavelengths, index.reach_nm))
+    }
     search, others = search_bands(data.take(train)), list(data.X.columns[layout.others])
     names = [f"{SPECTRAL}_{name}" for name in search.get_feature_names_out()]
     searched = dict(zip(names, search.transform(data.spectra).T, strict=True))
     own = data.only(data.X.columns.drop(others)).take(train)
-    sets = {
-        "indices, fixed bands": [*fixed],
-        _SEARCHED: names,
-        "all band statistics": [*own.X],
-    }
-    X = own.X.to_numpy(float)
-    tuning = TrainingSet(
-        GapFiller.fit(X, own.layout.shares()).fill(X), own.y, own.groups, own.layout, seed
-    ).tuning
+    sets = {"indices, fixed bands": [*fixed], _SEARCHED: names, "all band statistics": [*own.X]}
+    X = GapFiller.fit(own.X.to_numpy(float), own.layout.shares()).fill(own.X.to_numpy(float))
+    tuning = TrainingSet(X, own.y, own.groups, own.layout, seed).tuning
     for base, label in (("forest", "forest"), ("svr", "SVR")):
         selector = RecursiveElimination(base, tuning.folds, seed, n_jobs=1).fit(tuning.X, tuning.y)
         sets[f"RFECV, {label}"] = list(own.X.columns[selector.support_])
     if others:
-        sets |= {
-            "sensors + searched + RFECV": [name for name in others if name not in _FIXED]
-            + names
-            + sets["RFECV, forest"],
-            "all features": [*data.X],
-        }
+        sensors = [name for name in others if name not in _FIXED]
+        sets["sensors + searched + RFECV"] = sensors + names + sets["RFECV, forest"]
+        sets["all features"] = [*data.X]
     return sets, pd.DataFrame(fixed | searched, data.X.index)
 
 

@@ -15,7 +15,7 @@ from uavlai.models.parallel import run_all
 _WINDOW_NM = 50
 _FEW_BANDS = 20
 _MOST_FEATURES, _MOST_FOLDS = 500, 10
-_ROWS_PER_FOLD, _BATCH = 120, 16
+_ROWS_PER_FOLD, _BATCH = 120, 4
 
 
 def permutation_importance(data: Dataset, fits: Sequence[FoldFit]) -> list[dict[str, Any]]:
@@ -36,9 +36,8 @@ def permutation_importance(data: Dataset, fits: Sequence[FoldFit]) -> list[dict[
             trials = np.tile(X[test], (len(batch), 1, 1))
             for trial, columns in zip(trials, batch, strict=True):
                 trial[:, columns] = X[np.ix_(donors, columns)]
-            errors.append(
-                fit.estimator.predict(trials.reshape(-1, X.shape[1])).reshape(len(batch), -1) - data.y[test]
-            )
+            predicted = fit.estimator.predict(trials.reshape(-1, X.shape[1]))
+            errors.append(predicted.reshape(len(batch), -1) - data.y[test])
         unchanged, *changed = np.sqrt(np.mean(np.vstack(errors) ** 2, axis=1))
         return np.array(changed) - unchanged
 

@@ -37,9 +37,8 @@ def r2_within_dates(observed: np.ndarray, predicted: np.ndarray, dates: np.ndarr
     """
     by_date = pd.Series(observed).groupby(dates, dropna=False)
     total = float(((observed - by_date.transform("mean")) ** 2).sum())
-    return (
-        1 - float(np.sum((predicted - observed) ** 2)) / total if by_date.ngroups > 1 and total else math.nan
-    )
+    errors = float(np.sum((predicted - observed) ** 2))
+    return 1 - errors / total if by_date.ngroups > 1 and total else math.nan
 
 
 def scores_by_date(rows: pd.DataFrame) -> list[dict[str, Any]]:

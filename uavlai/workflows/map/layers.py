@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, Column, split_flags
+from uavlai.columns import FLAGS, Column, is_finding, split_flags
 from uavlai.methods.geometry.lattice import Lattice
 from uavlai.outputs.tables import json_values
 from uavlai.workflows.features import Features
@@ -16,8 +16,6 @@ from uavlai.workflows.features import Features
 if TYPE_CHECKING:
     import xarray as xr
 
-# Bare soil is a finding, and no reason for caution.
-_NO_CAUTION = "_no_plants"
 # A GeoTIFF's bands share one type, and float32 holds whole numbers of 24 bits.
 _MOST_FLAGS = 24
 
@@ -38,7 +36,7 @@ class Part(NamedTuple):
         """Where each flag that calls for caution was raised."""
         codes, cells = pd.factorize(rows)
         raised = [split_flags(cell) for cell in cells]
-        names = dict.fromkeys(flag for flags in raised for flag in flags if not flag.endswith(_NO_CAUTION))
+        names = dict.fromkeys(flag for flags in raised for flag in flags if not is_finding(flag))
         return {
             name: self.grid(pd.Series(np.array([name in own for own in raised])[codes])) == 1
             for name in names

@@ -83,10 +83,8 @@ class BandSelection:
         resamples = [fit._replace(train=np.delete(np.arange(len(data.y)), fit.test)) for fit in resamples]
         chosen = first.estimator.function_
         data = data.only(data.X.columns[chosen.columns])
-        blend, filler = (
-            Blend([Member(methods[method]["label"], chosen.function, [])]),
-            GapFiller.fit(data.X, data.layout.shares()),
-        )
+        blend = Blend([Member(methods[method]["label"], chosen.function, [])])
+        filler = GapFiller.fit(data.X, data.layout.shares())
         # Validating the equation afresh would leave the choice of its bands outside the folds.
         validation = f"{len(resamples)} resamples, each choosing its own bands"
         pipeline = Pipeline.bounded(filler, blend, data.y, data.limits)

@@ -49,11 +49,8 @@ class Source:
     @cached_property
     def dates(self) -> pd.Series:
         """Each row's date as 2025-06-30, or its label, such as T1. None where it is unknown."""
-        values = (
-            self.table[name]
-            if (name := date_column(self.table))
-            else pd.Series(None, self.table.index, object)
-        )
+        name = date_column(self.table)
+        values = self.table[name] if name else pd.Series(None, self.table.index, object)
         try:
             return as_ids(parse_dates(values, self.where).dt.strftime("%Y-%m-%d"))
         except InputError:
@@ -64,12 +61,9 @@ class Source:
 
     def take(self, rows: np.ndarray) -> "Source":
         """Some rows, by position or mask."""
-        table, result = self.table.iloc[rows].reset_index(drop=True), self.result
-        return Source(
-            table,
-            result and replace(result, table=result.table.iloc[rows].reset_index(drop=True)),
-            self.where,
-        )
+        if result := self.result:
+            result = replace(result, table=result.table.iloc[rows].reset_index(drop=True))
+        return Source(self.table.iloc[rows].reset_index(drop=True), result, self.where)
 
     def prefixes(self) -> tuple[str, ...]:
         """Of our sensors, of installed ones and of those that made this table."""
@@ -96,7 +90,8 @@ class Source:
         self, features: str | Sequence[str] | None, never: Sequence[str] = (), extra: Sequence[str] = ()
     ) -> pd.DataFrame:
         """The chosen predictors as numbers. `extra` are columns that came with the ground truth."""
-        patterns = [part.strip() for text in as_list(features) for part in self._split(text) if part.strip()]
+        parts = ([text] if text in self.table else text.split(",") for text in as_list(features))
+        patterns = [part.strip() for own in parts for part in own if part.strip()]
         users = [*self.run.get("attributes", ()), *extra]
         names = choose_predictors(self.table, patterns, self.prefixes(), never, users, self.where)
         if len(names) > MOST_COLUMNS:
@@ -105,9 +100,6 @@ class Source:
                 "Choose some with --features."
             )
         return predictor_table(self.table, names, self.where)
-
-    def _split(self, text: str) -> list[str]:
-        return [text] if text in self.table else text.split(",")
 
 
 def as_list(names: str | Sequence[str] | None) -> list[str]:

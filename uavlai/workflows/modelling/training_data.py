@@ -232,9 +232,8 @@ def _grouped(data: Dataset, group: str | None, plot_column: str | None) -> Datas
         # A few cultivars are a treatment, and holding them out would test something else.
         if FEWEST_ROWS <= data.rows[genotype].nunique() < data.rows[genotype].count():
             codes = pd.factorize(data.rows[genotype])[0]
-            return replace(
-                data, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes), group=genotype
-            )
+            groups = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+            return replace(data, groups=groups, group=genotype)
     twins = group_codes(pd.util.hash_pandas_object(data.X, index=False))
     if FEWEST_ROWS <= twins.max() < len(twins) - 1:
         return replace(data, groups=twins, group=TWINS)

@@ -51,11 +51,8 @@ def is_constant_by_plot(source: Source, plot_column: str | None, y: np.ndarray) 
 def days_after_sowing(source: Source) -> np.ndarray | None:
     """Of each row, from the season file's `sown` or from a column of that name. None without either."""
     column = next((name for name in source.table if loose(name) in _SOWING_NAMES), None)
-    sown = (
-        source.table[column]
-        if column
-        else pd.Series(source.run.get("season", {}).get("sown"), source.table.index, object)
-    )
+    stated = pd.Series(source.run.get("season", {}).get("sown"), source.table.index, object)
+    sown = source.table[column] if column else stated
     if sown.isna().all():
         return None
     days = parse_dates(source.dates, source.where) - parse_dates(sown, source.where)
@@ -70,11 +67,8 @@ def one_row_per_plot(data: Dataset, source: Source, plot_column: str | None, thi
     layout, dates, plot = data.layout, source.dates, plot_numbers(source, plot_column)
     features = list(data.X)
     if thin_bands:
-        bands = (
-            layout.bands[np.unique(np.linspace(0, len(layout.bands) - 1, _MOST_BANDS).astype(int))]
-            if len(layout.bands)
-            else []
-        )
+        count = len(layout.bands)
+        bands = layout.bands[np.linspace(0, count - 1, min(count, _MOST_BANDS), dtype=int)]
         features = [layout.names[column] for column in (*layout.others, *bands)]
     labels = sorted(set(dates.dropna()), key=natural_order)
     dated, day = all(map(is_date, labels)), days_after_sowing(source)
@@ -84,20 +78,16 @@ def one_row_per_plot(data: Dataset, source: Source, plot_column: str | None, thi
     elif day is None:
         day = dates.map({label: rank * 2 * REACH_DAYS for rank, label in enumerate(labels)}).to_numpy(float)
     flights = pd.DataFrame({"plot": plot, "day": day, "date": dates})[~np.isnan(data.y)].dropna()
-    if (
-        not len(flights)
-        or np.abs(flights["day"]).max() >= MOST_DAYS
-        or (not sown and _several_seasons(flights))
-    ):
+    too_long = np.abs(flights["day"]).max() >= MOST_DAYS
+    if not len(flights) or too_long or (not sown and _several_seasons(flights)):
         raise InputError(
             f"{source.where}: its flights ({listed(labels)}) are not of one season, or not of the season "
             f"that was sown. Give each row's sowing date in a column named sown, or correct it."
         )
     flights = flights.drop_duplicates(["plot", "day"]).sort_values("day")
     schedules = flights.groupby("plot")["day"].agg(tuple)
-    usual = flights[
-        flights["plot"] == schedules.index[schedules.map(schedules.value_counts().to_dict().get).argmax()]
-    ]
+    commonest = schedules.map(schedules.value_counts().to_dict().get).idxmax()
+    usual = flights[flights["plot"] == commonest]
     # Where another season ends sooner, the model must not ask for flights that it cannot use.
     ends = np.sort(flights.groupby("plot")["day"].max())
     usual = usual[usual["day"] <= max(ends[int(_MOST_MISSING * len(ends))] + REACH_DAYS, usual["day"].min())]
