@@ -8,14 +8,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from uavlai.compiled import kernel
 
 # A node's occupied bins are the bits of one 64-bit word, so that small nodes skip the empty ones.
 BINS = 63
-# Powers of two have distinct remainders modulo 67.
-_BIT_OF = np.zeros(67, np.int64)
-_BIT_OF[[2**bit % 67 for bit in range(BINS)]] = np.arange(BINS)
 _UNLIMITED_DEPTH = 64
 
 
@@ -140,7 +138,7 @@ def _grow(data: tuple, y: np.ndarray, settings: tuple, out: tuple) -> int:
                     state, draw = _uniform(state)
                     gain, cut = _random_cut(columns[j], members, here, total, min_leaf, draw)
                 else:
-                    gain, a, b = _best_cut(codes[j], members, here, total, min_leaf, sums, counts)
+                    gain, a, b = _best_cut(codes[j], members, here, total, min_leaf, best_gain, sums, counts)
                     cut = 0.5 * (upper[j, a] + lower[j, b])
                     cut = cut if cut < lower[j, b] else upper[j, a]
                 if gain > best_gain:
@@ -174,10 +172,13 @@ def _uniform(state: np.uint64) -> tuple[np.uint64, float]:
 
 
 @kernel
-def _gain(below: float, count: int, total: float, size: int) -> float:
-    """The fall in squared error when `count` rows, whose targets sum to `below`, are split off."""
-    excess = below * size - total * count
-    return excess * excess / (float(count) * (size - count) * size)
+def _gain(below: float, count: int, total: float, size: int, best: float) -> float:
+    """The fall in squared error when `count` rows, whose targets sum to `below`, are split off.
+
+    It is 0 if clearly less than `best`, which spares most cuts the division.
+    """
+    excess, weight = below * size - total * count, float(count) * (size - count) * size
+    return excess * excess / weight if excess * excess > 0.999 * best * weight else 0.0
 
 
 @kernel
@@ -187,22 +188,26 @@ def _best_cut(
     y: np.ndarray,
     total: float,
     min_leaf: int,
+    best: float,
     sums: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[float, int, int]:
-    """The best gain and the bins on both sides of its cut. `sums` and `counts` are zero before and after."""
+    """The greatest gain, `best` included, and the bins on both sides of its cut.
+
+    `sums` and `counts` are zero before and after.
+    """
     occupied = 0
     for i in range(len(rows)):
-        code = codes[rows[i]]
+        code = codes[np.uint64(rows[i])]
         sums[code] += y[i]
         counts[code] += 1
         occupied |= 1 << int(code)
-    best, before, after, previous, below, count = 0.0, 0, 0, 0, 0.0, 0
+    before, after, previous, below, count = 0, 0, 0, 0.0, 0
     while occupied:
-        code = _BIT_OF[np.uint64(occupied & -occupied) % np.uint64(67)]
+        code = trailing_zeros(occupied) & 63
         occupied &= occupied - 1
         if min_leaf <= count <= len(rows) - min_leaf:
-            gain = _gain(below, count, total, len(rows))
+            gain = _gain(below, count, total, len(rows), best)
             if gain > best:
                 best, before, after = gain, previous, code
         below += sums[code]
@@ -224,7 +229,8 @@ def _random_cut(
         inside = values[np.uint64(rows[i])] <= cut
         below += y[i] * inside
         count += inside
-    return (_gain(below, count, total, len(rows)) if min_leaf <= count <= len(rows) - min_leaf else 0.0), cut
+    allowed = min_leaf <= count <= len(rows) - min_leaf
+    return (_gain(below, count, total, len(rows), 0.0) if allowed else 0.0), cut
 
 
 @kernel
