@@ -271,6 +271,16 @@ def test_a_training_plot_is_corrected_on_a_flight_on_which_it_was_not_read():
     assert not found["in_training"].any() and found.eval("(lai - lai_pred) ** 2").mean() ** 0.5 < 0.3
 
 
+def test_sample_numbers_that_run_alike_earn_no_flights_correction():
+    table, other = (lit_differently(seed).drop(columns="site") for seed in (0, 1))
+    model = uavlai.train(table.assign(plot_id=range(80)), target="lai")
+    other = other[60:].assign(plot_id=range(20))
+    assert model.summary["calibrated_flights"]
+    np.testing.assert_allclose(
+        model.predict(other)[VALUES], model.predict(other.drop(columns="date"))[VALUES]
+    )
+
+
 def test_the_files_of_a_training_flight_earn_its_correction(tmp_path):
     def measured(table, path):
         features, truth = trial_features(table.assign(biomass=0, plot_id=table["plot_id"].str[2:]))

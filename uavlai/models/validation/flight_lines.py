@@ -23,6 +23,8 @@ _FEWEST_SPARE_ROWS = 10
 _LEAST_GAIN = 0.2
 # A line holds over its readings, and at least this many within-flight standard deviations from their mean.
 _USUAL_SPREADS = 3.0
+# One or two names say little of a flight, so the names of its whole site count as this many more rows.
+_ROWS_OF_SITE = 2
 
 
 @dataclass(frozen=True)
@@ -97,10 +99,12 @@ class Flights(NamedTuple):
         of a training row, if they have other features: that is another field, numbered alike.
         """
         evidence = pd.DataFrame(np.column_stack([recognised, namesakes & ~recognised, self.known_plot]))
-        by_flight = evidence.groupby([self.dates, self.sites], dropna=False)
-        same_rows, other_rows, known_plots = by_flight.transform("mean").to_numpy().T
+        by_flight = evidence.assign(rows=1).groupby([self.dates, self.sites], dropna=False)
+        same_rows, other_rows, known_plots, rows = by_flight.transform("sum").to_numpy().T
+        known_on_site = pd.Series(self.known_plot).groupby(self.sites).transform("mean").to_numpy()
+        same_plots = known_plots + _ROWS_OF_SITE * known_on_site > (rows + _ROWS_OF_SITE) / 2
         same_site = np.isin(self.sites, [line.site for line in lines if line.site])
-        shown = (same_rows > 0) | same_site | (known_plots > 0.5)
+        shown = (same_rows > 0) | same_site | same_plots
         return self.same_files | (shown & (other_rows <= same_rows))
 
 

@@ -73,9 +73,9 @@ def conditions_of(source: Source) -> dict[str, dict[str, Any]]:
     for prefix, own in _by_row(source).items():
         for name in own.dropna(axis=1, how="all"):
             values = sorted(set(own[name].dropna()))
-            found.setdefault(prefix, {})[name] = (
-                sorted({values[0], values[-1]}) if name == "pixel_m" else values
-            )
+            if name == "pixel_m":
+                del values[1:-1]
+            found.setdefault(prefix, {})[name] = values
     return found
 
 
@@ -83,9 +83,9 @@ def other_conditions(trained: Trained, source: Source) -> tuple[np.ndarray, list
     """The rows whose features were made otherwise than the model's, and a sentence on each difference."""
     differs, sentences = np.zeros(len(source.table), bool), []
     for prefix, own in _by_row(source).items():
-        for name, known in trained.conditions.get(prefix, {}).items():
-            values = own[name].dropna() if known and name in own else own["method"][:0]
-            if others := [value for value in values.unique() if not _is_alike(name, value, known)]:
+        for name in _CONDITIONS:
+            values, known = own[name].dropna(), trained.conditions.get(prefix, {}).get(name, [])
+            if others := [value for value in values.unique() if known and not _is_alike(name, value, known)]:
                 differs[values.index[values.isin(others)]] = True
                 sentences.append(
                     f"The {prefix} features were made {condition_text(name, others[:1])}, but the "

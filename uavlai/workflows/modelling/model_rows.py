@@ -67,19 +67,12 @@ class ModelRows:
                     f"{(~near).sum()} plots lack a flight within {REACH_DAYS} days of one of the model's."
                 )
             source = _by_plot(source, plot, used)
-        dates, sites = source.dates, site_labels(source.table)
-        plots = _training_plots(trained, source, plot_column)
-        own_files = [
-            day for mark, day in source.flight_files().items() if mark in (trained.flight_files or ())
-        ]
-        named = _namesakes(trained, plots, dates) if plot_column else None
-        known_plot = pd.notna(plots) & (named is not None)
-        flights = Flights(dates.to_numpy(), sites, dates.isin(own_files).to_numpy(), known_plot)
+        flights, named = _flights(trained, source, plot_column)
         estimates = trained.estimate(X, named, on_new_date, flights)
         # A flight that holds training rows was made as they were.
-        trained_on = pd.Series(estimates.in_training).groupby([dates, sites], dropna=False).transform("any")
-        unknown = unknown & ~trained_on.to_numpy()
-        plain = dates.isin([line.date for line in trained.flight_lines]) & ~estimates.on_flight_line
+        by_flight = pd.Series(estimates.in_training).groupby([flights.dates, flights.sites], dropna=False)
+        unknown = unknown & ~by_flight.transform("any").to_numpy()
+        plain = source.dates.isin([line.date for line in trained.flight_lines])
         if plain.any() and not estimates.on_flight_line.any():
             notes.append(
                 f"{plain.sum():,} rows have the date of a training flight, but nothing shows that they are "
@@ -116,18 +109,25 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
     return Source(first.table.drop(columns=dropped, errors="ignore").assign(**flags), result, source.where)
 
 
-def _training_plots(trained: Trained, source: Source, plot_column: str | None) -> np.ndarray:
-    """Each row's plot as the model spells it, or None if it was trained on no plot of that name."""
-    if not plot_column:
-        return np.full(len(source.table), None)
-    ids = as_ids(source.table[plot_column])
-    return np.array(list(map(match_ids(ids, trained.plots).get, ids)), object)
+def _flights(trained: Trained, source: Source, plot_column: str | None) -> tuple[Flights, np.ndarray | None]:
+    """What the table tells of each row's flight, and the rows' `_namesakes`."""
+    dates, known_plot, named = source.dates, np.zeros(len(source.table), bool), None
+    if plot_column:
+        ids = as_ids(source.table[plot_column])
+        plots = list(map(match_ids(ids, trained.plots).get, ids))
+        named = _namesakes(trained, plots, dates)
+        # Names that never recur number the samples, and another field's may run alike.
+        if named is not None and len(set(trained.plots)) < len(trained.plots):
+            known_plot = np.array([plot is not None for plot in plots])
+    days = [day for mark, day in source.flight_files().items() if mark in (trained.flight_files or ())]
+    same_files = dates.isin(days).to_numpy()
+    return Flights(dates.to_numpy(), site_labels(source.table), same_files, known_plot), named
 
 
-def _namesakes(trained: Trained, plots: np.ndarray, dates: pd.Series) -> np.ndarray | None:
+def _namesakes(trained: Trained, plots: list[str | None], dates: pd.Series) -> np.ndarray | None:
     """For each row, the training rows with its plot and date, padded with -1. None without names.
 
-    A row without a date may be any of its plot's flights.
+    `plots` are spelt as the model has them. A row without a date may be any of its plot's flights.
     """
     # A column that numbers the samples within each plot names nothing.
     is_named = 2 * len(set(zip(trained.plots, trained.dates, strict=True))) > len(trained.plots)
