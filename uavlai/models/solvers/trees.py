@@ -204,7 +204,7 @@ def _best_cut(
         occupied |= 1 << int(code)
     before, after, previous, below, count = 0, 0, 0, 0.0, 0
     while occupied:
-        code = trailing_zeros(occupied) & 63
+        code = trailing_zeros(occupied) & 63  # type: ignore[call-arg]
         occupied &= occupied - 1
         if min_leaf <= count <= len(rows) - min_leaf:
             gain = _gain(below, count, total, len(rows), best)
