@@ -1,6 +1,7 @@
 """Intervals on a site, year or stage that the model never saw, and the gain from five readings there.
 
 The tables are public, in UAVLAI_REAL_DATA/tables. The readings themselves are left out of the score.
+For comparison, the best offset and the best straight line are fitted to all of a site's readings.
 """
 
 import os
@@ -14,7 +15,13 @@ import uavlai
 from benchmarks.accuracy_models import TABLES, Table
 from benchmarks.timing import benchmark_parser, print_table
 
-READINGS, DRAWS = 5, 10
+READINGS, DRAWS = 5, 20
+CORRECTIONS = (
+    "RMSE left by 5 random readings",
+    "By 5 from `sample`",
+    "By the best offset",
+    "By the best line",
+)
 _NAMED = {table.name: table for table in TABLES}
 # Other groups and traits of the same tables. These played no part in the design.
 FURTHER = tuple(
@@ -38,9 +45,9 @@ _DERIVED = {
 
 
 def new_sites(frame: pd.DataFrame, table: Table) -> list[float]:
-    """The share of rows in their interval, and the RMSE left by random readings and by picked ones."""
+    """The share of rows in their interval, and the RMSE left by each of `CORRECTIONS`."""
     frame, target = frame.copy().assign(row=np.arange(len(frame)).astype(str)), table.target
-    random, inside, squares = np.random.default_rng(0), [], np.zeros((2, 2))
+    random, inside, squares = np.random.default_rng(0), [], np.zeros((len(CORRECTIONS), 2))
     for _, site in frame.groupby(table.group):
         model = uavlai.train(
             frame.drop(site.index), target=target, features=table.features, group=table.group
@@ -51,13 +58,18 @@ def new_sites(frame: pd.DataFrame, table: Table) -> list[float]:
         inside += list(site[target].between(before[f"{target}_low"], before[f"{target}_high"]))
         if len(site) <= 2 * READINGS:
             continue
+        plain = before[f"{target}_pred"]
+        errors = site[target] - plain
+        for degree in (0, 1):
+            left = errors - np.polyval(np.polyfit(plain, errors, degree), plain)
+            squares[2 + degree] += left @ left, errors @ errors
         picked = uavlai.sample(new, READINGS, model=model, id="row")["plot_id"]
         draws = [random.choice(site["row"], READINGS, replace=False) for _ in range(DRAWS)]
         for rows in (*draws, picked):
             read = site["row"].isin(rows)
             after = model.predict(new, truth=site[read].filter(["row", "date", target]), id="row")
-            errors = [(each[f"{target}_pred"] - site[target])[~read] for each in (after, before)]
-            squares[int(rows is picked)] += np.square(errors).sum(axis=1)
+            misses = [(each[f"{target}_pred"] - site[target])[~read] for each in (after, before)]
+            squares[int(rows is picked)] += np.square(misses).sum(axis=1)
     return [float(np.mean(inside)), *np.sqrt(squares[:, 0] / squares[:, 1])]
 
 
@@ -79,7 +91,7 @@ def main() -> None:
     if not (folder := os.environ.get("UAVLAI_REAL_DATA")):
         print("Skipped: UAVLAI_REAL_DATA is not set.")
         return
-    header = ["Each group held out", "In interval", "RMSE left by 5 random readings", "By 5 from `sample`"]
+    header = ["Each group held out", "In interval", *CORRECTIONS]
     for tables in (TABLES, FURTHER):
         print_table(header, rows_of(Path(folder, "tables"), tables))
         print()
