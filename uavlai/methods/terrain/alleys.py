@@ -73,7 +73,6 @@ def read_alleys(
     on_crest = across_ridge[0], grid.reach(RULES.even_across_m)[1]
     crests = pool_crests(grid, highest, running(np.maximum, np.minimum(lift, relief), on_crest), says, noise)
     crest = np.where(marks.even & ~rows, highest, crests.own)
-    floor &= (filled < RULES.furrow_share * crests.common) & (crest < RULES.ridge_heights_m[1])
 
     # What the headland does not show already is believed as far as the lift cannot explain it.
     outer, (doubtful, certain) = marks.soil & ~inner, RULES.real_ridge
@@ -90,15 +89,11 @@ def read_alleys(
     doubt = extra**2 * np.minimum(real, 1 - real)
     doubt += (RULES.ridge_error * crests.scatter * real) ** 2
 
-    # The furrows' level and the expected one are weighted by their variances.
     in_furrow, at = floor & (relief < highest / 4 + noise), np.nonzero(floor)
     lifts, furrows = (sliding_sum(values, across_ridge)[at] for values in (in_furrow * lift, in_furrow))
-    furrow_lift = lifts / np.maximum(furrows, 1)
-    prior = error[at] ** 2 + (RULES.furrow_share * extra[at] * real[at] / 2) ** 2 + TINY_M**2
-    kept = np.where(furrow[at] > 0, prior / (prior + furrow_lift**2), 1)
+    spread = lifts / np.maximum(furrows, 1)
     part = relief[at] / np.maximum(highest[at], TINY_M)
-    found = np.maximum(level[at] + kept * furrow[at] + part * crest[at], np.minimum(tops[at], expected[at]))
-    spread = np.sqrt(kept) * furrow_lift
+    found = np.maximum(level[at] + furrow[at] + part * crest[at], np.minimum(tops[at], expected[at]))
     better = (real[at] > 0.5) | (spread < error[at]) | (tops[at] < expected[at])
     heights, errors = np.full(grid.shape, np.nan, np.float32), np.zeros(grid.shape, np.float32)
     heights[at], errors[at] = np.where(better, found, np.nan), better * spread

@@ -34,10 +34,13 @@ class _Surface:
         self.tolerance = RULES.joining_m + self.noise
         self.unsown = ~running(np.maximum, in_plots, grid.reach(RULES.foot_m))
         self.free = self.unsown | (plants == 0)
-        self.even, self.even_across = even_nodes(grid, tops, self.noise)
+        self.even, even_across = even_nodes(grid, tops, self.noise)
         self.labels, self.gentle = even_patches(
-            grid, tops, self.even & ~self.green, self.even_across & ~self.green, self.free, self.noise
+            grid, tops, self.even & ~self.green, even_across & ~self.green, self.free, self.noise
         )
+        # Smearing lifts the floor of a narrow gap between two rows, however even it is.
+        gaps = valleys(tops.T, grid.reach(RULES.half_ridge_m)[1])
+        self.gap_lift = running(np.maximum, gaps.lift.T, (0, 1))
         # Imagery shows these bare far around. The plain ones are that, or at least on no low row.
         self.bare = (plants == 0) & ~running(np.maximum, self.green, grid.reach(RULES.half_bed_m))
         self.plain = self.bare | ~_on_low_rows(grid, tops, self.noise)
@@ -53,7 +56,7 @@ class _Surface:
             return bridge(self.grid, np.where(seen, self.tops, np.nan))
         anchors = np.where(seen & ~alleys.faded, self.tops, alleys.heights)
         ridges = alleys.ridges * (alleys.ridges > RULES.ridge_heights_m[0])
-        heights, error = bridge(self.grid, anchors, alleys.error * (alleys.faded | ~seen), ridges)
+        heights, error = bridge(self.grid, anchors, np.where(seen, self.gap_lift, alleys.error), ridges)
         heights = evened(self.grid, heights, np.isfinite(anchors) & ~alleys.faded, self.in_plots)
         return np.where(seen, self.tops, heights), np.sqrt(error**2 + alleys.doubt**2) * ~seen
 
@@ -118,8 +121,7 @@ def _open_soil(surface: _Surface, lowest: np.ndarray) -> tuple[np.ndarray, np.nd
     far = ~running(np.maximum, soil, grid.reach(RULES.far_m)) & (rise < RULES.most_leeway_m + 3 * error)
     soil = soil | believed & (far & surface.plain | surface.free & (rise < allowed + leeway))
     outside = surface.unsown & ~surface.green
-    soil |= outside & (rise < np.where(surface.even, allowed / 2, -tolerance))
-    return soil | outside & surface.even_across & _on_banks(grid, surface.tops, soil, tolerance), believed
+    return soil | outside & (rise < np.where(surface.even, allowed / 2, -tolerance)), believed
 
 
 def _soil_among_plants(
@@ -132,9 +134,7 @@ def _soil_among_plants(
     excess = np.nan_to_num(rise.clip(-tolerance, highest) - tolerance)
     level = surface.plain & (sliding_sum(excess, grid.reach(RULES.billow_m)) < 0)
     soil = soil | leafless & level & (believed | surface.gentle | (rise < 2 * tolerance))
-    # What lies beneath the terrain so far is soil, but for the leaves of a crop that grows in a ditch.
-    hollow = (rise == running(np.minimum, rise, (1, 2))) & (rise < -tolerance)
-    soil |= leafless & np.where(even, rise < RULES.soil_deviations * surface.noise, hollow)
+    soil |= leafless & even & (rise < RULES.soil_deviations * surface.noise)
     # A clear floor between two rows that lies above the terrain is a mound's soil, or else weeds.
     between = _between_rows(grid, rise) & even & leafless & surface.in_plots & (rise < highest)
     soil |= between & ((rise < tolerance + 2 * error) | (surface.plants == 0) & surface.green.any())
@@ -185,14 +185,6 @@ def _sward(grid: Grid, bends: np.ndarray) -> float:
     lines = max(round(RULES.even_across_m / grid.steps[1]), 1)
     strips = bends[:, : grid.shape[1] // lines * lines].reshape(len(bends), -1, lines).mean(axis=2)
     return RULES.sward_bends * max(_usual_size(strips) ** 2 - RULES.tilled_bend_m**2, 0) ** 0.5
-
-
-def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:
-    """The nodes in short gaps along the rows that lie no higher than the soil at one end, as in a track."""
-    reach = (grid.reach(RULES.bank_m / 2)[0], 0)
-    in_gap = running(np.minimum, running(np.maximum, soil, reach), reach)
-    rim = running(np.fmax, np.where(soil, tops, np.nan), (2 * reach[0], 0))
-    return in_gap & (tops < rim + tolerance / 2)
 
 
 def _between_rows(grid: Grid, rise: np.ndarray) -> np.ndarray:
