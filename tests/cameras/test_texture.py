@@ -14,6 +14,7 @@ from skimage.feature import graycomatrix, graycoprops
 from skimage.transform import downscale_local_mean
 
 from uavlai import InputError
+from uavlai.methods.geometry.pixels import flat_view
 from uavlai.methods.vegetation.texture import MEASURES, Grey, cell_sums
 
 RGB = [f"rgb_texture_{name}" for name in MEASURES]
@@ -93,5 +94,7 @@ def test_what_does_not_compare_is_flagged(tmp_path):
 def test_cells_lose_no_grey(down, across, top, left):
     values = picture(12, 17).transpose(1, 2, 0)
     inside = values[..., 0] > 100
-    sums = cell_sums(values, inside, Grey((0, 1, 2), (1.0, 1.0, 1.0, 0.0)), (top, left), (down, across))[2]
+    sums = cell_sums(
+        flat_view(values), inside, Grey((0, 1, 2), (1.0, 1.0, 1.0, 0.0)), (top, left), (down, across)
+    )[2]
     assert sums.sum(axis=(1, 2)) * down * across == pytest.approx([values[inside].sum(), inside.sum()])

@@ -100,9 +100,5 @@ def _statistics(parts: list[np.ndarray]) -> np.ndarray:
     lower, upper = values[below], values[np.minimum(below + 1, len(values) - 1)]
     mean = values.sum() / len(values)
     values -= mean
-    return np.concatenate(
-        [
-            [mean, np.sqrt(np.einsum("i,i", values, values) / len(values))],
-            lower + (places - below) * (upper - lower),
-        ]
-    )
+    deviation = np.sqrt(np.einsum("i,i", values, values) / len(values))
+    return np.concatenate([[mean, deviation], lower + (places - below) * (upper - lower)])

@@ -57,7 +57,7 @@ def mark_polygons(
     within = boxes - np.array(corner * 2)
     starts = np.concatenate([[0], np.cumsum(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1))])
     marks = Marks(within, starts, np.zeros(starts[-1], bool), np.zeros(len(boxes), int), np.zeros_like(valid))
-    _mark(*outlines, polygons, cores, boxes, *marks, valid, np.zeros(len(boxes), int))
+    _mark(outlines, polygons, cores, boxes, marks, valid)
     return marks
 
 
@@ -65,34 +65,23 @@ def pixel_counts(outlines: Outlines, polygons: np.ndarray, reach: int) -> np.nda
     """How many pixel centres each of these polygons holds, within `reach` rows of the first."""
     # Boxes without width: the rows are scanned, and nothing is marked.
     rows, starts = np.tile([0, -reach, 0, reach], (len(polygons), 1)), np.zeros(len(polygons) + 1, int)
-    nothing, (counts, areas) = np.zeros((0, 0), bool), np.zeros((2, len(polygons)), int)
-    _mark(
-        *outlines,
-        polygons,
-        rows,
-        rows,
-        *Marks(rows, starts, nothing.ravel(), counts, nothing),
-        nothing,
-        areas,
-    )
-    return areas
+    nothing = np.zeros((0, 0), bool)
+    marks = Marks(rows, starts, nothing.ravel(), np.zeros(len(polygons), int), nothing)
+    return _mark(outlines, polygons, rows, rows, marks, nothing)
 
 
 @kernel
 def _mark(
-    edges: np.ndarray,
-    firsts: np.ndarray,
+    outlines: Outlines,
     polygons: np.ndarray,
     cores: np.ndarray,
     boxes: np.ndarray,
-    within: np.ndarray,
-    starts: np.ndarray,
-    marked: np.ndarray,
-    counts: np.ndarray,
-    union: np.ndarray,
+    marks: Marks,
     valid: np.ndarray,
-    scanned: np.ndarray,
-) -> None:
+) -> np.ndarray:
+    """Fill the marks. Returns how many pixel centres each polygon holds in the rows of its core."""
+    (edges, firsts), (within, starts, marked, counts, union) = outlines, marks
+    scanned = np.zeros(len(polygons), np.int64)
     for part in range(len(polygons)):
         polygon = polygons[part]
         left, top, right, bottom = cores[part, 0], cores[part, 1], cores[part, 2], cores[part, 3]
@@ -119,21 +108,34 @@ def _mark(
                 all_marks[col] |= run[col]
                 count += run[col]
         counts[part], scanned[part] = count, abs(area)
+    return scanned
 
 
-def flat_view(values: np.ndarray) -> tuple[np.ndarray, int, int, int]:
-    """The memory behind a (rows, cols, bands) view, and its steps between rows, columns and bands.
+class Flat(NamedTuple):
+    """The `memory` behind a (rows, cols, bands) view, and its steps between rows, columns and bands.
 
     Kernels slice runs of neighbours out of it, which lets the compiler use vector instructions on a
-    window of a larger array. Either bands or columns must be neighbours in memory.
+    window of a larger array.
     """
+
+    memory: np.ndarray
+    row_step: int
+    col_step: int
+    band_step: int
+
+    def from_pixel(self, row: int, col: int) -> "Flat":
+        return Flat(self.memory[row * self.row_step + col * self.col_step :], *self[1:])
+
+
+def flat_view(values: np.ndarray) -> Flat:
+    """Either bands or columns must be neighbours in memory."""
     row, col, band = (stride // values.itemsize for stride in values.strides)
     if values.flags.c_contiguous:
         flat = values.reshape(-1)
         flat.flags.writeable = False
-        return flat, row, col, band
+        return Flat(flat, row, col, band)
     length = 1 + sum((size - 1) * step for size, step in zip(values.shape, (row, col, band), strict=True))
-    return as_strided(values, (length,), (values.itemsize,), writeable=False), row, col, band
+    return Flat(as_strided(values, (length,), (values.itemsize,), writeable=False), row, col, band)
 
 
 class FillRule(NamedTuple):
@@ -166,33 +168,17 @@ def has_data(
     ends = np.array([max(low, limits.min), min(high, limits.max)], values.dtype)
     bounded = np.zeros(values.shape[2], bool)
     bounded[bands] = values.dtype.kind == "f" or low > limits.min or high < limits.max
-    marks = np.array([*rule.fills, *rule.usual], float)
-    _keep_data(*flat_view(values), bands, marks, bounded, ends, gaps, -1 if alpha is None else alpha, data)
+    numbers = np.array([rule.fills, rule.usual], float), ends, gaps
+    _keep_data(flat_view(values), bands, bounded, -1 if alpha is None else alpha, numbers, data)
     return data
 
 
 @kernel
 def _keep_data(
-    flat: np.ndarray,
-    row_step: int,
-    col_step: int,
-    band_step: int,
-    bands: np.ndarray,
-    marks: np.ndarray,
-    bounded: np.ndarray,
-    ends: np.ndarray,
-    gaps: np.ndarray,
-    alpha: int,
-    data: np.ndarray,
+    image: Flat, bands: np.ndarray, bounded: np.ndarray, alpha: int, rule: tuple[Any, ...], data: np.ndarray
 ) -> None:
-    fill_a, fill_b, usual_low, usual_high, low, high = (
-        marks[0],
-        marks[1],
-        marks[2],
-        marks[3],
-        ends[0],
-        ends[1],
-    )
+    flat, row_step, col_step, band_step = image
+    ((fill_a, fill_b), (usual_low, usual_high)), (low, high), gaps = rule
     by_pixel = band_step == 1 and len(bounded) > FEW_BANDS and bounded[bands[0]]
     for row in range(len(data)):
         kept, line, first = data[row], flat[row * row_step :], bands[0] * band_step

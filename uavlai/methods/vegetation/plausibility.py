@@ -63,13 +63,9 @@ def out_of_order(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
     blue, green, red, edge, nir = np.median(ground[:, ground[4] >= np.median(ground[4])], axis=1)
     if _ABOVE**3 * nir < np.nanmax([blue, green, red, edge]) <= _BRIGHTEST_WATER:
         return False
-    falls = (
-        blue > _ABOVE * green,
-        red > _ABOVE * edge,
-        edge > _ABOVE * nir,
-        blue > _ABOVE**2 * red and low < _LEAF_NDVI,
-    )
-    return bool(any(falls) or (green > _ABOVE * red and (leaf_red > leaf_green or low < _SOIL_NDVI)))
+    falls = blue > _ABOVE * green or red > _ABOVE * edge or edge > _ABOVE * nir
+    bluish = blue > _ABOVE**2 * red and low < _LEAF_NDVI
+    return bool(falls or bluish or (green > _ABOVE * red and (leaf_red > leaf_green or low < _SOIL_NDVI)))
 
 
 def odd_plants(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> np.ndarray:

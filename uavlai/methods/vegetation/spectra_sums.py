@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.geometry.pixels import FEW_BANDS, Marks, flat_view
+from uavlai.methods.geometry.pixels import FEW_BANDS, Flat, Marks, flat_view
 
 
 class BandSums(NamedTuple):
@@ -22,25 +22,14 @@ def band_sums(values: np.ndarray, marks: Marks, chosen: np.ndarray) -> BandSums:
     sums = BandSums(np.zeros(shape[0], int), np.zeros(shape), np.zeros(shape))
     # Room for where the chosen pixels of the largest box lie in memory.
     places, chosen = np.empty(np.diff(marks.starts).max(), np.uint64), np.ascontiguousarray(chosen)
-    _add(*flat_view(values), marks.boxes, marks.starts, marks.marked, chosen, places, *sums)
+    _add(flat_view(values), marks, chosen, places, sums)
     return sums
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _add(
-    flat: np.ndarray,
-    row_step: int,
-    col_step: int,
-    band_step: int,
-    boxes: np.ndarray,
-    starts: np.ndarray,
-    marked: np.ndarray,
-    chosen: np.ndarray,
-    places: np.ndarray,
-    pixels: np.ndarray,
-    totals: np.ndarray,
-    squares: np.ndarray,
-) -> None:
+def _add(image: Flat, marks: Marks, chosen: np.ndarray, places: np.ndarray, sums: BandSums) -> None:
+    (flat, row_step, col_step, band_step), (pixels, totals, squares) = image, sums
+    boxes, starts, marked = marks.boxes, marks.starts, marks.marked
     bands = totals.shape[1]
     for part in range(len(boxes)):
         left, top, right, bottom = boxes[part, 0], boxes[part, 1], boxes[part, 2], boxes[part, 3]
@@ -59,12 +48,8 @@ def _add(
                 a, b = flat[places[pixel] :], flat[places[pixel + 1] :]
                 c, d = flat[places[pixel + 2] :], flat[places[pixel + 3] :]
                 for band in range(bands):
-                    w, x, y, z = (
-                        np.float64(a[band]),
-                        np.float64(b[band]),
-                        np.float64(c[band]),
-                        np.float64(d[band]),
-                    )
+                    w, x = np.float64(a[band]), np.float64(b[band])
+                    y, z = np.float64(c[band]), np.float64(d[band])
                     total[band] += w + x + y + z
                     square[band] += w * w + x * x + y * y + z * z
             done = count - count % 4

@@ -35,13 +35,9 @@ class Warmth(NamedTuple):
     edge_steps: float
 
 
+@kernel
 def warmth(celsius: np.ndarray, plant: np.ndarray) -> Warmth:
     """Of (rows, cols), leaving out NaN. `edges` are the pairs of a plant and a soil pixel."""
-    return Warmth(*_warmth(celsius, plant))
-
-
-@kernel
-def _warmth(celsius: np.ndarray, plant: np.ndarray) -> tuple[float, ...]:
     pixels = total = squares = plant_pixels = plant_total = pairs = pair_squares = edges = edge_steps = 0.0
     rows, cols = celsius.shape
     for row in range(rows):
@@ -57,7 +53,7 @@ def _warmth(celsius: np.ndarray, plant: np.ndarray) -> tuple[float, ...]:
                     pairs, pair_squares = pairs + 1, pair_squares + step * step
                     if plant[other] != leaf:
                         edges, edge_steps = edges + 1, edge_steps + (step if leaf else -step)
-    return pixels, total, squares, plant_pixels, plant_total, pairs, pair_squares, edges, edge_steps
+    return Warmth(pixels, total, squares, plant_pixels, plant_total, pairs, pair_squares, edges, edge_steps)
 
 
 def canopy_temperature(leaves: np.ndarray, sums: Warmth) -> tuple[float, bool]:

@@ -5,18 +5,20 @@ distance between neighbours are then the same in flights of any finer pixel size
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.geometry.pixels import flat_view
+from uavlai.methods.geometry.pixels import Flat
 
 MEASURES = ("contrast", "homogeneity", "entropy", "correlation")
 # More levels would leave the matrix of a small plot nearly empty, and its entropy a count of cells.
 LEVELS = 32
 # A cell on the edge of a level, or wholly covered, must stay so however its sum rounds.
 _ROUNDING = 1e-9
+_FAST = {"contract", "nnan"}
+GREY, AREA = range(2)  # The two planes of `cell_sums`.
 
 
 class Grey(NamedTuple):
@@ -25,73 +27,44 @@ class Grey(NamedTuple):
     bands: tuple[int, ...]
     weights: tuple[float, ...]
 
-    def of(self, values: np.ndarray) -> tuple[Any, ...]:
-        """The arguments by which a kernel reads it from (rows, cols, bands)."""
-        flat, row_step, col_step, band_step = flat_view(values)
-        return flat, row_step, col_step, tuple(band * band_step for band in self.bands), self.weights
 
-
-def pixel_levels(values: np.ndarray, inside: np.ndarray, grey: Grey) -> np.ndarray:
-    """The grey level of each `inside` pixel of (rows, cols, bands), from 1 to LEVELS, or else 0."""
-    return _pixel_levels(*grey.of(values), inside)
-
-
-@kernel
-def _pixel_levels(
-    flat: np.ndarray,
-    row_step: int,
-    col_step: int,
-    offsets: tuple[int, ...],
-    weights: tuple[float, ...],
-    inside: np.ndarray,
-) -> np.ndarray:
+@kernel(fastmath=_FAST)
+def pixel_levels(image: Flat, inside: np.ndarray, grey: Grey) -> np.ndarray:
+    """The grey level of each `inside` pixel, from 1 to LEVELS, or else 0."""
     levels = np.zeros(inside.shape, np.uint8)
     for row in range(inside.shape[0]):
         for col in range(inside.shape[1]):
             if inside[row, col]:
-                levels[row, col] = _level(_grey(flat, row * row_step + col * col_step, offsets, weights))
+                levels[row, col] = _level(_grey(image, row, col, grey))
     return levels
 
 
+@kernel(fastmath=_FAST)
 def cell_sums(
-    values: np.ndarray, inside: np.ndarray, grey: Grey, start: tuple[int, int], cell: tuple[float, float]
+    image: Flat, inside: np.ndarray, grey: Grey, start: tuple[int, int], cell: tuple[float, float]
 ) -> tuple[int, int, np.ndarray]:
-    """The grey of the `inside` pixels of (rows, cols, bands), summed over cells in proportion to overlap.
+    """The grey of the `inside` pixels, summed over cells in proportion to overlap.
 
     `start` is the row and column of the first pixel from the corner of the cells, and `cell` their height and
-    width, all in pixels. Returns the row and column of the first cell, and (2, rows, cols): the sums of grey
-    and of area, in units of a whole cell. Those of an image's parts add up to those of the whole.
+    width, all in pixels. Returns the row and column of the first cell, and (2, rows, cols): the sums of GREY
+    and of AREA, in units of a whole cell. Those of an image's parts add up to those of the whole.
     """
-    return _cell_sums(*grey.of(values), inside, start, cell)
-
-
-@kernel
-def _cell_sums(
-    flat: np.ndarray,
-    row_step: int,
-    col_step: int,
-    offsets: tuple[int, ...],
-    weights: tuple[float, ...],
-    inside: np.ndarray,
-    start: tuple[int, int],
-    cell: tuple[float, float],
-) -> tuple[int, int, np.ndarray]:
     rows, cols = inside.shape
     first_row, tops = _edges(start[0], rows, cell[0])
     first_col, lefts = _edges(start[1], cols, cell[1])
     sums = np.empty((2, len(tops) - 1, len(lefts) - 1))
-    grey, area = np.zeros(cols + 1), np.zeros(cols + 1)
+    greys, area = np.zeros(cols + 1), np.zeros(cols + 1)
     for down in range(len(tops) - 1):
         for col in range(cols):
-            grey[col] = area[col] = 0.0
+            greys[col] = area[col] = 0.0
         for row in range(int(tops[down]), math.ceil(tops[down + 1])):
             share = (min(tops[down + 1], row + 1) - max(tops[down], row)) / (cell[0] * cell[1])
             for col in range(cols):
                 if inside[row, col]:
-                    grey[col] += share * _grey(flat, row * row_step + col * col_step, offsets, weights)
+                    greys[col] += share * _grey(image, row, col, grey)
                     area[col] += share
-        _gather(grey, lefts, sums[0, down])
-        _gather(area, lefts, sums[1, down])
+        _gather(greys, lefts, sums[GREY, down])
+        _gather(area, lefts, sums[AREA, down])
     return first_row, first_col, sums
 
 
@@ -106,9 +79,11 @@ def _edges(start: int, count: int, size: float) -> tuple[int, np.ndarray]:
 
 
 @kernel(inline="always")
-def _grey(flat: np.ndarray, pixel: int, offsets: tuple[int, ...], weights: tuple[float, ...]) -> float:
-    a, b, c = np.uint64(pixel + offsets[0]), np.uint64(pixel + offsets[1]), np.uint64(pixel + offsets[2])
-    return weights[0] * flat[a] + weights[1] * flat[b] + weights[2] * flat[c] + weights[3]
+def _grey(image: Flat, row: int, col: int, grey: Grey) -> float:
+    pixel, total = row * image.row_step + col * image.col_step, grey.weights[3]
+    for band in range(3):
+        total += grey.weights[band] * image.memory[np.uint64(pixel + grey.bands[band] * image.band_step)]
+    return total
 
 
 @kernel(inline="always")
@@ -137,13 +112,13 @@ def cell_levels(sums: np.ndarray) -> np.ndarray:
     levels = np.zeros((rows, cols), np.uint8)
     for row in range(rows):
         for col in range(cols):
-            if abs(sums[1, row, col] - 1) < 1e3 * _ROUNDING:
-                levels[row, col] = _level(sums[0, row, col])
+            if abs(sums[AREA, row, col] - 1) < 1e3 * _ROUNDING:
+                levels[row, col] = _level(sums[GREY, row, col])
     return levels
 
 
 @kernel
-def texture(levels: np.ndarray) -> np.ndarray:
+def measures(levels: np.ndarray) -> np.ndarray:
     """The MEASURES of an image of levels, in which 0 is no cell. They are NaN if the cells are too few.
 
     Each is the mean over the four directions, of a symmetric and normalised matrix of neighbouring cells.
@@ -166,13 +141,13 @@ def texture(levels: np.ndarray) -> np.ndarray:
             pairs[3, here, below_right[i]] += 1
     means = np.zeros(len(MEASURES))
     for direction in range(4):
-        for place, value in enumerate(_measures(pairs[direction])):
+        for place, value in enumerate(_of_one_direction(pairs[direction])):
             means[place] += value / 4
     return means
 
 
 @kernel
-def _measures(pairs: np.ndarray) -> tuple[float, float, float, float]:
+def _of_one_direction(pairs: np.ndarray) -> tuple[float, float, float, float]:
     total = 0.0
     for i in range(1, LEVELS + 1):
         for j in range(1, LEVELS + 1):

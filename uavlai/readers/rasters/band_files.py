@@ -131,10 +131,8 @@ def _by_grid(bands: list[tuple[Raster, Label]]) -> list[list[tuple[Raster, Label
     for raster, label in bands:
         for group in groups:
             first = group[0][0]
-            if (first.width, first.height) == (raster.width, raster.height) and _corner(raster, first) == (
-                0,
-                0,
-            ):
+            same_size = (first.width, first.height) == (raster.width, raster.height)
+            if same_size and _corner(raster, first) == (0, 0):
                 if twins := [own.path.name for own, other in group if label.known and other == label]:
                     raise InputError(
                         f"{raster.path}: is the same band as {twins[0]}, on the same grid. Give one."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.geometry.pixels import flat_view
+from uavlai.methods.geometry.pixels import Flat, flat_view
 from uavlai.readers.rasters.piece import Piece
 
 
@@ -11,33 +11,18 @@ def scaled_bands(piece: Piece, places: np.ndarray | slice = slice(None)) -> np.n
     """The raster's usable bands at these places, as (rows, cols, bands) of float32 that is 0 without data."""
     raster, bands = piece.raster, piece.raster.bands[places]
     image = np.empty((*piece.valid.shape, len(bands)), np.float32)
-    _gather(
-        *flat_view(piece.values),
-        piece.valid,
-        bands,
-        raster.gain,
-        raster.offset,
-        image.reshape(len(image), -1),
-    )
+    scale = np.array([raster.gain[bands], raster.offset[bands]])
+    _gather(flat_view(piece.values), piece.valid, bands, scale, image.reshape(len(image), -1))
     return image
 
 
 @kernel
-def _gather(
-    flat: np.ndarray,
-    row_step: int,
-    col_step: int,
-    band_step: int,
-    valid: np.ndarray,
-    bands: np.ndarray,
-    gain: np.ndarray,
-    offset: np.ndarray,
-    image: np.ndarray,
-) -> None:
+def _gather(stored: Flat, valid: np.ndarray, bands: np.ndarray, scale: np.ndarray, image: np.ndarray) -> None:
+    (flat, row_step, col_step, band_step), (gain, offset) = stored, scale
     for row in range(len(valid)):
         present, out = valid[row], image[row]
         for place, band in enumerate(bands):
-            start, times, plus = row * row_step + band * band_step, gain[band], offset[band]
+            start, times, plus = row * row_step + band * band_step, gain[place], offset[place]
             for col in range(len(present)):
                 # A pixel that is not wanted may lie on a page of the file that need never be read.
                 value = flat[np.uint64(start + col * col_step)] * times + plus if present[col] else 0.0

@@ -50,6 +50,8 @@ class RasterFile:
         The rows, columns and stored bands, their type, and the declared no-data value.
     gain, offset
         By stored band: the quantity is the stored value times `gain` plus `offset`.
+    units, descriptions
+        By stored band, or an empty text.
     alpha
         The position of the band that is 0 where there is no data, if there is one.
     metadata
@@ -68,6 +70,8 @@ class RasterFile:
     nodata: float | None
     gain: np.ndarray
     offset: np.ndarray
+    units: list[str]
+    descriptions: list[str]
     alpha: int | None
     metadata: dict[str, str]
     block: tuple[int, int]
@@ -183,21 +187,14 @@ def open_file(path: PathLike, depth: int = 0) -> RasterFile:
             if nodata is not None and abs(nodata) <= float(np.finfo(stored).max):
                 nodata = float(stored.type(nodata))
         mask = set(dataset.mask_flag_enums[0])
+        grid = crs or crs_beside(file), transform, dataset.height, dataset.width
         return RasterFile(
-            *(
-                file,
-                driver,
-                files,
-                crs or crs_beside(file),
-                transform,
-                dataset.height,
-                dataset.width,
-                dataset.count,
-                dtype,
-            ),
+            *(file, driver, files, *grid, dataset.count, dtype),
             nodata=nodata if nodata is not None and math.isfinite(nodata) else None,
             gain=np.array(dataset.scales),
             offset=np.array(dataset.offsets),
+            units=[(text or "").strip() for text in dataset.units],
+            descriptions=[(text or "").strip() for text in dataset.descriptions],
             alpha=last if (last := dataset.count - 1) and dataset.colorinterp[last].name == "alpha" else None,
             metadata=metadata,
             block=plain.block if plain and not plain.scattered else dataset.block_shapes[0],
@@ -253,9 +250,8 @@ def _check_header(path: Path, dataset: Any) -> None:
     if len(set(dataset.dtypes)) != 1 or "complex" in dataset.dtypes[0]:
         kinds = ", ".join(sorted(set(dataset.dtypes))) or "no"
         raise InputError(f"{path}: has {kinds} bands. Export it with one real data type for all bands.")
-    if not (
-        np.isfinite([*dataset.scales, *dataset.offsets, *dataset.transform]).all() and all(dataset.scales)
-    ):
+    numbers = [*dataset.scales, *dataset.offsets, *dataset.transform]
+    if not (np.isfinite(numbers).all() and all(dataset.scales)):
         raise InputError(f"{path}: its band scales or its georeferencing are not numbers. Export it again.")
     if dataset.count > MOST_BANDS:
         raise InputError(

@@ -54,9 +54,8 @@ class LargeBlocks:
                     start, stop = max(row, top), min(row + len(stored), bottom)
                     if start < stop:
                         values = self._values(stored[start - row : stop - row], bands)
-                        into[start - top : stop - top, first - left : last - left] = values[
-                            :, first - x : last - x
-                        ]
+                        target = into[start - top : stop - top, first - left : last - left]
+                        target[:] = values[:, first - x : last - x]
                     row += len(stored)
                     if row >= (y + height + 1 if checked else bottom):
                         break

@@ -40,8 +40,7 @@ def open_map(paths: Sequence[PathLike], plots: gpd.GeoDataFrame, settings: Setti
                 f"{raster.path}: has {len(raster.bands)} bands, and --raster takes one. Export the map's "
                 "values, not its colours. Reflectance goes to --cube, and colour to --rgb."
             )
-        with raster.dataset() as dataset:
-            raster = raster.noting(unit=dataset.units[0]) if dataset.units[0] else raster
+        raster = raster.noting(unit=raster.units[0]) if raster.units[0] else raster
         placements.append(placed.on(_with_fill(raster, placed)))
         raster.close()
     sizes = [max(placed.raster.pixel_size_m) for placed in placements]
@@ -58,22 +57,18 @@ def _with_fill(raster: Raster, placed: Placement) -> Raster:
     raster = raster.filled(possible=(LOWEST, HIGHEST))
     if raster.nodata is not None:
         return raster.filled(fills=(raster.nodata, raster.nodata))
-    full = (
-        float(np.iinfo(raster.dtype).max)
-        if raster.dtype.kind in "iu" and raster.dtype.itemsize > 1
-        else np.nan
-    )
+    is_wide_integer = raster.dtype.kind in "iu" and raster.dtype.itemsize > 1
+    full = float(np.iinfo(raster.dtype).max) if is_wide_integer else np.nan
     values = np.unique(sample_pixels(raster.filled(fills=(0.0, full)), placed)[:, 0]).astype(float)
     if len(others := values[~np.isin(values, (*_FILLS, -1))]) > _MOST_CLASSES:
         # The sample need not hold the fill, so every usual value that stands apart from the map's is fill.
         fills = [fill for fill in _FILLS if abs(fill) > _FAR * np.abs(others).max()]
         fills += [-1.0] * bool(others.min() + 1 > _APART * np.ptp(others))
-        raster = replace(raster, gaps=tuple((0, fill) for fill in fills)).noting(
-            *(
+        raster = replace(raster, gaps=tuple((0, fill) for fill in fills))
+        for fill in np.intersect1d(values, fills):
+            raster = raster.noting(
                 f"{raster.path.name}: {fill:g} is far from its other values, and is no data."
-                for fill in np.intersect1d(values, fills)
             )
-        )
         values = np.setdiff1d(values, fills)
     apart = len(values) > _MOST_CLASSES and np.abs(values).min() > _APART * np.ptp(values)
     if apart and raster.alpha is None:

@@ -109,11 +109,8 @@ def _stated(
         return float(np.percentile(_brightness(spectra, wavelengths), 75))
 
     factor = _numbers(raster, "reflectance scale factor")
-    if factor is not None and not (factor > 0).all():
-        factor = None
-    with raster.dataset() as dataset:
-        if factor is None and (dataset.units[0] or "").strip().lower() in ("%", "percent"):
-            factor = np.array([100.0])
+    if factor is None or not (factor > 0).all():
+        factor = np.array([100.0]) if raster.units[0].lower() in ("%", "percent") else None
     gain, offset = raster.gain, raster.offset
     own = bool((gain != 1).any() or offset.any())
     # Some writers state the multiplier, 0.0001, where ENVI means the divisor, 10000.
@@ -163,11 +160,8 @@ def _assumed(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, of_ca
     # Whole numbers under 100 could as well be dark counts or 8-bit brightness.
     usual = [] if whole else [(100, 1.0)]
     usual += [] if whole and _by_metashape(raster) else [(10000, most)]
-    usual += (
-        [(_METASHAPE, most)]
-        if len(wavelengths) < MULTISPECTRAL_BANDS and (of_camera or _by_metashape(raster))
-        else []
-    )
+    if len(wavelengths) < MULTISPECTRAL_BANDS and (of_camera or _by_metashape(raster)):
+        usual.append((_METASHAPE, most))
     for scale, most in usual:
         fits = bright >= 0.08 * scale and darkest <= 0.4 * scale
         fits &= typical <= most * scale and bright <= (most + 0.25) * scale
@@ -207,14 +201,10 @@ def _check_header(raster: Raster, vouched: bool) -> None:
             f"{raster.path}: is Pix4D's orthomosaic, which is balanced for the eye and is not reflectance. "
             "Give the files in 4_index/reflectance."
         )
-    with raster.dataset() as dataset:
-        unit = dataset.units[0] or ""
     words = " ".join(raster.metadata.get(key, "") for key in ("description", "data units", ";units", "units"))
-    words = f"{words} {unit}".lower()
+    words = f"{words} {raster.units[0]}".lower()
     radiance = re.search(r"(?<!ir)radiance|\bsr\b|microflick", words)
-    stated = (
-        "reflectance scale factor" in raster.metadata or "data reflectance gain values" in raster.metadata
-    )
+    stated = {"reflectance scale factor", "data reflectance gain values"} & set(raster.metadata)
     if radiance and "reflectance" not in words and not stated:
         raise InputError(
             f"{raster.path}: its header says that it holds radiance, not reflectance. {_CONVERT}"
@@ -234,12 +224,8 @@ def _check_shape(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, v
         return typical[(wavelengths >= low) & (wavelengths <= high)]
 
     before, oxygen, after, far = within(746, 756), within(758, 768), within(772, 800), within(880, 920)
-    if (
-        len(before)
-        and len(oxygen)
-        and len(after)
-        and 0 < oxygen.min() < 0.7 * min(before.max(), np.median(after))
-    ):
+    has_dip_bands = len(before) and len(oxygen) and len(after)
+    if has_dip_bands and 0 < oxygen.min() < 0.7 * min(before.max(), np.median(after)):
         sign = "have the dip of sunlight at 760 nm"
     elif not vouched and len(after) and len(far) and 0 < np.median(far) < 0.55 * np.median(after):
         sign = "fade towards 900 nm as a sensor's response does"

@@ -36,16 +36,12 @@ def in_celsius(raster: Raster, band: int, sample: np.ndarray) -> Raster | None:
     if not len(stored) or (raster.dtype == np.uint8 and raster.gain[band] == 1):
         return None
     usual = np.percentile(stored, [5, 95]) * raster.gain[band] + raster.offset[band]
-    with raster.dataset() as dataset:
-        stated = (dataset.units[band] or "").strip().lower()
+    stated = raster.units[band].lower()
     for unit, (gain, offset) in ({"°F": (5 / 9, -160 / 9)} if stated in _FAHRENHEIT else _UNITS).items():
         coldest, warmest = usual * gain + offset
         # A band that lies wholly between 0 and 1 is reflectance, or stretched.
-        if (
-            _FIELD_C[0] <= coldest
-            and warmest <= _FIELD_C[1]
-            and not (gain == 1 and 0 <= min(usual) <= max(usual) <= 1)
-        ):
+        fraction = gain == 1 and 0 <= min(usual) <= max(usual) <= 1
+        if _FIELD_C[0] <= coldest and warmest <= _FIELD_C[1] and not fraction:
             converted = replace(raster, gain=raster.gain * gain, offset=raster.offset * gain + offset)
             return replace(converted, bands=np.array([band])).noting(thermal_unit=unit)
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +50,7 @@ def given_wavelengths(given: str | Sequence[float]) -> np.ndarray:
 def good_bands(raster: Raster) -> np.ndarray:
     """By stored band, false where the bad-band list has a 0."""
     count = len(raster.bands)
-    listed = _items(raster.metadata["bbl"]) if raster.metadata.get("bbl") else _band_tags(raster, "bbl")
+    listed = _items(raster.metadata["bbl"]) if raster.metadata.get("bbl") else _band_tags(raster)("bbl")
     try:
         good = np.array([float(item or 1) != 0 for item in listed])
     except ValueError:
@@ -86,10 +86,8 @@ def no_wavelengths(raster: Raster) -> InputError:
 def band_descriptions(raster: Raster) -> list[str]:
     """The name of each stored band, or an empty text."""
     names = raster.metadata.get("band names", "").split(",")
-    if raster.driver == "ENVI" and len(names) == raster.count:
-        return [name.strip() for name in names]
-    with raster.dataset() as dataset:
-        return [(text or "").strip() for text in dataset.descriptions]
+    from_header = raster.driver == "ENVI" and len(names) == raster.count
+    return [name.strip() for name in names] if from_header else raster.descriptions
 
 
 def _candidates(raster: Raster) -> Iterator[tuple[str, list[str], str]]:
@@ -98,8 +96,9 @@ def _candidates(raster: Raster) -> Iterator[tuple[str, list[str], str]]:
     if unit.lower() == "index":
         return
     yield "header", _items(raster.metadata.get("wavelength", "")), unit
-    tagged = _band_tags(raster, "wavelength", "centralwavelength", "centerwavelength")
-    yield "band tags", tagged, _band_tags(raster, "wavelengthunits", "wavelengthunit")[0] or unit
+    tags = _band_tags(raster)
+    tagged = tags("wavelength", "centralwavelength", "centerwavelength")
+    yield "band tags", tagged, tags("wavelengthunits", "wavelengthunit")[0] or unit
     descriptions = band_descriptions(raster)
     named = [_WITH_UNIT.search(text) for text in descriptions]
     values = [match[1].replace(",", ".") if match else "" for match in named]
@@ -108,7 +107,7 @@ def _candidates(raster: Raster) -> Iterator[tuple[str, list[str], str]]:
         if file.name.lower().endswith(".stac.json"):
             yield "STAC item", _stac(file), "nm"
     # GDAL rounds these to whole nanometres.
-    yield "IMAGERY tags", _band_tags(raster, "centralwavelengthum"), "um"
+    yield "IMAGERY tags", tags("centralwavelengthum"), "um"
     bare = [match[1] if (match := _BARE.fullmatch(text)) else "" for text in descriptions]
     # Bare numbers that count up by one, or start below the visible, are the numbers of bands.
     numbers = np.array([float(item) for item in bare if item])
@@ -116,18 +115,18 @@ def _candidates(raster: Raster) -> Iterator[tuple[str, list[str], str]]:
         yield "band names", bare, unit
 
 
-def _band_tags(raster: Raster, *keys: str) -> list[str]:
-    """For each band, the value of any of these keys in any of its metadata domains."""
-    values = []
+def _band_tags(raster: Raster) -> Callable[..., list[str]]:
+    """A look-up that gives, for each band, the value of any of some keys in any of its metadata domains."""
     with raster.dataset() as dataset:
-        for band in dataset.indexes:
-            tags = {
-                re.sub("[_ ]", "", key.lower()): value
+        bands = [
+            {
+                key.lower().replace("_", "").replace(" ", ""): value
                 for domain in (*dataset.tag_namespaces(band), None)
                 for key, value in dataset.tags(band, ns=domain).items()
             }
-            values.append(next((tags[key] for key in keys if key in tags), ""))
-    return values
+            for band in dataset.indexes
+        ]
+    return lambda *keys: [next((tags[key] for key in keys if key in tags), "") for tags in bands]
 
 
 def _stac(file: Path) -> list[str]:

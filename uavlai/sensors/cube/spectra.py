@@ -54,10 +54,8 @@ def usual_indices(
 
 def band_notes(mosaic: Mosaic, wavelengths: np.ndarray) -> list[str]:
     """Which wavelengths were assumed, and which bands stand in for an index's own."""
-    origins, listed = (
-        {raster.findings["wavelengths_from"] for raster in mosaic.rasters},
-        ", ".join(f"{nm:g}" for nm in wavelengths),
-    )
+    origins = {raster.findings["wavelengths_from"] for raster in mosaic.rasters}
+    listed = ", ".join(f"{nm:g}" for nm in wavelengths)
     used = _bands_used(wavelengths)
     swapped = {
         f"{band:g} for {DEFAULT_INDICES[name].roles[role]:g} nm": None

@@ -73,10 +73,8 @@ def cube_indices(
     found = Measurement(pd.DataFrame(), record={"indices": {}})
     values, undefined = {}, np.zeros(len(spectra), bool)
     for request, positions in requests:
-        name, nm = (
-            f"hsi_{request.name}",
-            {band: float(wavelengths[at]) for band, at in (positions or {}).items()},
-        )
+        name = f"hsi_{request.name}"
+        nm = {band: float(wavelengths[at]) for band, at in (positions or {}).items()}
         values[name] = np.full(len(spectra), np.nan)
         if positions is not None:
             known = {band: spectra[:, at] for band, at in positions.items()} | {THERMAL: celsius + _KELVIN}

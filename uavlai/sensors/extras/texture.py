@@ -12,18 +12,10 @@ import shapely
 
 from uavlai.columns import Column
 from uavlai.errors import InputError
-from uavlai.methods.vegetation.texture import (
-    LEVELS,
-    MEASURES,
-    Grey,
-    cell_levels,
-    cell_sums,
-    pixel_levels,
-    texture,
-)
+from uavlai.methods.geometry.pixels import flat_view
+from uavlai.methods.vegetation import texture
 from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.mosaic import Mosaic
-from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Placement
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.extras.joining import WholePlots, flags_column
@@ -49,7 +41,7 @@ class _Grid(NamedTuple):
 
     cell: tuple[float, float]
     corners: list[list[int]]
-    grey: Grey
+    grey: texture.Grey
     coarse: bool
     layout: tuple[float, ...]
 
@@ -71,36 +63,33 @@ class Texture:
     ) -> None:
         self._prefix, self._distance_m, self._of = prefix, distance_m, of
         self._grids = {placed.raster.path: _grid(placed, distance_m, grey) for placed in mosaic.placements}
-        self._plots = WholePlots(mosaic, _finish, len(MEASURES) + 1)
+        self._plots = WholePlots(mosaic, _finish, len(texture.MEASURES) + 1)
 
     def see(self, cell: Cell) -> None:
         """Take a cell as it is stored."""
-        for piece, _ in cell.pieces():
-            self._see(piece)
-
-    def _see(self, piece: Piece) -> None:
-        window, grid = piece.window, self._grids[piece.raster.path]
-        top, left = grid.corners[piece.plot]
-        row, col = window.row_off - top, window.col_off - left
-        if grid.cell == _ONE_PIXEL:
-            sums = pixel_levels(piece.values, piece.inside, grid.grey)[None]
-        else:
-            row, col, sums = cell_sums(piece.values, piece.inside, grid.grey, (row, col), grid.cell)
-        self._plots.add(piece, _Cells(grid, row, col, sums))
+        grid, whole = self._grids[cell.whole.raster.path], flat_view(cell.whole.values)
+        for piece, (rows, cols) in cell.pieces():
+            (top, left), image = grid.corners[piece.plot], whole.from_pixel(rows.start, cols.start)
+            row, col = piece.window.row_off - top, piece.window.col_off - left
+            if grid.cell == _ONE_PIXEL:
+                sums = texture.pixel_levels(image, piece.inside, grid.grey)
+            else:
+                row, col, sums = texture.cell_sums(image, piece.inside, grid.grey, (row, col), grid.cell)
+            self._plots.add(piece, _Cells(grid, row, col, sums))
 
     def measurement(self) -> Measurement:
         """The columns, once every piece has been seen."""
         *values, coarse = self._plots.rows().T
-        names = [f"{self._prefix}_texture_{measure}" for measure in MEASURES]
+        names = [f"{self._prefix}_texture_{measure}" for measure in texture.MEASURES]
         raised = coarse == 1, ~np.isnan(coarse) & np.isnan(values[0])
         table = dict(zip(names, values, strict=True))
         table |= flags_column(dict(zip(texture_flags(self._prefix), raised, strict=True)))
-        how = f"of {100 * self._distance_m:g} cm, in {LEVELS} levels of {self._of}, soil included."
+        how = f"of {100 * self._distance_m:g} cm, in {texture.LEVELS} levels of {self._of}, soil included."
         columns = {
             name: Column(f"Texture {measure}", "", f"{_MEANINGS[measure]} {how}")
-            for name, measure in zip(names, MEASURES, strict=True)
+            for name, measure in zip(names, texture.MEASURES, strict=True)
         }
-        record = {"texture": {"distance_m": self._distance_m, "levels": LEVELS, "of": self._of}}
+        record = {"texture": {"distance_m": self._distance_m, "levels": texture.LEVELS, "of": self._of}}
         return Measurement(pd.DataFrame(table), record=record, columns=columns)
 
 
@@ -121,9 +110,8 @@ def _grid(placed: Placement, distance_m: float, grey: Mapping[int, float]) -> _G
     # Cells start at the plot's first pixel, so that its texture does not depend on where a tile begins.
     bounds = np.nan_to_num(shapely.bounds(placed.polygons))
     corners = np.ceil(bounds[:, [1, 0]] - 0.5).astype(int)
-    if (
-        cells := np.prod(placed.boxes[:, 2:] - placed.boxes[:, :2], axis=1).max() / math.prod(cell)
-    ) > MOST_CELLS:
+    cells = np.prod(placed.boxes[:, 2:] - placed.boxes[:, :2], axis=1).max() / math.prod(cell)
+    if cells > MOST_CELLS:
         raise InputError(
             f"{raster.path}: a plot spans {cells:,.0f} cells of texture, and the limit is {MOST_CELLS:,}. "
             "Give --texture a larger distance, or smaller plots."
@@ -131,34 +119,28 @@ def _grid(placed: Placement, distance_m: float, grey: Mapping[int, float]) -> _G
     bands, weights = raster.bands[list(grey)], np.array(list(grey.values()))
     spare = (0, 3 - len(bands))
     terms = *np.pad(weights * raster.gain[bands], spare).tolist(), float(weights @ raster.offset[bands])
-    stored, (a, b, _, d, e, _) = (
-        Grey(tuple(np.pad(bands, spare, "edge").tolist()), terms),
-        raster.transform[:6],
-    )
-    return _Grid(cell, corners.tolist(), stored, min(sizes) < 1, (a, b, d, e))
+    stored, turn = texture.Grey(tuple(np.pad(bands, spare, "edge").tolist()), terms), raster.transform
+    return _Grid(cell, corners.tolist(), stored, min(sizes) < 1, (turn.a, turn.b, turn.d, turn.e))
 
 
 def _finish(parts: list[_Cells]) -> list[float]:
-    layouts = dict.fromkeys(part.grid.layout for part in parts)
-    if len(layouts) > 1:
+    if len(layouts := dict.fromkeys(part.grid.layout for part in parts)) > 1:
         # Cells of files with other pixels do not line up, so the layout with most of the plot stands for it.
-        best = max(
-            layouts, key=lambda layout: sum(_area(part) for part in parts if part.grid.layout == layout)
-        )
-        parts = [part for part in parts if part.grid.layout == best]
+        groups = [[part for part in parts if part.grid.layout == layout] for layout in layouts]
+        parts = max(groups, key=lambda group: sum(map(_area, group)))
     grid, sums = parts[0].grid, _pasted(parts) if len(parts) > 1 else parts[0].sums
-    return [*texture(sums[0] if grid.cell == _ONE_PIXEL else cell_levels(sums)).tolist(), grid.coarse]
+    levels = sums if grid.cell == _ONE_PIXEL else texture.cell_levels(sums)
+    return [*texture.measures(levels).tolist(), grid.coarse]
 
 
 def _area(part: _Cells) -> float:
-    return float((part.sums > 0 if part.grid.cell == _ONE_PIXEL else part.sums[1]).sum())
+    return float((part.sums > 0 if part.grid.cell == _ONE_PIXEL else part.sums[texture.AREA]).sum())
 
 
 def _pasted(parts: list[_Cells]) -> np.ndarray:
     top, left = min(part.row for part in parts), min(part.col for part in parts)
-    bottom = max(part.row + part.sums.shape[1] for part in parts)
-    right = max(part.col + part.sums.shape[2] for part in parts)
-    whole = np.zeros((len(parts[0].sums), bottom - top, right - left), parts[0].sums.dtype)
-    for *_, row, col, sums in parts:
-        whole[:, row - top :, col - left :][:, : sums.shape[1], : sums.shape[2]] += sums
+    bottom, right = np.max([np.add((part.row, part.col), part.sums.shape[-2:]) for part in parts], axis=0)
+    whole = np.zeros((*parts[0].sums.shape[:-2], bottom - top, right - left), parts[0].sums.dtype)
+    for _, row, col, sums in parts:
+        whole[..., row - top :, col - left :][..., : sums.shape[-2], : sums.shape[-1]] += sums
     return whole
