@@ -1,10 +1,12 @@
 """Maps and texture against the loops over plots that a user would write, on a simulated nursery.
 
-All run in this process on one thread, and are timed in CPU seconds, so start-up is not counted.
+All run in this process on one thread, and are timed in CPU seconds, so start-up is not counted. Texture is
+measured on pixels that were read for the cover, so its own work is timed on those.
 """
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -19,7 +21,11 @@ from skimage.transform import downscale_local_mean
 import uavlai
 from benchmarks.flights import TRIALS, derived_map, five_band_mosaic, flight_files
 from benchmarks.timing import benchmark_parser, print_table
+from uavlai import Measurement, Settings
+from uavlai.methods.vegetation.patch import REACH
 from uavlai.methods.vegetation.texture import LEVELS, MEASURES
+from uavlai.readers.rasters.orthomosaic import open_orthomosaic
+from uavlai.sensors.extras.colour import ColourExtras
 from uavlai.sensors.maps import PERCENTILES
 
 TRIAL = "200-plots"
@@ -74,15 +80,20 @@ def rows(work: Path, runs: int) -> Iterator[list[str]]:
         off = "" if difference is None else f"{difference:.0e}"
         return [title, f"{own:.3f}", f"{theirs:.3f}", f"{theirs / own:.1f}", off]
 
-    for cell in (1, 2, 5):
-        distance = cell * TRIALS[TRIAL][1].rgb_pixel
-        textured, loop = (
-            ours("^rgb_texture", rgb=rgb, texture=distance),
-            lambda c=cell: texture_loop(rgb, plots, c),
-        )
-        plain, both, theirs = cpu_seconds(5 * runs, ours(rgb=rgb), textured, loop)
-        title = f"What `--texture {distance:g}` adds, against scikit-image"
-        yield row(title, both - plain, theirs, np.abs(textured() - loop()).max())
+    mosaic = open_orthomosaic([rgb], plots, Settings())
+    cells = list(mosaic.map_cells(lambda cell: cell, halo=REACH, workers=1))
+
+    def textured(distance: float) -> Measurement:
+        extras = ColourExtras(mosaic, Settings(texture=distance))
+        for cell in cells:
+            extras.see(cell)
+        return extras.added_to(Measurement(plots[["plot_id"]]))
+
+    for size in (1, 2, 5):
+        distance, loop = size * TRIALS[TRIAL][1].rgb_pixel, partial(texture_loop, rgb, plots, size)
+        own, theirs = cpu_seconds(runs, partial(textured, distance), loop)
+        difference = np.abs(ours("^rgb_texture", rgb=rgb, texture=distance)() - loop()).max()
+        yield row(f"What `--texture {distance:g}` adds, against scikit-image", own, theirs, difference)
 
     mapped = ours("^ndvi_", raster={"ndvi": ndvi})
     measures = ["mean", "stdev", *(f"quantile(q={rank / 100})" for rank in PERCENTILES)]
