@@ -12,12 +12,14 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio.env import set_gdal_config
 from rasterio.windows import Window
 
 from uavlai.readers.rasters.formats import identify, masks_and_overviews
 
 # About what one core decodes in that time, and a step short enough to stop at.
 _MOST_BYTES, _STEP_BYTES = 200_000_000, 8_000_000
+_CACHE_BYTES = 2**25  # GDAL would otherwise keep a second copy of all that is decoded.
 _MOST_FILES = 12  # Of one sensor. So many may be its bands; more are tiles.
 
 
@@ -55,6 +57,7 @@ def head_start(sensors: Iterable[Sequence[str]], terrain: str | None = None) -> 
 
     Any fault in a file is left for the reader to name.
     """
+    set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
     for paths in sensors:
         if not _STARTED:
             _begin(paths if len(paths) <= _MOST_FILES else paths[:1])
