@@ -1,4 +1,4 @@
-"""Simulated red and near-infrared scenes with each pixel's true share of leaf, to train and test cube cover.
+"""Simulated scenes of red, near infrared and green with each pixel's true share of leaf, to train cube cover.
 
 The ground is ray-traced by the simulator, or drawn as flat shapes with or without shadows. Either gives how
 much leaf, soil and straw each pixel holds in each kind of light. Spectra, blur, noise and clouds are then
@@ -6,7 +6,7 @@ drawn at random.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -18,7 +18,10 @@ from uavlai.simulation.scene import Patch, appearance
 SIDE = 48  # Pixels across a window. A scene has several, each like a plot.
 WINDOWS = 6
 FIELDS = 24
+SPECTRA_PER_GROUND = 3  # Scenes that share their ground, which is slow to draw.
 COARSE_SIDE = 150  # Pixels across a traced field of 9 m: 6 cm each.
+RED, NIR, GREEN = range(3)
+NO_GREEN = 0.08  # Share of the scenes in which red stands in for a green band.
 Random = np.random.Generator
 # Leaf, soil and straw; in the sun, the sky's light and light that has been among leaves; then the leaf alone.
 Ground = np.ndarray
@@ -86,12 +89,14 @@ def _window(planes: np.ndarray, side: int, random: Random) -> np.ndarray:
 
 
 def drawn(random: Random) -> Iterator[Ground]:
-    """Windows of blobs, alone or in rows, from under a pixel to many pixels across, of 3 x 3 rays a pixel."""
-    side, width = 3 * SIDE, random.choice([0, 0.7, 1, 1.5, 2, 3, 4, 6, 9, 14])
-    period, rowed = random.uniform(10, 90), random.choice([0, 0, 1, 3])
-    shadow = random.integers(-4, 5, 2) * max(round(width / 2), 1) * (random.random() < 0.45)
+    """Windows of blobs, alone or in rows, from under a pixel to many pixels across, of a few rays a pixel."""
+    rays = random.choice([3, 3, 6])
+    side, width = rays * SIDE, random.choice([0, 0.7, 1, 1, 1.5, 1.5, 2, 3, 4, 6, 9, 14])
+    period, rowed = np.exp(random.uniform(2, 4.5)), random.choice([0, 0, 0.5, 1, 3])
+    shadow = np.rint(random.uniform(-4, 4, 2) * max(width * random.random(), 1.5)).astype(int)
+    shadow *= random.random() < 0.6
     textures = [(random.uniform(0, 0.25), random.choice([1, 2, 4, 9])) for _ in range(2)]
-    usual, spread = random.uniform(-2.2, 2.2), random.choice([0.05, 0.5, 1.5])
+    usual, spread = random.uniform(-2.8, 2.2), random.choice([0.05, 0.5, 1.5])
     bare_edge, scattered = random.random() < 0.4, random.uniform(0, 0.4)
     straw_width, straw_from = random.choice([1, 4, 14]), random.choice([0, 1, np.inf, np.inf, np.inf, np.inf])
     across = np.arange(side, dtype=np.float32)
@@ -107,7 +112,7 @@ def drawn(random: Random) -> Iterator[Ground]:
         straw = _window(_noise(straw_width), side, random) > straw_from
         materials = np.array([leaf * on_leaf, (~leaf & ~straw) * on_soil, (~leaf & straw) * on_soil])
         lights = np.array([~shaded, np.ones(leaf.shape), shaded * (scattered + 0.3 * leaf)], np.float32)
-        yield _averaged(_ground(materials, lights, leaf), 3)
+        yield _averaged(_ground(materials, lights, leaf), rays)
 
 
 def blended(random: Random) -> Iterator[Ground]:
@@ -119,55 +124,96 @@ def blended(random: Random) -> Iterator[Ground]:
         yield _ground(np.array([leaf, 1 - leaf, 0 * leaf]), lights, leaf)
 
 
-def _pair(ndvi: float, nir: float) -> np.ndarray:
-    return np.array([nir * (1 - ndvi) / (1 + ndvi), nir])
+def _spectrum(ndvi: float, nir: float, green_over_red: float) -> np.ndarray:
+    red = nir * (1 - ndvi) / (1 + ndvi)
+    return np.array([red, nir, red * green_over_red])
 
 
-def scene(seed: int, coarse: bool = False) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Windows of one flight: each a (rows, columns, red and NIR) image, and its true shares of leaf.
+def _leaf(random: Random) -> np.ndarray:
+    """Mostly green, and otherwise pale, waxy or purple."""
+    ndvi = random.uniform(0.74, 0.93) if random.random() < 0.75 else random.uniform(0.55, 0.76)
+    greenest = np.interp(ndvi, [0.55, 0.85], [2.2, 3.4])
+    green = random.uniform(greenest / 2.3, greenest) if random.random() < 0.92 else random.uniform(0.85, 1.5)
+    return _spectrum(ndvi, random.uniform(0.33, 0.56), green)
 
-    A `coarse` one is of a ray-traced crop in pixels that hide its gaps, which is the hardest kind.
-    """
-    random = np.random.default_rng([seed, 2])
-    kind = random.choice(["traced", "drawn", "blended"], p=[0.58, 0.38, 0.04])
-    if kind == "traced" or coarse:
-        sizes = [own for own in traced(seed % FIELDS) if not coarse or own.shape[-1] <= COARSE_SIDE]
-        ground = sizes[random.integers(len(sizes))]
-        grounds = [_window(ground, SIDE, random) for _ in range(WINDOWS)]
-    else:
-        grounds = list({"drawn": drawn, "blended": blended}[kind](random))
 
-    leaf_ndvi = random.uniform(0.74, 0.92) if random.random() < 0.75 else random.uniform(0.55, 0.76)
-    leaf_nir, vigour = random.uniform(0.36, 0.56), random.choice([0, 0.1, 0.25])
-    soil_nir = np.exp(random.uniform(np.log(0.06), np.log(0.55)))
-    soil_ndvi = random.uniform(0.02, 0.27) if random.random() < 0.85 else random.uniform(0.25, 0.4)
+def _soil(random: Random, leaf: np.ndarray) -> np.ndarray:
     if random.random() < 0.07:  # Water, clear or muddy.
-        soil_ndvi, soil_nir = random.uniform(-0.5, 0), random.uniform(0.02, 0.1)
-    soil_ndvi = min(soil_ndvi, leaf_ndvi - 0.35)
-    straw = _pair(random.uniform(0.06, 0.22), random.uniform(0.3, 0.5))
-    if kind == "drawn" and random.random() < 0.7:  # Or a second soil.
-        straw = _pair(soil_ndvi + random.uniform(-0.1, 0.1), soil_nir * random.uniform(0.5, 1.5))
-    sky = random.uniform(0.1, 0.3) if random.random() < 0.8 else random.uniform(0.3, 1)
-    sky = sky * np.array([1, random.uniform(0.75, 1)])
-    lights = np.array([1 - sky, sky, np.array([0.03, 0.85]) * random.uniform(0.7, 1.15)])
-    blur = np.exp(random.uniform(np.log(0.3), np.log(1.5))) * (random.random() < 0.55)
-    noise, speckle = random.uniform(0.0005, 0.004), random.uniform(0, 0.04) * (random.random() < 0.4)
-    patchy, clouded = random.choice([0, 0.01, 0.03]), random.random() < 0.4
-    apart = random.uniform(0, 0.5) * (random.random() < 0.25)
+        return _spectrum(random.uniform(-0.5, 0), random.uniform(0.02, 0.1), random.uniform(0.9, 1.4))
+    ndvi = random.uniform(0.02, 0.27) if random.random() < 0.85 else random.uniform(0.25, 0.42)
+    highest = (leaf[NIR] - leaf[RED]) / (leaf[NIR] + leaf[RED]) - 0.35
+    nir = np.exp(random.uniform(np.log(0.06), np.log(0.55)))
+    return _spectrum(min(ndvi, highest), nir, random.uniform(0.48, 0.98))
 
-    windows = []
+
+def _lights(random: Random) -> np.ndarray:
+    """The sun, the sky and light that has been among leaves, as (lights, bands)."""
+    sky = random.uniform(0.1, 0.3) if random.random() < 0.8 else random.uniform(0.3, 0.8)
+    sky = sky * np.exp(random.uniform(0, 0.25) * np.array([0, -1, 1]))
+    among_leaves = np.array([0.03, 0.85, random.uniform(0.04, 0.16)]) * random.uniform(0.7, 1.15)
+    return np.array([1 - sky, sky, among_leaves], np.float32)
+
+
+def _sometimes(random: Random, chance: float, low: float, high: float) -> float:
+    return random.uniform(low, high) * (random.random() < chance)
+
+
+def scene(seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Windows of one flight: each a (rows, columns, red, NIR and green) image, and its shares of leaf."""
+    random, grounds = np.random.default_rng([seed, 2]), _grounds(seed // SPECTRA_PER_GROUND)
+    return list(zip(_recorded(random, list(_lit(random, grounds))), (g[-1] for g in grounds), strict=True))
+
+
+@lru_cache(1)
+def _grounds(seed: int) -> list[Ground]:
+    random = np.random.default_rng([seed, 3])
+    # A traced crop in pixels that hide its gaps is the hardest kind, and so is drawn more often.
+    kind = random.choice(["traced", "coarse", "drawn", "blended"], p=[0.3, 0.2, 0.47, 0.03])
+    if kind in ("drawn", "blended"):
+        return list(drawn(random) if kind == "drawn" else blended(random))
+    sizes = [own for own in traced(seed % FIELDS) if kind == "traced" or own.shape[-1] <= COARSE_SIDE]
+    ground = sizes[random.integers(len(sizes))]
+    return [_window(ground, SIDE, random).copy() for _ in range(WINDOWS)]
+
+
+def _lit(random: Random, grounds: list[Ground]) -> Iterator[np.ndarray]:
+    """The reflectance of each window, as (bands, rows, columns). A flight may have two crops or two soils."""
+    leaves, lights = [_leaf(random), _leaf(random)], _lights(random)
+    soils, two_crops = [_soil(random, leaves[0]), _soil(random, leaves[0])], _sometimes(random, 0.2, 0.2, 0.5)
+    straw = _spectrum(random.uniform(0.06, 0.22), random.uniform(0.3, 0.5), random.uniform(0.65, 0.95))
+    vigour, mottled = random.choice([0, 0.1, 0.25]), _sometimes(random, 0.7, 0, 0.25)
+    patchy, two_soils = random.choice([0, 0.02, 0.05]), random.random() < 0.2
     for ground in grounds:
-        leaf = _pair(leaf_ndvi, leaf_nir) * np.exp(random.normal(0, [vigour, vigour / 3]))
-        soil = _pair(soil_ndvi + random.normal(0, patchy), soil_nir * np.exp(random.normal(0, 5 * patchy)))
-        spectra = (np.array([leaf, soil, straw])[:, None] * lights).reshape(-1, 2)
-        image = np.tensordot(ground[:-1], spectra, (0, 0))
-        # The two bands come from two lenses, and lie a little apart.
-        image[1:, :, 0] += apart * (image[:-1, :, 0] - image[1:, :, 0])
-        image = gaussian_filter(image * random.normal(1, speckle, image.shape), (blur, blur, 0))
-        image += random.normal(0, noise / (1 + blur), image.shape)
-        if clouded and random.random() < 0.6:
+        # Chlorophyll darkens red most, and green less.
+        pale = random.normal(0, vigour) + mottled * _window(_noise(random.choice([0, 1, 2])), SIDE, random)
+        leaf = leaves[int(random.random() < two_crops)] * np.exp(random.normal(0, vigour / 3, 3))
+        leaf = leaf[:, None, None] * np.exp(np.multiply.outer(np.float32([1, 0, 0.85]), pale))
+        soil = (soils[0] * np.exp(random.normal(0, patchy, 3) + random.normal(0, 3 * patchy)))[:, None, None]
+        if two_soils:
+            other = (_window(_noise(14), SIDE, random) * 2 + random.normal(0, 2)).clip(0, 1)
+            soil = soil + other * (soils[1][:, None, None] - soil)
+        on_leaf, on_soil, on_straw = (lights.T @ ground[:-1].reshape(3, 3, -1)).reshape(3, 3, SIDE, SIDE)
+        yield (on_leaf * leaf + on_soil * soil + on_straw * straw[:, None, None]).astype(np.float32)
+
+
+def _recorded(random: Random, windows: list[np.ndarray]) -> np.ndarray:
+    """What a camera makes of them, with the bands last."""
+    images = np.array(windows)
+    # Each band has a lens of its own, and they lie up to half a pixel apart.
+    for band in range(3 * (random.random() < 0.25)):
+        moved = np.roll(images[:, band], random.choice([-1, 1]), random.choice([1, 2]))
+        images[:, band] += _sometimes(random, 0.6, 0, 0.5) * (moved - images[:, band])
+    if speckle := _sometimes(random, 0.4, 0, 0.04):
+        images *= 1 + speckle * random.standard_normal(images.shape, np.float32)
+    blur = np.exp(random.uniform(np.log(0.3), np.log(1.5))) * (random.random() < 0.55)
+    images = gaussian_filter(images, (0, 0, blur, blur))
+    noise = random.uniform(0.0005, 0.004) + _sometimes(random, 0.15, 0, 0.005)
+    images += noise / (1 + blur) * random.standard_normal(images.shape, np.float32)
+    images += _sometimes(random, 0.12, -0.02, 0.04)  # An error of calibration.
+    if random.random() < 0.4:
+        for image in images[random.integers(WINDOWS - 1) :]:  # Under the edge of a cloud's shadow.
             edge = np.add.outer(*random.normal(size=(2, 1)) * (np.arange(SIDE) - random.uniform(0, SIDE)))
-            shade = (1 + np.tanh(edge / random.choice([0.01, 0.01, 3, 10]))) / 2
-            image *= (1 - random.uniform(0.4, 0.8) * shade)[..., None]
-        windows.append((image.clip(0).astype(np.float32), ground[-1]))
-    return windows
+            image *= 1 - random.uniform(0.2, 0.4) * (1 + np.tanh(edge / random.choice([0.01, 0.01, 3, 10])))
+    if random.random() < NO_GREEN:
+        images[:, GREEN] = images[:, RED]
+    return np.ascontiguousarray(images.clip(0).transpose(0, 2, 3, 1))

@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 from camera_files import (
+    GRID,
     LEAF,
     NAMES,
     NDRE,
@@ -18,7 +19,8 @@ from camera_files import (
     rows_of,
     write,
 )
-from raster_files import counts
+from raster_files import counts, plots_at
+from scipy.ndimage import gaussian_filter
 
 from uavlai import InputError
 from uavlai.methods.vegetation.plausibility import odd_pixels, odd_plants, out_of_order
@@ -50,6 +52,29 @@ def test_dark_readings_clipped_at_zero_are_data(tmp_path):
 def test_a_dark_crop_times_32768_does_not_pass_for_10000(tmp_path, leaf):
     values = counts(rows_of(leaf, [0.03, 0.04, 0.05, 0.06, 0.07]), 32768)
     assert measure(write(tmp_path / "c.tif", values, NAMES)).table.qc_flags.str.contains("in_doubt").all()
+
+
+def test_a_named_camera_is_never_taken_to_be_on_10000_without_a_flag(tmp_path):
+    dim = write(tmp_path / "c.tif", counts(rows_of() / 4, 32768), NAMES)
+    assert set(measure(dim, camera="rededge-mx").table.qc_flags) == {"hsi_scale_in_doubt"}
+    assert set(measure(dim, camera="rededge-mx", reflectance_scale=32768).table.qc_flags) == {"hsi_dim"}
+
+
+@pytest.mark.parametrize(("band", "move"), [(4, (0, 1)), (2, (-2, 1)), (1, (3, 3)), (4, (0, 0))])
+def test_a_band_that_lies_beside_the_others_is_flagged(tmp_path, band, move):
+    share = (0.5 + 3 * gaussian_filter(np.random.default_rng(0).normal(size=(100, 100)), 2)).clip(0, 1)
+    values = np.float32(np.multiply.outer(LEAF - SOIL, share) + SOIL[:, None, None])
+    values[band] = np.roll(values[band], move, (0, 1))
+    flags = measure(
+        write(tmp_path / "c.tif", values, NAMES), plots_at((0, 0, 100, 100), grid=GRID)
+    ).table.qc_flags
+    assert ("hsi_bands_apart" in flags[0]) == any(move)
+
+
+def test_unnamed_band_files_may_end_in_a_thermal_one(tmp_path):
+    files = band_files(tmp_path, "{}.tif", "uvwxyz", rows_of([*LEAF, 24], [*SOIL, 38], noise=0))
+    table = measure(files, wavelengths=[*REDEDGE_NM, 11_000]).table
+    np.testing.assert_allclose(table[["hsi_ndvi", "hsi_temperature"]], [[NDVI, 24]] * 2, atol=0.005)
 
 
 def test_a_sixth_band_may_be_the_panchromatic_one(tmp_path):

@@ -1,43 +1,49 @@
 """Which pixels of a cube are plant, and each one's share of leaf.
 
 Linear unmixing takes shaded soil for leaf, since light that has been among leaves is rich in near infrared,
-and it needs pure pixels. A network of two small layers corrects its share from the pixel's features and the
-scene's traits. training/cube_cover.py trains it on simulated scenes.
+and it needs pure pixels. A network of two small layers corrects its share from the pixel's features. Its
+weights are put out by another, which looks at the scene's traits once. training/cube_cover.py trains them.
 """
 
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.methods.vegetation.cube_features import (
     FAST,
-    FEATURES,
     HIGHEST_WAY,
+    INPUTS,
     LIGHT,
     OF_FILLED,
     OF_HIGHEST,
     PLANE,
     REACH,
-    TILE_COLUMNS,
     UNMIXED,
+    Pixels,
     describe_tile,
     new_planes,
     tiles,
 )
 from uavlai.methods.vegetation.cube_scene import Scene
+from uavlai.methods.vegetation.dense_layer import dense_layer
+from uavlai.methods.vegetation.doubt import GROUND, KINDS
+from uavlai.methods.vegetation.leaf_network import SceneNetwork
 
-WEIGHTS = Path(__file__).with_name("cube_cover.json")
-HIDDEN = _FIRST, _SECOND = 24, 8  # Units in the two layers.
-_VECTOR, _RUN = 8, TILE_COLUMNS + 8  # Pixels in a vector instruction, and room for a row of a tile.
+WEIGHTS = Path(__file__).with_name("cube_cover.npz")
+_FIRST, _SECOND = 16, 8  # Units in the two layers.
+LAYERS = (_FIRST, INPUTS + 1), (_SECOND, _FIRST + 1), (1, _SECOND + 1)  # By unit: weights, then a bias.
+_SHARES = _FIRST + _SECOND  # The plane after those of the units.
+_VECTOR = 8  # Pixels in a vector instruction.
 NDVI_GUARD = 0.3  # Above that of common soils, sand and straw, and below that of living leaves.
 _SOIL_MARGIN = 0.07  # The NDVI by which the guard stays above a soil that comes near it.
 _FAINTEST_NDVI = 0.02  # Above the soil and its scatter: the least that is a sign of leaves.
 _SUNLIT_LEAF_NIR = 0.45  # Reflectance at 800 nm that some leaf of a well-lit, calibrated canopy reaches.
 _SOME_LEAF = 0.15  # A pixel that passes only because a threshold followed the scene must hold this share.
+# Errors are a fifth larger on new scenes than on those learnt. The soil's NDVI says if ground is in doubt.
+_DOUBT_FACTORS = np.where(np.array(KINDS) == GROUND, 0, 1.2)
 # Reflectance that stands for exactly a threshold must pass, however it was rounded when stored.
 _ROUNDING = 1e-6
 _ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-9)
@@ -71,54 +77,42 @@ def faintest_way(scene: Scene) -> float:
 
 
 def passes(image: np.ndarray, least_nir: float, least_ndvi: float | None) -> np.ndarray:
-    """Which pixels of (rows, columns, red and NIR) reach fixed thresholds."""
+    """Which pixels of (rows, columns, red and NIR first) reach fixed thresholds."""
     red, nir = image[..., 0], image[..., 1]
     bright = nir >= least_nir - _ROUNDING
     return bright if least_ndvi is None else bright & (nir - red >= (least_ndvi - _ROUNDING) * (nir + red))
 
 
+def weights_and_doubts(traits: Sequence[float]) -> list[np.ndarray]:
+    """For a scene with these traits: the weights of the LAYERS in turn, and the doubts of its cover."""
+    with np.load(WEIGHTS) as stored:
+        mean, deviation, *layers = stored.values()
+    outputs = SceneNetwork(mean, deviation, layers).activations(np.array([traits]))[-1][0]
+    return [outputs[: -len(KINDS)], np.exp(outputs[-len(KINDS) :]) * _DOUBT_FACTORS]
+
+
 def leaf_finder(rule: CubeRule) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
     """`find(image, valid, counted)` gives the plant pixels and the shares of leaf, of the counted pixels."""
-    layers = {name: np.array(values, np.float32) for name, values in json.loads(WEIGHTS.read_bytes()).items()}
-    kind = np.tanh(np.array(rule.traits, np.float32) @ layers["traits"] + layers["traits_bias"])
-    # A row for each unit: its weights, then its bias, which is where the scene's traits act.
-    first, second = (
-        np.column_stack([layers[name].T, kind @ layers[f"{name}_by_scene"] + layers[f"{name}_bias"]]).copy()
-        for name in ("first", "second")
-    )
     terms = np.array([rule.ndvi - _ROUNDING, rule.nir, rule.faintest], np.float32)
     # Soil that is as green as the usual guard passes it by chance, however bright.
     trusted = rule.own_thresholds or rule.ndvi <= NDVI_GUARD
     switches = rule.whole_pixels, rule.own_thresholds, trusted
-    constants = np.array(rule.mixture, np.float32), terms, switches, first, second, layers["last"]
+    constants = np.array(rule.mixture, np.float32), terms, switches, weights_and_doubts(rule.traits)[0]
 
     def find(image: np.ndarray, valid: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = np.zeros(counted.shape, bool), np.zeros(counted.shape, np.float32)
-        room = new_planes(), np.zeros((_FIRST + 1) * _RUN, np.float32)
-        _find(*constants, image.reshape(len(image), -1), valid, counted, tiles(counted), *room, *found)
+        pixels = image.reshape(len(image), -1), valid, counted
+        _find(constants, pixels, tiles(counted), new_planes(), found)
         return found
 
     return find
 
 
 @kernel(fastmath=FAST)
-def _find(
-    mixture: np.ndarray,
-    terms: np.ndarray,
-    switches: tuple[bool, bool, bool],
-    first: np.ndarray,
-    second: np.ndarray,
-    last: np.ndarray,
-    image: np.ndarray,
-    valid: np.ndarray,
-    counted: np.ndarray,
-    boxes: np.ndarray,
-    planes: np.ndarray,
-    units: np.ndarray,
-    plant: np.ndarray,
-    shares: np.ndarray,
-) -> None:
-    (whole_pixels, own_thresholds, trusted), least_ndvi, least_nir = switches, terms[0], terms[1]
+def _find(constants: Any, pixels: Pixels, boxes: np.ndarray, planes: np.ndarray, found: Any) -> None:
+    mixture, (least_ndvi, least_nir, faintest), (whole_pixels, own_thresholds, trusted), weights = constants
+    (image, valid, counted), (plant, shares) = pixels, found
+    units = np.empty((_SHARES + 1) * PLANE, np.float32)
     # From the light of a leaf to its near infrared, as a share of that in full light.
     to_full_light = np.float32((1 + mixture[1]) / 2 / _SUNLIT_LEAF_NIR)
     for tile in range(len(boxes)):
@@ -127,14 +121,14 @@ def _find(
         for row in range(top, bottom):
             features = planes[(row - top + REACH) * (right - left + 2 * REACH) + REACH :]
             if not whole_pixels:
-                _correct(features, right - left, terms[2], first, second, last, units)
-            pairs, wanted = image[row, 2 * left :], counted[row, left:]
+                _correct(features, right - left, faintest, weights, units)
+            line, wanted = image[row, 3 * left :], counted[row, left:]
             of_around = features[(OF_FILLED if whole_pixels else OF_HIGHEST) * PLANE :]
             is_plant, share = plant[row, left:], shares[row, left:]
             for col in range(right - left):
-                red, nir = pairs[2 * col], pairs[2 * col + 1]
+                red, nir = line[3 * col], line[3 * col + 1]
                 light = min(features[LIGHT * PLANE + col] / (of_around[col] + _TINY) * to_full_light, _ONE)
-                leaf = _ONE if whole_pixels else units[_FIRST * _RUN + col]
+                leaf = _ONE if whole_pixels else units[_SHARES * PLANE + col]
                 bright = nir + np.float32(_ROUNDING)
                 sure = (leaf > np.float32(_SOME_LEAF)) | (trusted & (bright >= least_nir))
                 passed = (nir - red >= least_ndvi * (nir + red)) & (bright >= least_nir * light) & sure
@@ -144,34 +138,17 @@ def _find(
 
 @kernel(fastmath=FAST)
 def _correct(
-    features: np.ndarray,
-    count: int,
-    faintest: float,
-    first: np.ndarray,
-    second: np.ndarray,
-    last: np.ndarray,
-    units: np.ndarray,
+    features: np.ndarray, count: int, faintest: float, weights: np.ndarray, units: np.ndarray
 ) -> None:
-    """Put the shares of a run of pixels after the first layer's units. Each feature is a PLANE further on."""
+    """Put the shares of a run of pixels after the units. Each feature or unit is a PLANE further on."""
     # Whole vectors are quicker than a remainder, and the planes have room for them.
     count = (count + _VECTOR - 1) // _VECTOR * _VECTOR
-    for unit in range(_FIRST):
-        w, out = first[unit], units[unit * _RUN :]
-        for i in range(count):
-            total = w[FEATURES]
-            for feature in range(FEATURES):
-                total += w[feature] * features[feature * PLANE + i]
-            out[i] = max(total, _ZERO)
-    shares = units[_FIRST * _RUN :]
+    second, last = units[_FIRST * PLANE :], weights[-_SECOND - 1 :]
+    dense_layer(weights, INPUTS, features, PLANE, count, _FIRST, units)
+    dense_layer(weights[_FIRST * (INPUTS + 1) :], _FIRST, units, PLANE, count, _SECOND, second)
     for i in range(count):
-        shares[i] = features[UNMIXED * PLANE + i]
-    for unit in range(_SECOND):
-        w, weight = second[unit], last[unit]
-        for i in range(count):
-            total = w[_FIRST]
-            for other in range(_FIRST):
-                total += w[other] * units[other * _RUN + i]
-            units[_FIRST * _RUN + i] += weight * max(total, _ZERO)
-    for i in range(count):
+        share = features[UNMIXED * PLANE + i] + last[_SECOND]
+        for unit in range(_SECOND):
+            share += last[unit] * second[unit * PLANE + i]
         fade = min(max(features[HIGHEST_WAY * PLANE + i] / faintest - _ONE, _ZERO), _ONE)
-        shares[i] = min(max(shares[i], _ZERO), _ONE) * fade
+        second[_SECOND * PLANE + i] = min(max(share, _ZERO), _ONE) * fade

@@ -1,6 +1,6 @@
-"""What a sample of a flight's red and near infrared says of its soil, its leaves and its shade.
+"""What a sample of a flight's red, near infrared and green says of its soil, its leaves and its shade.
 
-Only NDVI and the light of a pixel against its neighbours' are used, so a cloud changes next to nothing.
+Only NDVI, hue and the light of a pixel against its neighbours' are used, so a cloud changes next to nothing.
 """
 
 import math
@@ -17,6 +17,7 @@ from uavlai.methods.vegetation.cube_features import Mixture, Pixels, pixel_featu
 _COMMON_SOIL_NDVI, SURE_SOIL_NDVI, HIGHEST_SOIL_NDVI = 0.2, 0.36, 0.5
 _PALEST_LEAF_NDVI = 0.6  # Green leaves reach this. Where no pixel does, all are taken for mixtures.
 _LEAST_CONTRAST = 0.25  # The NDVI by which leaves are at least above the soil.
+_COMMON_SOIL_HUE, _LEAST_HUE_CONTRAST = 0.42, 0.15  # G / (G + R). Green leaves have 0.6 to 0.75.
 _STEP = 0.0025  # The NDVI across a bin of the histogram.
 _FINEST = 0.0075  # The least deviation of NDVI that a soil is taken to have.
 _GREEN_DISCOUNT = 0.05  # A peak with this much more NDVI than another must be e times as high to be the soil.
@@ -63,13 +64,13 @@ class Scene(NamedTuple):
 
 def survey(patches: Sequence[Pixels]) -> Scene:
     """Describe a flight from patches of it, which together have at least one counted pixel."""
-    # On the way from 0 to 1 the features are of NDVI itself, and of plain brightness.
-    plain = pixel_features(patches, Mixture(0, 1, 1))
-    ndvi = plain[planes.WAY]
+    # On the way from 0 to 1 the features are of NDVI and hue themselves, and of plain brightness.
+    plain = pixel_features(patches, Mixture(0, 1, 1, 0, 1))
+    ndvi, hue = plain[planes.WAY], plain[planes.GREEN]
     # Shade has a noisy NDVI, and a high one beside leaves. Pure soil is bright, and like its neighbours.
     sunlit = plain[planes.OF_HIGHEST] ** 2
     unevenness = (plain[planes.HIGHEST_WAY] - plain[planes.LOWEST_WAY]) / _EVEN_NDVI
-    peak = _soil_peak(ndvi, sunlit * (_UNEVEN_WEIGHT + 1 / (1 + unevenness**4)))
+    peak = _soil_peak(ndvi, sunlit * (_UNEVEN_WEIGHT + 1 / (1 + (unevenness**2) ** 2)))
     # Only the side of the soil away from green is free of leaves, and shows its own scatter.
     below = peak - ndvi[(ndvi < peak) & (ndvi > peak - _OTHER_GROUND)]
     scatter = max(float(np.median(below)) / _MEDIAN_DEVIATION if len(below) else 0, _FINEST)
@@ -88,7 +89,9 @@ def survey(patches: Sequence[Pixels]) -> Scene:
     rise = (ndvi - plain[planes.WIDE_WAY]) / (leaf - soil)
     of_mean = plain[planes.OF_MEAN].clip(0.02, 0.98)
     slope = float(rise @ np.log(of_mean / (1 - of_mean))) / (float(rise @ rise) + 1e-3)
-    mixture = Mixture(soil, leaf, math.exp(np.clip(slope, *np.log(_BRIGHTNESS))))
+    soil_hue, leaf_hue = (_hue(hue, sunlit, ndvi - own) for own in (soil, greenest))
+    brightness = math.exp(np.clip(slope, *np.log(_BRIGHTNESS)))
+    mixture = Mixture(soil, leaf, brightness, soil_hue, max(leaf_hue, soil_hue + _LEAST_HUE_CONTRAST))
     known = [
         soil,
         greenest,
@@ -98,6 +101,9 @@ def survey(patches: Sequence[Pixels]) -> Scene:
         math.log(mixture.brightness),
         math.log(scatter),
         seen,
+        soil_hue,
+        leaf_hue,
+        np.ptp(hue) > 0,  # Red stands in for a green band that is lacking.
     ]
     return Scene(
         mixture,
@@ -121,6 +127,12 @@ def _soil_peak(ndvi: np.ndarray, weights: np.ndarray) -> float:
     return float(levels[peaks[unlike.argmin()]]) if len(peaks) else math.inf
 
 
+def _hue(hue: np.ndarray, sunlit: np.ndarray, ndvi_off: np.ndarray) -> float:
+    """Of the sunlit pixels that are off a kind's NDVI by little. Without any, that of a common soil."""
+    weights = sunlit * (abs(ndvi_off) < _SOIL_SPREAD)
+    return float((weights @ hue + _COMMON_SOIL_HUE) / (weights.sum() + 1))
+
+
 def _quantiles(values: np.ndarray, weights: np.ndarray, shares: list[float]) -> list[float]:
     """Of NDVI, to the step of the histogram."""
     running = np.bincount(np.rint((values + 1) / _STEP).astype(np.intp), weights).cumsum()
@@ -135,9 +147,11 @@ def _texture(features: np.ndarray) -> list[float]:
     way, near = features[planes.WAY], features[planes.NEAR_WAY]
     leafy = features[planes.HIGHEST_WAY].clip(0, 1) ** 2
     held = way.clip(0, 1)
-    classes = np.array([(1 - held) ** 4, (4 * held * (1 - held)) ** 2, held**4]) * leafy
+    classes = np.array([(1 - held) ** 2, 4 * held * (1 - held), held**2]) ** 2 * leafy
+    green, shade, glint = features[planes.GREEN], features[planes.OF_FILLED], features[planes.OVER_DIMMED]
+    rough = abs(way - near), abs(near - features[planes.WIDE_WAY]), abs(green - features[planes.NEAR_GREEN])
     lit = features[planes.OF_MEAN] - 0.5
-    measures = np.array([abs(way - near), abs(near - features[planes.WIDE_WAY]), lit, abs(lit)])
+    measures = np.array([*rough, lit, 1 - shade, 1 - glint, green - way, (green - way) * (1 - shade)])
     totals = classes.sum(axis=1) + 1e-4 * len(way)
     return [*np.sqrt(totals / totals.sum()), *(measures @ classes.T / totals).ravel()]
 

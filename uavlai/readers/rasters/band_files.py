@@ -191,6 +191,7 @@ def _stack(rasters: list[Raster]) -> Raster:
         bands=np.arange(len(rasters)),
         gain=np.array([raster.gain[0] for raster in rasters]),
         offset=np.array([raster.offset[0] for raster in rasters]),
+        units=[raster.units[0] for raster in rasters],
         alpha=None,
         block=block,
         _by_pixel=False,

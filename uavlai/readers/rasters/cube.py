@@ -142,9 +142,7 @@ def _prepare(
     of_camera = bool(settings.camera) or all(label.kind for label in labels)
     if of_camera or by_file:
         raster, sample = with_band_gaps(raster, sample)
-    raster = with_scale(
-        raster, sample.astype(float), wavelengths[good], settings.reflectance_scale, of_camera
-    )
+    raster = with_scale(raster, sample.astype(float), wavelengths[good], settings, of_camera)
     spectra = raster.scaled(sample)
     odd = odd_pixels(spectra, wavelengths[good])
     unnamed = origin in ("given", "the camera's order") and not all(label.known for label in labels)

@@ -11,6 +11,7 @@ import numpy as np
 from uavlai.errors import InputError
 from uavlai.methods.vegetation.plausibility import has_leaves, leaves_are_bright, leaves_fit
 from uavlai.readers.rasters.raster import Raster
+from uavlai.settings import Settings
 
 # Glints and noise reach this far; no surface is typically brighter.
 BRIGHTEST = 2.5
@@ -23,12 +24,13 @@ _METASHAPE = 32768
 
 
 def with_scale(
-    raster: Raster, sample: np.ndarray, wavelengths: np.ndarray, given: float | None, of_camera: bool
+    raster: Raster, sample: np.ndarray, wavelengths: np.ndarray, settings: Settings, of_camera: bool
 ) -> Raster:
     """A copy whose gain and offset give reflectance. `wavelengths` are of `bands`; `sample` is as stored.
 
     `of_camera` says that the bands are known as a multispectral camera's, which Metashape may have scaled.
     """
+    given = settings.reflectance_scale
     _check_header(raster, vouched=given is not None)
     gain, offset, origin = _stated(raster, sample, wavelengths, given)
     spectra = (sample * gain + offset)[:, raster.bands]
@@ -36,7 +38,9 @@ def with_scale(
     if origin is None:
         assumed = _assumed(raster, spectra, wavelengths, of_camera)
         gain, origin = gain / assumed, "assumed"
-        if len(sample) and _in_doubt(raster, assumed, spectra / assumed, wavelengths, of_camera):
+        # The usual programs never scale a camera by 10,000, and a dim flight on 32,768 looks the same.
+        unusual = settings.camera and assumed == 10000 and raster.dtype.kind == "u"
+        if len(sample) and (unusual or _in_doubt(raster, assumed, spectra / assumed, wavelengths, of_camera)):
             raster = raster.noting(scale_in_doubt=True)
     elif len(sample):
         level = np.percentile(_brightness(spectra, wavelengths), 75)

@@ -17,9 +17,11 @@ from uavlai.methods.vegetation.cube_mask import (
     leaf_finder,
     ndvi_guard,
     passes,
+    weights_and_doubts,
 )
 from uavlai.methods.vegetation.cube_scene import SURE_SOIL_NDVI, has_whole_pixels, survey
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
+from uavlai.methods.vegetation.registration import bands_apart
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
@@ -32,6 +34,7 @@ from uavlai.settings import Settings
 # Where no soil shows, the flight is a closed canopy if three quarters of it have the first NDVI. Otherwise it
 # could as well be an even mixture. It has no gaps at all if half has the first, and 99 % the second.
 _CLOSED_NDVI, _GAPLESS_NDVI = 0.7, 0.5
+_GREEN_NM = 550
 
 
 def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame, settings: Settings) -> Any:
@@ -45,15 +48,16 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
     if bands is None:
         return None
     red, nir = int(bands.get("red", bands["nir"])), int(bands["nir"])
+    green = int((choose_bands({"green": _GREEN_NM}, wavelengths) or {"green": red})["green"])
     rule = {
-        "bands": [red, nir],
+        "bands": [red, nir, green],
         "nir_nm": float(wavelengths[nir]),
         "nir": settings.nir_threshold,
         "ndvi": guard,
     }
     if not settings.recipe.unmix_cover:
         return rule
-    patches = flight_sample(mosaic, plots, _reader(red, nir), settings.workers)
+    patches = flight_sample(mosaic, plots, _reader(red, nir, green), settings.workers)
     if not patches:
         return rule
     scene = survey(patches)
@@ -77,13 +81,14 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
         "soil_ndvi": round(soil, 3) if scene.seen else None,
         "leaf_ndvi": round(scene.greenest, 3),
         "doubtful": soil > SURE_SOIL_NDVI or not (scene.seen or closed),
+        "bands_apart": green != red and bands_apart(patches),
     }
 
 
 def cube_mask(rule: Mapping[str, Any] | None, taught: Taught | None) -> PlantMask:
-    """The mask of what `settle_rule` returned. Its channels are red and near infrared."""
+    """The mask of what `settle_rule` returned. Its channels are red, near infrared and green."""
     if rule is None:
-        return PlantMask("hsi", _reader(0, 0), taught=taught)
+        return PlantMask("hsi", _reader(0, 0, 0), taught=taught)
     read = _reader(*rule["bands"])
 
     def by_threshold(piece: Piece, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,9 +102,11 @@ def cube_mask(rule: Mapping[str, Any] | None, taught: Taught | None) -> PlantMas
     def by_share(piece: Piece, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return find(image, piece.valid, piece.inside)
 
-    doubtful = rule["doubtful"] and not (taught and taught.plants)
-    return PlantMask("hsi", read, by_share, taught, REACH, doubtful, rule)
+    if taught and taught.plants:
+        return PlantMask("hsi", read, by_share, taught, REACH, record=rule)
+    doubts = weights_and_doubts(rule["traits"])[1] * (not rule["whole_pixels"])
+    return PlantMask("hsi", read, by_share, taught, REACH, rule["doubtful"], rule, doubts.tolist())
 
 
-def _reader(red: int, nir: int) -> Callable[[Piece], np.ndarray]:
-    return partial(scaled_bands, places=np.array([red, nir]))
+def _reader(red: int, nir: int, green: int) -> Callable[[Piece], np.ndarray]:
+    return partial(scaled_bands, places=np.array([red, nir, green]))

@@ -15,7 +15,6 @@ import pandas as pd
 
 from uavlai.columns import Column, band_name
 from uavlai.methods.vegetation.cube_features import REACH
-from uavlai.methods.vegetation.cube_scene import HIGHEST_SOIL_NDVI
 from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
 from uavlai.methods.vegetation.spectra_sums import band_sums
 from uavlai.readers.rasters.cells import Cell
@@ -26,6 +25,7 @@ from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.reflectance import check_assumed_scale
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.sensors.cube import PREFIX, SETTINGS
+from uavlai.sensors.cube.doubts import DOUBT_FLAGS, doubts
 from uavlai.sensors.cube.extras import EXTRA_COLUMNS, EXTRA_FLAGS, CubeExtras
 from uavlai.sensors.cube.mask import cube_mask, settle_rule
 from uavlai.sensors.cube.methods_text import methods
@@ -39,13 +39,7 @@ from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 
 _MASK_FILE = "hsi_mask.tif"
-# Mean near-infrared reflectance: no plot is brighter, and no leaves in daylight are dimmer.
-_BRIGHTEST_CANOPY, _DIMMEST_PLANTS = 1.1, 0.2
-_MOSTLY_LEAF = 0.4  # The share of leaf in the plant pixels from which they tell how bright leaves are.
-# Where a flight's greenest pixels are below this NDVI, they are yellow leaves or an even mixture with soil.
-# Above this cover, it matters which.
-_PALE_NDVI, _THIN_COVER = 0.6, 0.3
-_SOME_COVER = 0.04  # And above this, where they are no greener than a second soil such as peat can be.
+_BRIGHTEST_CANOPY = 1.1  # Mean near-infrared reflectance. No plot is brighter.
 _FALSE_COLOUR_NM = (800, 670, 550)
 
 
@@ -97,7 +91,7 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
             cells.append(areas)
             for running, part in zip(by_plot, sums, strict=True):
                 np.add.at(running, areas.plots, part)
-    (area, whole_plot, plant_count, plant_area, total, squares) = by_plot
+    area, whole_plot, plant_count, plant_area, total, squares = by_plot
     cover = mask.measured(cells, len(plots))
     with np.errstate(divide="ignore", invalid="ignore"):
         mean, mean_square = total / plant_area[:, None], squares / plant_area[:, None]
@@ -115,15 +109,8 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
             check_assumed_scale(mosaic.rasters, np.nansum(plant_nir * plant_area) / plant_area.sum())
         raised["hsi_too_bright"] = nir > _BRIGHTEST_CANOPY
         if "mixture" in rule:
-            like_soil = rule["leaf_ndvi"] < HIGHEST_SOIL_NDVI
-            pale = like_soil or (rule["leaf_ndvi"] < _PALE_NDVI and not rule["whole_pixels"])
-            matters = share > (_SOME_COVER if like_soil else _THIN_COVER)
-            raised["hsi_pale_or_thin"] = (pale and not (taught and taught.plants)) & matters
-            # The plant pixels hold some soil too, whose near infrared is known against the leaves'.
-            purity = np.minimum(share * area / np.maximum(plant_area, 1), 1)
-            soil, leaf, brightness = rule["mixture"]
-            leaf_nir = plant_nir / (purity + (1 - purity) * (1 + soil) / (1 + leaf) / brightness)
-            raised["hsi_dim"] = (purity >= _MOSTLY_LEAF) & (leaf_nir < _DIMMEST_PLANTS)
+            masked = plant_area / np.maximum(area, 1)
+            raised |= doubts(rule, share, masked, plant_nir, bool(taught and taught.plants))
     counts = {"qc_hsi_plant_pixels": plant_count.astype(int) if mask.gives_cover else np.nan * area}
     names = [band_name(wavelength) for wavelength in wavelengths]
     layers = {
@@ -147,7 +134,7 @@ def _sum_cell(
     gain, offset, count = whole.raster.gain[bands], whole.raster.offset[bands], pixels[:, None]
     total, squares = gain * total[:, bands], gain**2 * squares[:, bands]
     total, squares = total + count * offset, squares + (2 * total + count * offset) * offset
-    red_and_nir, weight = band_sums(found.image, cell.marks, whole.inside).total, whole.weight
+    red_and_nir, weight = band_sums(found.image[..., :2], cell.marks, whole.inside).total, whole.weight
     return areas, _Sums(
         areas.ground, weight * red_and_nir, pixels, weight * pixels, weight * total, weight * squares
     )
@@ -183,7 +170,7 @@ SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
     takes_terrain=False,
-    version=3,
+    version=4,
     open=open_flight,
     measure=measure,
     bands=_bands,
@@ -210,10 +197,7 @@ SENSOR = Sensor(
         **EXTRA_FLAGS,
         "hsi_not_masked": "Without red and near-infrared bands there is no cover, and means include soil.",
         **mask_flags("hsi"),
-        "hsi_dim": f"The leaves reflect under {_DIMMEST_PLANTS:g} in the near infrared, as under a cloud or "
-        "with a dim calibration. Cover and ratios such as NDVI hold; band means, EVI2 and OSAVI read low.",
-        "hsi_pale_or_thin": f"The flight's greenest pixels have an NDVI under {_PALE_NDVI:g}. They were "
-        "taken for pale leaves; if they are peat, or a thin green crop mixed with soil, cover reads high.",
+        **DOUBT_FLAGS,
         "hsi_too_bright": "Mean near-infrared reflectance is above 1.1. Check the scale and calibration.",
     },
     layer_files=(_MASK_FILE,),
