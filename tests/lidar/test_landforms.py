@@ -118,6 +118,32 @@ def test_a_crop_that_hardly_stands_out_is_flagged(crop, tmp_path):
     assert table.qc_flags.str.contains("lidar_faint_crop").all()
 
 
+def test_echoes_of_the_soil_merged_with_leaves_are_flagged(tmp_path):
+    points = laser_points(height=0.3, cover=0.8)
+    lifted = ~points.plant & sown(points.x - EAST, points.y - NORTH)
+    lift = lifted * np.random.default_rng(1).exponential(0.04, len(points))
+    assert (
+        measure(tmp_path, points.assign(z=points.z + lift)).table.qc_flags.str.contains("unclear_soil").all()
+    )
+
+
+def test_a_crop_beside_a_sward_is_right_or_flagged(tmp_path):
+    points, random = laser_points(height=0.3, cover=0.8), np.random.default_rng(1)
+    grass = ~sown(points.x - EAST, points.y - NORTH) & (random.random(len(points)) < 0.8)
+    table = measure(
+        tmp_path, points.assign(z=points.z + grass * random.uniform(0.02, 0.07, len(grass)))
+    ).table
+    assert ((abs(table.lidar_h95 - 0.295) < 0.02) | (table.qc_flags != "")).all()
+
+
+def test_imagery_shows_a_sward_that_passes_for_soil(tmp_path):
+    mosaic = write_mosaic(tmp_path / "c.tif", X < 8)
+    table = measure(tmp_path, laser_points(cover=0, density=100), rgb=mosaic).table
+    assert (table.qc_flags.str.contains("lidar_faint_crop")[table.rgb_cover > 0.5]).all()
+    assert (table.rgb_cover > 0.5).any()
+    assert not table.qc_flags.str.contains("lidar_faint_crop")[table.rgb_cover < 0.1].any()
+
+
 def test_dark_soil_does_not_raise_pai(tmp_path):
     # Every second leaf takes half of its beam, and the soil reflects a third as much as leaves.
     points = laser_points(height=2.0).assign(intensity=lambda points: np.where(points.plant, 900, 300))

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from uavlai.methods.canopy.soil_layer import soil_layers
 from uavlai.methods.canopy.water import missing_returns
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.floor import follow_floor, usual_tilt
 from uavlai.methods.terrain.furrows import furrow_level
-from uavlai.methods.terrain.knots import Knots
 from uavlai.methods.terrain.layer import caught, fit_layer, regressed, shows_soil
 from uavlai.methods.terrain.low_cells import low_cells, stepped_level
 from uavlai.methods.terrain.moved_soil import following_moved_soil
@@ -36,14 +36,14 @@ def ridges(across):
 
 @given(st.floats(0, 3), st.floats(0, 3), st.floats(-5, 5))
 def test_the_mean_at_knots_keeps_a_constant(along, across, value):
-    knots, weights = Knots(GRID, round(along, 1), round(across, 1)), 1 + U
-    np.testing.assert_allclose(knots.mean(value * weights, weights), value, atol=1e-4)
+    mean = GRID.mean(value * (1 + U), 1 + U, round(along, 1), round(across, 1))
+    np.testing.assert_allclose(mean, value, atol=1e-4)
 
 
-def test_knots_sum_under_the_bell_of_the_grid():
-    np.testing.assert_allclose(
-        Knots(GRID, 0.3, 0.1).around(1 + U * V), GRID.blur(1 + U * V, 0.3, 0.1), rtol=0.03
-    )
+def test_a_blur_sums_under_its_bell():
+    along, across = (2 * abs(axis - axis[20, 50]) / reach for axis, reach in ((U, 0.3), (V, 0.1)))
+    bell = (1 + along) * np.exp(-along) * (1 + across) * np.exp(-across)
+    assert GRID.blur(1 + U * V, 0.3, 0.1)[20, 50] == pytest.approx((bell * (1 + U * V)).sum(), rel=0.03)
 
 
 def test_a_cells_low_is_the_mean_of_its_lowest_layer():
@@ -54,7 +54,7 @@ def test_a_cells_low_is_the_mean_of_its_lowest_layer():
 
 def test_the_furrow_level_spans_a_plot():
     z = 0.05 * X + 0.5 * ((abs(X - 4) < 2) & (abs(Y - 4) < 2))
-    level = furrow_level(Returns.on(CLOTH, X, Y, z), 1, 1)
+    level = furrow_level(CLOTH, X, Y, z, 1, 1)
     np.testing.assert_allclose(level.ravel(), 0.05 * CLOTH.nodes()[0], atol=0.01)
 
 
@@ -67,7 +67,8 @@ def test_the_level_follows_a_ditch_but_not_a_crop():
 
 
 def test_the_usual_tilt_is_that_of_the_treads():
-    np.testing.assert_allclose(usual_tilt(0.02 * U + 0.5 * (V // 3), 0.05), 0.02 * (U - U.min()), atol=1e-9)
+    tilt = usual_tilt(0.02 * U + 0.5 * (V // 3), 0.05).over(GRID.shape)
+    np.testing.assert_allclose(tilt, 0.02 * (U - U.min()), atol=1e-9)
 
 
 @pytest.mark.parametrize("angle", [0, 0.6, np.pi / 2])
@@ -114,15 +115,16 @@ def test_bare_ridges_lend_their_shape_to_opaque_rows_with_a_doubt():
 
 def test_the_regression_recovers_a_level_and_a_multiple():
     offsets = np.float32(0.02 + 0.3 * ridges(V))
-    change = regressed(Knots(GRID, 1, 1), offsets, 1 + FLAT, [np.float32(ridges(V))], np.full(2, 0.01))
-    np.testing.assert_allclose(change, offsets, atol=1e-4)
+    level, higher = regressed(GRID.knots(1), offsets, 1 + FLAT, [np.float32(ridges(V))], [0.01, 0.01])
+    np.testing.assert_allclose(level, 0.02, atol=1e-4)
+    np.testing.assert_allclose(higher, 0.3 * ridges(V), atol=1e-4)
 
 
 def test_the_fit_finds_the_middle_and_the_noise():
     returns = Returns.on(GRID, X, Y, 0.03 + 0.02 * np.sin(X) + NOISE)
-    surface, noise = fit_layer(returns, caught(returns, 0 * U, FLAT, 0.02, 1), FLAT, 0.02, 1)
+    surface, _, layer = fit_layer(returns, *caught(returns, 0 * U, FLAT, 0.02, 1), 0.02, 1)
     assert np.sqrt(np.mean((surface - 0.03 - 0.02 * np.sin(U)) ** 2)) < 0.003
-    assert noise == pytest.approx(0.015, rel=0.1)
+    assert layer.noise == pytest.approx(0.015, rel=0.1)
 
 
 @pytest.mark.parametrize(("power", "thinning"), [(1, 1), (0.5, 1.95 / 5.55)], ids=["even", "denser upward"])
@@ -133,7 +135,7 @@ def test_a_layer_shows_how_its_foliage_thins_out(power, thinning):
 
 def test_soil_shows_only_where_there_is_a_layer():
     returns = Returns.on(GRID, X, Y, np.where((X < 3) & (Y % 0.01 < 0.002), NOISE, 0.6 * np.sqrt(LOT)))
-    seen = shows_soil(GRID, returns.layer(0 * U, 0.015), GRID.total(returns.cells), EVERYWHERE, 1)
+    seen = shows_soil(GRID, returns.layer(0 * U, 0.015), returns.by_node(0).counts, EVERYWHERE, 1)
     assert seen[U < 3].all()
     assert not seen[U > 7].any()
 
@@ -163,13 +165,36 @@ def test_a_bare_flight_gives_way_only_where_the_soil_has_moved():
 
 
 @pytest.mark.parametrize(
-    ("excess", "shadow", "flagged"),
+    ("excess", "shadow", "shaded", "flagged"),
     [
-        ([0.05, 0.1, 0, 0.7, np.nan, 1], 0.0, [0, 0, 0, 1, 0, 0]),
-        ([0.3, 0.3, 0.2, 0.3, np.nan, 0], 0.0, [1, 1, 1, 1, 1, 0]),
-        ([0.6, 0.7, 0.5, 0.6, np.nan, 0], 0.5, [0, 0, 0, 0, 0, 0]),
+        ([0.05, 0.1, 0, 0.7, np.nan, 1], 0.0, 1, [0, 0, 0, 1, 0, 0]),
+        ([0.3, 0.3, 0.2, 0.3, np.nan, 0], 0.0, 1, [1, 1, 1, 1, 1, 0]),
+        ([0.6, 0.7, 0.5, 0.6, np.nan, 0], 0.5, 1, [0, 0, 0, 0, 0, 0]),
+        ([0.2, 0.2, 0.2, 0.2, np.nan, 0], 0.3, 0, [1, 1, 1, 1, 1, 0]),
     ],
-    ids=["one plot", "whole trial", "shadows"],
+    ids=["one plot", "whole trial", "shadows", "headland beyond the shadows"],
 )
-def test_lost_pulses_show_in_the_density(excess, shadow, flagged):
-    assert missing_returns(np.array(excess), np.full(6, shadow), np.arange(6) < 5).tolist() == flagged
+def test_lost_pulses_show_in_the_density(excess, shadow, shaded, flagged):
+    found = missing_returns(np.array(excess), np.full(6, shadow), np.full(6, shaded), np.arange(6) < 5)
+    assert found.tolist() == flagged
+
+
+def soil_layer(height):
+    return soil_layers(height, np.array([0, len(height)]), 0.015)
+
+
+def test_true_soil_under_a_crop_shows_no_misfit_and_no_shoulder():
+    threshold, misfit, shoulder = soil_layer(NOISE + (LOT < 0.6) * (0.3 + LOT))
+    assert threshold == pytest.approx(3.5 * 0.015)
+    assert misfit < 0.001
+    assert shoulder < 10
+
+
+@pytest.mark.parametrize("depth", [NOISE - 0.02, 2 * NOISE], ids=["soil beneath", "thick layer"])
+def test_a_terrain_that_lies_in_a_sward_shows_a_misfit(depth):
+    assert soil_layer(depth).misfit > 0.02
+
+
+def test_soil_that_reads_high_makes_a_shoulder():
+    lifted = LOT < 0.3
+    assert soil_layer(NOISE + lifted * 0.07).shoulder > 0.4 * lifted.sum()

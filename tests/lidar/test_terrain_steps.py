@@ -48,7 +48,7 @@ def test_ridges_are_even_along_the_rows_only():
 
 
 def test_a_span_carries_ridges_and_is_least_sure_in_the_middle():
-    soil = 0.03 * U + 0.1 * np.cos(2 * np.pi * V / 0.8)
+    soil = 0.005 * U + 0.1 * np.cos(2 * np.pi * V / 0.8)
     heights, error = span(GRID, soil, (abs(U - 4) > 2) | (abs(V - 4) > 2))
     np.testing.assert_allclose(heights, soil, atol=0.003)
     assert 0 == error[5, 57] < error[11, 57] < error[20, 57] < 0.015

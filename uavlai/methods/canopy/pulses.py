@@ -35,7 +35,7 @@ def pulse_shares(
     odd = numbered & (
         (np.bitwise_count(taken)[first] < size) | (size > np.maximum(count, number)) & (count > 0)
     )
-    east, north, up = xyz - xyz[:, first]
+    east, north, up = xyz - xyz.take(first, axis=1)
     odd |= east**2 + north**2 > (0.05 + 3 * abs(up)) ** 2
     odd |= ~numbered & (size > _MOST_UNNUMBERED_RETURNS)
     invalid = np.bincount(first, odd)[first] > 0
@@ -65,6 +65,7 @@ def soil_reflectance(intensity: np.ndarray, on_soil: np.ndarray) -> float:
     A return's share of the intensity is its share of the beam only if both reflect alike.
     """
     soil, leaves = intensity[on_soil], intensity[~on_soil]
-    if min(len(soil), len(leaves)) < _LEAST_SINGLE_RETURNS or not (soil.any() and leaves.any()):
+    if min(len(soil), len(leaves)) < _LEAST_SINGLE_RETURNS:
         return 1.0
-    return float(np.median(soil) / np.median(leaves))
+    dark, bright = float(np.median(soil)), float(np.median(leaves))
+    return dark / bright if dark and bright else 1.0

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from uavlai.compiled import kernel
+from uavlai.methods.geometry.knots import Knots
 
 Bounds = tuple[float, float, float, float]
-
-_BLOCKS_PER_DEVIATION = 1.7
 
 
 def whole_metres(west: float, south: float, east: float, north: float) -> Bounds:
@@ -23,6 +23,20 @@ def whole_metres(west: float, south: float, east: float, north: float) -> Bounds
         math.floor(east + 1e-5) + 1,
         math.floor(north + 1e-5) + 1,
     )
+
+
+class Places(NamedTuple):
+    """Each point's nearest node, the first of the four nodes around it, and the steps from that to it."""
+
+    cells: np.ndarray
+    corners: np.ndarray
+    along: np.ndarray
+    across: np.ndarray
+
+    def read(self, values: np.ndarray) -> np.ndarray:
+        found, columns = np.empty(len(self.cells)), np.uint32(values.shape[1])
+        _read(np.asarray(values, float).ravel(), columns, self.corners, self.along, self.across, found)
+        return found
 
 
 @dataclass(frozen=True)
@@ -47,16 +61,16 @@ class Grid:
         origin = (bounds[0] + u0 * cos - v0 * sin, bounds[1] + u0 * sin + v0 * cos)
         return cls(origin, (along, across), (max(rows, 2), max(columns, 2)), angle)
 
-    @classmethod
-    def around(cls, x: np.ndarray, y: np.ndarray, along: float, across: float, angle: float) -> Grid:
-        """The smallest grid at an angle that holds the points, with its cells tied to whole metres."""
+    def around(self, cells: np.ndarray, along: float, across: float, angle: float) -> Grid:
+        """The smallest grid at another angle that holds the marked cells of this one."""
         cos, sin = math.cos(angle), math.sin(angle)
-        west, south = math.floor(x.min()), math.floor(y.min())
-        u0, u1, v0, v1 = _turned_extent(x, y, west, south, cos, sin)
-        u0, v0 = math.floor(u0 / along) * along, math.floor(v0 / across) * across
-        shape = max(math.ceil((u1 - u0) / along), 3), max(math.ceil((v1 - v0) / across), 3)
-        u0, v0 = u0 + along / 2 - 1.37e-5, v0 + across / 2 - 1.37e-5
-        return cls((west + u0 * cos - v0 * sin, south + u0 * sin + v0 * cos), (along, across), shape, angle)
+        x, y = (axis[cells.ravel()] - start for axis, start in zip(self.nodes(), self.origin, strict=True))
+        u, v, rim = x * cos + y * sin, y * cos - x * sin, max(self.steps) * (abs(cos) + abs(sin)) / 2
+        # Whole steps from this grid's origin, so that a few cells more or less leave the nodes in place.
+        u0, v0 = round((u.min() - rim) / along) * along, round((v.min() - rim) / across) * across
+        rows, columns = round((u.max() + rim - u0) / along) + 1, round((v.max() + rim - v0) / across) + 1
+        origin = self.origin[0] + u0 * cos - v0 * sin, self.origin[1] + u0 * sin + v0 * cos
+        return Grid(origin, (along, across), (max(rows, 3), max(columns, 3)), angle)
 
     @cached_property
     def frame(self) -> np.ndarray:
@@ -90,49 +104,46 @@ class Grid:
         _cells(self.frame, *self.shape, x, y, cells)
         return cells
 
+    def places(self, x: np.ndarray, y: np.ndarray, beyond: float = math.inf) -> Places:
+        """Points outside are drawn in to the edge. Those over `beyond` steps from a node read as NaN."""
+        places = Places(*np.empty((2, len(x)), np.uint32), *np.empty((2, len(x)), np.float32))
+        _locate(self.frame, *self.shape, float(beyond), x, y, *places)
+        return places
+
     def total(self, cells: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """The sum of the values in each cell, or the number of points."""
         return np.bincount(cells, values, self.size).astype(float, copy=False).reshape(self.shape)
 
     def read(self, values: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Interpolate between the nodes' values, and continue their slope to the edge of the outer cells."""
-        found = np.empty(len(x))
-        _read(self.frame, np.ascontiguousarray(values, float), x, y, found)
-        return found
+        return self.places(x, y).read(values)
+
+    def knots(self, along: float, across: float | None = None) -> Knots:
+        """For smoothing with a bell of these deviations in metres."""
+        return Knots(self.shape, along / self.steps[0], (along if across is None else across) / self.steps[1])
 
     def blur(self, values: np.ndarray, along: float, across: float | None = None) -> np.ndarray:
         """Weighted sums around each node, with a bell of these deviations in metres and a peak of 1."""
-        deviations = along / self.steps[0], (across or along) / self.steps[1]
-        # A wide bell is drawn as well on blocks of nodes, which is several times faster.
-        down, over = (max(int(deviation / _BLOCKS_PER_DEVIATION), 1) for deviation in deviations)
-        sums = np.zeros((-(-self.shape[1] // over), -(-self.shape[0] // down)))
-        _add_blocks(np.ascontiguousarray(values, float), down, over, sums)
-        _blur(sums, deviations[1] / over)
-        sums = np.ascontiguousarray(sums.T)
-        _blur(sums, deviations[0] / down)
-        if down == over == 1:
-            return sums
-        found = np.empty(self.shape)
-        _enlarge(sums, down, over, found)
-        return found
+        knots = self.knots(along, across)
+        return knots.at_nodes(knots.sums(values))
 
-    def mean(self, sums: np.ndarray, counts: np.ndarray, along: float, across: float) -> np.ndarray:
+    def mean(
+        self, sums: np.ndarray, counts: np.ndarray, along: float, across: float | None = None
+    ) -> np.ndarray:
         """The mean around each node, from the cells' sums and counts. It is 0 far from any data."""
-        return self.blur(sums, along, across) / (self.blur(counts, along, across) + 1e-9)
-
-    def spread(self, values: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
-        """A smooth surface through weighted values, which draws on ever wider surroundings across gaps."""
-        sums = values * weights
-        top, bottom = np.zeros(self.shape), np.full(self.shape, 1e-30)
-        for level in range(4):
-            top += self.blur(sums, reach * 3**level) / 300**level
-            bottom += self.blur(weights, reach * 3**level) / 300**level
-        return top / bottom
+        knots = self.knots(along, across)
+        return knots.at_nodes(knots.sums(sums) / (knots.sums(counts) + 1e-9))
 
     def through(self, values: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
-        """As `spread`, with a second pass that restores the slope at the edge of the data."""
-        first = self.spread(values, weights, reach)
-        return first + self.spread(values - first, weights, reach)
+        """A smooth surface through weighted values, which draws on ever wider surroundings across gaps."""
+
+        def widening(sums: np.ndarray) -> np.ndarray:
+            return np.sum([self.blur(sums, reach * 3**level) / 300**level for level in range(4)], axis=0)
+
+        total = widening(weights) + 1e-30
+        first = widening(values * weights) / total
+        # A second pass restores the slope at the edge of the data.
+        return first + widening((values - first) * weights) / total
 
     def plane(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The least-squares plane through weighted values, level in any direction that they do not span."""
@@ -148,18 +159,6 @@ class Grid:
 
 
 @kernel
-def _turned_extent(
-    x: np.ndarray, y: np.ndarray, west: int, south: int, cos: float, sin: float
-) -> tuple[float, float, float, float]:
-    u0, u1, v0, v1 = np.inf, -np.inf, np.inf, -np.inf
-    for point in range(len(x)):
-        east, north = x[point] - west, y[point] - south
-        u, v = east * cos + north * sin, north * cos - east * sin
-        u0, u1, v0, v1 = min(u0, u), max(u1, u), min(v0, v), max(v1, v)
-    return u0, u1, v0, v1
-
-
-@kernel
 def _cells(frame: np.ndarray, rows: int, columns: int, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
     x0, y0, a, b, c, d = frame[0], frame[1], frame[2], frame[3], frame[4], frame[5]
     for point in range(len(x)):
@@ -170,71 +169,31 @@ def _cells(frame: np.ndarray, rows: int, columns: int, x: np.ndarray, y: np.ndar
 
 
 @kernel
-def _read(frame: np.ndarray, values: np.ndarray, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
-    rows, columns = values.shape
+def _locate(
+    frame: np.ndarray, rows: int, columns: int, beyond: float, x: np.ndarray, y: np.ndarray,
+    cells: np.ndarray, corners: np.ndarray, along: np.ndarray, across: np.ndarray,
+) -> None:  # fmt: skip
+    """Without look-ups and in 32-bit integers, this takes several points at a time."""
     x0, y0, a, b, c, d = frame[0], frame[1], frame[2], frame[3], frame[4], frame[5]
     for point in range(len(x)):
         east, north = x[point] - x0, y[point] - y0
-        u = min(max(a * east + b * north, -0.5), rows - 0.5)
-        v = min(max(c * east + d * north, -0.5), columns - 0.5)
-        i, j = min(int(u), rows - 2), min(int(v), columns - 2)
-        u, v = u - i, v - j
-        # Unsigned indices spare the check for negative ones.
-        i0, j0, i1, j1 = np.uint32(i), np.uint32(j), np.uint32(i + 1), np.uint32(j + 1)
-        near = values[i0, j0] + v * (values[i0, j1] - values[i0, j0])
-        far = values[i1, j0] + v * (values[i1, j1] - values[i1, j0])
-        out[point] = near + u * (far - near)
+        far_u, far_v = a * east + b * north, c * east + d * north
+        u, v = min(max(-0.5, far_u), rows - 0.500001), min(max(-0.5, far_v), columns - 0.500001)
+        i, j = np.int32(min(u, rows - 2.0)), np.int32(min(v, columns - 2.0))
+        cells[point], corners[point] = np.int32(u + 0.5) * columns + np.int32(v + 0.5), i * columns + j
+        inside = (abs(far_u - u) <= beyond - 0.5) & (abs(far_v - v) <= beyond - 0.5)
+        along[point], across[point] = u - i if inside else np.nan, v - j
 
 
 @kernel
-def _blur(values: np.ndarray, deviation: float) -> None:
-    """Convolve the first axis with (1 + b|n|) a^|n| in place: a bell, at a cost that ignores its width."""
-    rows, columns = values.shape
-    rate = 2.0 / deviation
-    decay = math.exp(-rate)
-    before = np.empty((rows, columns))
-    plain, ramp = np.zeros(columns), np.zeros(columns)
-    for i in range(rows):
-        for j in range(columns):
-            ramp[j] = decay * (ramp[j] + plain[j])
-            plain[j] = decay * plain[j] + values[i, j]
-            before[i, j] = plain[j] + rate * ramp[j]
-    plain, ramp = np.zeros(columns), np.zeros(columns)
-    for back in range(rows):
-        row = np.uint32(rows - 1 - back)
-        for j in range(columns):
-            ramp[j] = decay * (ramp[j] + plain[j])
-            after = decay * plain[j]
-            plain[j] = after + values[row, j]
-            values[row, j] = before[row, j] + after + rate * ramp[j]
-
-
-@kernel
-def _add_blocks(values: np.ndarray, down: int, over: int, sums: np.ndarray) -> None:
-    """Sum blocks of nodes into the transposed array."""
-    rows, columns = values.shape
-    for i in range(rows):
-        row = np.uint32(i // down)
-        for block in range(sums.shape[0]):
-            total = 0.0
-            for j in range(block * over, min(block * over + over, columns)):
-                total += values[i, np.uint32(j)]
-            sums[block, row] += total
-
-
-@kernel
-def _enlarge(blocks: np.ndarray, down: int, over: int, out: np.ndarray) -> None:
-    """Interpolate from the middles of the blocks to every node."""
-    rows, columns = out.shape
-    wide = np.empty((blocks.shape[0], columns))
-    for j in range(columns):
-        place = min(max((j + 0.5) / over - 0.5, 0.0), blocks.shape[1] - 1.0)
-        left, right = np.uint32(place), np.uint32(min(place + 1, blocks.shape[1] - 1.0))
-        for i in range(blocks.shape[0]):
-            wide[i, j] = blocks[i, left] + (place - left) * (blocks[i, right] - blocks[i, left])
-    for i in range(rows):
-        place = min(max((i + 0.5) / down - 0.5, 0.0), blocks.shape[0] - 1.0)
-        near, far = np.uint32(place), np.uint32(min(place + 1, blocks.shape[0] - 1.0))
-        part = place - near
-        for j in range(columns):
-            out[i, j] = wide[near, j] + part * (wide[far, j] - wide[near, j])
+def _read(
+    values: np.ndarray, columns: int, corners: np.ndarray, along: np.ndarray, across: np.ndarray,
+    out: np.ndarray,
+) -> None:  # fmt: skip
+    # Unsigned indices spare the check for negative ones.
+    one = np.uint32(1)
+    for point in range(len(out)):
+        first, third = corners[point], corners[point] + columns
+        near = values[first] + across[point] * (values[first + one] - values[first])
+        far = values[third] + across[point] * (values[third + one] - values[third])
+        out[point] = near + along[point] * (far - near)

@@ -11,6 +11,8 @@ from uavlai.methods.geometry.grid import Bounds, whole_metres
 
 MOST_POINTS = 450_000
 _LEAST_SIDE_M = 4
+# A tile this many margins wide holds soil enough of its own, and needs half the margin towards other tiles.
+_WIDE_MARGINS = 5
 # The memory that a point takes for each further plot that holds it, as a share of what it takes anyway.
 _ROOM_PER_PLOT = 0.25
 
@@ -48,7 +50,7 @@ def plan_tiles(
     # A point takes room for each plot that holds it, and a map's windows lie several deep.
     depth = shapely.area(outlines[plots]).sum() / shapely.box(*box).area
     most = round((most or MOST_POINTS) / (1 + _ROOM_PER_PLOT * max(depth - 1, 0)))
-    return list(_split(outlines, plots, shapely.bounds(outlines[plots]), box, count_in, margin_m, most))
+    return list(_split(outlines, plots, shapely.bounds(outlines[plots]), box, box, count_in, margin_m, most))
 
 
 def _split(
@@ -56,6 +58,7 @@ def _split(
     plots: np.ndarray,
     extents: np.ndarray,
     box: Bounds,
+    whole: Bounds,
     count_in: Callable[[Bounds], float],
     margin_m: float,
     most: int,
@@ -79,8 +82,12 @@ def _split(
         parts = math.ceil(1.45 * count / most)
     else:
         density = _peak_density(box, count, count_in)
-        rim = math.ceil(max(margin_m, 10 / math.sqrt(density)))
-        window = (box[0] - rim, box[1] - rim, box[2] + rim, box[3] + rim)
+        wide = min(box[2] - box[0], box[3] - box[1]) >= _WIDE_MARGINS * margin_m
+        margins = (
+            margin_m / 2 if wide and own != outer else margin_m for own, outer in zip(box, whole, strict=True)
+        )
+        west, south, east, north = (math.ceil(max(rim, 10 / math.sqrt(density))) for rim in margins)
+        window = (box[0] - west, box[1] - south, box[2] + east, box[3] + north)
         # Grids cost memory by area, also where far-apart plots leave it empty.
         room = (window[2] - window[0]) * (window[3] - window[1]) * max(density / 3, min(density, 40) * 4)
         if small or max(count_in(window), room) <= 1.2 * most:
@@ -88,7 +95,7 @@ def _split(
             return
         parts = 2
     for half in _halves(box, parts // 2 / parts):
-        yield from _split(outlines, plots, extents, half, count_in, margin_m, most)
+        yield from _split(outlines, plots, extents, half, whole, count_in, margin_m, most)
 
 
 def _halves(box: Bounds, share: float = 0.5) -> tuple[Bounds, Bounds]:

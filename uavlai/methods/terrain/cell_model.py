@@ -28,7 +28,8 @@ def median_terrain(
     seen = grid.blur(np.isfinite(heights), cloth_cell(density) / 2) > RULES.anchor_weight
     heights = _fill(heights)
     noise = float(np.median(abs(z - grid.read(heights, x, y)))) / HALF_MEDIAN
-    return Ground(grid, heights, span(grid, heights, seen)[1], seen, noise)
+    error = span(grid, heights - grid.plane(heights, seen * 1.0), seen)[1]
+    return Ground(grid, heights, error, seen, noise)
 
 
 def cell_medians(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.cloth import common_floor, settle
-from uavlai.methods.terrain.returns import Returns
 from uavlai.methods.terrain.rules import RULES
 
 
-def furrow_level(returns: Returns, scale: float, stand_for: float) -> np.ndarray:
+def furrow_level(
+    grid: Grid, x: np.ndarray, y: np.ndarray, z: np.ndarray, scale: float, stand_for: float
+) -> np.ndarray:
     """Heights at the nodes of a grid whose cells are wide enough to hold a furrow.
 
     `scale` widens the vertical tolerances, for sparse clouds whose cells hold more relief. Each of the
-    returns may `stand_for` several points.
+    points may `stand_for` several.
     """
-    grid, cells = returns.grid, returns.cells
-    level = lower_plane(grid, lowest_layers(grid, cells, returns.z, 2 * RULES.layer_m * scale, stand_for))
+    cells = grid.cells(x, y)
+    level = lower_plane(grid, lowest_layers(grid, cells, z, 2 * RULES.layer_m * scale, stand_for))
     # Measured again above the plane, since on a slope a cell's lowest points all lie at its lower edge.
-    lows = lowest_layers(grid, cells, returns.above(level), RULES.layer_m * scale, stand_for)
+    lows = lowest_layers(grid, cells, z - grid.read(level, x, y), RULES.layer_m * scale, stand_for)
     lows[lows < common_floor(lows) - RULES.pit_m * scale] = np.inf
     known = np.isfinite(lows)
     cloth = settle(lows, RULES.cloth_rigidness, RULES.cloth_gravity * grid.steps[0] ** 2)
@@ -34,16 +34,18 @@ def lowest_layers(
     grid: Grid, cells: np.ndarray, heights: np.ndarray, depth: float, stand_for: float
 ) -> np.ndarray:
     """Per cell, the lowest height at which several points lie within `depth`, or infinity."""
-    lowest = np.full((grid.size, RULES.lowest_kept), np.inf)
-    counts = np.zeros(grid.size, np.int64)
-    _keep_lowest(cells, heights, lowest, counts)
-    company = np.clip((counts[:, None] * stand_for // RULES.layer_one_in).astype(int), *RULES.layer_points)
-    ranks = np.arange(RULES.lowest_kept - RULES.layer_points[1])
-    with np.errstate(invalid="ignore"):
-        together = np.take_along_axis(lowest, ranks + company, axis=1) - lowest[:, ranks] < depth
-    middle = together.argmax(axis=1)[:, None] + company // 2
-    layers = np.where(together.any(axis=1), np.take_along_axis(lowest, middle, axis=1)[:, 0], np.inf)
-    return (layers if together.any() else lowest[:, 0]).reshape(grid.shape)
+    counts, least = np.bincount(cells, minlength=grid.size), heights.min()
+    # One sort orders the points by cell and height, with each cell's well clear of the one before.
+    apart = np.ptp(heights) + 2 * depth
+    ranked, owner = np.sort(cells * apart + (heights - least)), np.repeat(np.arange(grid.size), counts)
+    company = np.clip(counts * stand_for // RULES.layer_one_in, *RULES.layer_points).astype(int)[owner]
+    ranks, ends = np.arange(len(ranked)), counts.cumsum()
+    together = np.append(ranked, np.inf).take(ranks + company, mode="clip") - ranked < depth
+    together &= ranks - (ends - counts)[owner] < RULES.lowest_tried
+    middles = (ranks + company // 2)[together] if together.any() else ranks
+    layers = np.full(grid.size, np.inf)
+    np.minimum.at(layers, owner[middles], ranked[middles] - owner[middles] * apart + least)
+    return layers.reshape(grid.shape)
 
 
 def lower_plane(grid: Grid, lows: np.ndarray) -> np.ndarray:
@@ -56,16 +58,3 @@ def lower_plane(grid: Grid, lows: np.ndarray) -> np.ndarray:
         weights = known * abs((gap <= 0) - RULES.plane_quantile) / np.maximum(abs(gap), RULES.agreement_m / 2)
         plane = grid.plane(lows, weights)
     return plane
-
-
-@kernel
-def _keep_lowest(cells: np.ndarray, heights: np.ndarray, lowest: np.ndarray, counts: np.ndarray) -> None:
-    last = lowest.shape[1] - 1
-    for point in range(len(cells)):
-        cell, height, rank = cells[point], heights[point], last
-        counts[cell] += 1
-        if height < lowest[cell, last]:
-            while rank > 0 and lowest[cell, rank - 1] > height:
-                lowest[cell, rank] = lowest[cell, rank - 1]
-                rank -= 1
-            lowest[cell, rank] = height

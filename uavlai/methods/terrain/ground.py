@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.geometry.point_order import thinned
+from uavlai.methods.terrain.floor import usual_tilt
 from uavlai.methods.terrain.laser_soil import laser_ground
 from uavlai.methods.terrain.low_cells import low_cells, stepped_level
 from uavlai.methods.terrain.returns import Returns
@@ -51,14 +53,17 @@ def find_ground(
             math.sqrt(RULES.full_density / density) / RULES.coarsening_step
         )
         coarser = min(max(coarser, 1.0), RULES.most_coarsening)
-        grid = Grid.around(x, y, RULES.along_m * coarser, RULES.across_m * coarser, angle)
+        grid = cells.around(np.isfinite(lows), RULES.along_m * coarser, RULES.across_m * coarser, angle)
     else:
         grid, spacing = Grid.over(bounds, math.sqrt(RULES.sparse_points / density)), 0.0
-    returns = Returns.on(grid, x, y, z)
     level = cells.read(furrows, *grid.nodes()).reshape(grid.shape)
-    if not (plants and always_ask):
-        ground = laser_ground(returns, level, spacing, scale, np.zeros(grid.shape, bool))
-        # Imagery is slow to read, and adds nothing where the returns show the soil under the crop.
-        if not plants or np.mean(~ground.seen.take(returns.cells)) <= RULES.hidden_share:
-            return ground
-    return laser_ground(returns, level, spacing, scale, plants(grid) > 0)
+    base = usual_tilt(level, RULES.sag_m * scale / 2)._replace(height=float(level[0, 0]))
+    returns, plane = Returns.on(grid, x, y, z, base), base.over(grid.shape)
+    level = (level - plane).astype(np.float32)
+    nodes = returns.by_node(RULES.node_sharing)
+    green = plants(grid) > 0 if plants and always_ask else np.zeros(grid.shape, bool)
+    ground = laser_ground(returns, nodes, level, spacing, scale, green)
+    # Imagery is slow to read, and adds nothing where the returns show the soil under the crop.
+    if plants and not always_ask and np.average(~ground.seen, weights=nodes.counts) > RULES.hidden_share:
+        ground = laser_ground(returns, nodes, level, spacing, scale, plants(grid) > 0)
+    return replace(ground, heights=ground.heights + plane)

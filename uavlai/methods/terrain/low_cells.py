@@ -6,9 +6,7 @@ from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.floor import usual_tilt
 from uavlai.methods.terrain.furrows import furrow_level
-from uavlai.methods.terrain.knots import Knots
 from uavlai.methods.terrain.patches import patch_mean, patches, running
-from uavlai.methods.terrain.returns import Returns
 from uavlai.methods.terrain.rules import RULES
 
 
@@ -26,11 +24,12 @@ def stepped_level(grid: Grid, lows: np.ndarray, cloth: Grid, points: int, scale:
     as far as it runs on without a break from where the cloth touches it.
     """
     known, (x, y) = np.isfinite(lows), grid.nodes()
-    returns = Returns.on(cloth, x[known.ravel()], y[known.ravel()], lows[known])
-    level = cloth.read(furrow_level(returns, scale, points / len(returns.z)), x, y).reshape(grid.shape)
-    tilt = usual_tilt(np.where(known, lows, np.nan), RULES.sag_m * scale)
+    cells = np.flatnonzero(known)
+    level = furrow_level(cloth, x[cells], y[cells], lows.take(cells), scale, points / len(cells))
+    level = cloth.read(level, x, y).reshape(grid.shape)
+    tilt = usual_tilt(np.where(known, lows, np.nan), RULES.sag_m * scale).over(grid.shape)
     deep = lows < level - RULES.sag_m * scale
-    ditch = deep & (Knots(grid, *grid.steps).around(deep) > RULES.ditch_cells)
+    ditch = deep & (grid.blur(deep, *grid.steps) > RULES.ditch_cells)
     lows = np.where(deep & ~ditch, np.inf, lows - tilt).astype(np.float32)
     reach = grid.reach(RULES.tread_m * scale / 2)
     floor = running(np.maximum, running(np.minimum, lows, reach), reach)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from uavlai.methods.terrain.knots import Knots
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import Ground
 
@@ -19,7 +18,7 @@ def following_moved_soil(own: Ground, given: Ground) -> tuple[Ground, np.ndarray
     misfit = np.nan_to_num(own.heights - given.heights)
     reach = max(RULES.hilling_reach_m, grid.steps[0])
     squares = sure * (np.minimum(misfit**2, RULES.relief_m**2) - own.error**2)
-    variance = (Knots(grid, reach, reach).mean(squares, sure) - RULES.same_soil_m**2).clip(0)
+    variance = (grid.mean(squares, sure, reach) - RULES.same_soil_m**2).clip(0)
     share = variance / (variance + own.error**2)
     error = np.hypot(
         (1 - share) * np.sqrt(given.error**2 + variance + RULES.bare_flight_error_m**2), share * own.error

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.knots import Knots
 from uavlai.methods.terrain.patches import patch_mean, patches, running
 from uavlai.methods.terrain.returns import Nodes
 from uavlai.methods.terrain.rules import RULES
@@ -95,6 +94,6 @@ def open_soil(
     soil &= bed | (patch_mean(members, joined[raised]) > RULES.joined_rim * rims)
     bare = low | raised & soil[labels]
     # A thin layer that is no soil is the top of something opaque. Neither that nor its flanks have a vote.
-    opaque = Knots(grid, RULES.evidence_m, 0).mean(thin & ~bare, nodes.counts > 0) > RULES.opaque_share
+    opaque = grid.mean(thin & ~bare, nodes.counts > 0, RULES.evidence_m, 0) > RULES.opaque_share
     opaque = running(np.maximum, opaque, (0, grid.reach(RULES.flank_m)[1]))
     return bare, bare | ~thin & ~(opaque & (nodes.lowest - level > RULES.agreement_m * scale))

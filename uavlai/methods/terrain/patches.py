@@ -20,7 +20,7 @@ def patch_mean(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.bincount(labels.ravel(), values.ravel()) / np.maximum(np.bincount(labels.ravel()), 1)
 
 
-@kernel
+@kernel(inline="always")
 def _root(parents: np.ndarray, label: int) -> int:
     while parents[label] != label:
         parents[label] = parents[parents[label]]
@@ -52,12 +52,10 @@ def _label(
 def running(extreme: np.ufunc, values: np.ndarray, reach: tuple[int, int]) -> np.ndarray:
     """The `np.minimum` or `np.maximum` within so many nodes along and across the rows."""
     for axis, nodes in enumerate(reach):
-        done = 0
-        while done < nodes:
-            shift = min(done + 1, nodes - done)
-            before, values = values.swapaxes(axis, 0), values.copy()
-            after = values.swapaxes(axis, 0)
-            extreme(after[shift:], before[:-shift], out=after[shift:])
-            extreme(after[:-shift], before[shift:], out=after[:-shift])
-            done += shift
+        if nodes:
+            first, last = (values.take([end] * nodes, axis) for end in (0, -1))
+            lines, window = np.concatenate([first, values, last], axis).swapaxes(axis, 0), 1
+            while shift := min(window, 2 * nodes + 1 - window):
+                lines, window = extreme(lines[shift:], lines[:-shift]), window + shift
+            values = lines.swapaxes(axis, 0)
     return values

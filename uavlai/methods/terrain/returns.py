@@ -1,4 +1,7 @@
-"""Points placed on a grid, and the passes over them that the terrain's steps need."""
+"""Points placed on a grid, and the passes over them that the terrain's steps need.
+
+Heights are float32, which is several times quicker, and are taken above a plane to keep their precision.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +24,23 @@ _VOTE_STEPS = 8
 _VOTES = np.interp(
     np.arange(RULES.vote_at[0], RULES.vote_at[-1] + 0.5, 1 / _VOTE_STEPS), RULES.vote_at, RULES.votes
 )
+# A return's height, its nearest node, the first of the four nodes around it, and the shares of a step along
+# and across from that.
+_RETURN = np.dtype([("z", "f4"), ("cell", "u4"), ("corner", "u4"), ("along", "f4"), ("across", "f4")], True)
+
+
+class Plane(NamedTuple):
+    """Its height in m at a grid's first node, and its rise over one step along and across."""
+
+    height: float = 0.0
+    along: float = 0.0
+    across: float = 0.0
+
+    def over(self, shape: tuple[int, ...]) -> np.ndarray:
+        return (self.height + self.along * np.arange(shape[0]))[:, None] + self.across * np.arange(shape[1])
+
+
+_ZERO = Plane()
 
 
 class Nodes(NamedTuple):
@@ -40,82 +60,65 @@ class Layer(NamedTuple):
     """Per node, what the returns near a surface say: their weight and their summed offset.
 
     `above` counts the returns in an equally wide band above it, and `beneath` all those well below it.
-    `noise` is their deviation in m. `thinning` is the density of the foliage next to the layer over that
-    at the top of the band, and at most 1.
+    `noise` is their deviation in m, and `width` the one that was expected. `thinning` is the density of the
+    foliage next to the layer over that at the top of the band, and at most 1.
     """
 
     weight: np.ndarray
     pull: np.ndarray
     above: np.ndarray
     beneath: np.ndarray
+    width: float
     noise: float
     thinning: float
 
 
 @dataclass(frozen=True)
 class Returns:
-    """Heights `z`, each with its nearest node (`cells`) and its `places` between four nodes.
-
-    `corners` are the first of those four, and `places` the shares of a step along and across from it.
-    """
+    """Records of the returns, each with its height `z` and its nearest node, `cell`."""
 
     grid: Grid
-    z: np.ndarray
-    cells: np.ndarray
-    corners: np.ndarray
-    places: np.ndarray
+    points: np.ndarray
 
     @classmethod
-    def on(cls, grid: Grid, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Returns:
-        cells, corners = np.empty((2, len(x)), np.uint32)
-        places = np.empty((len(x), 2), np.float32)
-        _place(grid.frame, *grid.shape, x, y, cells, corners, places)
-        return cls(grid, z, cells, corners, places)
+    def on(cls, grid: Grid, x: np.ndarray, y: np.ndarray, z: np.ndarray, base: Plane = _ZERO) -> Returns:
+        points = np.empty(len(x), _RETURN)
+        _place(grid.frame, *grid.shape, x, y, z, *base, points)
+        return cls(grid, points)
 
-    @property
-    def _points(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.uint32]:
-        return self.z, self.cells, self.corners, self.places, np.uint32(self.grid.shape[1])
-
-    def below(self, ceiling: np.ndarray, shares: np.ndarray) -> Returns:
-        """The returns under their node's `ceiling`, and of those only its share, picked by their places."""
-        kept = np.empty(len(self.z), np.int64)
-        kept = kept[: _pick(self.z, self.cells, self.places, ceiling.ravel(), shares.ravel(), kept)]
-        # A pair of places is moved fastest as one number.
-        places = self.places.view(np.float64).take(kept).view(np.float32).reshape(-1, 2)
-        return Returns(self.grid, self.z.take(kept), self.cells.take(kept), self.corners.take(kept), places)
-
-    def above(self, surface: np.ndarray) -> np.ndarray:
-        """Each point's height above a surface given at the nodes."""
-        heights = np.empty(len(self.z))
-        _above(*self._points, surface.ravel(), heights)
-        return heights
+    def below(self, ceiling: np.ndarray, most: np.ndarray, counts: np.ndarray) -> Returns:
+        """The returns under their node's `ceiling`. Of its `counts`, about `most` are picked by place."""
+        kept = np.empty_like(self.points)
+        shares = most / np.maximum(counts, 1)
+        return Returns(self.grid, kept[: _pick(self.points, _flat(ceiling), _flat(shares), kept)])
 
     def by_node(self, sharing: float) -> Nodes:
         """A node's two neighbours along the rows count towards its surface with the weight `sharing`."""
 
         def shared(sums: np.ndarray) -> np.ndarray:
-            total = sums.copy()
-            total[1:] += sharing * sums[:-1]
-            total[:-1] += sharing * sums[1:]
+            total, part = sums.copy(), sharing * sums
+            total[1:] += part[:-1]
+            total[:-1] += part[1:]
             return total
 
-        sums = np.zeros((6, self.grid.size))
-        sums[2], sums[3] = np.inf, -np.inf
-        _add_heights(self.z, self.cells, sums)
-        counts, total, lowest, highest, left, squares = sums.reshape(6, *self.grid.shape)
+        counts, total, left, squares = np.zeros((4, *self.grid.shape), np.float32)
+        lowest, highest = (np.full(self.grid.shape, start, np.float32) for start in (np.inf, -np.inf))
+        _add_heights(self.points, *map(_flat, (counts, total, lowest, highest)))
         weight = shared(counts)
         weight[weight == 0] = np.nan
         rough = shared(total) / weight
         # Points lie off their node, which matters on a slope. A second look at what is left corrects that.
-        _add_remainders(*self._points, rough.ravel(), sums[4:])
+        _add_remainders(self.points, self._columns, *map(_flat, (rough, left, squares)))
         mean = shared(left) / weight
-        variance = np.where(weight > 1.5, shared(squares) / weight - mean**2, np.nan)
+        variance = shared(squares) / weight - mean**2
+        variance[weight <= 1.5] = np.nan
         return Nodes(counts, lowest, highest, rough + mean, variance)
 
     def layer(self, surface: np.ndarray, width: float) -> Layer:
         """The layer at a surface, whose deviation is expected to be `width` m."""
-        sums, counts = np.zeros((4, self.grid.size), np.float32), np.zeros(len(_BINS) + 1)
-        _weigh(*self._points, surface.ravel(), width, sums, counts)
+        weight, pull, above, beneath = sums = np.zeros((4, *surface.shape), np.float32)
+        counts = np.zeros(len(_BINS) + 1, np.int32)
+        _weigh(self.points, self._columns, _flat(surface), np.float32(width), *map(_flat, sums), counts)
         up_to = counts[:-1].cumsum()
         # Only soil lies below the surface, so that half of its scatter is free of leaves.
         deepest, middle = np.interp([-_DEEPEST, 0], _BINS, up_to)
@@ -125,117 +128,111 @@ class Returns:
         leaves = np.diff(np.interp(_BANDS, _BINS, up_to) + np.interp(-_BANDS, _BINS, up_to)).clip(0)
         density = leaves / np.diff(_BANDS) + RULES.few_leaves
         thinning = np.minimum(density[:-1] / density[1:], 1).prod()
-        weight, pull, above, beneath = sums.reshape(4, *surface.shape)
-        return Layer(weight, pull, above, beneath, noise, float(thinning))
+        return Layer(weight, pull, above, beneath, width, noise, float(thinning))
 
     def gain(self, surface: np.ndarray, other: np.ndarray, nodes: np.ndarray, width: float) -> np.ndarray:
         """At the marked nodes, how many more votes the returns give to a surface than to another."""
-        gain, step = np.zeros(self.grid.size), width / _VOTE_STEPS
-        offset = 0.5 - RULES.vote_at[0] * _VOTE_STEPS
-        _vote(*self._points, surface.ravel(), other.ravel(), nodes.ravel(), step, offset, _VOTES, gain)
-        return gain.reshape(self.grid.shape)
+        gain, step = np.zeros(self.grid.shape, np.float32), width / _VOTE_STEPS
+        offset, surfaces = 0.5 - RULES.vote_at[0] * _VOTE_STEPS, map(_flat, (surface, other))
+        _vote(self.points, self._columns, *surfaces, nodes.ravel(), step, offset, _VOTES, gain.ravel())
+        return gain
+
+    @property
+    def _columns(self) -> np.uint32:
+        return np.uint32(self.grid.shape[1])
+
+
+def _flat(values: np.ndarray) -> np.ndarray:
+    return np.asarray(values, np.float32).ravel()
 
 
 @kernel
 def _place(
-    frame: np.ndarray, rows: int, columns: int, x: np.ndarray, y: np.ndarray,
-    cells: np.ndarray, corners: np.ndarray, places: np.ndarray,
+    frame: np.ndarray, rows: int, columns: int, x: np.ndarray, y: np.ndarray, z: np.ndarray,
+    base: float, rise_along: float, rise_across: float, points: np.ndarray,
 ) -> None:  # fmt: skip
     x0, y0, a, b, c, d = frame[0], frame[1], frame[2], frame[3], frame[4], frame[5]
-    for point in range(len(x)):
-        east, north = x[point] - x0, y[point] - y0
+    for rank in range(len(x)):
+        point, east, north = points[rank], x[rank] - x0, y[rank] - y0
         u = min(max(a * east + b * north, -0.49), rows - 0.51)
         v = min(max(c * east + d * north, -0.49), columns - 0.51)
-        i, j = min(int(u), rows - 2), min(int(v), columns - 2)
-        cells[point], corners[point] = int(u + 0.5) * columns + int(v + 0.5), i * columns + j
-        places[point, 0], places[point, 1] = u - i, v - j
+        i, j = int(min(u, rows - 2.0)), int(min(v, columns - 2.0))
+        point.cell, point.corner = int(u + 0.5) * columns + int(v + 0.5), i * columns + j
+        point.along, point.across = u - i, v - j
+        point.z = z[rank] - (base + rise_along * u + rise_across * v)
 
 
 @kernel
-def _pick(
-    z: np.ndarray, cells: np.ndarray, places: np.ndarray, ceiling: np.ndarray, shares: np.ndarray,
-    kept: np.ndarray,
-) -> int:  # fmt: skip
-    count = 0
-    for point in range(len(z)):
+def _pick(points: np.ndarray, ceiling: np.ndarray, shares: np.ndarray, kept: np.ndarray) -> int:
+    count = np.uint64(0)
+    for point in points:
         # The later digits of a place are as good as a lot, and do not depend on the order of the points.
-        lot = abs(places[point, 0]) * 1000
+        lot = np.float32(np.int32(point.along * np.float32(1000 * 256)) & 255) * np.float32(1 / 256)
         kept[count] = point
-        count += (z[point] < ceiling[cells[point]]) & (lot - int(lot) < shares[cells[point]])
-    return count
-
-
-@kernel(inline="always")
-def _between(surface: np.ndarray, corner: int, columns: int, along: float, across: float) -> float:
-    one = np.uint32(1)
-    near = surface[corner] + across * (surface[corner + one] - surface[corner])
-    far = surface[corner + columns] + across * (surface[corner + columns + one] - surface[corner + columns])
-    return near + along * (far - near)
+        count += np.uint64((point.z < ceiling[point.cell]) & (lot < shares[point.cell]))
+    return int(count)
 
 
 @kernel
-def _above(
-    z: np.ndarray, cells: np.ndarray, corners: np.ndarray, places: np.ndarray, columns: int,
-    surface: np.ndarray, heights: np.ndarray,
-) -> None:  # fmt: skip
-    for point in range(len(z)):
-        heights[point] = z[point] - _between(
-            surface, corners[point], columns, places[point, 0], places[point, 1]
-        )
+def _above(point: np.record, surface: np.ndarray, columns: int) -> float:
+    first, third, one = point.corner, point.corner + columns, np.uint32(1)
+    near = surface[first] + point.across * (surface[first + one] - surface[first])
+    far = surface[third] + point.across * (surface[third + one] - surface[third])
+    return point.z - (near + point.along * (far - near))
 
 
 @kernel
-def _add_heights(z: np.ndarray, cells: np.ndarray, sums: np.ndarray) -> None:
-    for point in range(len(z)):
-        cell = cells[point]
-        sums[0, cell] += 1
-        sums[1, cell] += z[point]
-        sums[2, cell] = min(sums[2, cell], z[point])
-        sums[3, cell] = max(sums[3, cell], z[point])
+def _add_heights(
+    points: np.ndarray, counts: np.ndarray, total: np.ndarray, lowest: np.ndarray, highest: np.ndarray
+) -> None:
+    for point in points:
+        cell, z = point.cell, point.z
+        counts[cell] += np.float32(1)
+        total[cell] += z
+        lowest[cell], highest[cell] = min(lowest[cell], z), max(highest[cell], z)
 
 
 @kernel
 def _add_remainders(
-    z: np.ndarray, cells: np.ndarray, corners: np.ndarray, places: np.ndarray, columns: int,
-    surface: np.ndarray, sums: np.ndarray,
-) -> None:  # fmt: skip
-    for point in range(len(z)):
-        left = z[point] - _between(surface, corners[point], columns, places[point, 0], places[point, 1])
+    points: np.ndarray, columns: int, surface: np.ndarray, total: np.ndarray, squares: np.ndarray
+) -> None:
+    for point in points:
+        cell, left = point.cell, _above(point, surface, columns)
         if np.isnan(left):
-            left = z[point] - surface[cells[point]]
-        sums[0, cells[point]] += left
-        sums[1, cells[point]] += left * left
+            left = point.z - surface[cell]
+        total[cell] += left
+        squares[cell] += left * left
 
 
 @kernel
 def _weigh(
-    z: np.ndarray, cells: np.ndarray, corners: np.ndarray, places: np.ndarray, columns: int,
-    surface: np.ndarray, width: float, sums: np.ndarray, counts: np.ndarray,
+    points: np.ndarray, columns: int, surface: np.ndarray, width: float, weights: np.ndarray,
+    pull: np.ndarray, above: np.ndarray, beneath: np.ndarray, counts: np.ndarray,
 ) -> None:  # fmt: skip
     """Sum Tukey's biweights, and count the returns in the bands beside them."""
-    for point in range(len(z)):
-        offset = z[point] - _between(surface, corners[point], columns, places[point, 0], places[point, 1])
-        cell, scaled = cells[point], offset * (1 / width)
-        if scaled < _FAR:
-            weight = max(1 - scaled**2 * _END**-2, 0.0) ** 2
-            sums[0, cell] += weight
-            sums[1, cell] += weight * offset
-            sums[2, cell] += scaled > _NEAR
-            sums[3, cell] += scaled < -_END
-            counts[np.uint32(max((scaled + _FAR) * _PER_WIDTH + 1, 0.0))] += 1
+    zero, one, per_m = np.float32(0), np.float32(1), np.float32(1 / width)
+    near, far, end = np.float32(_NEAR), np.float32(_FAR), np.float32(_END)
+    for point in points:
+        cell, offset = point.cell, _above(point, surface, columns)
+        scaled = offset * per_m
+        if scaled < far:
+            root = max(one - scaled * scaled * (one / (end * end)), zero)
+            weights[cell] += root * root
+            pull[cell] += root * root * offset
+            above[cell] += one if scaled > near else zero
+            if scaled < -end:
+                beneath[cell] += one
+            counts[np.uint32(max((scaled + far) * np.float32(_PER_WIDTH) + one, zero))] += 1
 
 
 @kernel
 def _vote(
-    z: np.ndarray, cells: np.ndarray, corners: np.ndarray, places: np.ndarray, columns: int,
-    first: np.ndarray, second: np.ndarray, nodes: np.ndarray, step: float, offset: float,
-    votes: np.ndarray, gain: np.ndarray,
+    points: np.ndarray, columns: int, first: np.ndarray, second: np.ndarray, nodes: np.ndarray, step: float,
+    offset: float, votes: np.ndarray, gain: np.ndarray,
 ) -> None:  # fmt: skip
-    for point in range(len(z)):
-        if nodes[cells[point]]:
-            corner, along, across = corners[point], places[point, 0], places[point, 1]
-            one = (z[point] - _between(first, corner, columns, along, across)) * (1 / step) + offset
-            two = (z[point] - _between(second, corner, columns, along, across)) * (1 / step) + offset
-            last = len(votes) - 1.0
-            gain[cells[point]] += votes[np.uint32(min(max(one, 0.0), last))]
-            gain[cells[point]] -= votes[np.uint32(min(max(two, 0.0), last))]
+    last = len(votes) - 1.0
+    for point in points:
+        if nodes[point.cell]:
+            one = min(max(_above(point, first, columns) * (1 / step) + offset, 0.0), last)
+            two = min(max(_above(point, second, columns) * (1 / step) + offset, 0.0), last)
+            gain[point.cell] += votes[np.uint32(one)] - votes[np.uint32(two)]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.knots import Knots
 from uavlai.methods.terrain.open_soil import Kinds
 from uavlai.methods.terrain.patches import running
 from uavlai.methods.terrain.returns import Nodes, Returns
@@ -17,14 +17,24 @@ from uavlai.methods.terrain.rows import row_phase
 from uavlai.methods.terrain.rules import RULES
 
 LEVELS = np.arange(*RULES.ridge_range_m, RULES.ridge_step_m)
+_LOWEST_M, _STEP_M = LEVELS[0], RULES.ridge_step_m
 
 
-def ridge_relief(
-    returns: Returns, nodes: Nodes, kinds: Kinds, spacing: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The height in m of any ridges above the furrow level at each node, and by how much that may be off."""
+class Ridges(NamedTuple):
+    """At each node, the height in m of any ridges above the furrow level, and by how much that may be off.
+
+    `ends` is what is left of them in the nodes that hold both the end of a row and flat soil beyond it.
+    """
+
+    relief: np.ndarray
+    doubt: np.ndarray
+    ends: np.ndarray
+
+
+def ridge_relief(returns: Returns, nodes: Nodes, kinds: Kinds, spacing: float) -> Ridges:
+    """The ridges or beds under the crop, whose rows are `spacing` m apart."""
     grid, bare = returns.grid, kinds.bare
-    low = (np.where(bare, nodes.tops, nodes.lowest) - kinds.level).astype(np.float32)
+    low = np.where(bare, nodes.tops, nodes.lowest) - kinds.level
     low[~(low > LEVELS[0])] = np.inf
     phase = _phase(grid, low, kinds, spacing)
     from_furrow = abs(phase - 0.5)
@@ -32,40 +42,46 @@ def ridge_relief(
     flat = _flat(grid, low, kinds, leafless, spacing)
     # Ridges may stop at an alley or a headland. They are taken to run on wherever no crest shows flat.
     say = (from_furrow > 0.5 - RULES.furrow_phase) * ((nodes.counts > 0) - np.float32(2) * flat)
-    ridged = Knots(grid, 0, spacing / 2).around(say) > 0
+    ridged = grid.blur(say, 0, spacing / 2) > 0
 
     beside = running(np.maximum, kinds.covered, (0, grid.reach(spacing / 4)[1]))
     under = kinds.covered & kinds.voting | bare & beside & (from_furrow < RULES.furrow_phase)
-    step = (phase * RULES.phases + 0.5).astype(np.int32)
+    nearest = np.rint(phase * RULES.phases)
+    step, aside = nearest.astype(np.intp), phase * RULES.phases - nearest
     step[step == RULES.phases] = 0
-    line = np.where(under, step, np.where(bare & ridged, step + RULES.phases, 2 * RULES.phases))
-    # The returns that were too high for the fit are counted at their node's highest.
-    left_out = (nodes.counts - grid.total(returns.cells))[kinds.covered]
-    counts = _folded(line.take(returns.cells), returns.above(kinds.level))
-    counts += _folded(line[kinds.covered], (nodes.highest - kinds.level)[kinds.covered], left_out)
-    profile, doubt = np.array(ridge_profile(counts[0], counts[1], spacing, kinds.noise), np.float32)
+    # A line for each step under the crop, then for each on bare ridges, and then for each elsewhere.
+    line = step + RULES.phases * ~under * (np.uint8(1) + ~(bare & ridged))
+    covered, on_bare, _ = counts = np.zeros((3, RULES.phases, len(LEVELS)))
+    tops, left_out = (nodes.highest - kinds.level).ravel(), (nodes.counts * kinds.covered).ravel()
+    _fold(returns.points, line.ravel(), kinds.level.ravel(), tops, left_out, counts.reshape(-1, len(LEVELS)))
+    profile, doubt = np.array(ridge_profile(covered, on_bare, spacing, kinds.noise), np.float32)
     slope = (np.roll(profile, -1) - np.roll(profile, 1)) / 2
-    aside = phase * RULES.phases - np.rint(phase * RULES.phases)
-    return (profile.take(step) + aside * slope.take(step)) * ridged, doubt.take(step)
+    section = profile.take(step) + aside * slope.take(step)
+    ending = running(np.maximum, ridged, (1, 0)) & ~ridged & ~leafless
+    return Ridges(section * ridged, doubt.take(step), section * ending)
 
 
-def _folded(lines: np.ndarray, heights: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Counts by kind of return, step and level. `lines` run through the steps of one kind, then the other."""
-    levels = ((heights - LEVELS[0]) / RULES.ridge_step_m + 0.5).clip(0, len(LEVELS) - 1).astype(np.int32)
-    size = 2 * RULES.phases * len(LEVELS)
-    return (
-        np.bincount(lines * len(LEVELS) + levels, weights, size)[:size]
-        .reshape(2, RULES.phases, -1)
-        .astype(float)
-    )
+@kernel
+def _fold(
+    points: np.ndarray, lines: np.ndarray, level: np.ndarray, tops: np.ndarray, left_out: np.ndarray,
+    counts: np.ndarray,
+) -> None:  # fmt: skip
+    """Count the returns by their node's line and their height. Those `left_out` count at its top."""
+    last = counts.shape[1] - 1.0
+    for point in points:
+        rank = (point.z - level[point.cell] - _LOWEST_M) * (1 / _STEP_M) + 0.5
+        counts[lines[point.cell], np.uint32(min(max(rank, 0.0), last))] += 1
+        left_out[point.cell] -= 1
+    for node in range(len(lines)):
+        rank = (tops[node] - _LOWEST_M) * (1 / _STEP_M) + 0.5
+        counts[lines[node], np.uint32(min(max(rank, 0.0), last))] += max(left_out[node], 0)
 
 
 def _phase(grid: Grid, low: np.ndarray, kinds: Kinds, spacing: float) -> np.ndarray:
-    """From the nodes that are lowest along their row. Where the crop hides the soil, a crest is likelier."""
+    """From the nodes that are lowest along their row, and so likely show soil."""
     floor = running(np.minimum, low, (grid.reach(RULES.row_floor_m)[0], 0))
     likely = (kinds.bare | (low < floor + RULES.significance * kinds.noise)) & (low < RULES.relief_m)
-    weights = likely + np.float32(RULES.hidden_weight) * kinds.covered
-    return row_phase(grid, np.where(likely, low, np.float32(RULES.relief_m)), weights, spacing)
+    return row_phase(grid, np.minimum(low, RULES.relief_m), likely, spacing)
 
 
 def _flat(grid: Grid, low: np.ndarray, kinds: Kinds, leafless: np.ndarray, spacing: float) -> np.ndarray:
@@ -152,15 +168,15 @@ def _curving_on(profile: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def _best_cycle(votes: np.ndarray, cost: np.ndarray) -> np.ndarray:
     """The level at each step that gathers most votes less the cost of moving, by Viterbi's algorithm.
 
-    The path runs over three rows, so that the middle one joins up at both ends.
+    The path runs over two rows, so that the one in its middle joins up at both ends.
     """
     steps, levels = len(votes), np.arange(votes.shape[1])
     best, came_from = np.zeros(votes.shape[1]), []
-    for step in range(3 * steps):
+    for step in range(2 * steps):
         reached = best - cost
         came_from.append(reached.argmax(axis=1))
         best = reached[levels, came_from[-1]] + votes[step % steps]
     path = [int(best.argmax())]
     for earlier in came_from[:0:-1]:
         path.append(earlier[path[-1]])
-    return np.array(path[::-1][steps : 2 * steps])
+    return np.roll(path[::-1][steps // 2 :][:steps], steps // 2)

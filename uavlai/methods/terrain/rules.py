@@ -47,7 +47,7 @@ class TerrainRules(SurfaceRules):
     # cell's lowest points are searched for a layer. The cloth is the stiffest of Zhang et al. 2016.
     plane_quantile: float = 0.25
     plane_rounds: int = 8
-    lowest_kept: int = 16
+    lowest_tried: int = 9
     cloth_rigidness: int = 3
     # Swells that the cloth spanned join it in so many rounds (simulated).
     swell_rounds: int = 2
@@ -78,10 +78,11 @@ class TerrainRules(SurfaceRules):
     sag_m: float = 0.05
     tread_break_m: float = 0.04
     touched_share: float = 0.1
-    # A cell below the cloth is in a ditch, and no stray, if over so many cells around it are too (simulated).
-    ditch_cells: float = 2.0
-    # The land's usual slope is read on one line of nodes in so many, for speed.
-    tilt_stride: int = 4
+    # A cell below the cloth is in a ditch, and no stray, if those that are too sum to this under a bell of
+    # one cell. A line of cells sums to 2.
+    ditch_cells: float = 1.9
+    # The land's usual slope is read on about so many lines of nodes each way.
+    tilt_lines: int = 24
 
     # Rows. The spacings of row crops and beds, and a cell that samples the narrowest more than twice.
     spacing_m: tuple[float, float] = (0.45, 2.1)
@@ -103,8 +104,6 @@ class TerrainRules(SurfaceRules):
     far_bend: float = 0.15
     # A node likely shows soil if it is the lowest within this distance along its row (simulated).
     row_floor_m: float = 0.6
-    # A node where the crop hides the soil counts as a crest with this weight (simulated).
-    hidden_weight: float = 0.05
 
     # Ridges under a crop: steps across one ridge, the range and step of heights, and the least that counts.
     phases: int = 24
@@ -171,16 +170,16 @@ class TerrainRules(SurfaceRules):
 
     # The fit to the soil's returns. It uses those within this height of their node's lowest, which reaches
     # the top of the leaf bands, and on open soil only so many to a node (simulated).
-    low_returns_m: float = 0.25
+    low_returns_m: float = 0.22
     open_returns: float = 1.5
     # The layer is widened by so much, and corrections reach so far: first to catch soil that the guess
     # missed, and then in each round of the fit (simulated).
-    catching_m: tuple[float, float] = (0.025, 1.4)
+    catching_m: tuple[float, float] = (0.025, 2.5)
     fit_rounds_m: tuple[tuple[float, float], ...] = ((0.012, 0.9), (0.005, 0.7))
     # The expected corrections of the level, of the ridges' height as a share, and of their place (simulated).
     level_off_m: float = 0.015
     ridge_off_share: float = 0.15
-    ridge_aside_m: float = 0.03
+    ridge_aside_m: float = 0.04
     # The reach of tracks along and across the rows, and their expected depth (simulated).
     track_term: tuple[float, float, float] = (1.2, 0.04, 0.009)
     # In a sparse cloud, the relief between its points takes the place of tracks.
@@ -197,16 +196,13 @@ class TerrainRules(SurfaceRules):
     # Foliage that is as dense down to the soil pulls the fit up by this many deviations for each leaf in the
     # upper bands per soil return, and at most by the second. Leaves are counted this far along the row
     # (simulated).
-    leaf_pull: tuple[float, float] = (1.0, 1.1)
+    leaf_pull: tuple[float, float] = (1.25, 0.9)
     leaves_along_m: float = 1.4
 
     # Evidence of a layer is gathered over this distance, and at this weight over the longer one (simulated).
     evidence_m: float = 0.7
     far_evidence: float = 0.25
     far_evidence_m: float = 1.75
-    # The layer must stand out by so many standard errors, and is taken to be at least this wide (simulated).
-    layer_errors: float = 2.0
-    least_layer_m: float = 0.01
     # A layer is not the soil if it has this share of its own returns, and this share of all, beneath it.
     beneath_shares: tuple[float, float] = (0.25, 0.01)
     # Gaps are spanned from the nodes that have a return of this weight in the layer: within 1.8 deviations.
@@ -215,8 +211,8 @@ class TerrainRules(SurfaceRules):
     # The lowest returns are tried as soil in windows of these sizes along and across the rows: for wide beds,
     # and for tracks and ridges. They must win by so many votes (simulated).
     bed_floor_m: tuple[float, float] = (1.5, 1.5)
-    track_floor_m: tuple[float, float] = (1.2, 0.0)
-    floor_votes: float = 3.2
+    track_floor_m: tuple[float, float] = (1.6, 0.2)
+    floor_votes: float = 2.8
     # Two surfaces closer than this many widths of the layer are one to the fit (simulated).
     floor_widths: float = 1.5
 
@@ -230,13 +226,29 @@ class TerrainRules(SurfaceRules):
     noise_share: float = 0.09
     # A span's errors partly cancel over a plot, and count for this share (simulated).
     gap_share: float = 0.5
-    # The error where all the soil's returns lie beneath the terrain: that of a ditch that was missed.
-    missed_ditch_m: float = 0.2
     # The grid draws a bend of this size across the rows. This share of any more is its error (simulated).
     drawn_bend_m: float = 0.06
     edge_share: float = 0.25
     # So many votes on a ridge's own line halve the doubt about its shape (simulated).
     settling_votes: float = 3.0
+
+    # Strays lie so many deviations and m below the soil. Or they float above this share of the points around
+    # them, across three empty layers of this many m (simulated).
+    stray_deviations: float = 5.0
+    stray_m: float = 0.1
+    below_strays: float = 0.9
+    stray_layer_m: float = 0.25
+
+    # The plant threshold. Clods and stones reach this high, however precise the sensor.
+    least_threshold_m: float = 0.025
+    # Leaves are counted in two bands between these deviations above the soil. At the soil they are this much
+    # as dense, times this power of the bands' ratio (simulated).
+    threshold_bands: tuple[float, float, float] = (2.0, 3.25, 6.0)
+    leaves_at_soil: tuple[float, float] = (0.85, 1.3)
+    # A shoulder is sought in four bands above the threshold, each of so many deviations (simulated).
+    shoulder_deviations: float = 1.25
+    # The fit hides part of its own error, which is this many times what the returns still show (simulated).
+    misfit_gain: float = 2.0
 
     # Spanning gaps. Roughness is measured at this lag, half a common row spacing.
     roughness_lag_m: float = 0.42
@@ -244,8 +256,6 @@ class TerrainRules(SurfaceRules):
     rough_m: float = 0.1
     # Roughness partly cancels over a plot, and counts for this share (simulated).
     rough_share: float = 0.8
-    # A gap's rim may lie in a track or on a ridge, off the soil's level by this share of the relief there.
-    rim_share: float = 0.25
     # Land departs from a straight line by this much per m from the nearest soil (real potato field).
     swell_per_m: float = 0.002
     # Beyond this distance its variance grows one power faster (real potato field).

@@ -13,93 +13,62 @@ from uavlai.methods.terrain.rules import RULES
 
 # The variance of a line without any soil, which loses against every other.
 _NO_LINE = 1e6
-_SWELL_M = RULES.swell_length_m
+_LAG_M, _OVERHANG = RULES.roughness_lag_m, RULES.overhang_per_m
+_SWELL, _SWELL_M = RULES.swell_per_m, RULES.swell_length_m
+_ROUGHNESS_LINES = 40
 
 
 def span(grid: Grid, heights: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Heights at all nodes, and their standard error in m, which is 0 where `seen`. Some must be seen."""
-    heights = np.where(seen, heights, 0.0)
-    plane = grid.plane(heights, seen * 1.0)
-    along, along_variance = _lines(heights.T, plane.T, seen.T, grid.steps[0])
-    across, across_variance = _lines(heights, plane, seen, grid.steps[1])
-    along, along_variance = along.T, along_variance.T
+    """Heights at all nodes, and their standard error in m, which is 0 where `seen`. Some must be seen.
+
+    The `heights` are those above the land's usual slope, since soil is taken to run on level.
+    """
+    along, along_variance = (values.T.copy() for values in _lines(heights.T, seen.T, grid.steps[0]))
+    across, across_variance = _lines(heights, seen, grid.steps[1])
     # The variances are rough guesses, so the better line is favoured beyond their ratio.
     share = across_variance**2 / (along_variance**2 + across_variance**2 + 1e-24)
-    variance = (
-        share * along_variance + (1 - share) * across_variance + share * (1 - share) * (along - across) ** 2
-    )
+    variance = share * along_variance + (1 - share) * (across_variance + share * (along - across) ** 2)
     return across + share * (along - across), np.minimum(np.sqrt(variance), RULES.unknown_error_m)
 
 
 def roughness(heights: np.ndarray, seen: np.ndarray, step_m: float) -> float:
     """By how many m the soil usually departs from a short straight line along the second axis."""
-    lag = max(round(RULES.roughness_lag_m / step_m), 1)
-    heights, seen = heights[::2], seen[::2]
+    lag, stride = max(round(_LAG_M / step_m), 1), len(seen) // _ROUGHNESS_LINES + 1
+    heights, seen = heights[::stride], seen[::stride]
     whole = seen[:, : -2 * lag] & seen[:, lag:-lag] & seen[:, 2 * lag :]
-    bends = (heights[:, lag:-lag] - (heights[:, : -2 * lag] + heights[:, 2 * lag :]) / 2)[whole]
-    return (
-        float(np.sqrt(np.mean(np.minimum(bends**2, RULES.rough_m**2)))) if len(bends) else RULES.usual_noise_m
-    )
+    bends = heights[:, lag:-lag] - (heights[:, : -2 * lag] + heights[:, 2 * lag :]) / 2
+    squares, count = whole * np.minimum(bends**2, RULES.rough_m**2), np.count_nonzero(whole)
+    return float(np.sqrt(squares.sum() / count)) if count else RULES.usual_noise_m
 
 
-def _lines(
-    heights: np.ndarray, plane: np.ndarray, seen: np.ndarray, step_m: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _lines(heights: np.ndarray, seen: np.ndarray, step_m: float) -> tuple[np.ndarray, np.ndarray]:
     """Straight lines over the gaps along the second axis, and their variance."""
-    found, variance = np.array(heights, order="C"), np.zeros(heights.shape)
-    rough = RULES.rough_share * roughness(found, seen, step_m)
-    errors = (rough, RULES.rim_share, RULES.roughness_lag_m, RULES.swell_per_m, RULES.overhang_per_m)
-    _draw(found, np.ascontiguousarray(plane), np.ascontiguousarray(seen), step_m, errors, variance)
+    found, variance = np.array(heights, np.float32, order="C"), np.zeros(heights.shape, np.float32)
+    seen = np.ascontiguousarray(seen)
+    _draw(found, seen, step_m, RULES.rough_share * roughness(found, seen, step_m), variance)
     return found, variance
 
 
 @kernel
-def _rim_roughness(heights: np.ndarray, plane: np.ndarray, seen: np.ndarray, rim: int, lag: int) -> float:
-    """How far the soil departs from both level and the land's slope, within `lag` nodes of a gap's rim."""
-    tilted, level, step = 0.0, 0.0, 1 if lag > 0 else -1
-    for node in range(rim + step, min(max(rim + lag + step, -1), len(seen)), step):
-        if seen[node]:
-            level = max(level, abs(heights[node] - heights[rim]))
-            tilted = max(tilted, abs(heights[node] - heights[rim] - plane[node] + plane[rim]))
-    return min(tilted, level)
-
-
-@kernel
-def _draw(
-    heights: np.ndarray,
-    plane: np.ndarray,
-    seen: np.ndarray,
-    step_m: float,
-    errors: tuple[float, float, float, float, float],
-    variance: np.ndarray,
-) -> None:
-    usual, rim_share, lag_m, swell, overhang = errors
+def _draw(heights: np.ndarray, seen: np.ndarray, step_m: float, rough: float, variance: np.ndarray) -> None:
     lines, length = heights.shape
-    lag = max(round(lag_m / step_m), 1)
     for line in range(lines):
-        start, z, tilt = -1, heights[line], plane[line]
+        start, z = -1, heights[line]
         for end in range(length + 1):
             if end < length and not seen[line, end]:
                 continue
-            if end > start + 1:
-                first = _rim_roughness(z, tilt, seen[line], start, -lag) if start >= 0 else 0.0
-                last = _rim_roughness(z, tilt, seen[line], end, lag) if end < length else 0.0
             for node in range(start + 1, end):
                 before, after = (node - start) * step_m, (end - node) * step_m
                 if start >= 0 and end < length:
                     rise, part = z[end] - z[start], before / (before + after)
-                    z[node] = z[start] + part * rise
-                    # A rise that the land's slope does not explain may be a step, anywhere in the gap.
-                    step = min(abs(rise), abs(rise - tilt[end] + tilt[start]))
-                    step = max(step - overhang * (before + after) / 2, 0.0)
-                    distance, rough = 2 * part * after, first + part * (last - first)
-                    doubt = (swell * distance) ** 2 * max(distance / _SWELL_M, 1) + step**2 * part * (
-                        1 - part
-                    )
+                    z[node], distance = z[start] + part * rise, 2 * part * after
+                    doubt = (_SWELL * distance) ** 2 * max(distance * (1 / _SWELL_M), 1.0)
+                    # A rise that is too steep for a swell may be a step, anywhere in the gap.
+                    doubt += max(abs(rise) - _OVERHANG * (before + after) / 2, 0.0) ** 2 * part * (1 - part)
                 elif start >= 0 or end < length:
-                    rim, distance, rough = (start, before, first) if start >= 0 else (end, after, last)
-                    z[node], doubt = z[rim] - tilt[rim] + tilt[node], (overhang * distance) ** 2
+                    z[node], distance = (z[start], before) if start >= 0 else (z[end], after)
+                    doubt = (_OVERHANG * distance) ** 2
                 else:
-                    z[node], distance, rough, doubt = tilt[node], 0.0, 0.0, _NO_LINE
-                variance[line, node] = doubt + (max(usual, rim_share * rough) * min(distance / lag_m, 1)) ** 2
+                    distance, doubt = 0.0, _NO_LINE
+                variance[line, node] = doubt + (rough * min(distance * (1 / _LAG_M), 1.0)) ** 2
             start = end

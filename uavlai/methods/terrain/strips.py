@@ -26,24 +26,22 @@ def find_strips(
 
     `order` sorts the points as `z` is sorted: by height within cells, which begin at `starts`.
     """
-    seconds = (time - time.min()).clip(0, 1e15).astype(np.int64)
-    if seconds.max() > len(seconds):
-        occupied, seconds = np.unique(seconds, return_inverse=True)
-        passes = np.r_[0, np.cumsum(np.diff(occupied) > RULES.pass_gap_s)]
-    else:
-        occupied = np.flatnonzero(np.bincount(seconds))
-        passes = np.zeros(occupied[-1] + 1, np.int64)
-        passes[occupied] = np.r_[0, np.cumsum(np.diff(occupied) > RULES.pass_gap_s)]
-    of_point, keys = np.empty(len(source), np.uint8), np.zeros(RULES.most_strips, np.int64)
-    count = _number(source, seconds, passes, keys, of_point)
-    of_point, offsets = of_point[order], np.zeros(count)
-    if 1 < count < RULES.most_strips:
-        cells = np.flatnonzero(np.diff(starts) >= 2 * RULES.strip_returns)
-        cells = cells[:: len(cells) // RULES.strip_cells + 1]
-        lows = np.full((count, len(cells)), np.nan)
-        _quartiles(of_point, z, starts, cells, RULES.strip_returns, RULES.strip_layer_m, lows)
-        offsets = adjusted(lows, np.bincount(of_point, minlength=count) + 1)
-    return Strips(of_point, keys[:count] >> 32, offsets)
+    # Returns come in runs of one source and second, so only the first of each is looked at.
+    seconds = np.floor(time)
+    firsts = np.flatnonzero(np.append(True, (seconds[1:] != seconds[:-1]) | (source[1:] != source[:-1])))
+    occupied = np.unique(seconds[firsts])
+    passes = np.append(0, np.cumsum(np.diff(occupied) > RULES.pass_gap_s))
+    keys = source[firsts].astype(np.int64) << 32 | passes[occupied.searchsorted(seconds[firsts])]
+    strips, lengths = np.unique(keys), np.diff(firsts, append=len(time))
+    if not 1 < len(strips) < RULES.most_strips:
+        return Strips(np.zeros(len(order), np.uint8), strips[:1] >> 32, np.zeros(1))
+    of_run = strips.searchsorted(keys).astype(np.uint8)
+    of_point = np.repeat(of_run, lengths).take(order)
+    cells = np.flatnonzero(np.diff(starts) >= 2 * RULES.strip_returns)
+    cells = cells[:: len(cells) // RULES.strip_cells + 1]
+    lows = np.full((len(strips), len(cells)), np.nan)
+    _quartiles(of_point, z, starts, cells, RULES.strip_returns, RULES.strip_layer_m, lows)
+    return Strips(of_point, strips >> 32, adjusted(lows, np.bincount(of_run, lengths)))
 
 
 def adjusted(lows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -66,24 +64,6 @@ def adjusted(lows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
             normal += np.outer(pair, pair) / error**2
             right += pair * gap / error**2
     return np.linalg.solve(normal, right).round(4) if differ else np.zeros(count)
-
-
-@kernel
-def _number(
-    source: np.ndarray, seconds: np.ndarray, passes: np.ndarray, keys: np.ndarray, out: np.ndarray
-) -> int:
-    count = 0
-    for point in range(len(source)):
-        key, strip = np.int64(source[point]) << 32 | passes[seconds[point]], 0
-        while strip < count and keys[strip] != key:
-            strip += 1
-        if strip == count:
-            if count == len(keys):
-                out[:] = 0
-                break
-            keys[count], count = key, count + 1
-        out[point] = strip
-    return count
 
 
 @kernel

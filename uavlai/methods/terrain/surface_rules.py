@@ -59,7 +59,7 @@ class SurfaceRules:
     # What stands this far above its neighbour is a crop, and says nothing of the soil's billows.
     crop_step_m: float = 0.1
     # Surfaces that are rougher than this from node to node are foliage (real soil: 2 to 5 mm).
-    roughest_soil_m: float = 0.015
+    roughest_soil_m: float = 0.012
     # Real bare soil bends by up to this much over twice the foot (potato 2 mm, soybean 7 mm). What is rougher
     # may be a sward, which is about so many times as high as its excess (simulated).
     tilled_bend_m: float = 0.0075

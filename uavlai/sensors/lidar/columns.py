@@ -2,7 +2,7 @@
 
 from uavlai.columns import Column
 from uavlai.sensors.heights.columns import height_columns, height_flags
-from uavlai.sensors.lidar.plots import FAINT_COVER, FAINT_DEVIATIONS, FEW_POINTS, FULL_COVERAGE
+from uavlai.sensors.lidar.plots import FAINT_COVER, FEW_POINTS, FULL_COVERAGE
 
 _SHARED = height_columns("lidar", "LiDAR", "points")
 
@@ -26,7 +26,7 @@ COLUMNS = {
 }
 
 # What these columns hold by the published recipe.
-PUBLISHED_COLUMNS = {
+RAW_POINT_COLUMNS = {
     "lidar_volume": Column(
         "Sum of heights",
         "m",
@@ -43,8 +43,10 @@ LIDAR_FLAGS = {
     **height_flags("lidar"),
     "lidar_partial_coverage": f"Under {FULL_COVERAGE:.0%} of the plot has points.",
     "lidar_few_points": f"The plot has fewer than {FEW_POINTS} points, or under one per m².",
-    "lidar_faint_crop": f"Under {FAINT_COVER:.0%} of the points are plants, or H95 is under "
-    f"{FAINT_DEVIATIONS} times the noise, so plants and soil are hard to tell apart.",
+    "lidar_faint_crop": f"Plants and soil are hard to tell apart: under {FAINT_COVER:.0%} of the points are "
+    "plants, the crop is too low for the scanner's noise, or the imagery shows far more of it.",
+    "lidar_unclear_soil": "A layer lies just above the soil, as weeds, a mat, the edge of a bed or merged "
+    "echoes give. It counts as plants, so cover and PAI may be off.",
     "lidar_no_ground": "No return came from the soil, so there is no PAI.",
     "lidar_from_photographs": "The cloud is a surface, as photographs give, so there is no PAI.",
     "lidar_missing_returns": "Many pulses did not come back, as over water, so cover and PAI read high.",

@@ -24,13 +24,16 @@ FEW_POINTS = 50
 # Fewer plant points than this share may be clods or the edge of a bank. A crop no higher than so many
 # deviations of the noise has half of its height within the soil's scatter (simulated).
 FAINT_COVER, FAINT_DEVIATIONS = 0.01, 6
+# Noise raises H95 by about so many times its square over H95, which matters from this many m (simulated).
+_WIDENING, _MATTERS_WIDENING_M = 6, 0.018
 # Between sparser points, the relief of the land passes for plants.
 LEAST_POINTS_PER_M2 = 1
-LEAST_GROUND_POINTS, LEAST_GROUND_SHARE = 10, 0.01
+LEAST_GROUND_POINTS = 10
 # A plot's pulses are compared with those on open ground if this share of it lies near any.
 _NEAR_OPEN_SHARE = 0.25
-# An error matters from this much PAI, at the usual extinction of 0.5: a share of the ground's weight.
-_MATTERS_GROUND = 1 - math.exp(-0.3 * 0.5)
+# An error matters from this much cover, or from this share of the ground's weight, which is 0.3 of PAI at the
+# usual extinction of 0.5.
+_MATTERS_COVER, _MATTERS_GROUND = 0.05, 1 - math.exp(-0.3 * 0.5)
 
 
 def plot_sums(
@@ -38,50 +41,71 @@ def plot_sums(
     heights: TileHeights,
     weights: np.ndarray,
     plots: np.ndarray,
+    areas: np.ndarray,
     batches: list[Members],
     settings: Settings,
 ) -> Iterator[Canopies]:
-    """The sums of the parts of the tile's `plots` that have any usable point."""
+    """The sums of the parts of the tile's `plots`, of these `areas` in m2, that have any usable point."""
     grid, counts = cloud.index.grid, cloud.index.counts.ravel()
-    cell, filled = np.repeat(np.arange(grid.size), counts), np.flatnonzero(counts)
+    filled = np.flatnonzero(counts)
     pulses, on_plants = (
         grid.total(filled, np.add.reduceat(values, cloud.index.starts[filled]))
         for values in (weights, weights * (heights.height > RULES.covered_m))
     )
-    expected = open_density(grid, pulses, on_plants).ravel()
+    expected, shaded = map(np.ravel, open_density(grid, pulses, on_plants))
     by_cell = {
         "area": grid.cell_area / np.maximum(counts, 1),
         "open_density": np.nan_to_num(expected),
+        "shaded": shaded * np.isfinite(expected),
         "near_open": np.isfinite(expected),
     }
-    cosine = cloud.read.cos_angle
+    cell, cosine = np.repeat(np.arange(grid.size, dtype=np.int32), counts), cloud.read.cos_angle
     for batch in batches:
         inside = batch.keeping(heights.usable)
         points, starts, sizes = inside.points, inside.starts, np.diff(inside.starts)
         if not len(points):
             continue
-        cells, height, weight = cell[points], heights.height[points], weights[points]
-        totals = {name: inside.total(values[cells]) for name, values in by_cell.items()}
-        over, thresholds = heights.over(points, starts)
-        place = cloud.x[points], cloud.y[points]
+        height, weight = heights.height.take(points), weights.take(points)
+        error, seen = heights.under.error.take(points), heights.under.seen.take(points)
+        totals = _cell_totals(cell.take(points), starts, by_cell)
+        over, layer = heights.over(points, starts)
+        place = cloud.x.take(points), cloud.y.take(points)
         if settings.recipe.heights_from_raw_points:
             cells_m = np.full(len(sizes), raster_cell(settings.terrain_cell, cloud.density))
             _, lowest, top = height_models(inside.boxes, cells_m, starts, *place, cloud.z[points], -np.inf)
             volume = inside.total(height)
         else:
-            cells_m, model = model_cell(sizes / totals["area"]), np.maximum(height * (over > 0), 0)
+            cells_m = model_cell(sizes / _scanned(totals["area"], areas[inside.polygons]))
+            model = np.maximum(height * (over > 0), 0)
             mean, lowest, top = height_models(inside.boxes, cells_m, starts, *place, model, 0.0)
             volume = mean * totals["area"]
         totals |= {
             "volume": volume,
             "pulses": inside.total(weight),
-            "seen": inside.total(heights.under.seen[points]),
-            "cosine": inside.total(cosine[cloud.order[points]]),
-            "threshold": thresholds * sizes,
+            "seen": inside.total(seen),
+            "cosine": inside.total(cosine.take(cloud.order.take(points))),
+            "threshold": layer.threshold * sizes,
+            "shoulder": layer.shoulder,
             "noise": heights.terrain.noise * sizes,
         }
-        error = STANDARD_ERRORS * heights.under.error[points]
+        error = np.maximum(STANDARD_ERRORS * error, np.repeat(layer.misfit, sizes))
         yield Canopies.of(plots[inside.polygons], starts, height, over, error, weight, (lowest, top), totals)
+
+
+def _scanned(covered: np.ndarray, area: np.ndarray) -> np.ndarray:
+    """The m2 that have points: a plot's own `area`, unless the `covered` cells fall well short of it."""
+    return np.where(covered >= FULL_COVERAGE * area, area, covered)
+
+
+def _cell_totals(
+    cells: np.ndarray, starts: np.ndarray, values: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Each plot's sum over its points of their cells' `values`. Points come in runs of one cell."""
+    begins = np.append(True, cells[1:] != cells[:-1])
+    begins[starts[:-1]] = True
+    firsts = np.flatnonzero(begins)
+    lengths, runs = np.diff(firsts, append=len(cells)), firsts.searchsorted(starts[:-1])
+    return {name: np.add.reduceat(own[cells[firsts]] * lengths, runs) for name, own in values.items()}
 
 
 def plot_rows(
@@ -114,19 +138,21 @@ def plot_rows(
             canopies.top >= canopies.lowest, canopies.top - canopies.lowest, np.nan
         )
     if laser:
-        few = ground_points < np.maximum(LEAST_GROUND_POINTS, LEAST_GROUND_SHARE * points)
-        table["lidar_little_ground"] |= few & (totals["plant_points"] > 0)
-        table["lidar_terrain_unsure"] |= CROSSING_SHARE * totals[
-            "near_weight"
-        ] > _MATTERS_GROUND * np.maximum(ground, 1)
-    odds = np.log(totals["pulses"] / covered) - totals["open_density"] / np.maximum(totals["near_open"], 1)
+        table["lidar_little_ground"] |= (ground_points < LEAST_GROUND_POINTS) & (totals["plant_points"] > 0)
+        crossing = CROSSING_SHARE * totals["near_weight"]
+        table["lidar_terrain_unsure"] |= crossing > _MATTERS_GROUND * np.maximum(ground, 1)
+    unclear = totals["shoulder"] > np.minimum(
+        _MATTERS_COVER * points, _MATTERS_GROUND * np.maximum(ground_points, LEAST_GROUND_POINTS)
+    )
+    near_open = np.maximum(totals["near_open"], 1)
+    odds = np.log(totals["pulses"] / covered) - totals["open_density"] / near_open
     noise, cosine = totals["noise"] / points, totals["cosine"] / points
-    faint = (table["lidar_cover"] < FAINT_COVER) | (table["lidar_h95"] < FAINT_DEVIATIONS * noise)
+    faint = (table["lidar_cover"] < FAINT_COVER) | (table["lidar_h95"] < _least_h95(noise))
     columns = {
         "lidar_volume": totals["volume"] / (1 if settings.recipe.heights_from_raw_points else covered),
         "lidar_plant_points": totals["plant_points"],
         "lidar_pai": np.where(has_index, np.bincount(part, index, len(points)), np.nan),
-        "qc_lidar_density": points / np.where(coverage >= FULL_COVERAGE, area, covered),
+        "qc_lidar_density": points / _scanned(covered, area),
         "qc_lidar_coverage": coverage,
         "qc_lidar_ground_points": ground_points,
         "qc_lidar_noise": noise,
@@ -134,11 +160,19 @@ def plot_rows(
         "lidar_partial_coverage": coverage < FULL_COVERAGE,
         "lidar_few_points": points < np.maximum(FEW_POINTS, LEAST_POINTS_PER_M2 * covered),
         "lidar_faint_crop": laser & plants & faint,
+        "lidar_unclear_soil": plants & unclear,
         "lidar_no_ground": laser & (ground <= 0),
         "lidar_from_photographs": plants & (not laser),
         "shadow_m": table["lidar_h95"] * np.tan(np.arccos(cosine.clip(0, 1))),
+        "shaded": totals["shaded"] / near_open,
         "pulse_excess": np.where(laser & (totals["near_open"] > _NEAR_OPEN_SHARE * points), odds, np.nan),
     }
     return pd.concat(
         [table.drop(columns="qc_lidar_threshold"), pd.DataFrame(columns, table.index)], axis=1
     ), profiles
+
+
+def _least_h95(noise: np.ndarray) -> np.ndarray:
+    """The height in m below which the scanner's noise spoils a crop's measures."""
+    in_m, in_share = _WIDENING * noise**2 / _MATTERS_WIDENING_M, math.sqrt(_WIDENING / 0.05) * noise
+    return np.maximum(FAINT_DEVIATIONS * noise, np.minimum(in_m, in_share))

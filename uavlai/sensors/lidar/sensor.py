@@ -25,13 +25,13 @@ from uavlai.readers.crs import reproject
 from uavlai.readers.height_units import HeightUnit
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.sensors.contract import Job, Measurement, Sensor
-from uavlai.sensors.heights.columns import MOST_UNPLACED, finished
+from uavlai.sensors.heights.columns import MOST_UNPLACED, finished, surface_doubts
 from uavlai.sensors.heights.season import relies_on
 from uavlai.sensors.heights.terrain import IMAGERY, Terrain
 from uavlai.sensors.layers import HEIGHT_FILE, POINTS_FILE, TERRAIN_FILE, LayerWriter
 from uavlai.sensors.lidar import PREFIX, SETTINGS
 from uavlai.sensors.lidar.classes import point_classes, tile_layers
-from uavlai.sensors.lidar.columns import COLUMNS, LIDAR_FLAGS, PUBLISHED_COLUMNS
+from uavlai.sensors.lidar.columns import COLUMNS, LIDAR_FLAGS, RAW_POINT_COLUMNS
 from uavlai.sensors.lidar.flight import READING_SHARE, Clouds, LidarFlight, open_clouds, open_flight, survey
 from uavlai.sensors.lidar.methods_text import methods
 from uavlai.sensors.lidar.plots import plot_rows, plot_sums
@@ -45,6 +45,8 @@ _NOTABLE_RIDGE_M, _NOTABLE_STRIP_M = 0.06, 0.02
 _SHIFT_CELL_M = 0.08
 # Rows are made once the plots' histograms have so many entries, since each small table costs pandas 3 ms.
 _BATCH_ENTRIES = 300_000
+# Imagery counts low weeds and mixed pixels too, but stays under this multiple of the cover, plus so much.
+_GREENER = 1.5, 0.15
 # In feet, a noise of 1.1 cm and a crop of 0.3 m read as this. Makers state 2 to 3 cm for most drone scanners.
 _FEET_NOISE_M, _FEET_HEIGHT_M = 0.035, 1.0
 
@@ -98,9 +100,15 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
         )
     table["lidar_no_terrain"] = table.index.isin([plot for answer in answers for plot in answer.unplaced])
     table["lidar_no_data"] = table["lidar_h95"].isna() & ~table["lidar_no_terrain"]
-    excess, shadows = table.reindex(columns=["pulse_excess", "shadow_m"]).to_numpy(float).T
-    table["lidar_missing_returns"] = missing_returns(excess, shadows, (table["lidar_h95"] > 0).to_numpy())
+    excess, shadows, shaded = table.reindex(columns=["pulse_excess", "shadow_m", "shaded"]).to_numpy(float).T
+    table["lidar_missing_returns"] = missing_returns(
+        excess, shadows, shaded, (table["lidar_h95"] > 0).to_numpy()
+    )
     table["lidar_unit_unsure"] = clouds.unit_unsure or (laser and _like_feet(clouds.unit, table))
+    if laser:
+        table["lidar_faint_crop"] = table.get("lidar_faint_crop", False) | _greener(job, table["lidar_cover"])
+    else:
+        table = surface_doubts(PREFIX, table, clouds.unit, job)
     terrain = flight.known or Terrain.of([])
     table = finished(PREFIX, table, outlines, terrain, COLUMNS, LIDAR_FLAGS)
     table = table.fillna({"qc_lidar_density": 0.0, "qc_lidar_coverage": 0.0})
@@ -108,8 +116,15 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
     layers = pd.concat(profiles or [pd.DataFrame(columns=["height_from", "height_to", "pad"], dtype=float)])
     notes = [*clouds.notes, *notes, *terrain.notes]
     record = clouds.record | record | terrain.record
-    columns = PUBLISHED_COLUMNS if settings.recipe.heights_from_raw_points else {}
+    columns = RAW_POINT_COLUMNS if settings.recipe.heights_from_raw_points else {}
     return Measurement(table, {"lidar_pad": layers.sort_index(kind="stable")}, record, notes, columns)
+
+
+def _greener(job: Job, cover: pd.Series) -> pd.Series:
+    """The plots where all the flight's imagery shows far more crop than the laser tells from the soil."""
+    tables = (job.found[name].measured.table for name in job.found.keys() & IMAGERY)
+    green = pd.concat([cover[:0], *(table.filter(regex="^[a-z]+_cover$") for table in tables)], axis=1)
+    return green.astype(float).min(axis=1).reindex(cover.index) > np.polyval(_GREENER, cover.astype(float))
 
 
 def _like_feet(unit: HeightUnit, table: pd.DataFrame) -> bool:
@@ -163,7 +178,8 @@ def _measure_tile(flight: LidarFlight, with_layers: bool, tile: Tile) -> _TileAn
         answer.unplaced += tile.plots[batch.polygons[lost > MOST_UNPLACED * np.diff(batch.starts)]].tolist()
     if heights:
         weights, answer.brightness = return_weights(cloud, heights)
-        answer.sums = list(plot_sums(cloud, heights, weights, tile.plots, batches, settings))
+        areas = shapely.area(flight.cloud.store.outlines[tile.plots])
+        answer.sums = list(plot_sums(cloud, heights, weights, tile.plots, areas, batches, settings))
         answer.ridges_m = [ground.ridge_m for ground in heights.terrain.grounds]
         answer.aside_m = heights.aside_m
         if with_layers:
@@ -251,7 +267,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
     shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True),
     methods=methods,
-    version=3,
+    version=4,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "las"),

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from uavlai.methods.canopy.plant_points import GROUND, plant_thresholds, strays
+from uavlai.methods.canopy.plant_points import GROUND, strays
 from uavlai.methods.canopy.pulses import pulse_shares, soil_reflectance
+from uavlai.methods.canopy.soil_layer import SoilLayer, soil_layers
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.geometry.polygon import inside_polygon
 from uavlai.methods.geometry.tiles import Tile
@@ -23,7 +24,7 @@ from uavlai.sensors.heights.terrain import Terrain
 from uavlai.settings import Settings
 
 # The paper gives no settings for its cloth. These are the filter's own, with a threshold that crops exceed.
-_PUBLISHED_CLOTH_M, _PUBLISHED_THRESHOLD_M = 0.5, 0.1
+_CLOTH_M, _CLOTH_THRESHOLD_M = 0.5, 0.1
 # Returns within this many deviations of the terrain show the soil's brightness, and so many are plenty.
 _SOIL_DEVIATIONS, _BRIGHTNESS_POINTS = 3, 20_000
 
@@ -44,24 +45,22 @@ class TileHeights:
     threshold: float | None
     aside_m: float
 
-    def over(self, points: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How far some plots' points lie above their plot's threshold, and those thresholds, in m.
+    def over(self, points: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, SoilLayer]:
+        """How far in m some plots' points lie above their plot's threshold, and those plots' soil.
 
-        Where classes decide, the first are infinite and the second NaN.
+        Where classes decide, the first are infinite and the thresholds NaN.
         """
+        none = np.zeros(len(starts) - 1)
         if self.soil is not None:
-            return np.where(self.soil[points], -np.inf, np.inf), np.full(len(starts) - 1, np.nan)
-        height = self.height[points]
-        if self.threshold is None:
-            thresholds = plant_thresholds(height, starts, self.terrain.noise)
-        else:
-            thresholds = np.full(len(starts) - 1, self.threshold)
-        limit = np.repeat(thresholds, np.diff(starts))
-        if self.threshold is None:
-            # Where the terrain follows seen soil only roughly, as on a bank, the soil scatters more about it.
-            rough = _SOIL_DEVIATIONS * self.under.error[points] * self.under.seen[points]
-            limit = np.maximum(limit, np.minimum(rough, RULES.relief_m / 2))
-        return height - limit, thresholds
+            return np.where(self.soil[points], -np.inf, np.inf), SoilLayer(none + np.nan, none, none)
+        height = self.height.take(points)
+        if self.threshold is not None:
+            return height - self.threshold, SoilLayer(none + self.threshold, none, none)
+        layer = soil_layers(height, starts, self.terrain.noise)
+        # Where the terrain follows seen soil only roughly, as on a bank, the soil scatters more about it.
+        rough = _SOIL_DEVIATIONS * self.under.error.take(points) * self.under.seen.take(points)
+        limit = np.maximum(np.repeat(layer.threshold, np.diff(starts)), rough.clip(0, RULES.relief_m / 2))
+        return height - limit, layer
 
 
 def tile_heights(flight: Cloud, tile: Tile, cloud: TileCloud, known: Terrain | None) -> TileHeights | None:
@@ -70,7 +69,7 @@ def tile_heights(flight: Cloud, tile: Tile, cloud: TileCloud, known: Terrain | N
     if settings.ground == "classes":
         soil = cloud.read.classification[cloud.order] == GROUND
     elif settings.recipe.cloth_by_plot:
-        soil = _published_soil(cloud, flight.store.outlines[tile.plots[0]], settings)
+        soil = _soil_by_cloth(cloud, flight.store.outlines[tile.plots[0]], settings)
     aside_m = 0.0
     if known or soil is None:
         near = known and known.around(tile.box)
@@ -95,15 +94,15 @@ def tile_heights(flight: Cloud, tile: Tile, cloud: TileCloud, known: Terrain | N
     return TileHeights(terrain, under, height, usable, soil, threshold, aside_m)
 
 
-def _published_soil(cloud: TileCloud, outline: shapely.Geometry, settings: Settings) -> np.ndarray:
+def _soil_by_cloth(cloud: TileCloud, outline: shapely.Geometry, settings: Settings) -> np.ndarray:
     """The paper's recipe, on the points inside one outline alone."""
     x, y, z = cloud.x, cloud.y, cloud.z
     inside = inside_polygon(outline, x, y)
     if not inside.any():
         return inside
-    resolution = settings.cloth_resolution or _PUBLISHED_CLOTH_M
+    resolution = settings.cloth_resolution or _CLOTH_M
     grid, cloth = drape(x[inside], y[inside], z[inside], resolution, 3, False)
-    threshold = _PUBLISHED_THRESHOLD_M if settings.plant_threshold is None else settings.plant_threshold
+    threshold = _CLOTH_THRESHOLD_M if settings.plant_threshold is None else settings.plant_threshold
     return inside & (abs(z - grid.read(cloth, x, y)) < threshold)
 
 
@@ -113,21 +112,24 @@ def return_weights(cloud: TileCloud, heights: TileHeights) -> tuple[np.ndarray, 
     That is None if pulses with several returns had to be counted instead.
     """
     read, weights = cloud.read, np.ones(len(cloud.x))
-    several = ((read.return_count != 1) | (read.return_number != 1))[cloud.order]
+    several = ((read.return_count != 1) | (read.return_number != 1)).take(cloud.order)
     shared = np.flatnonzero(several)
     if not len(shared):
         return weights, 1.0
-    chosen = cloud.order[shared]
-    intensity, brightness = read.intensity[chosen], 1.0
+    chosen = cloud.order.take(shared)
+    intensity, brightness = read.intensity.take(chosen), 1.0
     if heights.soil is None:
-        limit = _SOIL_DEVIATIONS * heights.terrain.noise
-        single = np.flatnonzero(~several & heights.usable)
-        single = single[:: len(single) // _BRIGHTNESS_POINTS + 1]
-        brightness = soil_reflectance(read.intensity[cloud.order[single]], heights.height[single] < limit)
-        intensity = np.where(heights.height[shared] < limit, intensity / brightness, intensity)
+        limit, some = (
+            _SOIL_DEVIATIONS * heights.terrain.noise,
+            np.s_[:: len(weights) // _BRIGHTNESS_POINTS + 1],
+        )
+        single = ~several[some] & heights.usable[some]
+        on_soil = heights.height[some][single] < limit
+        brightness = soil_reflectance(read.intensity.take(cloud.order[some][single]), on_soil)
+        intensity *= 1 + (heights.height.take(shared) < limit) * np.float32(1 / brightness - 1)
     fields = (read.source, read.gps_time, read.return_number, read.return_count)
-    xyz = np.array([cloud.x[shared], cloud.y[shared], cloud.z[shared]])
-    shares = pulse_shares(*(field[chosen] for field in fields), intensity, xyz)  # type: ignore[call-arg]
+    xyz = np.array([axis.take(shared) for axis in (cloud.x, cloud.y, cloud.z)])
+    shares = pulse_shares(*(field.take(chosen) for field in fields), intensity, xyz)  # type: ignore[call-arg]
     if shares is None:
         return weights, None
     weights[shared] = shares

@@ -9,49 +9,35 @@ from functools import lru_cache
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.geometry.grid import Grid
 
-# The bell ends at this many deviations, where it has 0.3 % of its peak.
-_BELL_DEVIATIONS = 4
+# The bell ends at this many deviations, where it has 2 % of its peak.
+_BELL_DEVIATIONS = 3
 
 
 @dataclass(frozen=True)
 class Knots:
-    """Every so many nodes of a `grid`. Around each, the bell of `Grid.blur` has these deviations in m.
+    """Every so many nodes of a grid of some `shape`, each with a bell of these deviations in steps.
 
-    A deviation of 0 leaves that direction as it is.
+    The bell is (1 + d) exp(-d) at d half deviations. A deviation of 0 leaves that direction as it is.
     """
 
-    grid: Grid
-    along_m: float
-    across_m: float
+    shape: tuple[int, int]
+    along: float
+    across: float
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """The weighted sum of the nodes' values around each knot, with the axes swapped."""
-        along, across = self._deviations
-        return _to_knots(_to_knots(values, along).T, across)
+        return _to_knots(_to_knots(values, self.along).T, self.across)
 
     def at_nodes(self, values: np.ndarray) -> np.ndarray:
         """Interpolate between the knots' values."""
-        (along, across), (rows, columns) = self._deviations, self.grid.shape
-        return _to_nodes(_to_nodes(values, across, columns).T, along, rows)
-
-    def around(self, values: np.ndarray) -> np.ndarray:
-        """The weighted sum around each node."""
-        return self.at_nodes(self.sums(values))
-
-    def mean(self, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The mean around each node, from the nodes' weighted sums and weights. It is 0 far from any."""
-        return self.at_nodes(self.sums(sums) / (self.sums(weights) + 1e-9))
-
-    @property
-    def _deviations(self) -> tuple[float, float]:
-        return self.along_m / self.grid.steps[0], self.across_m / self.grid.steps[1]
+        rows, columns = self.shape
+        return _to_nodes(_to_nodes(values, self.across, columns).T, self.along, rows)
 
 
 def _to_knots(values: np.ndarray, deviation: float) -> np.ndarray:
     if not deviation:
-        return values.astype(np.float32, copy=False)
+        return np.asarray(values, np.float32)
     stride = max(int(deviation), 1)
     knots = np.zeros((-((1 - len(values)) // stride) + 1, values.shape[1]), np.float32)
     _resample(np.ascontiguousarray(values, np.float32), 1, _bell(deviation), stride, knots)
@@ -79,9 +65,14 @@ def _resample(values: np.ndarray, apart: int, weights: np.ndarray, out_apart: in
     reach = len(weights) - 1
     for line in range(len(out)):
         place, total = line * out_apart, out[line]
-        for other in range(
-            max(-((reach - place) // apart), 0), min((place + reach) // apart + 1, len(values))
-        ):
-            weight, added = weights[abs(other * apart - place)], values[other]
+        last = min((place + reach) // apart, len(values) - 1)
+        # Three lines at a time, since each pass over the total costs more than the arithmetic.
+        for i in range(max(-((reach - place) // apart), 0), last + 1, 3):
+            j, k = min(i + 1, last), min(i + 2, last)
+            first = weights[abs(i * apart - place)]
+            second, third = (
+                weights[abs(j * apart - place)] * (j > i),
+                weights[abs(k * apart - place)] * (k > j),
+            )
             for node in range(len(total)):
-                total[node] += weight * added[node]
+                total[node] += first * values[i, node] + second * values[j, node] + third * values[k, node]
