@@ -10,12 +10,10 @@ from uavlai.methods.terrain.moved_soil import following_moved_soil
 from uavlai.methods.terrain.pooling import Look, levelled, moved_area, renewed, tie
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import Soil
-from uavlai.readers.clouds.cloud import gather_points
 from uavlai.readers.rasters.elevation import in_memory, sample_heights
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.sensors.contract import Job
-from uavlai.sensors.heights.cloud_tiles import Cloud
 from uavlai.sensors.heights.inputs import Heights
 from uavlai.sensors.heights.terrain import HEADLAND_M, Clues, Terrain
 from uavlai.settings import Settings
@@ -36,10 +34,14 @@ def read_bare_soil(
         held = in_memory(file, plots, 2 * HEADLAND_M, settings.workers)
 
         def in_raster(x: np.ndarray, y: np.ndarray) -> Soil:
-            heights = sample_heights(held, x - east, y - north, crs)
-            return Soil(heights, np.zeros(len(x)), np.isfinite(heights))
+            heights = sample_heights(held, x - east if east else x, y - north if north else y, crs)
+            return Soil(heights, np.zeros(len(x), np.float32), np.isfinite(heights))
 
         return in_raster
+    # Only a cloud needs these, and they are slow to import.
+    from uavlai.readers.clouds.cloud import gather_points
+    from uavlai.sensors.heights.cloud_tiles import Cloud
+
     with gather_points(file, plots, settings, HEADLAND_M) as store:
         # Nothing is sown yet, so ridges inside the plots are soil too.
         cloud = Cloud(store, Clues(store.outlines[:0], store.crs, 0, Job()), settings)

@@ -63,16 +63,19 @@ class Terrain:
         if self.base is None:
             return soil
         base = self.base(x, y)
-        return Soil(soil.heights + base.heights, np.sqrt(soil.error**2 + base.error**2), base.seen)
+        error = np.sqrt(soil.error**2 + base.error**2) if base.error.any() else soil.error
+        return Soil(np.add(soil.heights, base.heights, out=soil.heights), error, base.seen)
 
     def at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return self.look(x, y).heights
 
     def tiled(self, x: np.ndarray, y: np.ndarray) -> Soil:
         """What the tiles hold, without the base."""
+        if len(self.grounds) == 1:
+            return self.grounds[0].look(x, y)
         soil = Soil.unknown(len(x))
-        if len(self.grounds) == 1 or not len(x):
-            return self.grounds[0].look(x, y) if len(x) else soil
+        if not len(x):
+            return soil
         extent = np.array([x.min(), y.min(), x.max() + 1e-3, y.max() + 1e-3])
         for rim in np.outer((0, HEADLAND_M), (-1, -1, 1, 1)):
             near = self.around(tuple(extent + rim))
