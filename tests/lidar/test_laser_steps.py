@@ -12,8 +12,8 @@ from uavlai.methods.terrain.floor import follow_floor, usual_tilt
 from uavlai.methods.terrain.furrows import furrow_level
 from uavlai.methods.terrain.layer import caught, fit_layer, regressed, shows_soil
 from uavlai.methods.terrain.low_cells import low_cells, stepped_level
-from uavlai.methods.terrain.moved_soil import following_moved_soil
 from uavlai.methods.terrain.open_soil import open_soil
+from uavlai.methods.terrain.pooling import following_moved_soil
 from uavlai.methods.terrain.returns import Returns
 from uavlai.methods.terrain.ridges import LEVELS, ridge_profile
 from uavlai.methods.terrain.rows import row_pattern, row_phase

@@ -31,7 +31,7 @@ def bridge(
     share = across_variance**2 / (along_variance**2 + across_variance**2 + 1e-30)
     variance = share * along_variance + (1 - share) * across_variance
     variance += share * (1 - share) * (along - across) ** 2
-    return across + share * (along - across), np.minimum(np.sqrt(variance), RULES.no_soil_error_m)
+    return across + share * (along - across), np.minimum(np.sqrt(variance), RULES.unknown_error_m)
 
 
 def swell(heights: np.ndarray, step_m: float, apart_m: float) -> float:

@@ -66,7 +66,7 @@ def even_patches(
         (abs(np.diff(tops, axis=axis, append=np.float32(np.nan))) - 2 * noise) / step
         for axis, step in enumerate(grid.steps)
     ]
-    level, gentle = slopes[0] < RULES.even_slope / 2, slopes[1] < RULES.steepest_ridge
+    level, gentle = slopes[0] < RULES.even_slope / 2, slopes[1] < RULES.steepest_soil
     across = (slopes[1] < RULES.even_slope) | gentle & free & np.roll(free, -1, 1)
     members = even | beside & (level | np.roll(level, 1, 0))
     labels = patches(members, even & np.roll(even, -1, 0) | level, across)

@@ -78,7 +78,7 @@ def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Groun
     grid = ground.grid
     heights, error, seen = (values.reshape(grid.shape) for values in other)
     if link.offset is None:
-        unknown = np.full(grid.shape, RULES.no_soil_error_m)
+        unknown = np.full(grid.shape, RULES.unknown_error_m)
         return replace(ground, heights=heights, error=unknown, seen=seen), np.zeros(grid.shape)
     x, y = grid.nodes()
     heights = heights + link.offset.at(x, y).reshape(grid.shape)
@@ -110,6 +110,24 @@ def moved_area(ground: Ground, moved: np.ndarray) -> float:
     return int(np.count_nonzero(moved > RULES.joining_m)) * ground.grid.cell_area
 
 
+def following_moved_soil(own: Ground, given: Ground) -> tuple[Ground, np.ndarray]:
+    """The `given` terrain, blended with the laser's `own` where they differ, and how many m it moved.
+
+    Each counts by the inverse of its variance. That of the given one is its mean squared distance from the
+    soil that is seen nearby, beyond what two flights over the same soil differ by.
+    """
+    grid, sure = own.grid, own.seen & (own.error < RULES.sure_soil_m)
+    misfit = np.nan_to_num(own.heights - given.heights)
+    reach = max(RULES.hilling_reach_m, grid.steps[0])
+    squares = sure * (np.minimum(misfit**2, RULES.relief_m**2) - own.error**2)
+    variance = (grid.mean(squares, sure, reach) - RULES.same_soil_m**2).clip(0)
+    share = variance / (variance + own.error**2)
+    error = np.hypot(
+        (1 - share) * np.sqrt(given.error**2 + variance + RULES.bare_flight_error_m**2), share * own.error
+    )
+    return replace(given, heights=given.heights + share * misfit, error=error), np.sqrt(variance)
+
+
 def renewed(ground: Ground, other: Ground, moved: np.ndarray) -> Ground:
     """Another flight's terrain, with this flight's own in its place as far as the soil has surely `moved`."""
     share = moved**4 / (moved**4 + (ground.error**2 + RULES.telling_error_m**2) ** 2 / 4)
@@ -123,7 +141,7 @@ def blended(ground: Ground, other: Ground, hidden: tuple[float, float]) -> Groun
     `hidden` is the share of the plots' soil that each flight did not see. What passes for soil is less sure
     among plants than on a bare field.
     """
-    usable = np.isfinite(other.heights) & (other.error < RULES.no_soil_error_m)
+    usable = np.isfinite(other.heights) & (other.error < RULES.unknown_error_m)
     own, theirs = (
         part.error**2 + (RULES.among_plants_m * share) ** 2
         for part, share in zip((ground, other), hidden, strict=True)

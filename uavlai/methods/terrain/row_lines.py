@@ -30,7 +30,7 @@ def row_direction(heights: np.ndarray, step_m: float, likely: float | None = Non
         return likely or 0.0
     slope -= np.median(slope.real) + 1j * np.median(slope.imag)
     # Each slope votes for its contour by its size. So a ditch at a slant is outvoted, and not averaged in.
-    contour, size = (np.angle(slope) + math.pi / 2) % math.pi, np.minimum(abs(slope), RULES.steepest_ridge)
+    contour, size = (np.angle(slope) + math.pi / 2) % math.pi, np.minimum(abs(slope), RULES.steepest_soil)
     counts, edges = np.histogram(contour, _DIRECTIONS, (0, math.pi), weights=size)
     angles = (edges[:-1] + edges[1:]) / 2
 

@@ -12,11 +12,6 @@ def sliding_sum(values: np.ndarray, reach: tuple[int, int]) -> np.ndarray:
     return sums
 
 
-def mostly(marked: np.ndarray, share: float, reach: tuple[int, int]) -> np.ndarray:
-    """Where more than a share of the nodes within reach are marked."""
-    return sliding_sum(marked - np.float32(share), reach) > 0
-
-
 @kernel
 def _slide(values: np.ndarray, along: int, across: int, sums: np.ndarray) -> None:
     rows, columns = values.shape

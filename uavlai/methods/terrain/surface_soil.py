@@ -20,7 +20,7 @@ from uavlai.methods.terrain.even_soil import (
 )
 from uavlai.methods.terrain.patches import patch_mean, running
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.sliding import mostly, sliding_sum
+from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
 
@@ -94,7 +94,7 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     doubt = np.maximum(mound, rise * smooth) * ~seen
     # Rough soil may be a sward, unless the field is known to be bare or imagery tells plants from soil.
     sward = _sward(grid, soil_bends) if in_plots.any() and not surface.green.any() else 0.0
-    error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_surface_error_m**2)
+    error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_error_m**2)
     ridge_m = float(np.median((alleys.ridges * in_plots)[in_plots])) if in_plots.any() else 0.0
     return Ground(grid, heights, error, seen, surface.noise, ridge_m)
 
@@ -146,7 +146,8 @@ def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
     green = plants > 0
     if not green.any():
         return green
-    return green | mostly(green, RULES.green_share, (grid.reach(RULES.billow_m)[0], 1))
+    along = grid.reach(RULES.billow_m)[0], 1
+    return green | (sliding_sum(green - np.float32(RULES.green_share), along) > 0)
 
 
 def _lowest_floors(grid: Grid, tops: np.ndarray, green: np.ndarray) -> np.ndarray:

@@ -76,7 +76,7 @@ def in_alleys(grid: Grid, floors: np.ndarray, known: np.ndarray) -> np.ndarray:
 def on_feet(grid: Grid, tops: np.ndarray, soil: np.ndarray, noise: float) -> np.ndarray:
     """The soil that rises steadily into a crop beside it, and so carries some of its smear."""
     feet, rough = np.zeros(grid.shape, bool), RULES.soil_deviations * noise
-    limits = RULES.least_wall_m + rough, RULES.least_surface_error_m + rough
+    limits = RULES.least_wall_m + rough, RULES.least_error_m + rough
     for axis, (near, far) in enumerate(
         zip(grid.reach(RULES.foot_m), grid.reach(RULES.widest_foot_m), strict=True)
     ):

@@ -6,8 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pyproj
 
-from uavlai.methods.terrain.moved_soil import following_moved_soil
-from uavlai.methods.terrain.pooling import Look, levelled, moved_area, renewed, tie
+from uavlai.methods.terrain.pooling import Look, following_moved_soil, levelled, moved_area, renewed, tie
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import Soil
 from uavlai.readers.rasters.elevation import in_memory, sample_heights
