@@ -346,6 +346,8 @@ class TerrainRules:
     crop_step_m: float = 0.1
     # Surfaces that are rougher than this from node to node are foliage (real soil: 2 to 5 mm).
     roughest_soil_m: float = 0.012
+    # Clods that imagery shows to be bare may be this rough (simulated).
+    roughest_clods_m: float = 0.018
     # Real bare soil bends by up to this much over twice the foot (potato 2 mm, soybean 7 mm). What is rougher
     # may be a sward, which is about so many times as high as its excess (simulated).
     tilled_bend_m: float = 0.0075

@@ -34,9 +34,9 @@ class _Surface:
         self.tolerance = RULES.joining_m + self.noise
         self.unsown = ~running(np.maximum, in_plots, grid.reach(RULES.foot_m))
         self.free = self.unsown | (plants == 0)
-        self.even, even_across = even_nodes(grid, tops, self.noise)
+        self.even, self.even_across = even_nodes(grid, tops, self.noise)
         self.labels, self.gentle = even_patches(
-            grid, tops, self.even & ~self.green, even_across & ~self.green, self.free, self.noise
+            grid, tops, self.even & ~self.green, self.even_across & ~self.green, self.free, self.noise
         )
         # Smearing lifts the floor of a narrow gap between two rows, however even it is.
         gaps = valleys(tops.T, grid.reach(RULES.half_ridge_m)[1])
@@ -82,7 +82,8 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
 
     bends, soil_bends = _bends(grid, tops), _bends(grid, np.where(soil, tops, np.nan))
     soil_bend = _usual_size(soil_bends)
-    if soil_bend > RULES.roughest_soil_m:
+    checked = surface.green.any()
+    if soil_bend > (RULES.roughest_clods_m if checked else RULES.roughest_soil_m):
         # What passed for soil is as rough as a closed canopy.
         return Ground.unseen(grid, heights, surface.noise)
     # The flank of a ridge rises into its row too, but unlike a smear it does not rise above the terrain.
@@ -93,7 +94,7 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     smooth &= (rise < RULES.ridge_heights_m[1]) & ~surface.green
     doubt = np.maximum(mound, rise * smooth) * ~seen
     # Rough soil may be a sward, unless the field is known to be bare or imagery tells plants from soil.
-    sward = _sward(grid, soil_bends) if in_plots.any() and not surface.green.any() else 0.0
+    sward = _sward(grid, soil_bends) if in_plots.any() and not checked else 0.0
     error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_error_m**2)
     ridge_m = float(np.median((alleys.ridges * in_plots)[in_plots])) if in_plots.any() else 0.0
     return Ground(grid, heights, error, seen, surface.noise, ridge_m)
@@ -121,7 +122,8 @@ def _open_soil(surface: _Surface, lowest: np.ndarray) -> tuple[np.ndarray, np.nd
     far = ~running(np.maximum, soil, grid.reach(RULES.far_m)) & (rise < RULES.most_leeway_m + 3 * error)
     soil = soil | believed & (far & surface.plain | surface.free & (rise < allowed + leeway))
     outside = surface.unsown & ~surface.green
-    return soil | outside & (rise < np.where(surface.even, allowed / 2, -tolerance)), believed
+    soil |= outside & (rise < np.where(surface.even, allowed / 2, -tolerance))
+    return soil | outside & surface.even_across & _on_banks(grid, surface.tops, soil, tolerance), believed
 
 
 def _soil_among_plants(
@@ -186,6 +188,14 @@ def _sward(grid: Grid, bends: np.ndarray) -> float:
     lines = max(round(RULES.even_across_m / grid.steps[1]), 1)
     strips = bends[:, : grid.shape[1] // lines * lines].reshape(len(bends), -1, lines).mean(axis=2)
     return RULES.sward_bends * max(_usual_size(strips) ** 2 - RULES.tilled_bend_m**2, 0) ** 0.5
+
+
+def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:
+    """The nodes in short gaps along the rows that lie no higher than the soil at one end, as in a track."""
+    reach = (grid.reach(RULES.bank_m / 2)[0], 0)
+    in_gap = running(np.minimum, running(np.maximum, soil, reach), reach)
+    rim = running(np.fmax, np.where(soil, tops, np.nan), (2 * reach[0], 0))
+    return in_gap & (tops < rim + tolerance / 2)
 
 
 def _between_rows(grid: Grid, rise: np.ndarray) -> np.ndarray:
