@@ -421,7 +421,7 @@ class TerrainRules:
     # Ridges are doubtful, and certain, when they are so many times as high as the lift (simulated).
     real_ridge: tuple[float, float] = (0.5, 1.5)
     # This share of the crests' scatter counts as error (simulated).
-    ridge_error: float = 0.65
+    ridge_error: float = 0.55
 
     # Bridges. The land's swell is its bend at this lag, and at least the next (real potato).
     swell_lag_m: float = 1.0
