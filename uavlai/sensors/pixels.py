@@ -135,4 +135,5 @@ class PlotPixels:
 
 def source_infos(mosaic: Mosaic) -> list[SourceInfo]:
     """What each file of a mosaic is."""
-    return [SourceInfo(*row) for row in mosaic.describe()]
+    files = ((placed.raster, int(placed.touching.sum())) for placed in mosaic.placements)
+    return [SourceInfo(file.path, file.facts, plots, list(file.notes), file.files) for file, plots in files]

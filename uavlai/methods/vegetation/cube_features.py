@@ -16,13 +16,14 @@ so every filter is a plain loop over shifted copies of it. What wraps around spo
 """
 
 from collections.abc import Iterable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from uavlai.compiled import kernel
+from uavlai.methods.vegetation.patch import REACH, Patch
 
-REACH = 4  # Pixels: how far away a pixel can change the features.
 # The planes of the features. The way of the pixel, its means over 3 x 3 and 9 x 9 pixels, the highest and
 # lowest 3 x 3 mean within 7 x 7, and the unmixed share:
 WAY, NEAR_WAY, WIDE_WAY, HIGHEST_WAY, LOWEST_WAY, UNMIXED = range(6)
@@ -33,7 +34,7 @@ OF_FILLED, OVER_DIMMED = 8, 9
 INPUTS = 10  # So many of the features give the share of leaf. The others would let a cloud's edge change it.
 # The pixel's light as a share of its sum with the mean of 9 x 9 pixels, and of the highest light there:
 OF_MEAN, OF_HIGHEST, FEATURES = range(10, 13)
-LIGHT, _PRESENT, _NEAR_COUNT, _WIDE_COUNT, _SPARE, _PLANES = range(FEATURES, FEATURES + 6)
+LIGHT, _PRESENT, _NEAR_COUNT, _WIDE_COUNT, _SPARE, PLANES = range(FEATURES, FEATURES + 6)
 TILE_ROWS, TILE_COLUMNS = 40, 120  # The planes then take 0.4 MB, which a core's own cache holds.
 PLANE = (TILE_ROWS + 2 * REACH) * (TILE_COLUMNS + 2 * REACH) + 80  # Values from one plane to the next.
 _ZERO, _ONE, _TINY, _NEVER = np.float32(0), np.float32(1), np.float32(1e-9), np.float32(-1e9)
@@ -68,10 +69,6 @@ _SECOND_FILTERS = np.array(
 )
 
 
-Pixels = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""A (rows, columns, red, NIR and green) image, its valid pixels, and those of them that are counted."""
-
-
 class Mixture(NamedTuple):
     """The NDVI of a flight's soil and of its leaves, the leaves' R + N over the soil's, and their hues."""
 
@@ -82,50 +79,27 @@ class Mixture(NamedTuple):
     leaf_hue: float
 
 
-def pixel_features(patches: Iterable[Pixels], mixture: Mixture) -> np.ndarray:
+def pixel_features(patches: Iterable[Patch], mixture: Mixture) -> np.ndarray:
     """The features of the counted pixels, as (features, pixels). They come tile by tile, and row by row."""
-    planes, terms, features = new_planes(), np.array(mixture, np.float32), []
+    planes, terms, features = np.zeros((PLANES, PLANE), np.float32), np.array(mixture, np.float32), []
     for image, valid, counted in patches:
-        for top, bottom, left, right in tiles(counted).tolist():
-            describe_tile(image.reshape(len(image), -1), valid, top, bottom, left, right, terms, planes)
-            rows, cols = np.nonzero(counted[top:bottom, left:right])
-            places = (rows + REACH) * (right - left + 2 * REACH) + cols + REACH
-            features.append(planes.reshape(_PLANES, PLANE)[:FEATURES].take(places, axis=1))
+        for top, left in product(range(0, len(valid), TILE_ROWS), range(0, valid.shape[1], TILE_COLUMNS)):
+            rows, cols = np.nonzero(counted[top : top + TILE_ROWS, left : left + TILE_COLUMNS])
+            _, width = describe_tile(image.reshape(len(image), -1), valid, top, left, terms, planes.ravel())
+            places = (rows + REACH) * (width + 2 * REACH) + cols + REACH
+            features.append(planes[:FEATURES].take(places, axis=1))
     return np.hstack(features)
-
-
-def new_planes() -> np.ndarray:
-    """Room for `describe_tile`: the planes, one after another."""
-    return np.zeros(_PLANES * PLANE, np.float32)
-
-
-def tiles(counted: np.ndarray) -> np.ndarray:
-    """Rows of the top, bottom, left and right of tiles that together hold every counted pixel."""
-    rows, cols = counted.shape
-    used = np.zeros((-(-rows // TILE_ROWS) * TILE_ROWS, -(-cols // TILE_COLUMNS)), bool)
-    used[:rows] = np.logical_or.reduceat(counted, np.arange(0, cols, TILE_COLUMNS), axis=1)
-    used = used.reshape(-1, TILE_ROWS, used.shape[1]).swapaxes(1, 2)
-    down, across = np.nonzero(used.any(axis=2))
-    top, left, lines = down * TILE_ROWS, across * TILE_COLUMNS, used[down, across]
-    bottom = top + TILE_ROWS - lines[:, ::-1].argmax(axis=1)
-    return np.column_stack([top + lines.argmax(axis=1), bottom, left, np.minimum(left + TILE_COLUMNS, cols)])
 
 
 @kernel(fastmath=FAST)
 def describe_tile(
-    image: np.ndarray,
-    valid: np.ndarray,
-    top: int,
-    bottom: int,
-    left: int,
-    right: int,
-    mixture: np.ndarray,
-    p: np.ndarray,
-) -> None:
+    image: np.ndarray, valid: np.ndarray, top: int, left: int, mixture: np.ndarray, p: np.ndarray
+) -> tuple[int, int]:
     """Put the features of a tile of (rows, 3 x columns), with its margin, in the planes `p`.
 
-    Pixels without data are no neighbours.
+    Returns the tile's rows and columns. Pixels without data are no neighbours.
     """
+    bottom, right = min(top + TILE_ROWS, len(valid)), min(left + TILE_COLUMNS, valid.shape[1])
     width = right - left + 2 * REACH
     size = (bottom - top + 2 * REACH) * width
     for i in range(size):
@@ -172,6 +146,7 @@ def describe_tile(
         p[OF_HIGHEST * PLANE + i] = light / (p[OF_HIGHEST * PLANE + i] + _TINY)
         p[OF_FILLED * PLANE + i] = light / (abs(p[OF_FILLED * PLANE + i]) + _TINY)
         p[OVER_DIMMED * PLANE + i] = max(p[OVER_DIMMED * PLANE + i], _ZERO) / (light + _TINY)
+    return bottom - top, right - left
 
 
 @kernel(fastmath=FAST)

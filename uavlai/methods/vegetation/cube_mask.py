@@ -20,17 +20,17 @@ from uavlai.methods.vegetation.cube_features import (
     OF_FILLED,
     OF_HIGHEST,
     PLANE,
-    REACH,
+    PLANES,
+    TILE_COLUMNS,
+    TILE_ROWS,
     UNMIXED,
-    Pixels,
     describe_tile,
-    new_planes,
-    tiles,
 )
 from uavlai.methods.vegetation.cube_scene import Scene
 from uavlai.methods.vegetation.dense_layer import dense_layer
 from uavlai.methods.vegetation.doubt import GROUND, KINDS
 from uavlai.methods.vegetation.leaf_network import SceneNetwork
+from uavlai.methods.vegetation.patch import REACH
 
 WEIGHTS = Path(__file__).with_name("cube_cover.npz")
 _FIRST, _SECOND = 16, 8  # Units in the two layers.
@@ -101,31 +101,32 @@ def leaf_finder(rule: CubeRule) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
 
     def find(image: np.ndarray, valid: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = np.zeros(counted.shape, bool), np.zeros(counted.shape, np.float32)
-        pixels = image.reshape(len(image), -1), valid, counted
-        _find(constants, pixels, tiles(counted), new_planes(), found)
+        _find(constants, image.reshape(len(image), -1), valid, counted, found)
         return found
 
     return find
 
 
 @kernel(fastmath=FAST)
-def _find(constants: Any, pixels: Pixels, boxes: np.ndarray, planes: np.ndarray, found: Any) -> None:
+def _find(constants: Any, image: np.ndarray, valid: np.ndarray, counted: np.ndarray, found: Any) -> None:
     mixture, (least_ndvi, least_nir, faintest), (whole_pixels, own_thresholds, trusted), weights = constants
-    (image, valid, counted), (plant, shares) = pixels, found
-    units = np.empty((_SHARES + 1) * PLANE, np.float32)
+    (plant, shares), across = found, -(-valid.shape[1] // TILE_COLUMNS)
+    planes, units = np.zeros(PLANES * PLANE, np.float32), np.zeros((_SHARES + 1) * PLANE, np.float32)
     # From the light of a leaf to its near infrared, as a share of that in full light.
     to_full_light = np.float32((1 + mixture[1]) / 2 / _SUNLIT_LEAF_NIR)
-    for tile in range(len(boxes)):
-        top, bottom, left, right = boxes[tile, 0], boxes[tile, 1], boxes[tile, 2], boxes[tile, 3]
-        describe_tile(image, valid, top, bottom, left, right, mixture, planes)
-        for row in range(top, bottom):
-            features = planes[(row - top + REACH) * (right - left + 2 * REACH) + REACH :]
-            if not whole_pixels:
-                _correct(features, right - left, faintest, weights, units)
+    for tile in range(-(-len(valid) // TILE_ROWS) * across):
+        top, left = tile // across * TILE_ROWS, tile % across * TILE_COLUMNS
+        if not counted[top : top + TILE_ROWS, left : left + TILE_COLUMNS].any():
+            continue
+        height, width = describe_tile(image, valid, top, left, mixture, planes)
+        for row in range(top, top + height):
+            features = planes[(row - top + REACH) * (width + 2 * REACH) + REACH :]
             line, wanted = image[row, 3 * left :], counted[row, left:]
+            if not whole_pixels and wanted[:width].any():
+                _correct(features, width, faintest, weights, units)
             of_around = features[(OF_FILLED if whole_pixels else OF_HIGHEST) * PLANE :]
             is_plant, share = plant[row, left:], shares[row, left:]
-            for col in range(right - left):
+            for col in range(width):
                 red, nir = line[3 * col], line[3 * col + 1]
                 light = min(features[LIGHT * PLANE + col] / (of_around[col] + _TINY) * to_full_light, _ONE)
                 leaf = _ONE if whole_pixels else units[_SHARES * PLANE + col]

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.vegetation import cube_features as planes
-from uavlai.methods.vegetation.cube_features import Mixture, Pixels, pixel_features
+from uavlai.methods.vegetation.cube_features import Mixture, pixel_features
+from uavlai.methods.vegetation.patch import Patch
 
 # Bare soils have an NDVI of 0.05 to 0.3, and red soil or peat more. Up to the second of these, ground is soil
 # for sure; up to the third it may be.
@@ -62,7 +63,7 @@ class Scene(NamedTuple):
     ndvi: np.ndarray
 
 
-def survey(patches: Sequence[Pixels]) -> Scene:
+def survey(patches: Sequence[Patch]) -> Scene:
     """Describe a flight from patches of it, which together have at least one counted pixel."""
     # On the way from 0 to 1 the features are of NDVI and hue themselves, and of plain brightness.
     plain = pixel_features(patches, Mixture(0, 1, 1, 0, 1))
@@ -92,27 +93,11 @@ def survey(patches: Sequence[Pixels]) -> Scene:
     soil_hue, leaf_hue = (_hue(hue, sunlit, ndvi - own) for own in (soil, greenest))
     brightness = math.exp(np.clip(slope, *np.log(_BRIGHTNESS)))
     mixture = Mixture(soil, leaf, brightness, soil_hue, max(leaf_hue, soil_hue + _LEAST_HUE_CONTRAST))
-    known = [
-        soil,
-        greenest,
-        usual,
-        middle,
-        max(tail - soil, -_OTHER_GROUND),
-        math.log(mixture.brightness),
-        math.log(scatter),
-        seen,
-        soil_hue,
-        leaf_hue,
-        np.ptp(hue) > 0,  # Red stands in for a green band that is lacking.
-    ]
-    return Scene(
-        mixture,
-        seen,
-        greenest,
-        scatter,
-        np.array([*known, *_texture(pixel_features(patches, mixture))]),
-        ndvi,
-    )
+    levels = [soil, greenest, usual, middle, max(tail - soil, -_OTHER_GROUND)]
+    has_green = np.ptp(hue) > 0  # Red stands in for a green band that is lacking.
+    known = [*levels, math.log(brightness), math.log(scatter), seen, soil_hue, leaf_hue, has_green]
+    traits = np.array([*known, *_texture(pixel_features(patches, mixture))])
+    return Scene(mixture, seen, greenest, scatter, traits, ndvi)
 
 
 def _soil_peak(ndvi: np.ndarray, weights: np.ndarray) -> float:

@@ -4,6 +4,8 @@ The limits follow from what leaves and soils have in common. Leaves absorb blue 
 through the red edge to the near infrared. Soils rise all the way from blue to the near infrared.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from uavlai.methods.vegetation.indices import choose_bands
@@ -77,28 +79,27 @@ def odd_plants(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> np.ndarray:
     return negative | edge_out_of_place | pale | (blue > _ABOVE**3 * green)
 
 
-def _leaves(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+class Leaves(NamedTuple):
+    """The median green of a sample's leaves, and the near infrared of the sunlit ones."""
+
+    green: float
+    nir: float
+
+    @property
+    def fit(self) -> bool:
+        """Whether they are as bright as leaves are."""
+        return _LEAF_NIR[0] <= self.nir <= _LEAF_NIR[1] and not self.green > _BRIGHTEST_LEAF_GREEN
+
+    @property
+    def bright(self) -> bool:
+        """Whether they are brighter than is usual."""
+        return self.nir > _BRIGHT_LEAF_NIR or self.green > _BRIGHT_LEAF_GREEN
+
+
+def leaves_in(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> Leaves | None:
+    """Those among (pixels, bands), or None if they are too few to judge a scale by."""
     _, green, red, _, nir = _bands(spectra, wavelengths_nm)
     leaf = nir - red > _LEAF_NDVI * (nir + red)
-    leaf &= leaf.sum() >= _LEAST_LEAF_SHARE * len(leaf)
-    return green[leaf], nir[leaf]
-
-
-def has_leaves(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
-    """Whether enough of (pixels, bands) are green leaves to judge a scale by."""
-    return bool(len(_leaves(spectra, wavelengths_nm)[1]))
-
-
-def leaves_fit(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
-    """Whether there are leaves among (pixels, bands), and the sunlit ones are as bright as leaves are."""
-    green, nir = _leaves(spectra, wavelengths_nm)
-    if not len(nir):
-        return False
-    too_green = np.median(green) > _BRIGHTEST_LEAF_GREEN
-    return bool(_LEAF_NIR[0] <= np.percentile(nir, 75) <= _LEAF_NIR[1] and not too_green)
-
-
-def leaves_are_bright(spectra: np.ndarray, wavelengths_nm: np.ndarray) -> bool:
-    """Whether the leaves among (pixels, bands), of which there must be some, are brighter than is usual."""
-    green, nir = _leaves(spectra, wavelengths_nm)
-    return bool(np.percentile(nir, 75) > _BRIGHT_LEAF_NIR or np.median(green) > _BRIGHT_LEAF_GREEN)
+    if not leaf.any() or leaf.mean() < _LEAST_LEAF_SHARE:
+        return None
+    return Leaves(float(np.median(green[leaf])), float(np.percentile(nir[leaf], 75)))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from uavlai.methods.vegetation.cube_features import REACH, Pixels
+from uavlai.methods.vegetation.patch import REACH, Patch
 
 _STEP = 5  # Pixels between those that are compared with their neighbours, down and across.
 _FEWEST = 200  # Of such pixels. Among fewer, some move may fit better by chance.
@@ -18,7 +18,7 @@ _NOISE = 1e-4  # The share of a band's mean square that is taken to be noise, ev
 _MUCH_BETTER = 0.5  # A move must shrink the determinant to this. It does from about 0.7 of a pixel.
 
 
-def bands_apart(patches: Sequence[Pixels]) -> bool:
+def bands_apart(patches: Sequence[Patch]) -> bool:
     """Whether one of the three bands fits the others much better when it is moved by up to REACH pixels."""
     side, found = 2 * REACH + 1, [np.empty((0, 3, (2 * REACH + 1) ** 2), np.float32)]
     for image, valid, _ in patches:

@@ -75,10 +75,7 @@ class Delivery(NamedTuple):
 
 def sort_files(rasters: Sequence[Raster], one_wavelength: bool) -> Delivery:
     """Stack the one-band files that are bands of one grid. With `one_wavelength` given, all are tiles."""
-    rasters = [
-        find_alpha(raster, sample_pixels(raster, None))[0] if raster.count == 2 else raster
-        for raster in rasters
-    ]
+    rasters = [find_alpha(own, sample_pixels(own, None))[0] if own.count == 2 else own for own in rasters]
     delivery, single, left_out = Delivery([], [], []), [], []
     has_band_files = any(len(raster.bands) == 1 for raster in rasters)
     for raster in rasters:
@@ -103,9 +100,8 @@ def sort_files(rasters: Sequence[Raster], one_wavelength: bool) -> Delivery:
         else:
             left_out.append(raster.path.name)
     groups = [[band] for band in bands] if one_wavelength else _by_grid(bands)
-    delivery.cubes.extend(
-        (_stack([own for own, _ in group]), [label for _, label in group]) for group in groups
-    )
+    for group in groups:
+        delivery.cubes.append((_stack([own for own, _ in group]), [label for _, label in group]))
     if not delivery.cubes:
         raise InputError(
             f"{rasters[0].path}: is a map of an index, of temperature or of brightness, and not reflectance "

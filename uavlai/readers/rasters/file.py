@@ -171,12 +171,11 @@ def open_file(path: PathLike, depth: int = 0) -> RasterFile:
         # ENVI also keeps the wavelengths and scale of a GeoTIFF in a header beside it.
         if header := header_of(file):
             entries = read_header(header)
+            kind = entries.get("file type", "").lower()
             if driver == "ENVI":
                 plain, transform = envi_layout(file, dataset, entries), envi_transform(dataset, entries)
                 crs, metadata = envi_crs(crs, entries), metadata | entries
-            elif (
-                entries.get("bands") == str(dataset.count) and "tiff" in entries.get("file type", "").lower()
-            ):
+            elif entries.get("bands") == str(dataset.count) and "tiff" in kind:
                 metadata = entries | metadata
         dtype, nodata = np.dtype(dataset.dtypes[0]), dataset.nodata
         # Half floats are read as single ones. GDAL before 3.11 does that by itself, and says so in NBITS.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import geopandas as gpd
@@ -61,6 +61,7 @@ class Mosaic:
             bounds = shapely.total_bounds([r.footprint for r in self.rasters if r.crs == first.crs])
             others = f" and {len(self.rasters) - 1} more" if len(self.rasters) > 1 else ""
             raise no_overlap(f"{first.path}{others}", bounds, first.crs, plots)
+        self._finest_m2 = min(math.prod(raster.pixel_size_m) for raster in self.rasters)
         self._counted = np.zeros(self._touching.shape, int)
 
     def map(
@@ -113,7 +114,8 @@ class Mosaic:
     def _read(
         self, file: int, plans: list[Plan], work: Callable[[Cell], Answer], workers: int | None = None
     ) -> Iterator[Answer]:
-        placed, raster, weight = self.placements[file], self.rasters[file], self._weights[file]
+        placed, raster = self.placements[file], self.rasters[file]
+        weight = round(math.prod(raster.pixel_size_m) / self._finest_m2, 3)
         halt(raster.files)
         if not raster.mapped:
             each = raster.decoding_bytes + _WORKER_BYTES
@@ -146,13 +148,6 @@ class Mosaic:
             for own in self.placements
         ]
         return float(np.median(np.concatenate(sizes)))
-
-    @cached_property
-    def _weights(self) -> list[float]:
-        if len(self.rasters) == 1:
-            return [1.0]
-        areas = np.array([np.prod(raster.pixel_size_m) for raster in self.rasters])
-        return np.round(areas / areas.min(), 3).tolist()
 
     @cached_property
     def _rank(self) -> np.ndarray:
@@ -194,19 +189,11 @@ class Mosaic:
         sources = np.array([None, *names])[(self._counted.argmax(axis=0) + 1) * (pixels > 0)].tolist()
         for plot in np.flatnonzero(np.count_nonzero(self._counted, axis=0) > 1):
             counts = self._counted[:, plot]
-            sources[plot] = "; ".join(
-                names[file] for file in np.argsort(-counts, kind="stable") if counts[file]
-            )
+            most_first = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+            sources[plot] = "; ".join(names[file] for file in most_first)
         flags = np.select([pixels == 0, coverage < FULL_COVERAGE], list(quality_flags(prefix)), "")
         columns = dict(zip(quality_columns(prefix), (coverage, pixels, sources), strict=True))
         return pd.DataFrame({**columns, FLAGS: flags.tolist()})
-
-    def describe(self) -> list[tuple[Path, dict[str, str], int, list[str], list[Path]]]:
-        """For each file: its path, facts, the number of plots on it, warnings, and the files it needs."""
-        return [
-            (raster.path, raster.facts, int(touching.sum()), list(raster.notes), raster.files)
-            for raster, touching in zip(self.rasters, self._touching, strict=True)
-        ]
 
     @property
     def notes(self) -> list[str]:
@@ -222,15 +209,10 @@ class Mosaic:
 def quality_columns(prefix: str, title: str | None = None) -> dict[str, Column]:
     """The quality columns that every raster sensor has. Their labels start with the sensor's `title`."""
     sensor = title or prefix.upper()
-    return {
-        f"qc_{prefix}_coverage": Column(
-            f"{sensor} data coverage", "fraction", "Share of the plot that has data."
-        ),
-        f"qc_{prefix}_pixels": Column(
-            f"{sensor} pixels", "", "Pixels with data whose centre is in the plot."
-        ),
-        f"qc_{prefix}_source": Column(f"{sensor} source", "", "The files that gave the pixels, most first."),
-    }
+    coverage = Column(f"{sensor} data coverage", "fraction", "Share of the plot that has data.")
+    pixels = Column(f"{sensor} pixels", "", "Pixels with data whose centre is in the plot.")
+    source = Column(f"{sensor} source", "", "The files that gave the pixels, most first.")
+    return {f"qc_{prefix}_coverage": coverage, f"qc_{prefix}_pixels": pixels, f"qc_{prefix}_source": source}
 
 
 def quality_flags(prefix: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from uavlai.errors import InputError
-from uavlai.methods.vegetation.plausibility import has_leaves, leaves_are_bright, leaves_fit
+from uavlai.methods.vegetation.plausibility import leaves_in
 from uavlai.readers.rasters.raster import Raster
 from uavlai.settings import Settings
 
@@ -42,13 +42,11 @@ def with_scale(
         unusual = settings.camera and assumed == 10000 and raster.dtype.kind == "u"
         if len(sample) and (unusual or _in_doubt(raster, assumed, spectra / assumed, wavelengths, of_camera)):
             raster = raster.noting(scale_in_doubt=True)
-    elif len(sample):
-        level = np.percentile(_brightness(spectra, wavelengths), 75)
-        if not 0.02 <= level <= BRIGHTEST:
-            raise InputError(
-                f"{raster.path}: with the scale from {origin}, its typical reflectance would be {level:.3g}. "
-                f"{_GIVE_SCALE}."
-            )
+    elif len(sample) and not 0.02 <= (level := _level(spectra, wavelengths)) <= BRIGHTEST:
+        raise InputError(
+            f"{raster.path}: with the scale from {origin}, its typical reflectance would be {level:.3g}. "
+            f"{_GIVE_SCALE}."
+        )
     scale = float(f"{1 / np.median(gain[raster.bands]):.7g}")
     return replace(raster, gain=gain, offset=offset).noting(reflectance_scale=scale, scale_from=origin)
 
@@ -108,10 +106,6 @@ def _stated(
         offsets = _numbers(raster, "data reflectance offset values")
         return gains * ones, zeros if offsets is None else offsets + zeros, "the header"
 
-    def level(gain: np.ndarray, offset: np.ndarray) -> float:
-        spectra = (sample * gain + offset)[:, raster.bands]
-        return float(np.percentile(_brightness(spectra, wavelengths), 75))
-
     factor = _numbers(raster, "reflectance scale factor")
     if factor is None or not (factor > 0).all():
         factor = np.array([100.0]) if raster.units[0].lower() in ("%", "percent") else None
@@ -121,7 +115,9 @@ def _stated(
     if factor is not None and (factor < 1).all():
         factor = 1 / factor
     # The factor may have been applied already and left in the header, or may repeat the bands' own scale.
-    applied = level(gain, offset) <= BRIGHTEST and (own or raster.dtype.kind == "f") if len(sample) else own
+    applied = own
+    if len(sample) and (own or raster.dtype.kind == "f"):
+        applied = _level((sample * gain + offset)[:, raster.bands], wavelengths) <= BRIGHTEST
     if factor is not None and not applied:
         return gain / factor, offset / factor, "the header"
     if own:
@@ -150,6 +146,11 @@ def _brightness(spectra: np.ndarray, wavelengths: np.ndarray) -> np.ndarray:
     return spectra[:, plateau].mean(axis=1) if plateau.any() else spectra[:, spectra.mean(axis=0).argmax()]
 
 
+def _level(spectra: np.ndarray, wavelengths: np.ndarray) -> float:
+    """The brightness that a quarter of the pixels reach."""
+    return float(np.percentile(_brightness(spectra, wavelengths), 75))
+
+
 def _assumed(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, of_camera: bool) -> float:
     """The one usual scale at which the values are those of a field."""
     whole = raster.dtype.kind != "f"
@@ -171,7 +172,7 @@ def _assumed(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, of_ca
         fits &= typical <= most * scale and bright <= (most + 0.25) * scale
         # Where Metashape's scale is on offer too, the leaves decide, even if they are few.
         if scale == 10000 and usual[-1][0] == _METASHAPE:
-            fits &= not leaves_fit(spectra / _METASHAPE, wavelengths)
+            fits &= not ((leaves := leaves_in(spectra / _METASHAPE, wavelengths)) and leaves.fit)
         if fits:
             return scale
     raise InputError(
@@ -191,10 +192,9 @@ def _in_doubt(
     """Whether another usual scale could be the true one. Soils differ threefold, so only leaves can tell."""
     if scale < 10000 or len(wavelengths) >= MULTISPECTRAL_BANDS:
         return False
-    if has_leaves(reflectance, wavelengths):
+    if leaves := leaves_in(reflectance, wavelengths):
         # Cameras' software scales by 32,768 far more often than by 10,000, so the latter needs better proof.
-        rival = of_camera and scale < _METASHAPE and leaves_are_bright(reflectance, wavelengths)
-        return rival or not leaves_fit(reflectance, wavelengths)
+        return (of_camera and scale < _METASHAPE and leaves.bright) or not leaves.fit
     return not _by_metashape(raster)
 
 
@@ -221,8 +221,7 @@ def _check_shape(raster: Raster, spectra: np.ndarray, wavelengths: np.ndarray, v
     if not len(spectra) or len(wavelengths) < MULTISPECTRAL_BANDS:
         return
     # Water fades towards 900 nm too, but is dark. A user who gives the scale is believed on that point.
-    brightness = _brightness(spectra, wavelengths)
-    typical = np.median(spectra[brightness >= np.percentile(brightness, 75)], axis=0)
+    typical = np.median(spectra[_brightness(spectra, wavelengths) >= _level(spectra, wavelengths)], axis=0)
 
     def within(low: float, high: float) -> np.ndarray:
         return typical[(wavelengths >= low) & (wavelengths <= high)]

@@ -51,9 +51,8 @@ class CubeExtras:
 
     def added_to(self, measured: Measurement) -> Measurement:
         spectra = measured.layers["band_mean"].to_numpy()
-        usual = usual_indices(
-            self._mosaic, self._wavelengths, spectra, measured.table["qc_hsi_pixels"].to_numpy() > 0
-        )
+        seen = measured.table["qc_hsi_pixels"].to_numpy() > 0
+        usual = usual_indices(self._mosaic, self._wavelengths, spectra, seen)
         warm = [self._temperature.measurement()] if self._temperature else []
         celsius = warm[0].table[CANOPY].to_numpy() if warm else np.nan
         asked = [cube_indices(self._requests, spectra, self._wavelengths, celsius)] if self._requests else []

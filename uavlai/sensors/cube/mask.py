@@ -9,7 +9,6 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 
-from uavlai.methods.vegetation.cube_features import REACH
 from uavlai.methods.vegetation.cube_mask import (
     NDVI_GUARD,
     CubeRule,
@@ -21,6 +20,7 @@ from uavlai.methods.vegetation.cube_mask import (
 )
 from uavlai.methods.vegetation.cube_scene import SURE_SOIL_NDVI, has_whole_pixels, survey
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
+from uavlai.methods.vegetation.patch import REACH
 from uavlai.methods.vegetation.registration import bands_apart
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic
@@ -35,6 +35,7 @@ from uavlai.settings import Settings
 # could as well be an even mixture. It has no gaps at all if half has the first, and 99 % the second.
 _CLOSED_NDVI, _GAPLESS_NDVI = 0.7, 0.5
 _GREEN_NM = 550
+_THRESHOLDS = "nir_threshold", "ndvi_threshold"
 
 
 def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame, settings: Settings) -> Any:
@@ -49,12 +50,8 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
         return None
     red, nir = int(bands.get("red", bands["nir"])), int(bands["nir"])
     green = int((choose_bands({"green": _GREEN_NM}, wavelengths) or {"green": red})["green"])
-    rule = {
-        "bands": [red, nir, green],
-        "nir_nm": float(wavelengths[nir]),
-        "nir": settings.nir_threshold,
-        "ndvi": guard,
-    }
+    nm = float(wavelengths[nir])
+    rule = {"bands": [red, nir, green], "nir_nm": nm, "nir": settings.nir_threshold, "ndvi": guard}
     if not settings.recipe.unmix_cover:
         return rule
     patches = flight_sample(mosaic, plots, _reader(red, nir, green), settings.workers)
@@ -69,9 +66,7 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
         least_ndvi,
         settings.nir_threshold,
         whole_pixels=has_whole_pixels(scene.ndvi, least_ndvi, soil) if scene.seen else gapless,
-        own_thresholds=any(
-            getattr(settings, name) != SETTINGS[name].default for name in ("nir_threshold", "ndvi_threshold")
-        ),
+        own_thresholds=any(getattr(settings, name) != SETTINGS[name].default for name in _THRESHOLDS),
         mixture=list(scene.mixture),
         faintest=faintest_way(scene),
         traits=scene.traits.round(5).tolist(),
@@ -108,5 +103,5 @@ def cube_mask(rule: Mapping[str, Any] | None, taught: Taught | None) -> PlantMas
     return PlantMask("hsi", read, by_share, taught, REACH, rule["doubtful"], rule, doubts.tolist())
 
 
-def _reader(red: int, nir: int, green: int) -> Callable[[Piece], np.ndarray]:
-    return partial(scaled_bands, places=np.array([red, nir, green]))
+def _reader(*bands: int) -> Callable[[Piece], np.ndarray]:
+    return partial(scaled_bands, places=np.array(bands))

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from uavlai.columns import Column, band_name
-from uavlai.methods.vegetation.cube_features import REACH
 from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
+from uavlai.methods.vegetation.patch import REACH
 from uavlai.methods.vegetation.spectra_sums import band_sums
 from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.channels import scaled_bands
@@ -85,9 +85,8 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
     by_plot = _Sums(*(np.zeros((len(plots), *width)) for width in widths))
     with job.writer.mask(_MASK_FILE, mosaic) if job.writer and mask.gives_cover else nullcontext() as save:
         work = partial(_sum_cell, mask, save, extras)
-        for areas, sums in mosaic.map_cells(
-            work, halo=mask.halo, workers=settings.workers, advance=job.advance
-        ):
+        answers = mosaic.map_cells(work, halo=mask.halo, workers=settings.workers, advance=job.advance)
+        for areas, sums in answers:
             cells.append(areas)
             for running, part in zip(by_plot, sums, strict=True):
                 np.add.at(running, areas.plots, part)
@@ -97,7 +96,7 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
         mean, mean_square = total / plant_area[:, None], squares / plant_area[:, None]
         red, nir = whole_plot.T / area
         plot_ndvi = ndvi(red, nir) if choose_bands(INDICES["ndvi"].roles, wavelengths) else red * np.nan
-    deviation = np.sqrt(np.maximum(mean_square - mean**2, 0))
+    std = np.sqrt(np.maximum(mean_square - mean**2, 0))
 
     raised = {
         "hsi_no_plants": (area > 0) & (plant_count == 0),
@@ -113,10 +112,7 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
             raised |= doubts(rule, share, masked, plant_nir, bool(taught and taught.plants))
     counts = {"qc_hsi_plant_pixels": plant_count.astype(int) if mask.gives_cover else np.nan * area}
     names = [band_name(wavelength) for wavelength in wavelengths]
-    layers = {
-        "band_mean": pd.DataFrame(mean, columns=names),
-        "band_std": pd.DataFrame(deviation, columns=names),
-    }
+    layers = {"band_mean": pd.DataFrame(mean, columns=names), "band_std": pd.DataFrame(std, columns=names)}
     table = pd.DataFrame({"hsi_ndvi_plot": plot_ndvi}).join(mosaic.quality("hsi"))
     own = Measurement(table, layers, mosaic.record, mosaic.notes)
     return extras.added_to(joined(cover, own, Measurement(pd.DataFrame(counts | flags_column(raised)))))
@@ -146,11 +142,7 @@ def classifier(
     """A piece in false colour, and its plants."""
     mask = cube_mask(measured.record["mask"], cube.taught)
     shown = np.array([abs(cube.wavelengths - nm).argmin() for nm in _FALSE_COLOUR_NM])
-
-    def look(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        return scaled_bands(piece, shown), mask.classify(piece).plant
-
-    return look
+    return lambda piece: (scaled_bands(piece, shown), mask.classify(piece).plant)
 
 
 def _shift_channels(cube: Cube, piece: Piece) -> np.ndarray:

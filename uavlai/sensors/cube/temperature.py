@@ -47,9 +47,7 @@ class Temperature:
         """The columns, once every piece has been seen."""
         *values, share, mixed = self._plots.rows().T
         table = dict(zip(TEMPERATURE_COLUMNS, values, strict=True))
-        table |= flags_column(
-            {"hsi_partial_temperature": share < FULL_COVERAGE, "hsi_mixed_temperature": mixed == 1}
-        )
+        table |= flags_column(dict(zip(TEMPERATURE_FLAGS, (share < FULL_COVERAGE, mixed == 1), strict=True)))
         return Measurement(pd.DataFrame(table))
 
 
