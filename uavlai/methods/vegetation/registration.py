@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from uavlai.methods.vegetation.patch import REACH, Patch
 
 _STEP = 5  # Pixels between those that are compared with their neighbours, down and across.
+_PATCHES = 24  # Enough of them.
 _FEWEST = 200  # Of such pixels. Among fewer, some move may fit better by chance.
 _NOISE = 1e-4  # The share of a band's mean square that is taken to be noise, even in a drawing.
 _MUCH_BETTER = 0.5  # A move must shrink the determinant to this. It does from about 0.7 of a pixel.
@@ -21,7 +22,7 @@ _MUCH_BETTER = 0.5  # A move must shrink the determinant to this. It does from a
 def bands_apart(patches: Sequence[Patch]) -> bool:
     """Whether one of the three bands fits the others much better when it is moved by up to REACH pixels."""
     side, found = 2 * REACH + 1, [np.empty((0, 3, (2 * REACH + 1) ** 2), np.float32)]
-    for image, valid, _ in patches:
+    for image, valid, _ in patches[:: max(len(patches) // _PATCHES, 1)]:
         if min(valid.shape) >= side:
             around, whole = (
                 sliding_window_view(own, (side, side), axis=(0, 1))[::_STEP, ::_STEP]

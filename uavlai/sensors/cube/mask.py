@@ -25,6 +25,7 @@ from uavlai.methods.vegetation.registration import bands_apart
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
+from uavlai.readers.rasters.reflectance import MULTISPECTRAL_BANDS
 from uavlai.sensors.cube import SETTINGS
 from uavlai.sensors.plants.examples import Taught
 from uavlai.sensors.plants.mask import PlantMask
@@ -62,6 +63,7 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
     lowest, quartile, middle = np.quantile(scene.ndvi, [0.01, 0.25, 0.5]).tolist()
     soil, gapless = scene.mixture.soil, middle >= _CLOSED_NDVI and lowest >= _GAPLESS_NDVI
     closed = gapless or quartile >= _CLOSED_NDVI
+    has_lenses = len(wavelengths) < MULTISPECTRAL_BANDS  # A hyperspectral camera has one for all its bands.
     terms = CubeRule(
         least_ndvi,
         settings.nir_threshold,
@@ -76,7 +78,7 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
         "soil_ndvi": round(soil, 3) if scene.seen else None,
         "leaf_ndvi": round(scene.greenest, 3),
         "doubtful": soil > SURE_SOIL_NDVI or not (scene.seen or closed),
-        "bands_apart": green != red and bands_apart(patches),
+        "bands_apart": has_lenses and green != red and bands_apart(patches),
     }
 
 
