@@ -1,5 +1,6 @@
 import ast
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -113,3 +114,24 @@ def test_it_uses_the_plant_mask_of_the_same_flight(tmp_path, monkeypatch):
     for result in (flight, uavlai.season({"plots": "plots.geojson", "flights": flights})):
         np.testing.assert_allclose(result.table.thermal_canopy, [20, np.nan, np.nan])
         assert result.table.thermal_mean[0] == 30
+
+
+def test_a_plugins_mask_is_shown_like_ours(tmp_path, monkeypatch):
+    """With a preview added to the example, the stripes of 20 degrees are plants."""
+    from uavlai_thermal import SENSOR
+
+    def cool(pixels, settings, measured):
+        return lambda piece: (piece.values.repeat(3, axis=-1), piece.inside & (piece.values[..., 0] < 25))
+
+    preview = uavlai.PixelPreview(cool, "Pixels under 25 degrees are leaves.")
+    monkeypatch.setattr("uavlai_thermal.SENSOR", replace(SENSOR, preview=preview))
+    monkeypatch.chdir(tmp_path)
+    write_scene(tmp_path)
+    saved = uavlai.extract("plots.geojson", sensors={"thermal": "thermal.tif"}).save("features.gpkg")
+    plain, veiled = (image.get_array() for image in uavlai.figures.masks(saved, "whole").axes[0].images)
+    height, width = plain.shape[:2]
+    middle = np.s_[height // 4 : -height // 4, width // 4 : -width // 4]
+    warm = plain[middle][..., 0] > plain[middle][..., 0].mean()
+    assert ((veiled != plain)[middle].any(axis=-1) == warm).all()
+    page = uavlai.report(saved)
+    assert page.notes == [] and preview.caption in page.html and "thermal mosaics" in page.html
