@@ -36,6 +36,26 @@ def test_examples_run(module, sample_data, tmp_path, monkeypatch):
     assert not failed
 
 
+def undescribed(function):
+    """The parameters that have no entry in its docstring."""
+    headings = re.findall(r"^([*\w][*\w, ]*?)(?: : .*)?\n +\S", inspect.getdoc(function), re.MULTILINE)
+    described = {word.strip("* ") for heading in headings for word in heading.split(",")}
+    return set(inspect.signature(function).parameters) - described - {"self", "_"}
+
+
+def test_public_methods_describe_their_parameters():
+    methods = {
+        method.__qualname__: method
+        for public in filter(inspect.isclass, (getattr(uavlai, name) for name in uavlai.__all__))
+        for name, method in inspect.getmembers(public, inspect.isroutine)
+        if not name.startswith("_") and getattr(method, "__name__", "") == name
+        if str(getattr(method, "__module__", "")).startswith("uavlai.")
+    }
+    assert "Features.save" in methods
+    assert [name for name, method in methods.items() if not inspect.getdoc(method)] == []
+    assert [name for name, method in methods.items() if undescribed(method)] == []
+
+
 @pytest.mark.parametrize("name", PUBLIC)
 def test_public_names_have_parameters_and_an_example(name):
     public = PUBLIC[name]
@@ -43,8 +63,6 @@ def test_public_names_have_parameters_and_an_example(name):
     assert re.search(r"^Examples\n-+\n.*>>>", text, re.MULTILINE | re.DOTALL)
     if inspect.isclass(public) and issubclass(public, Exception):
         return
-    headings = re.findall(r"^([*\w][*\w, ]*?)(?: : .*)?\n +\S", text, re.MULTILINE)
-    described = {word.strip("* ") for heading in headings for word in heading.split(",")}
-    assert set(inspect.signature(public).parameters) <= described
+    assert undescribed(public) == set()
     if inspect.isfunction(public):
         assert re.search(r"^(Returns|Yields)\n-+$", text, re.MULTILINE)
