@@ -1,7 +1,5 @@
 """The canopy height model: the highest point in each cell, and its top after a median filter."""
 
-import math
-
 import numpy as np
 
 from uavlai.compiled import kernel
@@ -18,9 +16,8 @@ def model_cell(density: np.ndarray | float) -> np.ndarray:
 
 def highest(grid: Grid, x: np.ndarray, y: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The greatest value in each cell, or NaN."""
-    tops = np.full(grid.shape, -np.inf)
-    np.maximum.at(tops.ravel(), grid.cells(x, y), values)
-    tops[tops == -np.inf] = np.nan
+    tops = np.full(grid.shape, np.nan)
+    np.fmax.at(tops.ravel(), grid.cells(x, y), values)
     return tops
 
 
@@ -32,38 +29,34 @@ def height_models(
     y: np.ndarray,
     z: np.ndarray,
     floor: float,
-) -> np.ndarray:
-    """Rows of each plot's model's mean, and of the least and greatest median of its cells above `floor`.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each plot's model's mean, and the least and greatest median of its cells above `floor`.
 
     Plot n has the box `boxes[n]`, and the points from `starts[n]` up to `starts[n + 1]`.
     """
-    found = np.empty((3, len(boxes)))
-    _models(boxes, cells_m, starts, x, y, z, floor, found)
-    return found
+    per_m = 1 / cells_m
+    shapes = np.ceil((boxes[:, 2:] - boxes[:, :2]) * per_m[:, None] - 1e-6).astype(int).clip(1)
+    firsts = np.append(0, shapes.prod(axis=1).cumsum())
+    tops = np.full(firsts[-1], -np.inf)
+    # Coordinates are stored in whole millimetres; the odd start keeps them off the cells' edges.
+    _raise_tops(boxes[:, :2] - 1.37e-5, per_m, shapes, firsts, starts, x, y, z, tops)
+    filled = tops > -np.inf
+    mean = np.add.reduceat(np.where(filled, tops, 0), firsts[:-1]) / np.add.reduceat(filled, firsts[:-1])
+    return mean, *median_ranges(tops[filled], np.c_[0 * shapes, shapes[:, ::-1]], firsts, filled, floor)
 
 
 @kernel
-def _models(
-    boxes: np.ndarray, cells_m: np.ndarray, starts: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray,
-    floor: float, found: np.ndarray,
+def _raise_tops(
+    corners: np.ndarray, per_m: np.ndarray, shapes: np.ndarray, firsts: np.ndarray, starts: np.ndarray,
+    x: np.ndarray, y: np.ndarray, z: np.ndarray, tops: np.ndarray,
 ) -> None:  # fmt: skip
-    window = np.empty(9)
-    for plot in range(len(boxes)):
-        # Coordinates are stored in whole millimetres; the odd start keeps them off the cells' edges.
-        west, south, per_m = boxes[plot, 0] - 1.37e-5, boxes[plot, 1] - 1.37e-5, 1 / cells_m[plot]
-        rows = max(math.ceil((boxes[plot, 2] - boxes[plot, 0]) * per_m - 1e-6), 1)
-        columns = max(math.ceil((boxes[plot, 3] - boxes[plot, 1]) * per_m - 1e-6), 1)
-        tops = np.full((rows, columns), -np.inf)
+    for plot in range(len(shapes)):
+        west, south, rows, columns = corners[plot, 0], corners[plot, 1], shapes[plot, 0], shapes[plot, 1]
         for point in range(starts[plot], starts[plot + 1]):
-            i = np.uint32(min(max((x[point] - west) * per_m, 0.0), rows - 1.0))
-            j = np.uint32(min(max((y[point] - south) * per_m, 0.0), columns - 1.0))
-            tops[i, j] = max(tops[i, j], z[point])
-        total, filled = 0.0, 0
-        for top in tops.ravel():
-            if top > -np.inf:
-                total, filled = total + top, filled + 1
-        found[0, plot] = total / filled
-        found[1, plot], found[2, plot] = _median_range(tops, floor, window)
+            i = int(min(max((x[point] - west) * per_m[plot], 0.0), rows - 1.0))
+            j = int(min(max((y[point] - south) * per_m[plot], 0.0), columns - 1.0))
+            cell = np.uint64(firsts[plot] + i * columns + j)
+            tops[cell] = max(tops[cell], z[point])
 
 
 @kernel

@@ -1,8 +1,7 @@
 """Weigh each return by its share of its pulse's intensity (Arnqvist, Freier and Dellwik 2020)."""
 
 import numpy as np
-
-from uavlai.compiled import kernel
+import pandas as pd
 
 # Beyond this share of returns in impossible pulses, the clock is too coarse to trust the rest.
 _MOST_INVALID = 0.2
@@ -25,8 +24,9 @@ def pulse_shares(
     """
     if not intensity.any():
         return None
-    first = np.empty(len(time), np.int64)
-    _first_of_pulse(source, time.view(np.uint64), np.full(2 << len(time).bit_length(), -1), first)
+    # Sources are spread over all 64 bits, so that no two meet at the times of one flight.
+    pulse = pd.factorize(time.view(np.uint64) + source * np.uint64(0x9E3779B97F4A7C15))[0]
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(pulse), prepend=-1))[pulse]
     size = np.bincount(first)[first]
     numbered = number > 0
     bits = 1 << np.minimum(number, 15).astype(np.int64)
@@ -44,19 +44,6 @@ def pulse_shares(
     total = np.bincount(first, intensity)[first]
     shares = np.divide(intensity, total, out=1 / size, where=total > 0)
     return np.where(invalid, 1 / np.maximum(count, 1), shares)
-
-
-@kernel
-def _first_of_pulse(source: np.ndarray, time: np.ndarray, table: np.ndarray, first: np.ndarray) -> None:
-    """For each return, the first with the same source and time, through a hash table."""
-    for point in range(len(time)):
-        mixed = (time[point] + np.uint64(source[point])) * np.uint64(0x9E3779B97F4A7C15)
-        slot = np.int64((mixed ^ (mixed >> np.uint64(32))) >> np.uint64(8)) & (len(table) - 1)
-        while table[slot] >= 0 and (time[table[slot]] != time[point] or source[table[slot]] != source[point]):
-            slot = (slot + 1) & (len(table) - 1)
-        if table[slot] < 0:
-            table[slot] = point
-        first[point] = table[slot]
 
 
 def soil_reflectance(intensity: np.ndarray, on_soil: np.ndarray) -> float:

@@ -17,23 +17,9 @@ TALLEST_M = 150.0
 # plant threshold, and `near_weight` is their weight. `error` sums that error, and `top_error` does so with
 # the weights in `top_weight`: squared plant heights, since the upper percentiles rest on the tallest.
 # `sunk` counts the points that lie as far below the terrain as plants must lie above it.
-_TOTALS = np.dtype(
-    [
-        (name, "f8")
-        for name in (
-            *(
-                "points",
-                "plant_points",
-                "summed_height",
-                "ground_weight",
-                "near_threshold",
-                "near_weight",
-                "sunk",
-            ),
-            *("error", "top_error", "top_weight"),
-        )
-    ]
-)
+_COUNTS = "points", "plant_points", "near_threshold", "sunk"
+_SUMS = "summed_height", "ground_weight", "near_weight", "error", "top_error", "top_weight"
+_TOTALS = np.dtype([(name, float) for name in _COUNTS + _SUMS])
 
 
 @dataclass(frozen=True)
@@ -79,7 +65,7 @@ class Canopies:
             starts, height, over, error, weight, np.zeros((tallest, 2)), totals, sizes, millimetres, entries
         )
         counts, weights = entries[:, :used] * np.float32(scale)
-        sums = {name: totals[name] for name in _TOTALS.names or ()} | more
+        sums = {name: totals[name] for name in _COUNTS + _SUMS} | more
         sums = {name: values * scale for name, values in sums.items()}
         return cls(plots, sums, *extremes, sizes, millimetres[:used].copy(), counts, weights)
 

@@ -100,9 +100,7 @@ class Grid:
 
     def cells(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The flat index of each point's nearest node."""
-        cells = np.empty(len(x), np.int64)
-        _cells(self.frame, *self.shape, x, y, cells)
-        return cells
+        return self.places(x, y).cells.astype(np.int64)
 
     def places(self, x: np.ndarray, y: np.ndarray, beyond: float = math.inf) -> Places:
         """Points outside are drawn in to the edge. Those over `beyond` steps from a node read as NaN."""
@@ -156,16 +154,6 @@ class Grid:
         iz, jz = i @ (sums.sum(axis=1) - mean * by_row), j @ (sums.sum(axis=0) - mean * by_column)
         determinant = ii * jj - ij**2
         return (mean + (jj * iz - ij * jz) / determinant * i)[:, None] + (ii * jz - ij * iz) / determinant * j
-
-
-@kernel
-def _cells(frame: np.ndarray, rows: int, columns: int, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
-    x0, y0, a, b, c, d = frame[0], frame[1], frame[2], frame[3], frame[4], frame[5]
-    for point in range(len(x)):
-        east, north = x[point] - x0, y[point] - y0
-        i = int(min(max(a * east + b * north + 0.5, 0.0), rows - 1.0))
-        j = int(min(max(c * east + d * north + 0.5, 0.0), columns - 1.0))
-        out[point] = i * columns + j
 
 
 @kernel

@@ -46,56 +46,49 @@ def plan_tiles(
     plots = np.flatnonzero(~shapely.is_empty(outlines))
     if not len(plots):
         return []
-    box = whole_metres(*shapely.total_bounds(outlines[plots]))
+    whole = whole_metres(*shapely.total_bounds(outlines[plots]))
     # A point takes room for each plot that holds it, and a map's windows lie several deep.
-    depth = shapely.area(outlines[plots]).sum() / shapely.box(*box).area
-    most = round((most or MOST_POINTS) / (1 + _ROOM_PER_PLOT * max(depth - 1, 0)))
-    return list(_split(outlines, plots, shapely.bounds(outlines[plots]), box, box, count_in, margin_m, most))
+    depth = shapely.area(outlines[plots]).sum() / shapely.box(*whole).area
+    limit = round((most or MOST_POINTS) / (1 + _ROOM_PER_PLOT * max(depth - 1, 0)))
 
-
-def _split(
-    outlines: np.ndarray,
-    plots: np.ndarray,
-    extents: np.ndarray,
-    box: Bounds,
-    whole: Bounds,
-    count_in: Callable[[Bounds], float],
-    margin_m: float,
-    most: int,
-) -> Iterator[Tile]:
-    """`extents` are the bounds of the `plots`, as far as they lie in some box around this one."""
-    near = (extents[:, :2] < box[2:]).all(axis=1) & (extents[:, 2:] > box[:2]).all(axis=1)
-    plots, extents = plots[near], extents[near]
-    cut = (extents[:, :2] < box[:2]).any(axis=1) | (extents[:, 2:] > box[2:]).any(axis=1)
-    extents[cut] = shapely.bounds(shapely.intersection(outlines[plots[cut]], shapely.box(*box)))
-    here = (extents[:, 2:] > extents[:, :2]).all(axis=1)
-    if not here.any():
-        return
-    plots, extents = plots[here], extents[here]
-    held = whole_metres(*extents[:, :2].min(axis=0), *extents[:, 2:].max(axis=0))
-    box = (max(box[0], held[0]), max(box[1], held[1]), min(box[2], held[2]), min(box[3], held[3]))
-    count = count_in(box)
-    if not count:
-        return
-    small = max(box[2] - box[0], box[3] - box[1]) <= _LEAST_SIDE_M
-    if count > most and not small:
-        parts = math.ceil(1.45 * count / most)
-    else:
-        density = _peak_density(box, count, count_in)
-        wide = min(box[2] - box[0], box[3] - box[1]) >= _WIDE_MARGINS * margin_m
-        margins = (
-            margin_m / 2 if wide and own != outer else margin_m for own, outer in zip(box, whole, strict=True)
-        )
-        west, south, east, north = (math.ceil(max(rim, 10 / math.sqrt(density))) for rim in margins)
-        window = (box[0] - west, box[1] - south, box[2] + east, box[3] + north)
-        # Grids cost memory by area, also where far-apart plots leave it empty.
-        room = (window[2] - window[0]) * (window[3] - window[1]) * max(density / 3, min(density, 40) * 4)
-        if small or max(count_in(window), room) <= 1.2 * most:
-            yield Tile(box, window, plots, density)
+    def split(plots: np.ndarray, extents: np.ndarray, box: Bounds) -> Iterator[Tile]:
+        """`extents` are the bounds of the `plots`, as far as they lie in some box around this one."""
+        near = (extents[:, :2] < box[2:]).all(axis=1) & (extents[:, 2:] > box[:2]).all(axis=1)
+        plots, extents = plots[near], extents[near]
+        cut = (extents[:, :2] < box[:2]).any(axis=1) | (extents[:, 2:] > box[2:]).any(axis=1)
+        extents[cut] = shapely.bounds(shapely.intersection(outlines[plots[cut]], shapely.box(*box)))
+        here = (extents[:, 2:] > extents[:, :2]).all(axis=1)
+        if not here.any():
             return
-        parts = 2
-    for half in _halves(box, parts // 2 / parts):
-        yield from _split(outlines, plots, extents, half, whole, count_in, margin_m, most)
+        plots, extents = plots[here], extents[here]
+        held = whole_metres(*extents[:, :2].min(axis=0), *extents[:, 2:].max(axis=0))
+        box = (max(box[0], held[0]), max(box[1], held[1]), min(box[2], held[2]), min(box[3], held[3]))
+        count = count_in(box)
+        if not count:
+            return
+        small = max(box[2] - box[0], box[3] - box[1]) <= _LEAST_SIDE_M
+        if count > limit and not small:
+            parts = math.ceil(1.45 * count / limit)
+        else:
+            density = _peak_density(box, count, count_in)
+            window = _window(box, whole, margin_m, density)
+            # Grids cost memory by area, also where far-apart plots leave it empty.
+            room = shapely.box(*window).area * max(density / 3, min(density, 40) * 4)
+            if small or max(count_in(window), room) <= 1.2 * limit:
+                yield Tile(box, window, plots, density)
+                return
+            parts = 2
+        for half in _halves(box, parts // 2 / parts):
+            yield from split(plots, extents, half)
+
+    return list(split(plots, shapely.bounds(outlines[plots]), whole))
+
+
+def _window(box: Bounds, whole: Bounds, margin_m: float, density: float) -> Bounds:
+    wide = min(box[2] - box[0], box[3] - box[1]) >= _WIDE_MARGINS * margin_m
+    margins = np.where(wide & np.not_equal(box, whole), margin_m / 2, margin_m)
+    west, south, east, north = (math.ceil(max(rim, 10 / math.sqrt(density))) for rim in margins)
+    return box[0] - west, box[1] - south, box[2] + east, box[3] + north
 
 
 def _halves(box: Bounds, share: float = 0.5) -> tuple[Bounds, Bounds]:

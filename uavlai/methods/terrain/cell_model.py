@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.terrain.ground import cloth_cell
@@ -22,22 +23,13 @@ def median_terrain(
 ) -> Ground:
     """The terrain from ground points, of which there must be at least one."""
     grid = Grid.over(bounds, raster_cell(cell_m, density))
-    cells, medians = cell_medians(grid.cells(x, y), z)
-    heights = np.full(grid.shape, np.nan)
-    heights.ravel()[cells] = medians
+    medians = pd.Series(z).groupby(grid.cells(x, y)).median()
+    heights = medians.reindex(range(grid.size)).to_numpy().reshape(grid.shape)
     seen = grid.blur(np.isfinite(heights), cloth_cell(density) / 2) > RULES.anchor_weight
     heights = _fill(heights)
     noise = float(np.median(abs(z - grid.read(heights, x, y)))) / HALF_MEDIAN
     error = span(grid, heights - grid.plane(heights, seen * 1.0), seen)[1]
     return Ground(grid, heights, error, seen, noise)
-
-
-def cell_medians(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cells that occur, and the median of the values in each."""
-    values = values[np.lexsort((values, cells))]
-    present, counts = np.unique(cells, return_counts=True)
-    starts = counts.cumsum() - counts
-    return present, (values[starts + (counts - 1) // 2] + values[starts + counts // 2]) / 2
 
 
 def _fill(heights: np.ndarray) -> np.ndarray:

@@ -13,13 +13,7 @@ from uavlai.errors import InputError
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.rules import RULES
 
-_GRAVITY, _DAMPING, _PULL, _START_M = (
-    RULES.filter_gravity,
-    RULES.cloth_damping,
-    RULES.cloth_pull,
-    RULES.cloth_start_m,
-)
-_MOST_STEPS, _AT_REST = RULES.cloth_steps, RULES.cloth_at_rest
+_DAMPING, _MOST_STEPS, _AT_REST = RULES.cloth_damping, RULES.cloth_steps, RULES.cloth_at_rest
 MOST_NODES = 25_000_000
 # A particle is tied to the next two in each of the eight directions.
 _TIES = np.array([(i * n, j * n) for n in (1, 2) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
@@ -85,7 +79,7 @@ def drape(
     """The heights of a cloth that has settled against the underside of the points."""
     grid = _grid_around(x, y, resolution)
     obstacle = _nearest_heights(grid, x, y, z)
-    cloth = settle(obstacle, int(rigidness), _GRAVITY)
+    cloth = settle(obstacle, int(rigidness), RULES.filter_gravity)
     if slope_smoothing:
         _follow_slopes(cloth, obstacle)
     return grid, cloth
@@ -119,11 +113,14 @@ def common_floor(lows: np.ndarray) -> np.ndarray:
 
 def settle(obstacle: np.ndarray, rigidness: int, gravity: float) -> np.ndarray:
     """Let a cloth rise until it hangs from the obstacle heights. It passes freely where they are infinite."""
-    start = obstacle.min() - _START_M
-    cloth = np.full(obstacle.shape, start)
-    loose = np.arange(obstacle.size)
-    pinned, free = 1 - (1 - _PULL) ** rigidness, (1 - (1 - 2 * _PULL) ** rigidness) / 2
-    _rise(cloth, cloth.copy(), obstacle, loose, _TIES, pinned, free, gravity)
+    cloth, pinned = (
+        np.full(obstacle.shape, obstacle.min() - RULES.cloth_start_m),
+        np.zeros(obstacle.shape, bool),
+    )
+    # A tie acts from both ends, but only loose particles are visited.
+    to_pinned = 1 - (1 - RULES.cloth_pull) ** (2 * rigidness)
+    to_loose = (1 - (1 - 2 * RULES.cloth_pull) ** rigidness) / 2
+    _rise(cloth, cloth.copy(), obstacle, pinned, np.arange(cloth.size), _TIES, to_pinned, to_loose, gravity)
     return cloth
 
 
@@ -163,6 +160,7 @@ def _rise(
     cloth: np.ndarray,
     before: np.ndarray,
     obstacle: np.ndarray,
+    pinned: np.ndarray,
     loose: np.ndarray,
     ties: np.ndarray,
     pull_pinned: float,
@@ -170,10 +168,7 @@ def _rise(
     gravity: float,
 ) -> None:
     rows, columns = cloth.shape
-    pinned = np.zeros((rows, columns), np.bool_)
     count = len(loose)
-    # A tie acts from both ends, but only loose particles are visited.
-    pull_pinned = 1 - (1 - pull_pinned) ** 2
     for _ in range(_MOST_STEPS):
         for n in range(count):
             i, j = divmod(loose[n], columns)

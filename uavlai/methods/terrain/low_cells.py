@@ -12,9 +12,9 @@ from uavlai.methods.terrain.rules import RULES
 
 def low_cells(grid: Grid, x: np.ndarray, y: np.ndarray, z: np.ndarray, depth: float) -> np.ndarray:
     """Per cell, the mean height of the points within `depth` m of its lowest, or infinity."""
-    lows = np.full(grid.size, np.inf)
-    _lowest_layer(grid.cells(x, y), z, depth, lows)
-    return lows.reshape(grid.shape)
+    lows, (sums, counts) = np.full(grid.size, np.inf), np.zeros((2, grid.size))
+    _add_lowest_layer(grid.cells(x, y), z, depth, lows, sums, counts)
+    return np.divide(sums, counts, out=lows, where=counts > 0).reshape(grid.shape)
 
 
 def stepped_level(grid: Grid, lows: np.ndarray, cloth: Grid, points: int, scale: float) -> np.ndarray:
@@ -45,16 +45,14 @@ def stepped_level(grid: Grid, lows: np.ndarray, cloth: Grid, points: int, scale:
 
 
 @kernel
-def _lowest_layer(cells: np.ndarray, z: np.ndarray, depth: float, lows: np.ndarray) -> None:
+def _add_lowest_layer(
+    cells: np.ndarray, z: np.ndarray, depth: float, lows: np.ndarray, sums: np.ndarray, counts: np.ndarray
+) -> None:
     for point in range(len(z)):
         cell = np.uint32(cells[point])
         lows[cell] = min(lows[cell], z[point])
-    sums, counts = np.zeros(len(lows)), np.zeros(len(lows))
     for point in range(len(z)):
         cell = np.uint32(cells[point])
         inside = 1.0 if z[point] < lows[cell] + depth else 0.0
         sums[cell] += inside * z[point]
         counts[cell] += inside
-    for signed in range(len(lows)):
-        if counts[signed]:
-            lows[signed] = sums[signed] / counts[signed]

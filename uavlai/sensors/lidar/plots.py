@@ -125,18 +125,12 @@ def plot_rows(
     part, layer, depth = canopies.optical_depths(settings.pad_layer)
     index = depth * (totals["cosine"] / points)[part] / settings.extinction
     has_index = (ground > 0) & (laser | ~plants)
-    profiles = pd.DataFrame(
-        {
-            "height_from": (layer * settings.pad_layer).round(6),
-            "height_to": ((layer + 1) * settings.pad_layer).round(6),
-            "pad": index / settings.pad_layer,
-        },
-        canopies.plots[part],
-    )[has_index[part]]
+    bottom, top = (((layer + side) * settings.pad_layer).round(6) for side in (0, 1))
+    layers = {"height_from": bottom, "height_to": top, "pad": index / settings.pad_layer}
+    profiles = pd.DataFrame(layers, canopies.plots[part])[has_index[part]]
     if settings.recipe.heights_from_raw_points:
-        table["lidar_height_max"] = np.where(
-            canopies.top >= canopies.lowest, canopies.top - canopies.lowest, np.nan
-        )
+        extent = canopies.top - canopies.lowest
+        table["lidar_height_max"] = np.where(extent >= 0, extent, np.nan)
     if laser:
         table["lidar_little_ground"] |= (ground_points < LEAST_GROUND_POINTS) & (totals["plant_points"] > 0)
         crossing = CROSSING_SHARE * totals["near_weight"]
@@ -167,9 +161,8 @@ def plot_rows(
         "shaded": totals["shaded"] / near_open,
         "pulse_excess": np.where(laser & (totals["near_open"] > _NEAR_OPEN_SHARE * points), odds, np.nan),
     }
-    return pd.concat(
-        [table.drop(columns="qc_lidar_threshold"), pd.DataFrame(columns, table.index)], axis=1
-    ), profiles
+    table = table.drop(columns="qc_lidar_threshold")
+    return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1), profiles
 
 
 def _least_h95(noise: np.ndarray) -> np.ndarray:

@@ -218,19 +218,15 @@ def plot_clouds(
         store, tiles = flight.cloud.store, [tile for tile in flight.tiles if np.isin(tile.plots, only).any()]
         for plot in only:
             check_drawable(store.count_in(store.outlines[plot]))
-        for tile, (cloud, heights, batches) in zip(
-            tiles, thread_map(flight.classify, tiles, settings.workers), strict=True
-        ):
+        classified = thread_map(flight.classify, tiles, settings.workers)
+        for tile, (cloud, heights, batches) in zip(tiles, classified, strict=True):
             if heights is None:
                 continue
             columns = cloud.x, cloud.y, cloud.z, heights.height, point_classes(heights, batches)
             for batch in batches:
-                for plot, points in zip(
-                    tile.plots[batch.polygons].tolist(),
-                    np.split(batch.points, batch.starts[1:-1]),
-                    strict=True,
-                ):
+                for rank, plot in enumerate(tile.plots[batch.polygons].tolist()):
                     if plot in parts:
+                        points = batch.points[batch.starts[rank] : batch.starts[rank + 1]]
                         parts[plot].append([values[points] for values in columns])
                         terrains[plot].append(heights.terrain)
 
