@@ -68,7 +68,9 @@ def plan_tiles(
             return
         small = max(box[2] - box[0], box[3] - box[1]) <= _LEAST_SIDE_M
         if count > limit and not small:
-            parts = math.ceil(1.45 * count / limit)
+            side = math.sqrt(shapely.box(*box).area * limit / count)
+            # The parts leave room for their margins.
+            parts = math.ceil(min((1 + 1.5 * margin_m / side) ** 2, 1.45) * count / limit)
         else:
             density = _peak_density(box, count, count_in)
             window = _window(box, whole, margin_m, density)
