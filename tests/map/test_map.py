@@ -132,6 +132,17 @@ def test_a_cell_whose_window_takes_in_alleys_is_right_or_flagged(field):
     assert wrong.sum() > 20 and flagged(field, "mixed_window")[wrong].mean() > 0.95
 
 
+def test_a_large_cell_over_alleys_is_flagged_too(sensors, model):
+    plots = gpd.GeoSeries([FIELD.outlines().union_all().convex_hull], crs=FIELD.outlines().crs)
+    large = uavlai.map(**sensors, model=model, cell=4, boundary=plots)
+    assert flagged(large, "mixed_window")[large["lai_pred"].notnull()].mean() > 0.9
+
+
+def test_pooled_cells_are_means_without_the_gaps():
+    fine, large = (Lattice.over((0, 0, 4, 2), step) for step in (1, 2))
+    assert fine.pooled(np.array([[1, 2, 5, np.nan], [3, 6, 7, 9]]), large).tolist() == [[3, 7]]
+
+
 @given(st.sampled_from([0.25, 0.5, 1.0]), st.floats(0.5, 1), st.floats(0.1, 0.9), st.floats(0, 1.5))
 def test_rows_and_gradients_do_not_mix_a_window_but_alleys_do(cell_m, spacing_m, width, angle):
     x, y = np.meshgrid(*[np.arange(0, 12, 0.05)] * 2)

@@ -30,8 +30,11 @@ VALUES = ["lai_pred", "lai_low", "lai_high"]
         lambda t: t.drop(columns=["plot_id", "date"]),
         lambda t: t.assign(plot_id="renamed " + t["plot_id"]),
         lambda t: t.assign(lidar_h95=t["lidar_h95"] + 0.004),
+        lambda t: t.assign(plot_id="renamed " + t["plot_id"]).round(
+            dict.fromkeys(t.select_dtypes("float"), 4)
+        ),
     ],
-    ids=["same", "rounded", "respelt", "no names", "other names", "measured again"],
+    ids=["same", "rounded", "respelt", "no names", "other names", "measured again", "renamed and rounded"],
 )
 def test_a_training_row_gets_its_held_out_prediction(model, change):
     table = trial_table()
@@ -57,6 +60,14 @@ def test_another_trial_with_the_same_names_and_dates_is_not_in_training(model, s
     assert not model.predict(table)["in_training"].any()
     for key in ("plot_id", "date"):
         assert not model.predict(table.drop(columns=key))["in_training"].any()
+
+
+def test_new_plots_among_renamed_and_rounded_training_rows_are_told_apart():
+    table = trial_table(plots=30, nm=NM[::9])
+    is_read = table["plot_id"] < "022"
+    model = uavlai.train(table[is_read], target="lai", model="ridge")
+    changed = table.drop(columns="date").round(3).assign(plot_id="x" + table["plot_id"])
+    assert model.predict(changed)["in_training"].equals(is_read.rename("in_training"))
 
 
 def test_a_new_plot_may_share_its_features_where_training_plots_did():
@@ -92,13 +103,34 @@ def test_scores_within_dates_leave_out_the_growth_between_them(model):
     assert "2024-06-10, 2024-06-24" in model.summary["applies_to"]
 
 
+@pytest.mark.parametrize("time", ["date", "stage"])
+def test_scores_within_dates_leave_out_the_difference_between_sites(time):
+    table = pd.concat(trial_table(8, seed, NM[::9]).assign(site=seed) for seed in (0, 1))
+    table = table.assign(lai=table["lai"] + 9 * table["site"], lidar_h95=table["site"])
+    model = uavlai.train(table.rename(columns={"date": time}), target="lai", model="ridge")
+    within = table["lai"] - table.groupby(["site", "date"])["lai"].transform("mean")
+    assert model.scores["r2_within_dates"] == pytest.approx(
+        1 - model.scores["rmse"] ** 2 / np.mean(within**2)
+    )
+    assert all(row["r2"] < model.scores["r2"] for row in model.summary["by_date"])
+
+
 @pytest.mark.parametrize(("group", "factor"), [(None, 2), ("block", 2), ("date", 1)])
-def test_intervals_double_on_a_new_date_unless_dates_were_held_out(group, factor):
-    model = uavlai.train(trial_table(nm=NM[::9]), target="lai", model="ridge", group=group)
-    new = trial_table(seed=1, nm=NM[::9])
-    same, later = model.predict(new), model.predict(new.assign(date=new["date"] + pd.Timedelta(days=365)))
-    ratio = (later.eval("lai_high - lai_pred") / same.eval("lai_high - lai_pred"))[~same["outside_training"]]
-    assert ratio.to_numpy() == pytest.approx(factor)
+def test_intervals_double_on_a_new_date_or_field_unless_such_were_held_out(group, factor):
+    model = uavlai.train(
+        trial_table(nm=NM[::9]).assign(site="Hill"), target="lai", model="ridge", group=group
+    )
+    alike = trial_table(seed=1, nm=NM[::9])
+    new = alike.assign(plot_id="new " + alike["plot_id"])
+    same = model.predict(new)
+    for table in (
+        new.assign(date=new["date"] + pd.Timedelta(days=365)),
+        new.assign(Farm="Vale"),
+        alike,
+        alike.drop(columns="date"),
+    ):
+        ratio = model.predict(table).eval("lai_high - lai_pred") / same.eval("lai_high - lai_pred")
+        assert ratio[~same["outside_training"]].to_numpy() == pytest.approx(factor)
 
 
 def test_errors_on_held_out_sites_are_not_discounted_for_their_novelty():
@@ -245,7 +277,7 @@ def test_more_plots_of_the_training_flights_gain_from_their_readings(by_flight):
         assert 0.82 < table.eval("lai_low <= lai <= lai_high").mean() < 0.98
     with_training_plots = pd.concat([new, lit_differently(0)]).drop(columns="site")
     np.testing.assert_allclose(by_flight.predict(with_training_plots)[VALUES][:400], dated[VALUES])
-    np.testing.assert_allclose(by_flight.predict(new.assign(site="Vale"))[VALUES], undated[VALUES])
+    np.testing.assert_allclose(by_flight.predict(new.assign(site="Vale"))["lai_pred"], undated["lai_pred"])
 
 
 def test_another_field_with_the_same_plot_names_gets_no_flights_correction(by_flight):
@@ -276,9 +308,8 @@ def test_sample_numbers_that_run_alike_earn_no_flights_correction():
     model = uavlai.train(table.assign(plot_id=range(80)), target="lai")
     other = other[60:].assign(plot_id=range(20))
     assert model.summary["calibrated_flights"]
-    np.testing.assert_allclose(
-        model.predict(other)[VALUES], model.predict(other.drop(columns="date"))[VALUES]
-    )
+    plain = model.predict(other.drop(columns=["date", "plot_id"]))
+    np.testing.assert_allclose(model.predict(other)[VALUES], plain[VALUES])
 
 
 def test_the_files_of_a_training_flight_earn_its_correction(tmp_path):
@@ -351,6 +382,15 @@ def test_readings_of_an_early_flight_tell_of_a_later_one_that_is_as_many_times_o
     table = table.assign(lai=0.6 * table["lai"], date=table["date"] + pd.Timedelta(days=365))
     later = model.predict(table.drop(columns="lai"), truth=table[["plot_id", "date", "lai"]][:5])[40:]
     assert table["lai"][40:].between(later["lai_low"], later["lai_high"]).mean() > 0.85
+
+
+def test_training_readings_and_flights_are_left_as_they_are(model, site):
+    own, keys = trial_table(), ["plot_id", "date", "lai"]
+    before = model.predict(own)[VALUES]
+    np.testing.assert_allclose(model.predict(own, truth=own[keys][:5])[VALUES], before)
+    after = model.predict(pd.concat([own, site]), truth=pd.concat([own, site[:5]])[keys])
+    np.testing.assert_allclose(after[VALUES][:60], before)
+    np.testing.assert_allclose(after[VALUES][60:], model.predict(site, truth=site[keys][:5])[VALUES])
 
 
 def test_readings_that_agree_change_little_and_absurd_ones_are_named(model, site, caplog):

@@ -14,7 +14,9 @@ BANDS = [f"{nm:.0f}" for nm in NM]
 
 
 def test_new_plots_are_predicted_within_honest_intervals(model):
-    result = model.predict(trial_table(plots=100, seed=1).assign(qc_made_with="lidar.method=1"))
+    result = model.predict(
+        trial_table(plots=100, seed=1).assign(plot_id=range(100, 500), qc_made_with="lidar.method=1")
+    )
     assert np.std(result["lai"] - result["lai_pred"]) < 0.25
     # Calibrated on 60 rows, coverage has a standard deviation of 0.04.
     assert 0.8 < result.eval("lai_low <= lai <= lai_high").mean() < 0.97

@@ -99,7 +99,7 @@ def test_a_group_with_one_value_falls_back_to_plots_and_doubles_the_intervals():
         uavlai.train(table, target="lai", model="ridge", group=group) for group in (None, "year")
     )
     assert warned.scores == plain.scores and "same 'year'" in warned.summary["notes"][0]
-    new = trial_table(seed=1, nm=NM[::9])
+    new = trial_table(seed=1, nm=NM[::9]).drop(columns="plot_id")
     new = new[~plain.predict(new)["outside_training"]]
     narrow, wide = (model.predict(new).eval("lai_high - lai_pred") for model in (plain, warned))
     assert wide.to_numpy() == pytest.approx(2 * narrow)

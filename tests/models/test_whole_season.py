@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import uavlai
 from uavlai import InputError
 from uavlai.models.data.season_table import Schedule
+from uavlai.workflows.modelling.training_data import training_data
 
 
 def season(seed=0, sown="2024-05-01", days=(30, 50, 70, 90), plots=40):
@@ -117,3 +118,19 @@ def test_flights_are_interpolated_in_a_line_and_never_far_beyond(flown, wanted):
     )
     assert table["x@day" + str(wanted)].item() == pytest.approx(expected, nan_ok=True)
     assert away.item() == np.abs(day - wanted).min()
+
+
+def test_one_years_yield_is_not_copied_onto_another_year():
+    years = [(season(seed, sown), sown) for seed, sown in enumerate(["2024-05-01", "2025-05-01"])]
+    table = pd.concat(features.flat().assign(sown=sown) for (features, _), sown in years)
+    truth = years[0][0][1]
+    with pytest.raises(InputError, match="of which season"):
+        uavlai.train(table, truth=truth, target=truth.columns[-1], model="ridge")
+
+
+@pytest.mark.parametrize(
+    "name", ["germplasmName", "accession_name", "Genotype ID", "entry_no", "clone", "GID"]
+)
+def test_genotypes_are_known_by_their_usual_names(name):
+    table = pd.DataFrame({"plot": range(36), name: np.arange(36) % 12, "rgb_g": range(36), "y": range(36)})
+    assert training_data(table, "y").group == name

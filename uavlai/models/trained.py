@@ -12,9 +12,9 @@ from uavlai.models.data.season_table import Schedule
 from uavlai.models.estimators.functions import IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.flight_lines import FlightLine, Flights, on_flight_lines
+from uavlai.models.validation.flight_lines import FlightLine, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
-from uavlai.models.validation.recognition import Signatures
+from uavlai.models.validation.recognition import Flights, Signatures
 from uavlai.models.validation.scores import scores_by_date
 
 _CHUNK_ROWS = 500
@@ -24,22 +24,24 @@ _MOST_DATES_NAMED = 6
 class Estimates(NamedTuple):
     """One value per row, and for `values` three: the prediction and the ends of its interval.
 
-    A row without any predictor has NaN, and an infinite `novelty`.
+    A row without any predictor has NaN, and an infinite `novelty`. An `untested` row is of another date or
+    field than the training rows.
     """
 
     values: np.ndarray
     novelty: np.ndarray
     in_training: np.ndarray
     on_flight_line: np.ndarray
+    untested: np.ndarray
 
 
 @dataclass(frozen=True)
 class Trained:
     """`settings` are the extraction settings by sensor prefix; `least` and `most` the trait's limits.
 
-    `plots` and `dates` name the training rows. `probe` holds a few of them and `probe_answers` their
-    predictions, which are made again and compared on loading. Format 1 had no `signatures`. A row on one of
-    the `flight_lines` has the `flight_interval`. The rest is as in `Dataset`.
+    `plots`, `dates` and `sites` name the training rows. `probe` holds a few of them and `probe_answers`
+    their predictions, which are made again and compared on loading. Format 1 had no `signatures`. A row on
+    one of the `flight_lines` has the `flight_interval`. The rest is as in `Dataset`.
     """
 
     name: str
@@ -69,6 +71,7 @@ class Trained:
     schedule: Schedule | None
     signatures: Signatures | None
     flight_files: list[str] | None
+    sites: list[str] | None
     flight_lines: list[FlightLine] = field(default_factory=list)
     flight_interval: Interval | None = None
 
@@ -106,7 +109,7 @@ class Trained:
             "calibrated_flights": [asdict(line) for line in self.flight_lines],
             "season": self.schedule and asdict(self.schedule),
             "applies_to": applies_to(self),
-            **held_out_summary(self.held_out, self.plots, self.dates),
+            **held_out_summary(self.held_out, self.plots, self.dates, self.sites),
         }
 
     def estimate(
@@ -129,11 +132,13 @@ class Trained:
         predicted, novelty, filled = map(np.concatenate, zip(*chunks, strict=True))
         empty = np.isnan(X).all(axis=1)
         predicted[empty] = np.nan
-        half = self.interval.half_width(predicted, novelty, on_new_date)
         found = self.signatures.find(X, filled, named) if self.signatures else np.full(len(X), -1)
         namesakes, share = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0, np.zeros(len(X))
+        field = flights.of_training_field(found >= 0, namesakes) if flights else np.zeros(len(X))
+        untested = on_new_date | (field < 0)
+        half = self.interval.half_width(predicted, novelty, untested)
         if self.flight_interval and flights:
-            dates = np.where(flights.of_training(self.flight_lines, found >= 0, namesakes), flights.dates, "")
+            dates = np.where(field > 0, flights.dates, "")
             predicted, share = on_flight_lines(self.flight_lines, predicted, dates, flights.sites)
             predicted = np.clip(predicted, *self.limits)
             half += share * (self.flight_interval.half_width(predicted, novelty) - half)
@@ -144,7 +149,7 @@ class Trained:
             held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
             known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
             values[:, known] = held_out.loc[found[known]].to_numpy().T
-        return Estimates(values, novelty, known, share > 0)
+        return Estimates(values, novelty, known, share > 0, untested)
 
     def is_outside(self, estimates: Estimates, lenient: bool) -> np.ndarray:
         """Which rows are unlike the training rows. One sound row in twenty is a little so.
@@ -157,12 +162,13 @@ class Trained:
 
 
 def held_out_summary(
-    held_out: pd.DataFrame, plots: list[str | None], dates: list[str | None]
+    held_out: pd.DataFrame, plots: list[str | None], dates: list[str | None], sites: Any
 ) -> dict[str, Any]:
     """The scores by date, and the held-out rows with their plot and date and a flag for their novelty."""
     keys = pd.DataFrame({"plot_id": plots, "date": dates}).iloc[held_out["row"]].reset_index(drop=True)
     rows = keys.join(held_out.drop(columns="novelty")).assign(outside_training=held_out["novelty"] > 1)
-    return {"by_date": scores_by_date(rows), "held_out": rows.drop(columns="row").to_dict("list")}
+    by_date = scores_by_date(rows.assign(site="" if sites is None else np.asarray(sites)[rows["row"]]))
+    return {"by_date": by_date, "held_out": rows.drop(columns="row").to_dict("list")}
 
 
 def applies_to(model: Trained) -> str:

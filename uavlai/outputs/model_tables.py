@@ -30,7 +30,7 @@ def date_lines(summary: dict[str, Any]) -> list[str]:
     if summary.get(_WITHIN) is None:
         return []
     lines = [f"R2 within dates {summary[_WITHIN]:.3f}: the skill in telling apart the plots of one flight"]
-    if len(summary["by_date"]) <= _MOST_DATES_PRINTED:
+    if 0 < len(summary["by_date"]) <= _MOST_DATES_PRINTED:
         lines += _date_table(summary["by_date"]).to_string(index=False).splitlines()
     return lines
 

@@ -58,6 +58,16 @@ class Lattice(NamedTuple):
         x, y, half = self.x[columns], self.y[rows], side_m / 2
         return shapely.box(x - half, y - half, x + half, y + half)
 
+    def pooled(self, values: np.ndarray, cells: Lattice) -> np.ndarray:
+        """The mean of our values within each of the `cells`, which are no smaller. NaN is left out."""
+        rows = np.rint((cells.y[0] - self.y) / cells.step_m).astype(int).clip(0, len(cells.y) - 1)
+        columns = np.rint((self.x - cells.x[0]) / cells.step_m).astype(int).clip(0, len(cells.x) - 1)
+        known = np.isfinite(values)
+        cell, size = np.add.outer(rows * len(cells.x), columns)[known], math.prod(cells.shape)
+        with np.errstate(invalid="ignore"):
+            means = np.bincount(cell, values[known], size) / np.bincount(cell, None, size)
+        return means.reshape(cells.shape)
+
     def interpolate(self, values: np.ndarray, cells: Lattice) -> np.ndarray:
         """Our values at the `cells`, bilinearly. A neighbour without a value is left out."""
 

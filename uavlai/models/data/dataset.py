@@ -17,7 +17,7 @@ from uavlai.models.data.procedure import Procedure
 from uavlai.models.data.season_table import Schedule
 from uavlai.readers.tables.ids import as_ids
 from uavlai.readers.tables.names import loose
-from uavlai.readers.tables.truth import PLACES
+from uavlai.readers.tables.truth import PLACES, TIMES
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,12 @@ class Dataset:
     @cached_property
     def sites(self) -> np.ndarray:
         return site_labels(self.rows)
+
+    @cached_property
+    def flights(self) -> np.ndarray:
+        """A number for each row's site and date. Without dates, a column such as `stage` tells the time."""
+        times = ["date"] if "date" in self.rows else [name for name in self.rows if loose(name) in TIMES]
+        return self.rows.groupby([self.sites, *times], dropna=False).ngroup().to_numpy()
 
     @property
     def holds_out_environments(self) -> bool:

@@ -96,6 +96,7 @@ def _check(model: Trained) -> None:
         _require(not isinstance(function, Forest) or _walkable(function, inputs), "trees")
     _require(not model.signatures or len(model.signatures.rows) == len(model.plots), "training rows")
     _require(all(line.low <= line.high and line.reach > 0 for line in model.flight_lines), "flights")
+    _require(model.sites is None or len(model.sites) == len(model.plots), "training rows")
     _require(len(model.plot_size_m or [0, 0]) == 2, "plot sizes")
     if schedule := model.schedule:
         steps = np.diff(schedule.days, prepend=-MOST_DAYS)

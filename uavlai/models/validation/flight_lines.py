@@ -9,7 +9,6 @@ Another field may have been flown on the same day, so a date alone never earns a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,6 @@ _FEWEST_SPARE_ROWS = 10
 _LEAST_GAIN = 0.2
 # A line holds over its readings, and at least this many within-flight standard deviations from their mean.
 _USUAL_SPREADS = 3.0
-# One or two names say little of a flight, so the names of its whole site count as this many more rows.
-_ROWS_OF_SITE = 2
 
 
 @dataclass(frozen=True)
@@ -79,33 +76,6 @@ def fit_flight_lines(data: Dataset, rows: pd.DataFrame) -> list[FlightLine]:
     reach = np.abs(at_ends).max(axis=1) + np.sqrt(total / len(table))
     values = np.column_stack([ends, at_ends, reach]).tolist()
     return [FlightLine(*flight, *line) for flight, line in zip(own.index, values, strict=True)]
-
-
-class Flights(NamedTuple):
-    """Each row's date and site, and whether it has a training flight's files and a training plot's name."""
-
-    dates: np.ndarray
-    sites: np.ndarray
-    same_files: np.ndarray
-    known_plot: np.ndarray
-
-    def of_training(
-        self, lines: Sequence[FlightLine], recognised: np.ndarray, namesakes: np.ndarray
-    ) -> np.ndarray:
-        """The rows that are shown to be of a training flight's field.
-
-        The same files settle it. Otherwise the flight must hold `recognised` training rows, name the same
-        site, or be mostly of the training plots. Against it speak `namesakes`, rows with the plot and date
-        of a training row, if they have other features: that is another field, numbered alike.
-        """
-        evidence = pd.DataFrame(np.column_stack([recognised, namesakes & ~recognised, self.known_plot]))
-        by_flight = evidence.assign(rows=1).groupby([self.dates, self.sites], dropna=False)
-        same_rows, other_rows, known_plots, rows = by_flight.transform("sum").to_numpy().T
-        known_on_site = pd.Series(self.known_plot).groupby(self.sites).transform("mean").to_numpy()
-        same_plots = known_plots + _ROWS_OF_SITE * known_on_site > (rows + _ROWS_OF_SITE) / 2
-        same_site = np.isin(self.sites, [line.site for line in lines if line.site])
-        shown = (same_rows > 0) | same_site | same_plots
-        return self.same_files | (shown & (other_rows <= same_rows))
 
 
 def on_flight_lines(

@@ -26,7 +26,8 @@ _USUAL_TRANSFER_ERROR, _MOST_PULL = 0.75, 1.25
 class Interval:
     """The half width is max(`base` + `slope` prediction, `least`), in the trait's unit.
 
-    It is up to `novel` times wider outside the training data, and `new_date` times on an untested date.
+    It is up to `novel` times wider outside the training data, and `new_date` times on an untested date or
+    field.
     """
 
     base: float
@@ -76,8 +77,8 @@ class Interval:
     def times(self, factor: float) -> Self:
         return replace(self, base=factor * self.base, slope=factor * self.slope, least=factor * self.least)
 
-    def half_width(self, predicted: np.ndarray, novelty: Any = 0, on_new_date: Any = False) -> np.ndarray:
-        widening = np.maximum(np.clip(novelty, 1, self.novel), self.new_date * np.asarray(on_new_date))
+    def half_width(self, predicted: np.ndarray, novelty: Any = 0, untested: Any = False) -> np.ndarray:
+        widening = np.maximum(np.clip(novelty, 1, self.novel), self.new_date * np.asarray(untested))
         return np.maximum(self.base + self.slope * predicted, self.least) * widening
 
 

@@ -1,13 +1,14 @@
-"""Recognise the rows that a model was trained on, whose in-sample fit would flatter it.
+"""Recognise the rows that a model was trained on, whose in-sample fit would flatter it, and their flights.
 
 Names alone cannot tell, since another trial may number its plots alike. So each training row leaves a
 signature: a few random projections of its standardised features.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from uavlai.models.data.arrays import inverse, mean_and_spread, squared_distances
 
@@ -17,6 +18,13 @@ _ROUNDED, _IDENTICAL = 0.02, 1e-5
 # Fewer values than this can be the same in two plots by chance.
 _FEWEST_VALUES = 4
 _CHUNK_ROWS = 200
+# A new row is about as far from its second-nearest training row as from the nearest. A table of this many
+# rows, most of which are much nearer to one, is the training table coarsely rounded.
+_FEWEST_ROWS, _MUCH_NEARER = 10, 0.33
+# Rows that were measured again or coarsely rounded lie within this many times their median distance.
+_SCATTER = 3.0
+# One or two names say little of a flight, so the names of its whole site count as this many more rows.
+_ROWS_OF_SITE = 2
 
 
 @dataclass(frozen=True)
@@ -45,11 +53,12 @@ class Signatures:
         if either side lacks names.
         """
         own, telling = filled @ self.projection, (np.abs(X) > 0).sum(axis=1) >= _FEWEST_VALUES
-        reach = self.spacing * (_ROUNDED if named is None else _IDENTICAL)
-        nearest = self._nearest(own)
-        distance = np.linalg.norm(own - self.rows[nearest], axis=1)
-        identical = distance <= self.spacing * _IDENTICAL
-        found = np.where(np.where(telling, distance <= reach, identical & (named is None)), nearest, -1)
+        nearest, second = self._nearest(own).T
+        distance, further = (np.linalg.norm(own - self.rows[at], axis=1) for at in (nearest, second))
+        identical, rounded = (distance <= self.spacing * share for share in (_IDENTICAL, _ROUNDED))
+        if len(X) >= _FEWEST_ROWS and np.mean(distance < _MUCH_NEARER * further) > 0.5:
+            rounded |= distance <= _SCATTER * np.median(distance[distance < _MUCH_NEARER * further])
+        found = np.where(np.where(telling, rounded, identical & (named is None)), nearest, -1)
         if named is None:
             return found
         # Where plots can share their features, one under another name is new, unless most were renamed.
@@ -59,11 +68,39 @@ class Signatures:
         distances = np.where(named < 0, np.inf, np.linalg.norm(own[:, None] - self.rows[named], axis=2))
         distance, named = distances.min(axis=1), named[np.arange(len(named)), distances.argmin(axis=1)]
         same_flights = 2 * (distance <= self.spacing).sum() > (named >= 0).sum()
-        reaches = np.where(same_flights & (found < 0), 1, _IDENTICAL)
-        return np.where(distance <= self.spacing * reaches, named, found)
+        reach = max(self.spacing, _SCATTER * np.median(distance[named >= 0])) if same_flights else 0
+        return np.where(distance <= np.maximum(reach * (found < 0), self.spacing * _IDENTICAL), named, found)
 
     def _nearest(self, own: np.ndarray) -> np.ndarray:
-        """By trying all rows: a search tree would take longer to import than most tables do to compare."""
+        """Each row's two nearest, by trying all: a search tree would take longer to import than this does."""
         centre = self.rows.mean(axis=0)
         rows, chunks = self.rows - centre, np.array_split(own - centre, len(own) // _CHUNK_ROWS + 1)
-        return np.concatenate([squared_distances(chunk, rows).argmin(axis=1) for chunk in chunks])
+        return np.vstack([squared_distances(chunk, rows).argpartition(1)[:, :2] for chunk in chunks])
+
+
+class Flights(NamedTuple):
+    """Each row's date and site, and what the table shows of it beside the model's record.
+
+    `files` and `site` are 1 where they are the model's, -1 where they are others, and 0 where either side
+    has none. `known_plot` marks the rows that are named like a training plot.
+    """
+
+    dates: np.ndarray
+    sites: np.ndarray
+    files: np.ndarray
+    site: np.ndarray
+    known_plot: np.ndarray
+
+    def of_training_field(self, recognised: np.ndarray, namesakes: np.ndarray) -> np.ndarray:
+        """1 for rows that are shown to be of a training field, -1 for those of another, and else 0.
+
+        The strongest evidence on a flight decides. `namesakes` have the plot and date of a training row. If
+        they are not `recognised` as that row, they are of another field that is numbered alike.
+        """
+        evidence = pd.DataFrame(np.column_stack([recognised, namesakes & ~recognised, self.known_plot]))
+        by_flight = evidence.assign(rows=1).groupby([self.dates, self.sites], dropna=False)
+        same_rows, other_rows, known_plots, rows = by_flight.transform("sum").to_numpy().T
+        known_on_site = pd.Series(self.known_plot).groupby(self.sites).transform("mean").to_numpy()
+        same_plots = known_plots + _ROWS_OF_SITE * known_on_site > (rows + _ROWS_OF_SITE) / 2
+        strongest_first = [self.files > 0, other_rows > same_rows, same_rows > 0, self.files < 0]
+        return np.select([*strongest_first, self.site != 0, same_plots], [1, -1, 1, -1, self.site, 1])

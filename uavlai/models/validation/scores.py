@@ -30,21 +30,21 @@ def scores(observed: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     }
 
 
-def r2_within_dates(observed: np.ndarray, predicted: np.ndarray, dates: np.ndarray) -> float:
-    """1 - SSE / SST, with SST about each date's own mean. NaN without several dates.
+def r2_within_dates(observed: np.ndarray, predicted: np.ndarray, flights: np.ndarray) -> float:
+    """1 - SSE / SST, with SST about each flight's own mean.
 
-    Growth between dates is easy to predict, and inflates the pooled R2. This one leaves it out.
+    Growth between dates, and the difference between sites, are easy to predict and inflate the pooled R2.
     """
-    by_date = pd.Series(observed).groupby(dates, dropna=False)
-    total = float(((observed - by_date.transform("mean")) ** 2).sum())
-    errors = float(np.sum((predicted - observed) ** 2))
-    return 1 - errors / total if by_date.ngroups > 1 and total else math.nan
+    total = float(np.sum((observed - pd.Series(observed).groupby(flights).transform("mean")) ** 2))
+    varies = total > 1e-20 * (observed @ observed)
+    return 1 - float(np.sum((predicted - observed) ** 2)) / total if varies else math.nan
 
 
 def scores_by_date(rows: pd.DataFrame) -> list[dict[str, Any]]:
     """The scores of named held-out rows within each date, and the range that was measured on it."""
     return [
         {"date": date, **scores(own["observed"], own["predicted"]), "n": own["row"].nunique()}
+        | {"r2": r2_within_dates(*(own[name].to_numpy() for name in ("observed", "predicted", "site")))}
         | {"interval_coverage": own["observed"].between(own["low"], own["high"]).mean()}
         | {"observed_min": own["observed"].min(), "observed_max": own["observed"].max()}
         for date, own in rows.groupby("date")
@@ -54,9 +54,10 @@ def scores_by_date(rows: pd.DataFrame) -> list[dict[str, Any]]:
 def fold_scores(data: Dataset, folds: Sequence[tuple[Any, Any]]) -> dict[str, float]:
     """Scores of (held-out rows, predictions) pairs: pooled, or the mean over random folds if so chosen."""
     pairs = [(data.y[rows], predicted) for rows, predicted in folds]
-    dates = np.array(data.labels("date"))[np.concatenate([rows for rows, _ in folds])]
+    flights = data.flights[np.concatenate([rows for rows, _ in folds])]
     observed, predicted = np.hstack(pairs)
-    within = {"r2_within_dates": r2_within_dates(observed, predicted, dates)}
+    r2 = r2_within_dates(observed, predicted, flights) if np.ptp(flights) else math.nan
+    within = {"r2_within_dates": r2}
     if data.procedure.average_folds and data.groups is None:
         return {**pd.DataFrame(scores(*pair) for pair in pairs).mean().to_dict(), "n": len(data.y), **within}
     return scores(observed, predicted) | within

@@ -104,6 +104,7 @@ def assemble(
         held_out=held_out,
         plots=data.labels("plot_id"),
         dates=data.labels("date"),
+        sites=list(data.sites),
         importance=[],
         truth=data.truth,
         notes=data.notes,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 # 100 ha at 1 m. Each cell is a row of a table while it is measured, and a million rows take some 3 GB.
 MOST_CELLS = 1_000_000
 _MOST_CELLS_IN_BOUNDS = 50 * MOST_CELLS
+# A model maps larger cells in parts of at most this side, in m, so that alleys and tracks still show.
+_LARGEST_PART_M = 2.0
 _CELL, _WINDOW = Setting(within=(0.05, 100)), Setting(within=(0.1, 100))
 
 
@@ -126,7 +130,11 @@ def map(
     area = mapped_area(boundary, files, chosen)
     parts = [cells := _cells(area[0], cell_m)]
     if trained:
-        parts.append(_windows(cells.lattice, area[0], side_m))
+        # The parts may be as many as the cells that a map may have.
+        room = math.sqrt(min(MOST_CELLS / area[0].area, _MOST_CELLS_IN_BOUNDS / area[0].envelope.area))
+        if (count := min(math.ceil(cell_m / _LARGEST_PART_M), math.floor(cell_m * room))) > 1:
+            parts.append(_cells(area[0], cell_m / count))
+        parts.append(_windows(parts[-1].lattice, area[0], side_m))
     polygons = np.concatenate([_squares(part, area[0]) for part in parts])
     plots = gpd.GeoDataFrame(
         {"plot_id": pd.RangeIndex(len(polygons)).astype(str)}, geometry=polygons, crs=area.crs
@@ -135,10 +143,12 @@ def map(
     features = measure_flight(plots, files, exact, job, {"boundary": boundary}, progress=progress)
     # The training plots' buffer is part of the windows' size.
     features.run["settings"]["buffer"] = chosen.buffer
-    count = np.count_nonzero(cells.measured)
-    layers = Layers.of(replace(features, table=features.table.iloc[:count]), cells)
+    ends = np.cumsum([0, *(np.count_nonzero(part.measured) for part in parts)])
+    tables = [replace(features, table=features.table.iloc[start:stop]) for start, stop in pairwise(ends)]
+    layers = Layers.of(tables[0], cells)
     if trained:
-        layers = with_model(layers, trained, replace(features, table=features.table.iloc[count:]), parts[1])
+        fine = layers if parts[-2] is cells else Layers.of(tables[-2], parts[-2])
+        layers = with_model(layers, fine, trained, tables[-1], parts[-1])
     field = as_dataset(layers)
     if output is not None:
         write_map(field, output)

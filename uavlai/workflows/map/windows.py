@@ -57,35 +57,42 @@ def window_side(model: Model) -> float:
     return math.sqrt(area)
 
 
-def with_model(layers: Layers, model: Model, features: Features, windows: Part) -> Layers:
-    """The cells' layers, and the model's from `features`, which has a row for each window."""
-    cells, trained = layers.cells, model.trained
+def with_model(layers: Layers, fine: Layers, model: Model, features: Features, windows: Part) -> Layers:
+    """The cells' layers, and the model's from `features`, which has a row for each window.
+
+    The model's are found on the cells of `fine`, which are the same or smaller, and then averaged.
+    """
+    cells, trained = fine.cells, model.trained
+
+    def on_cells(grid: np.ndarray) -> np.ndarray:
+        return cells.lattice.pooled(np.where(fine.has_data, grid, np.nan), layers.cells.lattice)
+
     whole = replace(features, table=windows.as_whole(features))
     # Among thousands of windows, the flags that sound rows get by chance would speckle the whole map.
     found = with_predictions(trained, model.inputs, whole, None, None, None, lenient=True)
     assert isinstance(found, Features)
     rows, values, flags = found.table, dict(layers.values), dict(layers.flags)
     for name in (model.target + ending for ending in PREDICTION_ENDINGS):
-        values[name] = windows.lattice.interpolate(windows.grid(rows[name]), cells.lattice)
+        values[name] = on_cells(windows.lattice.interpolate(windows.grid(rows[name]), cells.lattice))
     for name, raised in windows.flags(rows[FLAGS].where(rows[f"{model.target}_pred"].notna(), "")).items():
         # At the edge of the data a window is always cut short. The cell's own coverage is what counts.
         if not name.endswith("_partial_coverage"):
-            share = windows.lattice.interpolate(raised, cells.lattice)
+            share = on_cells(windows.lattice.interpolate(raised, cells.lattice))
             flags[name] = flags.get(name, False) | (share >= _FLAGGED_SHARE)
-    values[OUTSIDE] = flags.get(OUTSIDE, np.zeros(cells.lattice.shape))
+    values[OUTSIDE] = flags.get(OUTSIDE, np.zeros(layers.has_data.shape))
 
     # Alleys show to every sensor, and one sensor's noise does not.
     mixed = [
         mixed_windows(
-            layers.values[f"{prefix}_cover"],
+            fine.values[f"{prefix}_cover"],
             cells.side_m,
             windows.side_m,
             rows[density].median() if (density := f"qc_{prefix}_density") in rows else np.inf,
         )
         for prefix in features.run["sensors"]
-        if f"{prefix}_cover" in layers.values
+        if f"{prefix}_cover" in fine.values
     ]
-    if mixed and (raised := np.all(mixed, axis=0) & layers.has_data).any():
+    if mixed and (raised := on_cells(np.all(mixed, axis=0)) >= _FLAGGED_SHARE).any():
         flags[_MIXED] = raised
         found.run["notes"].append(_MIXED_NOTE)
     return layers._replace(values=values, flags=flags, described=found)

@@ -176,6 +176,6 @@ def compare(
         "hold_outs": hold_outs,
         "importance": importance,
         "by_flight": compare_flights(data, model, progress),
-        **held_out_summary(held_out, data.labels("plot_id"), data.labels("date")),
+        **held_out_summary(held_out, data.labels("plot_id"), data.labels("date"), data.sites),
     }
     return Comparison(json_values(summary))

@@ -13,9 +13,9 @@ from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.trained import Estimates, Trained
-from uavlai.models.validation.flight_lines import Flights
 from uavlai.models.validation.intervals import NORMAL_QUANTILE
 from uavlai.models.validation.recalibration import NewRows
+from uavlai.models.validation.recognition import Flights
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import as_ids, match_ids
 from uavlai.readers.tables.names import loose
@@ -39,7 +39,6 @@ class ModelRows:
     estimates: Estimates
     differs: np.ndarray
     unknown: np.ndarray
-    on_new_date: np.ndarray
     notes: list[str]
     warnings: list[str]
 
@@ -69,17 +68,20 @@ class ModelRows:
             source = _by_plot(source, plot, used)
         flights, named = _flights(trained, source, plot_column)
         estimates = trained.estimate(X, named, on_new_date, flights)
-        # A flight that holds training rows was made as they were.
-        by_flight = pd.Series(estimates.in_training).groupby([flights.dates, flights.sites], dropna=False)
-        unknown = unknown & ~by_flight.transform("any").to_numpy()
         plain = source.dates.isin([line.date for line in trained.flight_lines])
+        plain &= ~estimates.untested
         if plain.any() and not estimates.on_flight_line.any():
             notes.append(
                 f"{plain.sum():,} rows have the date of a training flight, but nothing shows that they are "
                 "of its field, so its readings do not correct them. If they are, predict them in one table "
                 "with the training plots."
             )
-        return cls(trained, source, X, estimates, differs, unknown, on_new_date, notes, warnings)
+        return cls(trained, source, X, estimates, differs, unknown, notes, warnings)
+
+    def on_flights_of(self, marked: np.ndarray) -> np.ndarray:
+        """The rows that share their date and site with any of those marked."""
+        keys = [self.source.dates.to_numpy(), site_labels(self.source.table)]
+        return pd.Series(marked).groupby(keys, dropna=False).transform("any").to_numpy()
 
     def for_recalibration(self, rows: np.ndarray) -> NewRows:
         """These rows, which must have a prediction."""
@@ -119,9 +121,15 @@ def _flights(trained: Trained, source: Source, plot_column: str | None) -> tuple
         # Names that never recur number the samples, and another field's may run alike.
         if named is not None and len(set(trained.plots)) < len(trained.plots):
             known_plot = np.array([plot is not None for plot in plots])
-    days = [day for mark, day in source.flight_files().items() if mark in (trained.flight_files or ())]
-    same_files = dates.isin(days).to_numpy()
-    return Flights(dates.to_numpy(), site_labels(source.table), same_files, known_plot), named
+    own, theirs = source.flight_files(), set(trained.flight_files or ())
+    days = [day for mark, day in own if mark in theirs]
+    same_files = dates.isin(days) | (dates.isna() & bool(days))
+    files = np.where(same_files, 1, -1) * bool(own and theirs)
+    sites, known_sites = site_labels(source.table), list(filter(None, set(trained.sites or ())))
+    # Format 3 named the sites of its lines only.
+    known_sites += [line.site for line in trained.flight_lines if line.site]
+    site = np.where(np.isin(sites, known_sites), 1, -1) * (sites != "") * bool(known_sites)
+    return Flights(dates.to_numpy(), sites, files, site, known_plot), named
 
 
 def _namesakes(trained: Trained, plots: list[str | None], dates: pd.Series) -> np.ndarray | None:

@@ -71,10 +71,10 @@ def with_predictions(
     if truth is not None:
         days = DEFAULT_TOLERANCE_DAYS if tolerance_days is None else tolerance_days
         estimates, recalibration = _recalibrated(rows, truth, days, id)
-    elif trained.interval.new_date > 1 and (count := (rows.on_new_date & ~estimates.in_training).sum()):
+    elif trained.interval.new_date > 1 and (count := (estimates.untested & ~estimates.in_training).sum()):
         rows.notes.append(
-            f"{count:,} rows are of dates on which the model was not tested, so their intervals are doubled. "
-            "A few readings from those flights, given as --truth, correct that."
+            f"{count:,} rows are of dates or fields on which the model was not tested, so their intervals "
+            "are doubled. A few readings from those flights, given as --truth, correct that."
         )
     for level, notes in ((logging.INFO, rows.notes), (logging.WARNING, rows.warnings)):
         for note in notes:
@@ -100,8 +100,15 @@ def _recalibrated(
     """The estimates corrected by the readings in `truth`, and the record of that."""
     trained, source, before = rows.trained, rows.source, rows.estimates
     joined = join_truth(source.table, truth, [trained.target], tolerance_days=days, id=id, where=source.where)
-    known = np.flatnonzero(~np.isnan(before.values[0]))
-    y = plausible(joined.table[joined.targets[0]].to_numpy(float))[known]
+    y, has_value = plausible(joined.table[joined.targets[0]].to_numpy(float)), ~np.isnan(before.values[0])
+    # The model has already learnt all that its own training readings can tell.
+    is_new = ~np.isnan(y) & ~before.in_training
+    if not is_new.any() and (before.in_training & ~np.isnan(y)).any():
+        rows.notes.append("The model was trained on all of these readings, so they change nothing.")
+        return before, {}
+    settled = before.in_training | (rows.on_flights_of(before.in_training) & ~rows.on_flights_of(is_new))
+    known = np.flatnonzero(has_value & ~settled)
+    y = y[known]
     read = np.flatnonzero(~np.isnan(y))
     if not 0 < len(read) <= MOST_READINGS:
         raise InputError(
@@ -116,7 +123,7 @@ def _recalibrated(
     new = rows.for_recalibration(known)
     predicted, spread = new.recalibrated(read, y[read], trained.interval.is_for_transfer)
     predicted = np.clip(predicted, *trained.limits)
-    values, used = np.full((3, len(rows.X)), np.nan), before.in_training.copy()
+    values, used = before.values.copy(), before.in_training.copy()
     values[:, known] = predicted, *interval_ends(predicted, NORMAL_QUANTILE * spread, trained.limits)
     used[known[read]] = True
 
@@ -156,12 +163,14 @@ def _raised(rows: ModelRows, recalibration: dict[str, Any], lenient: bool) -> di
     """The rows that get each of `PREDICTION_FLAGS`."""
     trained, gaps = rows.trained, np.isnan(rows.X)
     empty = gaps.all(axis=1)
+    # A flight that holds training rows was made as they were.
+    unknown = rows.unknown & ~rows.on_flights_of(rows.estimates.in_training)
     return {
         OUTSIDE: trained.is_outside(rows.estimates, lenient) | rows.differs,
         "missing_features": gaps.any(axis=1) & ~empty,
         "no_features": empty,
         "other_conditions": rows.differs,
-        "unknown_conditions": rows.unknown & (not recalibration),
+        "unknown_conditions": unknown & (not recalibration),
         "in_sample_fit": rows.estimates.in_training & (trained.signatures is None),
         "little_skill": ~empty & (not recalibration and (trained.scores["r2"] or 0) < LITTLE_SKILL_R2),
         "readings_disagree": ~empty & recalibration.get("readings_disagree", False),

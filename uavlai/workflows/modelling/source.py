@@ -78,10 +78,10 @@ class Source:
         found = [(read_made_with(text), rows) for text, rows in texts.groupby(texts).indices.items()]
         return [(record, rows) for record, rows in found if record]
 
-    def flight_files(self) -> dict[str, str | None]:
-        """The date of each file that a sensor read, by a mark of that date and its path."""
+    def flight_files(self) -> set[tuple[str, str | None]]:
+        """For each file that a sensor read, a mark of its path, and its date."""
         return {
-            hashlib.sha256(ascii([entry["date"], entry["path"]]).encode()).hexdigest()[:16]: entry["date"]
+            (hashlib.sha256(ascii(entry["path"]).encode()).hexdigest()[:16], entry["date"])
             for entry in self.run.get("inputs", [])
             if entry["sensor"] in sensor_names()
         }

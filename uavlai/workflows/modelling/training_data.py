@@ -1,6 +1,7 @@
 """From a user's table and ground truth to the rows that a model learns from."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -37,17 +38,12 @@ FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 10, 20_000, 30_000_000
 _FEWEST_VALUES = 3
 # With more than this share of zeros, they may stand for missing readings.
 _MOST_ZEROS = 0.5
-_GENOTYPE_NAMES = (
-    "genotype",
-    "geno",
-    "gen",
+# How a column of genotypes is named, the surest first. Each may end in name, id, no and the like.
+_GENOTYPES = (
+    "genotype|geno|gen|germplasm|gid",
     "entry",
-    "variety",
-    "cultivar",
-    "line",
-    "accession",
-    "hybrid",
-    "name",
+    "variety|cultivar|line|accession|hybrid|clone",
+    "pedigree|name",
 )
 
 
@@ -136,7 +132,7 @@ def training_data(
         settings=shared_settings(source, data.warn),
         conditions=conditions_of(source),
         plot_size_m=plot_size_m(source),
-        flight_files=sorted(source.flight_files()),
+        flight_files=sorted({mark for mark, _ in source.flight_files()}),
     )
 
 
@@ -156,6 +152,11 @@ def _joined(
     varying = varying_columns(frame, plot)
     first = frame.drop(columns=varying).iloc[np.unique(plot, return_index=True)[1]].reset_index(drop=True)
     joined = join_truth(first, ground, [target], **options)
+    if joined.summary["rows_matched"] > joined.summary["readings_used"]:
+        raise InputError(
+            f"{options['name']}: does not say of which season or site each value is, and {source.where} has "
+            "the same plot in several. Give both tables a column year or site, or keep the rows of one."
+        )
     copies = joined.table.iloc[plot].set_axis(frame.index)
     return replace(joined, table=copies.join(frame[[name for name in varying if name not in copies]]))
 
@@ -227,8 +228,9 @@ def _grouped(data: Dataset, group: str | None, plot_column: str | None) -> Datas
         data = replace(data, single_group=True)
     if data.plots is not None:
         return replace(data, groups=data.plots, group="plot" if plot_column == "plot_id" else plot_column)
-    named = {loose(name): name for name in data.rows if name != plot_column}
-    for genotype in (named[name] for name in _GENOTYPE_NAMES if name in named):
+    patterns = (f"({stems})(name|id|dbid|no|number|code)?" for stems in _GENOTYPES)
+    others = [name for name in data.rows if name != plot_column]
+    for genotype in (name for pattern in patterns for name in others if re.fullmatch(pattern, loose(name))):
         # A few cultivars are a treatment, and holding them out would test something else.
         if FEWEST_ROWS <= data.rows[genotype].nunique() < data.rows[genotype].count():
             codes = pd.factorize(data.rows[genotype])[0]
