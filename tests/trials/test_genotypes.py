@@ -37,6 +37,32 @@ def test_complete_blocks_give_the_textbook_result():
     assert list(found["rank"]) == list(means.rank(ascending=False))
 
 
+@pytest.mark.parametrize(("genotypes", "variances"), [(10, 0), (20, 1), (40, 5)])
+def test_a_trend_has_only_as_many_variances_as_the_replicates_support(genotypes, variances):
+    result = uavlai.trial(varieties(genotypes // 5, 10, genotypes), **PLACED)
+    assert result.traits.columns.str.startswith("var_smooth").sum() == variances
+
+
+def test_rows_that_may_be_samples_of_one_plot_are_flagged_until_the_plots_are_named():
+    table = pd.concat([varieties(seed=0).assign(value=lambda own: own["value"] + step) for step in (0, 0.1)])
+    assert (
+        uavlai.trial(table.drop(columns="plot"), **PLAIN).traits["qc_flags"].item() == "subsamples_suspected"
+    )
+    assert uavlai.trial(table, **PLAIN).traits["plots"].item() == 72
+
+
+def test_two_traits_in_one_column_are_not_averaged():
+    table = pd.concat([varieties().assign(variable=name) for name in ("yield", "height")])
+    with pytest.raises(uavlai.InputError, match="Name the column of readings value"):
+        uavlai.trial(table.rename(columns={"value": "y"}), genotype="entry_name", traits="y")
+
+
+def test_a_plot_that_is_far_too_late_is_an_outlier_though_no_flight_saw_it():
+    table = varieties()
+    table.loc[5, ["value", "value_after"]] = np.nan, 40
+    assert np.flatnonzero(uavlai.trial(table, **PLAIN).table["value_outlier"]).tolist() == [5]
+
+
 @given(st.integers(0, 999), st.sampled_from([12, 150]))
 def test_the_fit_is_the_peak_of_the_likelihood_written_out(seed, count):
     random = np.random.default_rng(seed)

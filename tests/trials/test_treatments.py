@@ -116,6 +116,9 @@ def test_whole_plots_are_found_from_the_order_of_a_field_book_but_not_of_a_sorte
     assert error_df(book) == error_df(ordered) == 6
     assert round(uavlai.trial(book, treatment="a", replicate="rep", traits="value").tests["error_df"][0]) == 6
     assert error_df(ordered.drop(columns="plot_id")) == error_df(book, whole_plot="none") == 33
+    # Twelve whole plots less three levels, or 48 plots less twelve combinations.
+    for table, df in ((book, 9), (ordered.drop(columns="plot_id"), 36)):
+        assert round(uavlai.trial(table, treatment="a,b", traits="value").tests["error_df"][0]) == df
 
 
 def test_an_effect_that_whole_plots_would_explain_is_flagged_until_the_user_says():

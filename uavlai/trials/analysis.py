@@ -17,13 +17,14 @@ from uavlai.trials.reml import ZERO
 NO_SIGNAL, NOT_CONVERGED, TIED = "no_genetic_signal", "not_converged", "tied_values"
 OUTLIER, CENSORED, ALL_CENSORED = "outlier", "censored", "all_censored"
 EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS = "empty_cells", "one_area", "whole_plots_suspected"
-NOT_ANALYSED, FEW_CHECKS = "not_analysed", "few_checks"
+NOT_ANALYSED, FEW_CHECKS, SUBSAMPLES = "not_analysed", "few_checks", "subsamples_suspected"
 TRIAL_FLAGS = {
     NOT_ANALYSED: "The trait could not be analysed. Its message says why.",
     NO_SIGNAL: "The genotypes differ no more than chance would make them, so they are not ranked.",
     NOT_CONVERGED: "The variances did not settle, so the values and errors may be off.",
     TIED: "Most plots have the very same value, which the model does not expect. Distrust the errors.",
     FEW_CHECKS: "Too few plots repeat a genotype to measure the error and the trend. Distrust the errors.",
+    SUBSAMPLES: "Rows that repeat a genotype in a replicate were taken as plots. Name each plot in plot_id.",
     OUTLIER: "A plot's residual is too large for chance. It was kept: check its value.",
     CENSORED: "The flights did not see some plots reach this stage. Their values were estimated.",
     ALL_CENSORED: "The flights saw none of these plots reach this stage, so the value is a rough guess.",
@@ -131,6 +132,7 @@ class Analysis:
         needed_df = _FEWEST_CHECK_DF if self.design.positions is None else _FEWEST_CHECK_DF_WITH_TREND
         few_checks = np.median(model.sizes) == 1 and model.with_fixed_groups().residual_df < needed_df
         raised = [NO_SIGNAL] * (not ranked) + [FEW_CHECKS] * bool(few_checks)
+        raised += [SUBSAMPLES] * self.design.rows_unsure
         table = rows.grouped(self.design.codes(self.design.genotype), flags + raised)
         rank = found.table["blup"].rank(method="min", ascending=False) * (1 if ranked else np.nan)
         table = pd.concat([table.drop(columns=FLAGS), found.table.assign(rank=rank), table[FLAGS]], axis=1)
@@ -192,7 +194,7 @@ def _plots(fit: Solution, values: np.ndarray, censored: np.ndarray) -> pd.DataFr
             "trend": trend,
             "corrected": (values - trend) * seen,
             "residual": residual * seen,
-            "outlier": pd.array(residuals.outliers(fit, residual) & ~censored, "boolean"),
+            "outlier": pd.array(residuals.outliers(fit, residual), "boolean"),
         }
     )
 

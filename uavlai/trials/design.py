@@ -27,6 +27,7 @@ class Design:
     `positions` are rows and columns (plots x 2), or None for no trend. `whole_plots` codes, for each set of
     factors that was applied to groups of plots, those groups. The levels of a factor in `one_area` each
     lie in one part of the field. With `whole_plots_unsure`, nothing shows whether there were any.
+    With `rows_unsure`, several rows may be readings of one plot.
     """
 
     factors: pd.DataFrame
@@ -38,6 +39,7 @@ class Design:
     whole_plots: Mapping[tuple[str, ...], np.ndarray] = field(default_factory=dict)
     one_area: tuple[str, ...] = ()
     whole_plots_unsure: bool = False
+    rows_unsure: bool = False
 
     def __len__(self) -> int:
         return len(self.factors)
@@ -51,6 +53,12 @@ class Design:
         """A code for each combination of these factors' levels. A name that is None is passed over."""
         levels = [self.factors[name].cat.codes.to_numpy(int) for name in names if name]
         return renumbered(np.zeros(len(self), int), *levels)
+
+    def is_short_of(self, error_df: int) -> bool:
+        """Whether it is replicated, and yet leaves fewer degrees of freedom for error than this."""
+        cells = self.codes(*self.compared)
+        left = len(self) - level_count(cells) - self.fixed_replicates.max()
+        return bool(np.median(np.bincount(cells)) > 1 and left < error_df)
 
     def take(self, plots: np.ndarray) -> Design:
         """The design of these plots alone."""
@@ -68,11 +76,11 @@ class Design:
         covered = any(is_nested(replicates, self.codes(name)) for name in self.treatments)
         return replicates * (not covered)
 
-    def field_terms(self, fixed: Sequence[Term], for_tests: bool = False) -> list[Term]:
+    def field_terms(self, fixed: Sequence[Term], few_variances: bool = False) -> list[Term]:
         """The terms for where a plot lies: replicate, trend, whole plots, block, row and column.
 
-        What `fixed` or earlier terms explain is left out. `for_tests` keeps the variances few: with all
-        seven, an F test on 32 plots rejects a true null hypothesis twice as often as it should.
+        What `fixed` or earlier terms explain is left out. `few_variances` is for tests and small trials:
+        with all seven, an F test on 32 plots rejects a true null hypothesis twice as often as it should.
         """
         replicates = self.fixed_replicates
         terms = [Term(REPLICATE, contrasts(replicates), random=False)]
@@ -82,11 +90,11 @@ class Design:
         if self.positions is not None:
             lines = dict(zip(("row", "column"), line_numbers(self.positions).T, strict=True))
             cells = self.codes(*self.compared)
-            if for_tests and all(_are_complete(line, cells) for line in lines.values()):
+            if few_variances and all(_are_complete(line, cells) for line in lines.values()):
                 strata |= lines  # A Latin square was laid out to be analysed by its rows and columns.
             else:
-                terms += trend_terms(self.positions, one_variance=for_tests)
-            if for_tests and len(self) < _FEWEST_PLOTS_FOR_LINES:
+                terms += trend_terms(self.positions, one_variance=few_variances)
+            if few_variances and len(self) < _FEWEST_PLOTS_FOR_LINES:
                 lines = {}
         seen: list[np.ndarray] = []
         for name, codes in (strata | lines).items():

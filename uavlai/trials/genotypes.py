@@ -28,6 +28,9 @@ _LARGE_TRIAL = 1000
 _MOST_ADDED = 0.125
 # Beyond this many standard errors, a genetic variance needs no further fit to be sure.
 _SURE = 5
+# With 19 and 29 degrees of freedom for error, the BLUEs' 90 % intervals held 82 and 85 % in simulated trials.
+# With a single variance for the trend they held 86 and 88 %.
+_FEWEST_DF_FOR_ALL_VARIANCES = 30
 _GENOTYPES_AT_ONCE = 2000
 _NO_TREND = "To compare them all the same, without a trend, use --no-spatial."
 _CONFOUNDED = {
@@ -56,7 +59,7 @@ def genotype_model(design: Design) -> MixedModel:
         Term(INTERCEPT, np.ones((len(design), 1)), random=False),
         Term(TREATMENT, contrasts(treatments), random=False),
     ]
-    terms += design.field_terms(terms)
+    terms += design.field_terms(terms, few_variances=design.is_short_of(_FEWEST_DF_FOR_ALL_VARIANCES))
     if level_count(genotypes) < level_count(genotypes, treatments) < len(design):
         terms.append(Term(INTERACTION, _interaction(genotypes, treatments)))
         check_size(sum(term.columns.shape[1] for term in terms))

@@ -80,7 +80,7 @@ class Factorial:
             basis = np.hstack([_columns(levels, term) for term in terms])
             basis = basis[:, independent(basis.T @ basis)]
         fixed = Term(CELLS, indicators(cells) @ sparse.csr_array(basis), random=False)
-        matrix = ModelMatrix([fixed, *design.field_terms([fixed], for_tests=True)])
+        matrix = ModelMatrix([fixed, *design.field_terms([fixed], few_variances=True)])
         self.model = MixedModel(matrix, None, len(design))
         # Whole plots that were not repeated leave their factors without an error to be tested against.
         self.unreplicated = {

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -43,6 +44,8 @@ def with_whole_plots(design: Design, stated: Sequence[str] | None, order: np.nda
     if stated:
         found[tuple(stated)] = renumbered(replicates, design.codes(*stated))
     if design.positions is None:
+        if not replicates.any():  # The second plot of each combination is then of the second replicate.
+            replicates[order] = pd.Series(order).groupby(design.codes(*design.compared)[order]).cumcount()
         for names in subsets(design.compared) if stated is None else ():
             levels = design.codes(*names)
             if not found.keys() & {names} and _listed_as_whole_plots(replicates[order], levels[order]):

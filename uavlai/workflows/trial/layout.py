@@ -22,6 +22,8 @@ MOST_TREATMENTS = 4
 _BLANK = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", ".", "?")
 # The trend has three fixed effects and up to seven variances, which fewer plots cannot support.
 _FEWEST_PLOTS_FOR_TREND = 20
+# With 9 degrees of freedom for error, a trend made simulated BLUEs worse. With 19 it broke even.
+_FEWEST_DF_FOR_TREND = 18
 
 
 class Roles(NamedTuple):
@@ -92,6 +94,9 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
         roles.block,
         None if positions is None else positions[used],
     )
+    if design.replicate and positions is None and not plots.named:
+        repeats = np.bincount(design.codes(*design.compared, design.replicate, design.block))
+        design = replace(design, rows_unsure=bool(np.median(repeats) > 1))
     order = np.argsort([natural_order(name) for name in plots.ids[used]], kind="stable")
     design = with_whole_plots(design, roles.whole_plot, order)
     if reason := _why_no_trend(design):
@@ -114,6 +119,8 @@ def _why_no_trend(design: Design) -> str:
         return ""
     if len(design) < _FEWEST_PLOTS_FOR_TREND:
         return f"that takes {_FEWEST_PLOTS_FOR_TREND} plots"
+    if not design.treatments and design.is_short_of(_FEWEST_DF_FOR_TREND):
+        return f"that takes {_FEWEST_DF_FOR_TREND} degrees of freedom for error, and so more replicates"
     incomplete = design.codes(design.replicate, design.block).max() > design.codes(design.replicate).max() > 0
     if incomplete and not np.ptp(design.positions, axis=0).all():
         return "the blocks stand for it along a single line of plots. Leave out --block for a smooth one"
@@ -130,7 +137,7 @@ def _factor(plots: Plots, labels: pd.Series) -> pd.Categorical:
     looks = labels.fillna("").str.normalize("NFKC")
     labels = labels.fillna("").groupby(looks).transform("first")
     levels = pd.Series(labels.unique())
-    spelling = levels.str.casefold().str.replace(r"\s|\.$", "", regex=True)
+    spelling = levels.str.casefold().str.replace(r"\s|\.$|(?<=[a-z])[-_]", "", regex=True)
     if len(alike := levels[spelling.duplicated(keep=False)].sort_values(key=lambda text: text.str.lower())):
         plots.notes.append(f"'{labels.name}' has {listed(alike)}, which were kept apart. Check the spelling.")
     amounts = pd.to_numeric(levels, errors="coerce")

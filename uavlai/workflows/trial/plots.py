@@ -41,7 +41,10 @@ class Measurements(NamedTuple):
 
 @dataclass
 class Plots:
-    """`table` has a row per plot, with the columns that `found` gives for the names asked for."""
+    """`table` has a row per plot, with the columns that `found` gives for the names asked for.
+
+    Unless they are `named` in a column or have polygons, each row was taken to be a plot.
+    """
 
     ids: np.ndarray
     table: pd.DataFrame
@@ -49,6 +52,7 @@ class Plots:
     geometry: Any
     measurements: list[Measurements]
     where: str
+    named: bool = True
     columns: dict[str, Column] = field(default_factory=dict)
     flags: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -78,6 +82,7 @@ def read_trial_plots(source: TableLike, truth: TableLike | None, names: Sequence
     labels = (as_ids(rows[ids].iloc[first]) if ids else pd.Series(first + 1).astype(str)).to_numpy()
     attributes = result.run.get("attributes", []) if result else []
     plots = Plots(labels, table, found, None if geometry is None else geometry.iloc[first], [], where)
+    plots.named = bool(ids) or geometry is not None
     plots.measurements.append(Measurements(rows, plot, dates, where, attributes))
     if result:
         plots.columns, plots.flags = result.columns, result.run.get("flags", {})
@@ -137,13 +142,17 @@ def context_columns(rows: pd.DataFrame) -> list[str]:
 
 
 def _check_one_trial(rows: pd.DataFrame, plot: np.ndarray, dates: pd.Series, where: str) -> None:
-    """Refuse rows that seem to repeat a plot, but are of another site or time."""
-    for name in context_columns(rows):
+    """Refuse rows that seem to repeat a plot, but are of another site, time or trait."""
+    remedies = dict.fromkeys(
+        context_columns(rows),
+        "Give one trial at a time. If that column tells the flights apart, name it date.",
+    )
+    traits = [name for name in rows if loose(name) in ("trait", "variable")]
+    for name, remedy in (remedies | dict.fromkeys(traits, "Name the column of readings value.")).items():
         if rows[name].groupby([plot, dates], dropna=False).nunique().max() > 1:
+            values = listed(rows[name].unique(), 4)
             raise InputError(
-                f"{where}: has the same plot under several values of '{name}' "
-                f"({listed(rows[name].unique(), 4)}). Give one trial at a time. If that column tells the "
-                "flights apart, name it date."
+                f"{where}: has the same plot under several values of '{name}' ({values}). {remedy}"
             )
 
 
