@@ -114,6 +114,13 @@ def test_the_middle_of_the_crop_is_found_in_one_picture(along, across):
     assert fit.offset_m == pytest.approx(np.multiply((along, across), CELL))
 
 
+def test_neighbours_show_a_misfit_of_one_row_where_rows_are_evenly_spaced():
+    rows, columns = np.indices((61, 46)) - round(VIEW_MARGIN_M / CELL) - np.array([[[0]], [[8]]])
+    vigour = np.random.default_rng(0).normal(1, 0.13, (24, 4))
+    views = ((rows % 40 < 31) & (np.abs(columns % 8 - 3.5) < 2)) * vigour[:, columns // 16]
+    assert fit_of_plots(with_noise(views, 0), CELL).offset_m == pytest.approx((0, 0.8))
+
+
 def test_bare_soil_shows_no_middle():
     assert fit_of_plots(with_noise(np.zeros((12, 61, 45)), 1), CELL).offset_m is None
 

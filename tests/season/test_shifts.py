@@ -1,10 +1,16 @@
 """Which shifts a season applies and which it flags, given what was measured between its flights."""
 
+from types import SimpleNamespace
+
 import pytest
+from pandas import DataFrame
 from season_files import DATES, gauge_season, mosaic_season, write_season
 
 import uavlai
+from uavlai import Measurement
 from uavlai.sensors.shift import Shift, _means
+from uavlai.workflows.season.flights import Delivery, Location
+from uavlai.workflows.season.shifts import doubt_fallen
 
 pytestmark = pytest.mark.usefixtures("gauge")
 
@@ -62,6 +68,25 @@ def test_a_shift_that_a_lean_explains_is_flagged_and_not_applied(season):
     result = uavlai.season(season(0.02, 0.16, 0.16, 0.5, lean=0.25))
     assert moves(result) == [0, 0, 0, 0, 0.84] and doubts(result) == [False, False, True, True, False]
     assert [note[:10] for note in result.run["notes"] if "leaning" in note] == list(DATES[2:4])
+
+
+def test_a_crop_that_alone_moves_after_steady_flights_is_followed_and_flagged(season):
+    result = uavlai.season(season(0, 0, 0.4, lean=0.25))
+    assert moves(result) == [0, 0, 0, 0.4] and doubts(result) == [False, False, False, True]
+    assert [note[:10] for note in result.run["notes"] if "fallen over" in note] == [DATES[3]]
+
+
+@pytest.mark.parametrize(("height", "fallen"), [(0.5, True), (0.9, False)])
+def test_heights_show_whether_a_crop_that_moved_has_fallen(height, fallen):
+    items = [
+        Delivery(SimpleNamespace(day=day), "dsm", location=place, measurement=Measurement(table))
+        for day, place, table in (
+            (DATES[0], Location((0, 0)), DataFrame({"dsm_h95": [1.0]})),
+            (DATES[1], Location((0.4, 0), applied=True, lean_m=0.25), DataFrame({"dsm_h95": [height]})),
+        )
+    ]
+    doubt_fallen(items)
+    assert [item.location.doubtful for item in items] == [False, fallen]
 
 
 def test_a_turned_flight_is_moved_and_flagged(season):

@@ -7,6 +7,7 @@ mirror stands in the middle of the crop, however large the plants are and howeve
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 # Under this distance a misfit changes little in plots that are a row or more wide.
 NOTABLE_SHIFT_M = 0.1
@@ -15,6 +16,9 @@ _SURROUND_M = 0.5  # The mirror takes in this much of the alleys, so that it see
 VIEW_MARGIN_M = _FARTHEST_M + _SURROUND_M
 _LEAST_ERRORS = 3.0  # standard errors over the plots, by which one place must beat another
 _FEWEST_PLOTS = 4
+# Evenly spaced rows mirror about every row and every gap. But a plot that takes in a row of its neighbour is
+# higher on one side than on the other. An average such tilt counts as much as this loss of correlation.
+_TILT_COST = 0.3
 # Of a plot with its mirror image. Bare soil gives about 0.1, and real potato rows gave 0.5 to 0.9.
 _LEAST_CORRELATION = 0.4
 # A fit must clearly beat the places at these distances. Farther off, the next row or alley mirrors as well.
@@ -62,26 +66,35 @@ def _profiles(views: np.ndarray) -> np.ndarray:
 def _middle(profiles: np.ndarray, cell_m: float) -> float:
     """Metres from the middle of the profiles to where they mirror best, or NaN if that is not clear."""
     farthest = round(_FARTHEST_M / cell_m)
-    width = profiles.shape[1] - 2 * farthest
-    windows = np.lib.stride_tricks.sliding_window_view(profiles, width, axis=1)
-    # A slope of the ground is no asymmetry of the crop.
-    ramp = np.arange(width) - (width - 1) / 2
-    windows = (
-        windows - windows.mean(axis=2, keepdims=True) - (windows @ ramp / (ramp @ ramp))[..., None] * ramp
-    )
+    windows = sliding_window_view(profiles, profiles.shape[1] - 2 * farthest, axis=1)
+    surround = round(_SURROUND_M / cell_m)
+    slopes = _slopes(windows[..., surround : windows.shape[2] - surround])
+    # What all plots share is the slope of the ground, or the pattern of their rows.
+    tilts = np.abs(slopes - slopes.mean(axis=0))
+    windows = windows - windows.mean(axis=2, keepdims=True) - _slopes(windows)[..., None] * _ramp(windows)
     likeness = (windows * windows[..., ::-1]).sum(axis=2) / ((windows**2).sum(axis=2) + 1e-20)
+    scores = likeness - _TILT_COST * tilts / (tilts.mean() + 1e-20)
     places_m = cell_m * np.arange(-farthest, farthest + 1)
-    best = likeness.mean(axis=0).argmax()
+    best = scores.mean(axis=0).argmax()
     fits = np.abs(places_m) < NOTABLE_SHIFT_M
     rivals = (np.abs(places_m) > _RIVALS_M[0]) & (np.abs(places_m) < _RIVALS_M[1]) if fits[best] else fits
-    leads = likeness[:, [best]] - likeness[:, rivals]
+    leads = scores[:, [best]] - scores[:, rivals]
     clear = leads.mean(axis=0) > _LEAST_ERRORS * leads.std(axis=0, ddof=1) / len(leads) ** 0.5
     shown = likeness[:, best].mean() >= _LEAST_CORRELATION and clear.any() and clear.all()
     return places_m[best] if shown else np.nan
 
 
+def _ramp(windows: np.ndarray) -> np.ndarray:
+    return np.arange(windows.shape[-1]) - (windows.shape[-1] - 1) / 2
+
+
+def _slopes(windows: np.ndarray) -> np.ndarray:
+    """Of the straight line through each window, per cell."""
+    return windows @ _ramp(windows) / max(_ramp(windows) @ _ramp(windows), 1)
+
+
 def _harmless_cells(profiles: np.ndarray, margin: int, most: float) -> int:
     """By how many cells the plots can slide along their profiles before their means change by `most`."""
-    means = np.lib.stride_tricks.sliding_window_view(profiles, profiles.shape[1] - 2 * margin, 1).mean(axis=2)
+    means = sliding_window_view(profiles, profiles.shape[1] - 2 * margin, 1).mean(axis=2)
     harmful = np.quantile(np.abs(means - means[:, [margin]]), _MOST_PLOTS, axis=0) > most
     return int(np.abs(np.flatnonzero(harmful) - margin).min(initial=margin)) - 1

@@ -47,8 +47,8 @@ _LEAST_SCORE = 4.0
 # puts the highest peak just there.
 _UNMOVED_SCORE, _UNMOVED_M = 3.5, 0.04
 # Plants lean by up to their own radius, and a whole canopy by up to this. Real potatoes leant by 0.15 m.
-_LEAN_M = 0.25
-_LODGED_M = 0.6  # A crop that has fallen over may lie this far from where its soil puts it.
+LEAN_M = 0.25
+LODGED_M = 0.6  # A crop that has fallen over may lie this far from where its soil puts it.
 _GRAIN_ERROR_M = 0.025  # The shadows of clods move about this far between real flights.
 
 
@@ -101,10 +101,10 @@ def find_shift(
 
     weak = []
     for grain in grains:  # Colour comes first, as shadows leave it alone.
-        peak = grain.peak(start * cell_m, _LODGED_M if tries else LARGEST_SHIFT_M)
+        peak = grain.peak(start * cell_m, LODGED_M if tries else LARGEST_SHIFT_M)
         if peak.lead >= _LEAST_LEAD:
             return by_soil(peak, 1)
-        weak.append(grain.peak(start * cell_m, _LEAN_M + cell_m))
+        weak.append(grain.peak(start * cell_m, LEAN_M + cell_m))
     if not tries:
         return Match(confidence=confidence)
     for peak in weak:
@@ -116,9 +116,7 @@ def find_shift(
     radius_m = cell_m * max(
         np.median([_plant_radius(patch) for patch in side]) for side in zip(*patches, strict=True)
     )
-    return crop._replace(
-        error_m=math.hypot(crop.error_m, gap_m), warp_m=warp_m, lean_m=min(radius_m, _LEAN_M)
-    )
+    return crop._replace(error_m=math.hypot(crop.error_m, gap_m), warp_m=warp_m, lean_m=min(radius_m, LEAN_M))
 
 
 def _plant_radius(patch: np.ndarray) -> float:

@@ -8,11 +8,15 @@ import geopandas as gpd
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
+from uavlai.methods.alignment.shift import LEAN_M, LODGED_M
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift import Shift
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, shared_sensors
 from uavlai.workflows.season.flights import Location
 from uavlai.workflows.season.tasks import Runner
+
+# A crop that has kept less than this share of its greatest height may have fallen over.
+_LEAST_STANDING = 0.75
 
 
 def find_shifts(
@@ -170,6 +174,28 @@ def _first_stands_apart(flights: Sequence[Group]) -> bool:
     )
 
 
+def doubt_fallen(deliveries: Group) -> None:
+    """Flag a measured flight whose plots may have followed a crop that has fallen over, and not a shift.
+
+    Heights show such a crop by being lower than they were. Without heights, it is suspected if all earlier
+    flights, three at least, lay where they should.
+    """
+    tallest: dict[str, float] = {}
+    earlier: list[Location] = []
+    for _, group in groupby((item for item in deliveries if item.measurement), lambda item: item.flight.day):
+        flight, sunk = list(group), []
+        for item in flight:
+            assert item.measurement
+            if (heights := item.measurement.table.get(f"{find_sensor(item.sensor).prefix}_h95")) is not None:
+                tallest[item.sensor] = np.fmax(tallest.get(item.sensor, 0), heights.mean())
+                sunk.append(heights.mean() < _LEAST_STANDING * tallest[item.sensor])
+        steady = len(earlier) > 2 and all(own.size_m < NOTABLE_SHIFT_M for own in earlier)
+        own = flight[0].location
+        if own.applied and own.lean_m >= LEAN_M and own.size_m < LODGED_M and any(sunk or [steady]):
+            _doubt(flight)
+        earlier.append(own)
+
+
 def _check_adrift(flights: Sequence[Group], comparer: Comparer) -> None:
     """Flights that are tied to no other can still expose each other, in runs that match the one before."""
     steps = comparer.shifts([(flight, before) for before, flight in pairwise(flights)])
@@ -196,7 +222,7 @@ def _doubt_strays(flights: Sequence[Group], steps: Sequence[Shift]) -> None:
         errors = np.sqrt(np.abs(variances - variance)).clip(min=NOTABLE_SHIFT_M)
         apart = np.flatnonzero(np.hypot(*(place - places).T) > errors)
         if crop_m := flight[0].location.crop_m:
-            note = f"Its crop lies about {_east_and_north(crop_m)} of the plots."
+            note = f"Its crop seems to lie {_east_and_north(crop_m)} of the plots."
         elif 2 * len(apart) >= len(flights):
             day = flights[apart[0]][0].flight.day
             note = f"It lies {_east_and_north(place - places[apart[0]])} of the flight of {day}."
@@ -214,7 +240,7 @@ def _east_and_north(metres: Sequence[float]) -> str:
 
 
 def shift_notes(deliveries: Group, align: bool) -> list[str]:
-    """What the user should know of shifts that were not applied."""
+    """What the user should know of shifts that are in doubt, or were not applied."""
     remedy = "If you know it, give it in the season file, as shift = [east, north]."
     sound, notes = [item for item in deliveries if item.status == "ok"], {}
     if sound and sound[0].location.doubtful:
@@ -223,12 +249,19 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
             "this first one. They were moved as if they fit the first. If they do, add shift = [0, 0] to it "
             "in the season file. If they fit the later flight, give the first the opposite of its shift."
         ]
-    for item in (item for item in sound if item.location.warp_m or not item.location.applied):
+    for item in (
+        item for item in sound if item.location.doubtful or item.location.warp_m or not item.location.applied
+    ):
         day, size = item.flight.day, item.location.size_m
         if item.location.warp_m:
             notes[day] = (
                 f"{day}: parts of the field lie {item.location.warp_m:.2f} m from the rest, as when a flight "
                 "is turned or bent. No one shift fits it: process it again with ground control points."
+            )
+        elif item.location.applied:
+            notes[day] = (
+                f"{day}: the plots were moved by {size:.2f} m to follow the crop, but it may have fallen "
+                f"over and the flight may have no shift. {remedy}"
             )
         elif item.location.doubtful and item.location.shift is None:
             notes[day] = (
