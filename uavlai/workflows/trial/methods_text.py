@@ -12,7 +12,9 @@ def methods_text(layout: Layout, analysed: Analysed) -> str:
         "random blocks": design.block,
         **{f"random whole plots of {' by '.join(names)}": True for names in design.whole_plots},
         "a P-spline trend over the field (Rodriguez-Alvarez et al. 2018)": layout.source,
-        "random rows and columns": layout.source and design.genotype,
+        "random rows and columns": any(
+            "row" in result.summary.get("variances", ()) for _, result in analysed
+        ),
     }
     used = ", ".join(term for term, present in terms.items() if present)
     sentences = {
