@@ -42,7 +42,7 @@ def simulated_rows(work: Path) -> Iterator[list[str]]:
         for name in SENSORS:
             flights = ({name: [files[stage][name]]} for stage in (later, first))
             shift = measure_shift(*flights, field.outlines(), Settings())
-            miss = math.dist((shift.east_m, shift.north_m), (j - i) * STEP_M) if shift.known else None
+            miss = math.dist(shift.shift, (j - i) * STEP_M) if shift.shift else None
             row.append("unknown" if miss is None else f"{miss:.3f} ({shift.error_m:.2f})")
         yield row
 

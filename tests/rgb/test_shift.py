@@ -1,4 +1,4 @@
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -150,13 +150,13 @@ def test_a_planted_shift_of_a_simulated_crop_that_has_grown(flights, source):
         {source: [later[source]]}, {source: [first[source]]}, plots.to_crs(4326), Settings()
     )
     assert shift.source == source
-    assert np.hypot(shift.east_m - 0.24, shift.north_m + 0.18) < 0.06
+    assert np.hypot(*np.subtract(shift.shift, (0.24, -0.18))) < 0.06
 
 
 def test_flights_without_a_common_sensor(flights):
     later, first, plots = flights
     shift = measure_shift({"rgb": [later["rgb"]]}, {"las": [first["las"]]}, plots, Settings())
-    assert not shift.known
+    assert shift.shift is None
     assert "no sensor in common" in shift.note
 
 
@@ -173,11 +173,7 @@ def test_real_potato_flights(real_data, tmp_path):
     with rasterio.open(planted, "r+") as file:
         file.transform = moved(file.transform, 0.3 / file.res[0], 0)
     before, after = shift(closed, bare), shift(planted, bare)
-    assert (after.east_m - before.east_m, after.north_m - before.north_m) == pytest.approx(
-        (0.3, 0), abs=0.005
-    )
-    assert np.hypot(*astuple(shift(young, bare))[:2]) < 0.03
-    late = measure_shift(
-        {"rgb": [leaning]}, {"rgb": [closed]}, plots, Settings(), reference_m=astuple(before)[:2]
-    )
-    assert np.hypot(late.east_m, late.north_m) < 0.03
+    assert np.subtract(after.shift, before.shift) == pytest.approx((0.3, 0), abs=0.005)
+    assert shift(young, bare).size_m < 0.03
+    late = measure_shift({"rgb": [leaning]}, {"rgb": [closed]}, plots, Settings(), reference_m=before.shift)
+    assert late.size_m < 0.03

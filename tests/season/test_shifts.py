@@ -8,8 +8,8 @@ from season_files import DATES, gauge_season, mosaic_season, write_season
 
 import uavlai
 from uavlai import Measurement
-from uavlai.sensors.shift import Shift, _means
-from uavlai.workflows.season.flights import Delivery, Location
+from uavlai.sensors.shift import Location, _means
+from uavlai.workflows.season.flights import Delivery
 from uavlai.workflows.season.shifts import doubt_fallen
 
 pytestmark = pytest.mark.usefixtures("gauge")
@@ -25,9 +25,9 @@ def season(tmp_path, monkeypatch):
             known = rank == other + 1 and steps[other] is not None
             crop = dict(crops).get(rank)
             if not known:
-                return Shift(note="Unlike.", crop_m=crop)
+                return Location(note="Unlike.", crop_m=crop)
             warp = 0.3 * (rank == warped)
-            return Shift(steps[other], 0, error, "gauge", warp_m=warp, lean_m=lean, crop_m=crop)
+            return Location((steps[other], 0), error, "gauge", warp_m=warp, lean_m=lean, crop_m=crop)
 
         monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", between_neighbours)
         monkeypatch.setattr("uavlai.workflows.season.comparing.comparable", lambda *flights: ["gauge"])

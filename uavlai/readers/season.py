@@ -114,12 +114,10 @@ def read_sound_parts(
         if required not in top:
             mistakes.append(f"names no {required}. Add {example}; `uavlai season --template` shows how.")
     values = _section(top.get("settings", {}), names, "under [settings]", mistakes)
-    mistakes += [
-        f"{name} is given both at the top and under [settings]. Remove one." for name in values if name in top
-    ]
-    settings = _settings(
-        Settings(), values | {name: top[name] for name in names if name in top}, folder, mistakes
-    )
+    above = {name: top[name] for name in names if name in top}
+    twice = [name for name in values if name in above]
+    mistakes += [f"{name} is given both at the top and under [settings]. Remove one." for name in twice]
+    settings = _settings(Settings(), values | above, folder, mistakes)
 
     parts = top | _section(top.get("traits", {}), _TRAIT_KEYS, "under [traits]", mistakes)
     readers: dict[str, Callable[[Any, str], Any]] = {
@@ -132,14 +130,12 @@ def read_sound_parts(
         "columns": _texts,
         "models": lambda value, key: [_path(folder, text, key) for text in _texts(value, key)],
         "flights": lambda value, key: _flights(value, sensors, settings, folder, mistakes),
+        "sown": lambda value, key: _sown(value, top.get("flights")),
     }
     read: dict[str, Any] = {"plots": None, "flights": []}
     for key in (key for key in readers if key in parts):
         with noting(mistakes):
             read[key] = readers[key](parts[key], key)
-    if "sown" in top:
-        with noting(mistakes):
-            read["sown"] = _sown(top["sown"], top.get("flights"))
     traits = {key: read.pop(key) for key in _TRAIT_KEYS if key in read and key != "models"}
     season = SeasonFile(path=path, folder=folder, settings=settings, traits=traits, **read)
     return season, [f"{where}: {mistake}" for mistake in dict.fromkeys(mistakes)]
@@ -157,16 +153,13 @@ def noting(problems: list[str], start: str = "") -> Iterator[None]:
 def _flights(
     entries: Any, sensors: Sequence[str], settings: Settings, folder: Path, mistakes: list[str]
 ) -> list[Flight]:
-    entries = entries if isinstance(entries, list | tuple) else [entries]
-    if not 0 < len(entries) <= MOST_FLIGHTS:
+    if not 0 < len(entries := _listed(entries)) <= MOST_FLIGHTS:
         raise InputError(f"lists {len(entries):,} flights. List from 1 to {MOST_FLIGHTS:,}.")
     # Only how a file is read may differ between flights. Any other setting would make dates incomparable.
     per_flight = [name for name, setting in declared(with_plugins=True).items() if setting.per_flight]
     known = ["date", *sensors, "raster", "shift", *per_flight]
     tables = [_section(entry, known, f"in flight {rank}", mistakes) for rank, entry in enumerate(entries, 1)]
-    typed = [_typed_date(table.get("date")) for table in tables]
-    # The dates are read together, since one such as 20/7 shows the order of day and month for all.
-    dates = parse_dates(pd.Series(typed, dtype=object), "the flights' dates")
+    dates = _dates([table.get("date") for table in tables], "the flights' dates")
 
     flights: dict[pd.Timestamp, Flight] = {}
     for rank, (date, table) in enumerate(zip(dates, tables, strict=True), 1):
@@ -192,20 +185,21 @@ def _flights(
     return [flights[date] for date in sorted(flights)]
 
 
-def _typed_date(value: Any) -> Any:
-    return value if isinstance(value, str | int | datetime.date) else None
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _dates(values: Iterable[Any], where: str) -> pd.Series:
+    """They are read together, since one such as 20/7 shows the order of day and month for all."""
+    typed = [value if isinstance(value, str | int | datetime.date) else None for value in values]
+    return parse_dates(pd.Series(typed, dtype=object), where)
 
 
 def _sown(value: Any, entries: Any) -> pd.Timestamp:
     """The flights' dates show the order of day and month."""
-    flown = [
-        _typed_date(date)
-        for entry in (entries if isinstance(entries, list | tuple) else [entries])
-        if isinstance(entry, Mapping)
-        for key, date in entry.items()
-        if _name(key) == "date"
-    ]
-    dates = parse_dates(pd.Series([_typed_date(value), *flown], dtype=object), "sown")
+    tables = [entry for entry in _listed(entries) if isinstance(entry, Mapping)]
+    flown = [date for table in tables for key, date in table.items() if _name(key) == "date"]
+    dates = _dates([value, *flown], "sown")
     sown, last = dates.iloc[0], dates.iloc[1:].max()
     if pd.isna(sown):
         raise InputError(f"sown is {value!r}. Give the day of sowing, such as sown = 2025-05-01.")
@@ -290,7 +284,7 @@ def _shift(value: Any) -> tuple[float, float]:
 
 
 def _texts(value: Any, key: str) -> list[str]:
-    items = value if isinstance(value, list | tuple) else [value]
+    items = _listed(value)
     if not all(isinstance(item, str | os.PathLike) for item in items):
         raise InputError(f"{key} is {value!r}. Give text in quotes, or a list of such texts in brackets.")
     return [str(item) for item in items if str(item).strip()]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -13,9 +14,10 @@ import shapely
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M, VIEW_MARGIN_M, Fit, fit_of_plots
 from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, find_shift
+from uavlai.methods.geometry.frame import rectangles
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift_channel import PatchGrid, Picture
+from uavlai.sensors.shift_channel import PatchGrid, Picture, ShiftChannel
 from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
@@ -27,23 +29,23 @@ _PATCH_PIXELS = 8_000_000
 _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
 _LEAST_WEIGHT = 1e-3  # of a sample. A cell that has less got it by rounding.
 _MOST_VIEWS, _MOST_VIEW_CELLS = 100, 200  # plots, and cells along one, that show how the plots fit
+_NO_MATCH = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
 
-# Called with a side (0 for the flight, 1 for the reference), a sensor, a grid, and how to sample that sensor
+# Called with a sensor, a side (0 for the flight, 1 for the reference), a grid, and how to sample that sensor
 # on that grid. It returns the samples, which it may have kept from an earlier time.
-Recall = Callable[[int, str, PatchGrid, Callable[[], np.ndarray]], np.ndarray]
+Recall = Callable[[str, int, PatchGrid, Callable[[], np.ndarray]], np.ndarray]
 
 
-@dataclass(frozen=True)
-class Shift:
-    """Where a flight shows the field, minus where the reference does. None if it is not known.
+class Location(NamedTuple):
+    """Where a flight shows the field, minus where a reference does, in metres east and north.
 
-    Moving the plots by this much fits them to the flight, to within `error_m`. `source` is the input it
-    was measured on, and `note` says why it is unknown. `warp_m` and `lean_m` are those of a `Match`.
-    `crop_m` and `harmless_m` are the `Fit` of the plots, once they are moved.
+    The `shift` is None if it is not known, and `note` then says why. Moving the plots by it fits them to the
+    flight to within `error_m`. `source` is the sensor that showed it. `warp_m` and `lean_m` are those of a
+    `Match`, and `crop_m` and `harmless_m` the `Fit` of the moved plots. A season decides whether the shift is
+    `applied`, and whether it is `doubtful`: whether the plots may still lie well beside the crop.
     """
 
-    east_m: float | None = None
-    north_m: float | None = None
+    shift: tuple[float, float] | None = None
     error_m: float = 0.0
     source: str = ""
     note: str = ""
@@ -51,21 +53,33 @@ class Shift:
     lean_m: float = 0.0
     crop_m: Sequence[float] | None = None
     harmless_m: float = NOTABLE_SHIFT_M
+    applied: bool = False
+    doubtful: bool = False
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Location:
+        """From its fields as JSON values."""
+        return cls(**{**stored, "shift": stored.get("shift") and tuple(stored["shift"])})
 
     @property
-    def known(self) -> bool:
-        """Whether one shift fitted clearly better than all others."""
-        return self.east_m is not None
+    def size_m(self) -> float:
+        return math.hypot(*self.shift or ())
+
+    @property
+    def whole_error_m(self) -> float:
+        """How far the shift may be wrong, also if the crop leans."""
+        return max(self.error_m, self.lean_m)
 
 
-def comparable(flight: Iterable[str], reference: Container[str]) -> list[str]:
+def comparable(flight: Iterable[str], reference: Container[str]) -> dict[str, ShiftChannel]:
     """The sensors of both flights that can show a shift, the quickest first."""
-    channels = {name: find_sensor(name).shift_channel for name in flight if name in reference}
-    speeds = {name: channel.slow for name, channel in channels.items() if channel}
-    return sorted(speeds, key=speeds.__getitem__)
+    channels = [
+        (name, own) for name in flight if name in reference and (own := find_sensor(name).shift_channel)
+    ]
+    return dict(sorted(channels, key=lambda entry: entry[1].slow))
 
 
-def sample_anew(side: int, sensor: str, grid: PatchGrid, sample: Callable[[], np.ndarray]) -> np.ndarray:
+def sample_anew(sensor: str, side: int, grid: PatchGrid, sample: Callable[[], np.ndarray]) -> np.ndarray:
     """A Recall that keeps nothing."""
     return sample()
 
@@ -77,64 +91,49 @@ def measure_shift(
     settings: Settings,
     recall: Recall = sample_anew,
     reference_m: Sequence[float] = (0, 0),
-) -> Shift:
+) -> Location:
     """The shift in metres along the axes of `metric_crs(plots)`. Sensors are tried until one is precise.
 
     `reference_m` is how far the reference itself lies from the plots.
     """
-    best = Shift(note="The flights have no sensor in common.")
-    for name in comparable(flight, reference):
-        channel = find_sensor(name).shift_channel
-        assert channel
-        if best.known and (best.error_m < NOTABLE_SHIFT_M or channel.slow):
+    best = Location(note="The flights have no sensor in common.")
+    for name, channel in comparable(flight, reference).items():
+        if best.shift and (best.error_m < NOTABLE_SHIFT_M or channel.slow):
             break
         sides = (Source(name, each[name], plots, settings) for each in (flight, reference))
         pictures = [channel.picture(side.opened, plots, settings) for side in sides]
-        found = _match(name, pictures, plots, recall, reference_m, settings.workers)
-        if not best.known or (
-            found.known and max(found.error_m, found.lean_m) <= max(best.error_m, best.lean_m)
-        ):
-            best = found
+        found = _match(pictures, plots, partial(recall, name), reference_m, settings.workers)
+        if not best.shift or (found.shift and found.whole_error_m <= best.whole_error_m):
+            best = found._replace(source=name)
     return best
 
 
 def _match(
-    sensor: str,
     sources: list[Picture],
     plots: gpd.GeoDataFrame,
-    recall: Recall,
+    recall: Callable[..., np.ndarray],
     reference_m: Sequence[float],
     workers: int | None,
-) -> Shift:
-    cell_m = max(_FINEST_CELL_M, *(source.pixel_m for source in sources))
-    crs = metric_crs(plots)
+) -> Location:
+    pixels_m, crs = [source.pixel_m for source in sources], metric_crs(plots)
     outlines = reproject(plots, crs)[sources[0].plots_covered & sources[1].plots_covered]
     if not shapely.area(outlines).any():
-        return Shift(note="The flights have no plot in common.")
-    affordable = _PATCH_PIXELS * (min(source.pixel_m for source in sources) / _PATCH_M) ** 2
-    patches = gpd.GeoSeries(
-        _patches(outlines, int(np.clip(affordable, _FEWEST_PATCHES, _MOST_PATCHES))), crs=crs
-    )
+        return Location(note="The flights have no plot in common.")
+    count = np.clip(_PATCH_PIXELS * (min(pixels_m) / _PATCH_M) ** 2, _FEWEST_PATCHES, _MOST_PATCHES)
+    patches, cell_m = gpd.GeoSeries(_patches(outlines, int(count)), crs=crs), max(_FINEST_CELL_M, *pixels_m)
     grids = [PatchGrid(patches, cell_m, source.anchor) for source in sources]
-    moved, fixed = (
-        recall(side, sensor, grid, partial(_means, source, grid))
-        for side, (source, grid) in enumerate(zip(sources, grids, strict=True))
-    )
+    moved, fixed = (recall(side, grids[side], partial(_means, sources[side], grids[side])) for side in (0, 1))
     # East and north are the columns and rows of the patches.
     between = grids[0].offset_m - grids[1].offset_m
-    unmoved = -(between + reference_m)[::-1]
-    match = find_shift(
-        list(moved), list(fixed), cell_m, partial(thread_map, workers=workers), unmoved.tolist()
-    )
+    unmoved = (-between - reference_m)[::-1].tolist()
+    match = find_shift(moved, fixed, cell_m, partial(thread_map, workers=workers), unmoved)
     known, shift = match.confidence >= LEAST_CONFIDENCE, np.add(between, (match.columns_m, match.rows_m))
     fit = _fit(moved[:, 0], grids[0], outlines, known * (shift + reference_m))
-    own = Shift(crop_m=None if fit.offset_m is None else _rounded(fit.offset_m), harmless_m=fit.harmless_m)
+    own = Location(crop_m=None if fit.offset_m is None else _rounded(fit.offset_m), harmless_m=fit.harmless_m)
     if not known:
-        return replace(
-            own, note=f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
-        )
+        return own._replace(note=_NO_MATCH)
     east, north, error, warp, lean = _rounded([*shift, match.error_m, match.warp_m, match.lean_m])
-    return replace(own, east_m=east, north_m=north, error_m=error, source=sensor, warp_m=warp, lean_m=lean)
+    return own._replace(shift=(east, north), error_m=error, warp_m=warp, lean_m=lean)
 
 
 def _rounded(metres: Iterable[float]) -> list[float]:
@@ -144,11 +143,7 @@ def _rounded(metres: Iterable[float]) -> list[float]:
 def _fit(images: np.ndarray, grid: PatchGrid, outlines: np.ndarray, shift_m: np.ndarray) -> Fit:
     """How the moved plots lie on the patches' images, with the offset in metres east and north."""
     seen = outlines[shapely.intersects(outlines, grid.patches.union_all()) & (shapely.area(outlines) > 0)]
-    rings = shapely.get_exterior_ring(shapely.oriented_envelope(seen[:: len(seen) // _MOST_VIEWS + 1]))
-    corners = shapely.get_coordinates(rings).reshape(-1, 5, 2)[:, :4] @ [1, 1j]
-    sides = corners[:, 1] - corners[:, 0]
-    # Four times the angle is the same for all four sides of a rectangle.
-    turn = np.exp(0.25j * np.angle(((sides / np.abs(sides)) ** 4).sum()))
+    corners, turn = rectangles(seen[:: len(seen) // _MOST_VIEWS + 1])
     halves = [np.median(np.ptp(part(corners / turn), axis=1)) / 2 for part in (np.real, np.imag)]
     step = min(max(grid.cell_m, 2 * max(halves) / _MOST_VIEW_CELLS), VIEW_MARGIN_M)
     reaches = [round(half / step) + round(VIEW_MARGIN_M / step) for half in halves]

@@ -1,7 +1,8 @@
 """Rows and columns of plots from their polygons."""
 
 import numpy as np
-import shapely
+
+from uavlai.methods.geometry.frame import rectangles
 
 # In plot sizes: centres that are offset by more than this lie in different rows.
 _APART = 0.3
@@ -14,11 +15,8 @@ def polygon_positions(shapes: np.ndarray) -> np.ndarray:
 
     The field may be turned or sheared. Rows count roughly northwards, and columns eastwards.
     """
-    rings = shapely.get_exterior_ring(shapely.oriented_envelope(shapes))
-    corners = shapely.get_coordinates(rings).reshape(len(shapes), 5, 2)[:, :4] @ [1, 1j]
-    sides = corners[:, 1] - corners[:, 0]
-    # Four times the angle is the same for all four sides of a rectangle.
-    corners = (corners - corners.mean()) * np.exp(-0.25j * np.angle(((sides / np.abs(sides)) ** 4).sum()))
+    corners, turn = rectangles(shapes)
+    corners = (corners - corners.mean()) * np.conj(turn)
     turned = np.stack([corners.imag, corners.real], axis=-1)
     centres = turned.mean(axis=1) / np.median(np.ptp(turned, axis=1), axis=0)
     return np.column_stack([_lines(_unsheared(*pair)) for pair in (centres.T, centres.T[::-1])])

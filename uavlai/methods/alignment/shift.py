@@ -6,7 +6,7 @@ symmetry, not the highest point. But a crop can lean, so only the soil can confi
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -70,8 +70,8 @@ class Match(NamedTuple):
 
 
 def find_shift(
-    moved: Sequence[np.ndarray],
-    reference: Sequence[np.ndarray],
+    moved: Iterable[np.ndarray],
+    reference: Iterable[np.ndarray],
     cell_m: float,
     each: Each = map,
     unmoved_m: Sequence[float] = (0, 0),

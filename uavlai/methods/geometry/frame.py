@@ -26,3 +26,12 @@ class PlotFrame(NamedTuple):
     def local(self, points: np.ndarray) -> np.ndarray:
         """Rows of x and y as metres along and across, from the middle."""
         return (points - self.middle) @ self.axes.T
+
+
+def rectangles(outlines: np.ndarray) -> tuple[np.ndarray, complex]:
+    """The corners of each plot's smallest rectangle as x + iy, and the unit step along their usual axis."""
+    rings = shapely.get_exterior_ring(shapely.oriented_envelope(outlines))
+    corners = shapely.get_coordinates(rings).reshape(len(outlines), 5, 2)[:, :4] @ [1, 1j]
+    sides = corners[:, 1] - corners[:, 0]
+    # Four times the angle is the same for all four sides of a rectangle.
+    return corners, np.exp(0.25j * np.angle(((sides / np.abs(sides)) ** 4).sum()))

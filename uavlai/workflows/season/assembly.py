@@ -1,5 +1,6 @@
 """Join all flights' measurements into one result, with a row per plot and date."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,8 +13,9 @@ from uavlai.readers.season import SeasonFile
 from uavlai.results.run import Basis, Run
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.registry import find_sensor
+from uavlai.sensors.shift import Location
 from uavlai.workflows.fusion import describe_methods, fuse
-from uavlai.workflows.season.flights import Delivery, Location
+from uavlai.workflows.season.flights import Delivery
 from uavlai.workflows.season.result import BAND_LAYERS, OTHER_METHOD, SHIFT_IN_DOUBT, Season
 
 _FLAGS = {
@@ -48,15 +50,14 @@ def assemble(
 
     table = pd.concat([part.table for part in parts], ignore_index=True)
     order = sorted(table, key=lambda name: (name == "geometry", name == FLAGS, name.startswith("qc_")))
-    result = Season(table[order], run=parts[0].run)
+    columns = {name: column for part in parts for name, column in part.columns.items()}
+    result = Season(table[order], columns=columns, run=parts[0].run)
     for name in dict.fromkeys(name for part in parts for name in part.layers):
         layer = pd.concat([part.layers.pop(name) for part in parts if name in part.layers], ignore_index=True)
         if name in BAND_LAYERS:
             layer = layer[KEYS + sorted(layer.columns.drop(KEYS), key=float)]
         result.layers[name] = layer
-    result.layers["flights"] = _flight_table(deliveries)
-    for part in parts:
-        result.columns |= part.columns
+    result.layers["flights"] = pd.DataFrame(map(_flight_row, deliveries)).astype({"date": "datetime64[ns]"})
 
     named = {"season": season.path, "plots": season.plots, "dtm": season.dtm, "truth": season.truth}
     inputs: list[tuple[str, Any, str | None]] = [
@@ -123,22 +124,18 @@ def _records(deliveries: Sequence[Delivery]) -> dict[str, dict[str, Any]]:
     records: dict[str, dict[str, Any]] = {}
     for item in deliveries:
         assert item.measurement
-        records.setdefault(item.flight.day, {})[find_sensor(item.sensor).prefix] = item.measurement.record
+        records.setdefault(item.flight.day, {})[item.method.prefix] = item.measurement.record
     return records
 
 
 def _own_settings(season: SeasonFile) -> dict[str, dict[str, Any]]:
     """By date, the settings in which a flight differs from the season."""
-    shared = season.settings.as_dict()
-    own = {
-        flight.day: {
-            name: value
-            for name, value in flight.settings.as_dict().items()
-            if name != "workers" and value != shared.get(name)
-        }
-        for flight in season.flights
-    }
-    return {day: settings for day, settings in own.items() if settings}
+    shared, own = season.settings.as_dict(), defaultdict[str, dict[str, Any]](dict)
+    for flight in season.flights:
+        for name, value in flight.settings.as_dict().items():
+            if name != "workers" and value != shared.get(name):
+                own[flight.day][name] = value
+    return dict(own)
 
 
 def _agreed(records: dict[str, dict[str, Any]], prefix: str) -> dict[str, Any]:
@@ -147,24 +144,19 @@ def _agreed(records: dict[str, dict[str, Any]], prefix: str) -> dict[str, Any]:
     return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
 
 
-def _flight_table(deliveries: Sequence[Delivery]) -> pd.DataFrame:
-    rows = []
-    for item in deliveries:
-        location = Location() if item.failure else item.location
-        east, north = location.shift or (np.nan, np.nan)
-        rows.append(
-            {
-                "date": item.flight.date,
-                "sensor": item.sensor,
-                "files": "; ".join(path.name for path in item.paths),
-                "status": item.status,
-                "message": item.failure or item.kept,
-                "shift_east_m": east,
-                "shift_north_m": north,
-                "shift_error_m": location.whole_error_m if location.shift else np.nan,
-                "shift_applied": location.applied,
-                "shift_note": location.note,
-                "method_version": item.basis["method"],
-            }
-        )
-    return pd.DataFrame(rows).astype({"date": "datetime64[ns]"})
+def _flight_row(item: Delivery) -> dict[str, Any]:
+    location = Location() if item.failure else item.location
+    east, north = location.shift or (np.nan, np.nan)
+    return {
+        "date": item.flight.date,
+        "sensor": item.sensor,
+        "files": "; ".join(path.name for path in item.paths),
+        "status": item.status,
+        "message": item.failure or item.kept,
+        "shift_east_m": east,
+        "shift_north_m": north,
+        "shift_error_m": location.whole_error_m if location.shift else np.nan,
+        "shift_applied": location.applied,
+        "shift_note": location.note,
+        "method_version": item.basis["method"],
+    }

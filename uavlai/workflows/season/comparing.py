@@ -1,7 +1,7 @@
 """Compare two flights of a season, reading each one's patches only once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from uavlai.sensors.shift import Shift, comparable, measure_shift, sample_anew
+from uavlai.sensors.shift import Location, comparable, measure_shift, sample_anew
 from uavlai.sensors.shift_channel import PatchGrid
 from uavlai.workflows.season.cache import Cache, Entry, digest, pack
 from uavlai.workflows.season.flights import Delivery
@@ -20,7 +20,7 @@ Group = Sequence[Delivery]
 
 def shared_sensors(flight: Group, other: Group) -> list[str]:
     """Those that can show a shift, the quickest first."""
-    return comparable([item.sensor for item in flight], [item.sensor for item in other])
+    return list(comparable([item.sensor for item in flight], [item.sensor for item in other]))
 
 
 def samples_key(item: Delivery) -> str:
@@ -34,15 +34,14 @@ class Comparer:
     outlines: gpd.GeoDataFrame
     runner: Runner
 
-    def shifts(self, pairs: Sequence[tuple[Group, Group]], most: int | None = None) -> list[Shift]:
+    def shifts(self, pairs: Sequence[tuple[Group, Group]], most: int | None = None) -> list[Location]:
         """Of each flight against its reference, by the `most` quickest sensors that both have."""
         answers = self.runner.run([self._task(flight, reference, most) for flight, reference in pairs])
-        return [Shift(note=each) if isinstance(each, str) else Shift(**each.values) for each in answers]
+        return [Location(note=own) if isinstance(own, str) else Location.of(own.values) for own in answers]
 
     def _task(self, flight: Group, reference: Group, most: int | None) -> Task:
-        shared = shared_sensors(flight, [item for item in reference if item.location.shift] or reference)[
-            :most
-        ]
+        located = [item for item in reference if item.location.shift] or reference
+        shared = shared_sensors(flight, located)[:most]
         sides = [[item for item in side if item.sensor in shared] for side in (flight, reference)]
         paths = [{item.sensor: item.paths for item in side} for side in sides]
         keys = [{item.sensor: samples_key(item) for item in side} for side in sides]
@@ -50,9 +49,7 @@ class Comparer:
         recall = sample_anew if self.runner.client else partial(_recalled, self.runner.cache, keys)
         start = reference[0].location.shift or (0.0, 0.0)
         return Task(
-            digest(
-                "shift", [[item.content for item in side] for side in sides], flight[0].basis["plots"], start
-            ),
+            digest("shift", keys, flight[0].basis["plots"], start),
             f"Locating the flight of {flight[0].flight.day}",
             partial(_measure, (*paths, self.outlines, flight[0].flight.settings, recall, start)),
             {path: stamp for side in sides for item in side for path, stamp in item.stamps.items()},
@@ -60,14 +57,14 @@ class Comparer:
 
 
 def _measure(arguments: tuple[Any, ...], advance: Callable[[float], None]) -> Entry:
-    return Entry(asdict(measure_shift(*arguments)), {})
+    return Entry(measure_shift(*arguments)._asdict(), {})
 
 
 def _recalled(
     cache: Cache,
     keys: Sequence[Mapping[str, str]],
-    side: int,
     sensor: str,
+    side: int,
     grid: PatchGrid,
     sample: Callable[[], np.ndarray],
 ) -> np.ndarray:

@@ -20,8 +20,8 @@ from uavlai.readers.tables.table import read_table
 from uavlai.results.result import FEATURES, Result
 from uavlai.results.run import Basis, Run
 from uavlai.sensors.contract import Measurement
-from uavlai.sensors.registry import find_sensor
-from uavlai.workflows.season.flights import FILE, Delivery, Location
+from uavlai.sensors.shift import Location
+from uavlai.workflows.season.flights import FILE, Delivery
 
 # Version 0.1 did not record who made which layer. Any not listed here are from other packages' sensors.
 _FIRST_LAYERS = {
@@ -77,7 +77,7 @@ class Earlier:
         """What the stored values rest on. Version 0.1 did not record it, so there it is pieced together."""
         if recorded := self.run["season"].get("bases", {}).get(item.title):
             return recorded
-        sensor, day = find_sensor(item.sensor), item.flight.day
+        sensor, day = item.method, item.flight.day
         settings = self.run.get("settings", {}) | self.run["season"].get("settings", {}).get(day, {})
         settings |= {name: FILE for name in item.flight.settings.files() if settings.get(name)}
         recipe = {name: value for name, value in settings.items() if name in item.basis.get("recipe", {})}
@@ -121,7 +121,7 @@ class Earlier:
 
     def measurement(self, item: Delivery, without: Collection[str] = ()) -> Measurement:
         """Its stored values in the order of today's plots, but for those named in `without`."""
-        sensor, day, ids = find_sensor(item.sensor), item.flight.day, pd.Index(self.plots["plot_id"])
+        sensor, day, ids = item.method, item.flight.day, pd.Index(self.plots["plot_id"])
         rows, wanted = pd.DataFrame(self.rows(day)).set_index("plot_id"), ids[~ids.isin(without)]
         rows = rows.reindex(wanted).reindex(ids).reset_index(drop=True)
         # A sensor named rgb must not take the columns of one named rgb_night.
@@ -131,14 +131,11 @@ class Earlier:
             owners = (prefix for prefix in prefixes if name.removeprefix("qc_").startswith(f"{prefix}_"))
             return next(owners, None) == sensor.prefix
 
-        table = rows[list(filter(is_own, rows))].assign(
-            **{
-                FLAGS: [
-                    join_flags(flag for flag in split_flags(cell) if is_own(flag) or flag in sensor.flags)
-                    for cell in rows.get(FLAGS, [""] * len(rows))
-                ]
-            }
-        )
+        def own_flags(cell: object) -> str:
+            return join_flags(flag for flag in split_flags(cell) if is_own(flag) or flag in sensor.flags)
+
+        table = rows[list(filter(is_own, rows))].copy()
+        table[FLAGS] = list(map(own_flags, rows.get(FLAGS, [""] * len(rows))))
         basis, layers = self.basis(item), {}
         others = set(self.result.layers).difference(*_FIRST_LAYERS.values())
         for name, layer in self.result.layers.items():

@@ -49,14 +49,12 @@ def add_extras(result: Season, plan: SeasonFile, plots: gpd.GeoDataFrame, truth:
         result.run["notes"].append(reason)
     elif not unsupported(result.table["date"]) and (plan.traits or usual_columns(result.table)):
         with noting(result.failures, "Season traits: "):
-            _add_traits(result, plan, plots, truth)
+            _add_traits(result, plan, plots)
 
 
-def _add_traits(
-    result: Season, plan: SeasonFile, plots: gpd.GeoDataFrame, truth: pd.DataFrame | None
-) -> None:
+def _add_traits(result: Season, plan: SeasonFile, plots: gpd.GeoDataFrame) -> None:
     table = pd.DataFrame(result.table)
-    if truth is not None:
+    if (truth := result.layers.get("truth")) is not None:
         absent = [name for name in _asked_columns(plan) if not match_column(table.columns, name)]
         if from_ground := [name for name in absent if match_column(truth.columns, name)]:
             table = join_truth(table, truth, from_ground, where="the season").table
@@ -79,16 +77,13 @@ def check_extras(
     """List, without measuring, what `read_truth` and `add_extras` would refuse or remark on."""
     dates = pd.Series([flight.date for flight in plan.flights], dtype="datetime64[ns]", name="date")
     sensors = [find_sensor(name) for name in {name for flight in plan.flights for name in flight.patterns}]
-    known = [
-        *(name for sensor in sensors for name in sensor.columns),
-        *([] if plots is None else plots.columns),
-    ]
+    known = [name for sensor in sensors for name in sensor.columns] + ([] if plots is None else list(plots))
     before = len(problems)
     with noting(problems):
         if (truth := read_truth(plan)) is not None:
             known += list(truth.columns)
             if plots is not None and len(dates):
-                warnings += _unmatched(pd.DataFrame(plots).merge(dates, how="cross"), truth)
+                warnings += _unmatched(plots.drop(columns="geometry").merge(dates, how="cross"), truth)
     for model in plan.models:
         from uavlai.workflows.modelling.model import load_model
 
@@ -114,19 +109,14 @@ def check_extras(
 def _unmatched(rows: pd.DataFrame, truth: pd.DataFrame) -> list[str]:
     """Ground rows that fit no plot or flight. They stop nothing, as their flight may be yet to come."""
     try:
-        joined = join_truth(
-            rows.drop(columns="geometry"), truth.assign(_row=1.0), ["_row"], where="the season"
-        )
+        joined = join_truth(rows, truth.assign(_row=1.0), ["_row"], where="the season")
     except InputError as error:
         return [str(error)]
     return joined.notes if len(joined.unmatched) else []
 
 
 def _asked_columns(plan: SeasonFile) -> list[str]:
-    return [
-        *plan.traits.get("columns", []),
-        *(plan.traits[key] for key in ("cover", "biomass") if key in plan.traits),
-    ]
+    return [*plan.traits.get("columns", []), *filter(None, map(plan.traits.get, ("cover", "biomass")))]
 
 
 def _why_no_traits(plan: SeasonFile, dates: pd.Series) -> str:

@@ -1,13 +1,12 @@
 """Find and inspect each flight's files, and turn them into tasks whose keys name all that they depend on."""
 
 import inspect
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
@@ -15,44 +14,17 @@ import shapely
 
 from uavlai.files import existing_file, fingerprint
 from uavlai.installed import BUILT_IN, plugins
-from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.outputs.tables import json_values
 from uavlai.readers.season import Flight, SeasonFile
 from uavlai.results.run import Basis
-from uavlai.sensors.contract import Job, Measurement
+from uavlai.sensors.contract import Job, Measurement, Sensor
 from uavlai.sensors.registry import find_sensor
+from uavlai.sensors.shift import Location
 from uavlai.sensors.source import Source
 from uavlai.workflows.season.cache import digest, file_digest, file_stamp, input_digest, program_digest
 from uavlai.workflows.season.tasks import failure_message
 
 FILE = "a file"
-
-
-class Location(NamedTuple):
-    """Where a flight shows the field against the first, in metres east and north; None if unknown.
-
-    `applied` is whether the plots follow it. `doubtful` is whether they may still lie well beside the crop.
-    The rest is as in a `Shift`.
-    """
-
-    shift: tuple[float, float] | None = None
-    error_m: float = 0.0
-    note: str = ""
-    applied: bool = False
-    doubtful: bool = False
-    warp_m: float = 0.0
-    lean_m: float = 0.0
-    crop_m: Sequence[float] | None = None
-    harmless_m: float = NOTABLE_SHIFT_M
-
-    @property
-    def size_m(self) -> float:
-        return math.hypot(*self.shift or ())
-
-    @property
-    def whole_error_m(self) -> float:
-        """How far the shift may be wrong, also if the crop leans."""
-        return max(self.error_m, self.lean_m)
 
 
 @dataclass
@@ -90,6 +62,11 @@ class Delivery:
         return f"{self.flight.day} {self.sensor}"
 
     @property
+    def method(self) -> Sensor:
+        """The sensor as it is installed."""
+        return find_sensor(self.sensor)
+
+    @property
     def applied_shift(self) -> tuple[float, float]:
         return self.location.shift if self.location.applied and self.location.shift else (0.0, 0.0)
 
@@ -100,7 +77,7 @@ class Delivery:
     @property
     def outdated(self) -> bool:
         """Whether its values come from another version of the sensor's method."""
-        return self.basis["method"] != find_sensor(self.sensor).version
+        return self.basis["method"] != self.method.version
 
 
 def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame) -> list[Delivery]:
@@ -110,10 +87,9 @@ def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame) -> list[Deli
     identify = cache(lambda path: (file_stamp(path), input_digest(path)))
     mark, plots_key = cache(lambda path: fingerprint([path])), outlines_digest(outlines)
     for item in deliveries:
-        sensor = find_sensor(item.sensor)
-        item.basis = Basis(method=sensor.version, plots=plots_key, lacks=[])
+        item.basis = Basis(method=item.method.version, plots=plots_key, lacks=[])
         try:
-            job = Job(dtm=season.dtm if sensor.takes_terrain else None, day=item.flight.day)
+            job = Job(dtm=season.dtm if item.method.takes_terrain else None, day=item.flight.day)
             chosen, shared = _recipe(item, job)
             marks = {f"{name} file": mark(file) for name, file in shared.items() if file.is_file()}
             item.basis["recipe"] = json_values(chosen | marks | {"shift": item.flight.shift})
@@ -134,7 +110,7 @@ def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame) -> list[Deli
 def _recipe(item: Delivery, job: Job) -> tuple[dict[str, Any], dict[str, Path]]:
     """The settings that bear on it, with FILE in place of each path, and those files by name."""
     settings = item.flight.settings
-    chosen = settings.affecting(find_sensor(item.sensor).prefix) | {"dtm": None}
+    chosen = settings.affecting(item.method.prefix) | {"dtm": None}
     shared = {name: Path(path) for name, path in settings.files().items() if name in chosen}
     shared |= {"dtm": job.dtm} if job.dtm else {}
     return chosen | dict.fromkeys(shared, FILE), shared

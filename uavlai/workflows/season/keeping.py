@@ -11,12 +11,11 @@ from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.names import listed
 from uavlai.readers.tables.truth import keyed
 from uavlai.results.result import Result
-from uavlai.results.run import Basis
 from uavlai.sensors.contract import Measurement
-from uavlai.sensors.registry import find_sensor
+from uavlai.sensors.shift import Location
 from uavlai.workflows.season.cache import Cache
 from uavlai.workflows.season.earlier import Earlier
-from uavlai.workflows.season.flights import Delivery, Location
+from uavlai.workflows.season.flights import Delivery
 
 # Stitching a mosaic again moves its edges a little. A plot whose coverage falls by more has lost data.
 _LOST_COVERAGE = 0.05
@@ -49,10 +48,9 @@ class Keeper:
                 refused.append(f"{item.title}: {what} changed since it was measured. {reason}")
             else:
                 self._keep(item, reason)
-        if refused and not self.overwrite:
-            self._refuse(
-                "flights that cannot be measured again as they were. Put them back as they were", refused
-            )
+        self._refuse(
+            "flights that cannot be measured again as they were. Put them back as they were", refused
+        )
         self._keep_dependents(deliveries)
         return sum(bool(item.kept) for item in stored) > before
 
@@ -66,7 +64,11 @@ class Keeper:
         for item in (item for item in later if item.status == "ok"):
             then = self.earlier.basis(item)
             same = then.get("files", item.basis["files"]) == item.basis["files"]
-            if same and not then["recipe"].get("shift") and (location := _location(then)).shift:
+            if (
+                same
+                and not then["recipe"].get("shift")
+                and (location := Location.of(then.get("location", {}))).shift
+            ):
                 settled[item.title] = location
         return settled
 
@@ -90,25 +92,24 @@ class Keeper:
             for side in sides
         )
         now = now.reindex(then.index, fill_value=0)
-        if reasons := [
+        reasons = [
             f"The truth had {then[day]:,} filled cells{f' on {day}' * dated}, and now has {now[day]:,}."
             for day in then.index[now < then]
-        ]:
-            self._refuse("ground readings that are no longer in their file. Put them back", reasons)
+        ]
+        self._refuse("ground readings that are no longer in their file. Put them back", reasons)
 
     def check_extras(self, result: Result, failures: Sequence[str]) -> None:
         """Refuse to drop predictions or season traits because a model or a table could not be read today."""
-        then = self.earlier.run
-        lost = [
-            f"{name}_pred" for name in then.get("predictions", {}) if f"{name}_pred" not in result.columns
-        ]
+        predicted = [f"{name}_pred" for name in self.earlier.run.get("predictions", {})]
+        lost = [name for name in predicted if name not in result.columns]
         lost += [name for name in ("traits",) if name in self.earlier.layers and name not in result.layers]
-        if failures and lost and not self.overwrite:
+        if lost:
             self._refuse(f"{listed(lost)}, which could not be made again. Mend that", failures)
 
     def _refuse(self, what: str, reasons: Sequence[str]) -> None:
         remedy = f"was left as it is, since it holds {what}, or give up their values with --overwrite."
-        raise OutputError("\n".join([f"{self.earlier.file}: {remedy}", *reasons]))
+        if reasons and not self.overwrite:
+            raise OutputError("\n".join([f"{self.earlier.file}: {remedy}", *reasons]))
 
     def _unlisted(self, deliveries: Sequence[Delivery]) -> list[str]:
         """A flight may be taken out of the season file as long as it could be measured again."""
@@ -132,7 +133,7 @@ class Keeper:
         if not item.measurement or (then.get("files") == item.basis["files"] and not deprived):
             return ""
         old, new = self.earlier.measurement(item), item.whole()
-        coverage = f"qc_{find_sensor(item.sensor).prefix}_coverage"
+        coverage = f"qc_{item.method.prefix}_coverage"
         had, has = _filled(old), _filled(new)
         has = has.reindex(columns=had.columns, fill_value=False)
         lost = had.any(axis=1) & ~has.any(axis=1)
@@ -152,22 +153,18 @@ class Keeper:
     def _keep_dependents(self, deliveries: Sequence[Delivery]) -> None:
         """Values that were measured with the help of files now gone are better than those without it."""
         kept = [item for item in deliveries if item.kept]
-        unsurveyed = [
-            item.title for item in kept if find_sensor(item.sensor).survey and not self._survey(item)
-        ]
+        unsurveyed = [item.title for item in kept if item.method.survey and not self._survey(item)]
         for item in (item for item in deliveries if item.status == "ok"):
-            sensor = find_sensor(item.sensor)
-            used = [
-                other.title for other in kept if other.flight is item.flight and other.sensor in sensor.uses
-            ]
-            item.basis["lacks"] = used + (unsurveyed if sensor.survey else [])
+            uses, survey = item.method.uses, item.method.survey
+            used = [other.title for other in kept if other.flight is item.flight and other.sensor in uses]
+            item.basis["lacks"] = used + (unsurveyed if survey else [])
             if item.title not in self.earlier.titles or not (lacking := self._newly_lacks(item)):
                 continue
             then, fresh = self.earlier.basis(item), item.basis.get("survey", "")
             if then.get("files") != item.basis["files"] or not self._alike(item):
                 continue
             # If its own survey has gone with the cache, it is first made again, for the other flights.
-            if not sensor.survey or fresh or self.cache.get(then.get("survey", "")):
+            if not survey or fresh or self.cache.get(then.get("survey", "")):
                 self._keep(item, f"It was measured with the help of {listed(lacking, 3)}.")
                 if fresh and not self._survey(item):
                     item.basis["survey"] = fresh
@@ -180,7 +177,7 @@ class Keeper:
         return [title for title in item.basis.get("lacks", []) if title not in lacked]
 
     def _outdated(self, item: Delivery) -> bool:
-        return self.earlier.basis(item)["method"] != find_sensor(item.sensor).version
+        return self.earlier.basis(item)["method"] != item.method.version
 
     def _changed(self, item: Delivery) -> list[str]:
         """The settings that the user has changed since."""
@@ -200,12 +197,7 @@ class Keeper:
         item.measured(partial(self.earlier.measurement, item, list(self.earlier.stale_plots(item))))
         item.paths = self.earlier.paths(item.title)
         item.basis, item.failure, item.kept = then, "", reason
-        item.location = _location(then)
-
-
-def _location(basis: Basis) -> Location:
-    location = Location(**basis.get("location", {}))
-    return location._replace(shift=location.shift and (location.shift[0], location.shift[1]))
+        item.location = Location.of(then.get("location", {}))
 
 
 def _filled(measurement: Measurement) -> pd.DataFrame:

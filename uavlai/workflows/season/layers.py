@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from uavlai.errors import OutputError
 from uavlai.files import PathLike, check_output, clear_scratch, fingerprint, user_path
-from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.season.flights import Delivery
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ class SeasonLayers:
         self._receipts: dict[str, Path] = {}
         taken: set[Path] = set()
         for item in deliveries:
-            place, names = root / item.flight.day, find_sensor(item.sensor).layer_files
+            place, names = root / item.flight.day, item.method.layer_files
             if any(place / name in taken for name in names):  # A cloud and a surface model name theirs alike.
                 place /= item.sensor
             taken |= {place / name for name in names}

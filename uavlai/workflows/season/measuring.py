@@ -11,12 +11,14 @@ from pandas.api.types import infer_dtype
 from uavlai.columns import Column
 from uavlai.errors import OutputError
 from uavlai.sensors.contract import Measurement, Survey
-from uavlai.sensors.registry import find_sensor, measuring_rounds
+from uavlai.sensors.registry import measuring_rounds
 from uavlai.sensors.source import Source
 from uavlai.workflows.season.cache import Cache, Entry, digest
 from uavlai.workflows.season.flights import Delivery
 from uavlai.workflows.season.layers import Saving, SeasonLayers
 from uavlai.workflows.season.tasks import Runner, Task
+
+_Prepared = tuple[Source, list[str]]
 
 
 def measure_deliveries(deliveries: Sequence[Delivery], runner: Runner, layers: SeasonLayers | None) -> None:
@@ -24,30 +26,24 @@ def measure_deliveries(deliveries: Sequence[Delivery], runner: Runner, layers: S
     usable = [item for item in deliveries if not item.failure]
     rounds = list(measuring_rounds(dict.fromkeys(item.sensor for item in usable)))
     surveys: list[Survey] = []
-    survey_keys: dict[tuple[str, str], str] = {}
     for rank, names in enumerate(rounds):
         items = [item for item in usable if item.sensor in names]
         flights = {item.title: _prepared(item, usable) for item in items if not item.kept}
-        surveyed = [item for item in items if find_sensor(item.sensor).survey]
+        surveyed = [item for item in items if item.method.survey]
         share = (rank + 0.5 * bool(surveyed)) / len(rounds)
-        tables = _surveyed(surveyed, flights, runner.within(rank / len(rounds), share))
-        for item in (item for item in surveyed if item.title in tables):
-            surveys.append(Survey(item.flight.day, item.sensor, item.applied_shift, tables[item.title]))
-            survey_keys[item.flight.day, item.sensor] = item.basis["survey"]
+        surveys += _surveys(surveyed, flights, runner.within(rank / len(rounds), share))
+        survey_keys = {(item.flight.day, item.sensor): item.basis.get("survey", "") for item in usable}
 
         items, tasks = [item for item in items if item.status == "ok"], []
         for item in items:
-            sensor = find_sensor(item.sensor)
-            known: Sequence[Survey] = surveys if sensor.survey else []
-            known = sensor.relies_on(item.flight.day, known) if sensor.relies_on else known
+            known: Sequence[Survey] = surveys if item.method.survey else []
+            known = item.method.relies_on(item.flight.day, known) if item.method.relies_on else known
             needs = [survey_keys[own.day, own.sensor] for own in known]
             item.key = digest(item.key, needs)
             saving = layers.wanted(item) if layers else None
             source, used = flights[item.title]
-            work = partial(_measure, source, known=known, saving=saving)
-            tasks.append(
-                Task(item.key, f"Measuring {item.title}", work, item.stamps, bool(saving), used + needs)
-            )
+            work, title = partial(_measure, source, known=known, saving=saving), f"Measuring {item.title}"
+            tasks.append(Task(item.key, title, work, item.stamps, bool(saving), used + needs))
         answers = runner.within(share, (rank + 1) / len(rounds)).run(tasks, lambda entry: Entry({}, {}))
         for item, _ in _answered(items, answers):
             item.measured(partial(_remembered, runner.cache, item.key))
@@ -65,14 +61,11 @@ def _measurement(entry: Entry) -> Measurement:
     return Measurement(entry.tables[""], layers, entry.values["record"], entry.values["notes"], columns)
 
 
-def _prepared(item: Delivery, others: Sequence[Delivery]) -> tuple[Source, list[str]]:
+def _prepared(item: Delivery, others: Sequence[Delivery]) -> _Prepared:
     """Its source with the plots moved and the flight's other sensors, and the keys of what those found."""
     assert item.source
-    used = [
-        other
-        for other in others
-        if other.flight is item.flight and other.sensor in item.source.sensor.uses and other.status == "ok"
-    ]
+    flown = [other for other in others if other.flight is item.flight and other.status == "ok"]
+    used = [other for other in flown if other.sensor in item.method.uses]
     found = {other.sensor: other.source.moved(other.applied_shift) for other in used if other.source}
     keys = [other.key for other in used]
     item.key = digest(item.content, item.basis["plots"], item.applied_shift, keys)
@@ -80,10 +73,8 @@ def _prepared(item: Delivery, others: Sequence[Delivery]) -> tuple[Source, list[
     return replace(source, job=replace(source.job, found=found)), keys
 
 
-def _surveyed(
-    items: Sequence[Delivery], flights: dict[str, tuple[Source, list[str]]], runner: Runner
-) -> dict[str, DataFrame]:
-    """The surveys' outlines by title: made now or, for a kept delivery, as the cache still has it."""
+def _surveys(items: Sequence[Delivery], flights: dict[str, _Prepared], runner: Runner) -> list[Survey]:
+    """Their outlines: made now or, for a kept delivery, as the cache still has it."""
     fresh, tasks = [item for item in items if not item.kept], []
     for item in fresh:
         key = item.basis["survey"] = digest("survey", item.key)
@@ -93,7 +84,9 @@ def _surveyed(
     for item in (item for item in items if item.kept):
         if entry := runner.cache.get(item.basis.get("survey", "")):
             answered.append((item, _outline(entry)))
-    return {item.title: entry.tables[""] for item, entry in answered}
+    tables = {item.title: entry.tables[""] for item, entry in answered}
+    surveyed = (item for item in items if item.title in tables)
+    return [Survey(item.flight.day, item.sensor, item.applied_shift, tables[item.title]) for item in surveyed]
 
 
 def _outline(survey: Entry) -> Entry:

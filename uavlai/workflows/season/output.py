@@ -80,23 +80,20 @@ def _origin(target: Path, season: SeasonFile) -> list[str]:
     """
     folder = target.resolve().parent
 
-    def spelt(file: object, relative: bool) -> str:
+    def spellings(file: object) -> list[str]:
         if not isinstance(file, Path):
-            return ""
+            return ["", ""]
         full = file.resolve()
-        return (
-            Path(os.path.relpath(full, folder)) if relative and full.anchor == folder.anchor else full
-        ).as_posix()
+        relative = Path(os.path.relpath(full, folder)) if full.anchor == folder.anchor else full
+        return [full.as_posix(), relative.as_posix()]
 
-    marks: list[tuple[object, ...]] = [
-        (season.plots, season.settings.layer, file)
-        for file in {*_flight_files(season), *(season.folder / pattern for pattern in _patterns(season))}
-    ]
+    files = {*_flight_files(season), *(season.folder / pattern for pattern in _patterns(season))}
+    marks: list[tuple[object, ...]] = [(season.plots, season.settings.layer, file) for file in files]
     marks += [(season.path, None, None)] if season.path else []
     return sorted(
-        digest(spelt(first, relative), layer, spelt(second, relative))
+        digest(one, layer, other)
         for first, layer, second in marks
-        for relative in (False, True)
+        for one, other in zip(spellings(first), spellings(second), strict=True)
     )
 
 

@@ -99,9 +99,7 @@ def season(
     """
     plan = read_season(file, sensor_names())
     if workers:
-        flights = [
-            replace(flight, settings=flight.settings.changed(workers=workers)) for flight in plan.flights
-        ]
+        flights = [replace(own, settings=own.settings.changed(workers=workers)) for own in plan.flights]
         plan = replace(plan, flights=flights)
     inputs = named_files(plan)
     check_distinct([output, figure, traits, wide])
@@ -130,10 +128,10 @@ def season(
         _measure(deliveries, outlines, align, runner, keeper, layers)
 
         result = assemble(plan, plots, deliveries, keeper.earlier.run if keeper else {})
-        result.run["notes"] += [*plots.attrs.get("notes", []), *_notes(deliveries, align)]
-        result.reused = [
-            item.title for item in deliveries if item.measurement and item.key not in runner.done
-        ]
+        named = {(item.flight.day, item.sensor): item.paths for item in deliveries}
+        result.run["notes"] += [*plots.attrs.get("notes", []), *repeated_files(named)]
+        result.run["notes"] += [*_sensor_notes(deliveries), *shift_notes(deliveries, align)]
+        result.reused = [own.title for own in deliveries if own.measurement and own.key not in runner.done]
         failures = [_failure(item) for item in deliveries if item.status != "ok"]
         report("Finding season traits", _MEASURED)
         add_extras(result, plan, plots, truth)
@@ -183,11 +181,6 @@ def _failure(item: Delivery) -> str:
         return f"{item.title}: {item.failure}"
     older = ", and marked as those of another version of the method" * item.outdated
     return f"{item.title}: {item.kept} Its earlier values are kept{older}."
-
-
-def _notes(deliveries: Sequence[Delivery], align: bool) -> list[str]:
-    named = {(item.flight.day, item.sensor): item.paths for item in deliveries}
-    return [*repeated_files(named), *_sensor_notes(deliveries), *shift_notes(deliveries, align)]
 
 
 def _sensor_notes(deliveries: Sequence[Delivery]) -> list[str]:

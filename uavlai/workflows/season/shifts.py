@@ -9,14 +9,13 @@ import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.methods.alignment.shift import LEAN_M, LODGED_M
-from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift import Shift
+from uavlai.sensors.shift import Location
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, shared_sensors
-from uavlai.workflows.season.flights import Location
 from uavlai.workflows.season.tasks import Runner
 
 # A crop that has kept less than this share of its greatest height may have fallen over.
 _LEAST_STANDING = 0.75
+_FITTED = "The plots fit its crop"
 
 
 def find_shifts(
@@ -48,7 +47,7 @@ def find_shifts(
     before = Location()
     for flight in flights:
         # A terrain that lies beside its ridges spoils heights, however little the plots' means change.
-        heights = any(find_sensor(item.sensor).takes_terrain for item in flight)
+        heights = any(item.method.takes_terrain for item in flight)
         for item in flight:
             item.location = _judged(item.location, before, align or bool(item.flight.shift), heights)
         before = flight[0].location
@@ -76,13 +75,10 @@ def _locate(unknown: Sequence[Group], flights: Sequence[Group], comparer: Compar
             earlier = [other for other in flights if other[0].flight.day < flight[0].flight.day]
             compare_with_nearest(flight, earlier[::-1])
         if flight[0].location.shift is None and _fits(own.crop_m):
-            _adopt(
-                flight, own._replace(shift=(0.0, 0.0), error_m=NOTABLE_SHIFT_M, note="The plots fit its crop")
-            )
+            _adopt(flight, own._replace(shift=(0.0, 0.0), error_m=NOTABLE_SHIFT_M, note=_FITTED))
     for flight in (flight for flight in reversed(unknown) if flight[0].location.shift is None):
-        compare_with_nearest(
-            flight, [other for other in flights if other[0].flight.day > flight[0].flight.day]
-        )
+        later = [other for other in flights if other[0].flight.day > flight[0].flight.day]
+        compare_with_nearest(flight, later)
 
 
 def _locate_apart(unknown: Sequence[Group], first: Group, comparer: Comparer) -> None:
@@ -90,7 +86,7 @@ def _locate_apart(unknown: Sequence[Group], first: Group, comparer: Comparer) ->
     pairs = [
         ([item], [reference])
         for reference in first
-        if (channel := find_sensor(reference.sensor).shift_channel) and channel.own_position
+        if (channel := reference.method.shift_channel) and channel.own_position
         for flight in unknown
         for item in flight
         if len(flight) > 1 and item.sensor == reference.sensor
@@ -102,15 +98,13 @@ def _locate_apart(unknown: Sequence[Group], first: Group, comparer: Comparer) ->
         _adopt([item], own)
 
 
-def _located(reference: Group, found: Shift) -> Location:
+def _located(reference: Group, found: Location) -> Location:
     """A measured shift, added to its reference's own."""
     start = next((item.location for item in reference if item.sensor == found.source), Location())
-    own = Location(note=found.note, crop_m=found.crop_m, harmless_m=found.harmless_m)
-    if found.east_m is None or found.north_m is None or start.shift is None:
-        return own
-    east, north = start.shift
-    return own._replace(
-        shift=(round(east + found.east_m, 3), round(north + found.north_m, 3)),
+    if found.shift is None or start.shift is None:
+        return found._replace(shift=None)
+    return found._replace(
+        shift=(round(start.shift[0] + found.shift[0], 3), round(start.shift[1] + found.shift[1], 3)),
         error_m=round(math.hypot(start.error_m, found.error_m), 3),
         note=f"From {found.source}, against {reference[0].flight.day}",
         warp_m=max(found.warp_m, start.warp_m),
@@ -186,7 +180,7 @@ def doubt_fallen(deliveries: Group) -> None:
         flight, sunk = list(group), []
         for item in flight:
             assert item.measurement
-            if (heights := item.measurement.table.get(f"{find_sensor(item.sensor).prefix}_h95")) is not None:
+            if (heights := item.measurement.table.get(f"{item.method.prefix}_h95")) is not None:
                 tallest[item.sensor] = np.fmax(tallest.get(item.sensor, 0), heights.mean())
                 sunk.append(heights.mean() < _LEAST_STANDING * tallest[item.sensor])
         steady = len(earlier) > 2 and all(own.size_m < NOTABLE_SHIFT_M for own in earlier)
@@ -198,24 +192,19 @@ def doubt_fallen(deliveries: Group) -> None:
 
 def _check_adrift(flights: Sequence[Group], comparer: Comparer) -> None:
     """Flights that are tied to no other can still expose each other, in runs that match the one before."""
-    steps = comparer.shifts([(flight, before) for before, flight in pairwise(flights)])
-    chains: list[list[tuple[Group, Shift]]] = []
-    for flight, step in zip(flights, [Shift(), *steps], strict=False):
-        if step.known:
-            chains[-1].append((flight, step))
-        else:
-            chains.append([(flight, Shift(0.0, 0.0))])
-    for chain in chains:
-        _doubt_strays(*zip(*chain, strict=True))
+    steps = [Location(), *comparer.shifts([(flight, before) for before, flight in pairwise(flights)])]
+    starts = [rank for rank in range(len(flights)) if steps[rank].shift is None]
+    for start, end in pairwise([*starts, len(flights)]):
+        _doubt_strays(flights[start:end], [Location((0.0, 0.0)), *steps[start + 1 : end]])
 
 
-def _doubt_strays(flights: Sequence[Group], steps: Sequence[Shift]) -> None:
+def _doubt_strays(flights: Sequence[Group], steps: Sequence[Location]) -> None:
     """Flag each flight that surely lies apart from half of its run or more.
 
     All are flagged if the plots lie beside the crop in any of them, and so is a flight that matches no other,
     unless its sensors cannot show a shift at all.
     """
-    places = np.cumsum([(step.east_m, step.north_m) for step in steps], axis=0)
+    places = np.cumsum([step.shift or (0, 0) for step in steps], axis=0)
     variances = np.cumsum([step.error_m**2 for step in steps])
     beside = any(flight[0].location.crop_m for flight in flights)
     for flight, place, variance in zip(flights, places, variances, strict=True):
@@ -241,44 +230,39 @@ def _east_and_north(metres: Sequence[float]) -> str:
 
 def shift_notes(deliveries: Group, align: bool) -> list[str]:
     """What the user should know of shifts that are in doubt, or were not applied."""
-    remedy = "If you know it, give it in the season file, as shift = [east, north]."
-    sound, notes = [item for item in deliveries if item.status == "ok"], {}
+    sound = [item for item in deliveries if item.status == "ok"]
     if sound and sound[0].location.doubtful:
         return [
             f"{sound[0].flight.day}: the plots may have been drawn on a later flight, which lies apart from "
             "this first one. They were moved as if they fit the first. If they do, add shift = [0, 0] to it "
             "in the season file. If they fit the later flight, give the first the opposite of its shift."
         ]
-    for item in (
-        item for item in sound if item.location.doubtful or item.location.warp_m or not item.location.applied
-    ):
-        day, size = item.flight.day, item.location.size_m
-        if item.location.warp_m:
-            notes[day] = (
-                f"{day}: parts of the field lie {item.location.warp_m:.2f} m from the rest, as when a flight "
-                "is turned or bent. No one shift fits it: process it again with ground control points."
-            )
-        elif item.location.applied:
-            notes[day] = (
-                f"{day}: the plots were moved by {size:.2f} m to follow the crop, but it may have fallen "
-                f"over and the flight may have no shift. {remedy}"
-            )
-        elif item.location.doubtful and item.location.shift is None:
-            notes[day] = (
-                f"{day}: the shift from the first flight could not be measured, so the plots were not moved. "
-                f"{item.location.note} {remedy}"
-            )
-        elif item.location.doubtful:
-            why = f"that may be wrong by {item.location.error_m:.2f} m"
-            why = "only the crop shows it, and that may be leaning" if size > item.location.error_m else why
-            notes[day] = (
-                f"{day}: the flight seems to lie {size:.2f} m from the first, but {why}, so the plots were "
-                f"not moved. {remedy}"
-            )
-        elif align and item.location.shift is None:
-            notes[day] = f"{day}: the shift could not be measured, so the plots were not moved. {remedy}"
-        elif size >= max(NOTABLE_SHIFT_M, item.location.whole_error_m):
-            notes[day] = (
-                f"{day}: the flight lies {size:.2f} m from the first. With --align, the plots follow it."
-            )
-    return list(notes.values())
+    notes = {item.flight.day: note for item in sound if (note := _note(item.location, align))}
+    return [f"{day}: {note}" for day, note in notes.items()]
+
+
+def _note(own: Location, align: bool) -> str:
+    remedy, size = (
+        "If you know it, give it in the season file, as shift = [east, north].",
+        f"{own.size_m:.2f} m",
+    )
+    if own.warp_m:
+        return (
+            f"parts of the field lie {own.warp_m:.2f} m from the rest, as when a flight is turned or bent. "
+            "No one shift fits it: process it again with ground control points."
+        )
+    if own.applied:
+        fallen = "but it may have fallen over and the flight may have no shift"
+        return f"the plots were moved by {size} to follow the crop, {fallen}. {remedy}" * own.doubtful
+    if own.shift is None:
+        whence, why = (" from the first flight", f"{own.note} ") if own.doubtful else ("", "")
+        note = f"the shift{whence} could not be measured, so the plots were not moved. {why}{remedy}"
+        return note * (own.doubtful or align)
+    if own.doubtful:
+        why = f"that may be wrong by {own.error_m:.2f} m"
+        why = "only the crop shows it, and that may be leaning" if own.size_m > own.error_m else why
+        return (
+            f"the flight seems to lie {size} from the first, but {why}, so the plots were not moved. {remedy}"
+        )
+    sure = own.size_m >= max(NOTABLE_SHIFT_M, own.whole_error_m)
+    return f"the flight lies {size} from the first. With --align, the plots follow it." * sure

@@ -16,6 +16,8 @@ from uavlai.workflows.season.cache import Cache, Entry, file_stamp, pack, progra
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
+_WORKERS_DIED = "Every worker that took this task died, most often for lack of memory. Give them more."
+_NOT_STARTED = "A worker could not start the task ({}). Check that uavlai is installed there."
 
 
 @dataclass(frozen=True)
@@ -98,25 +100,19 @@ class Runner:
 
         if tasks and not self.client.nthreads():
             log.info("The cluster has no workers yet. Waiting for one.")
-        futures = {
-            self.client.submit(_perform, self._work(task), program_digest(), pure=False): task
-            for task in tasks
-        }
+        submit = partial(self.client.submit, _perform, pure=False)
+        futures = {submit(self._work(task), program_digest()): task for task in tasks}
         for rank, future in enumerate(as_completed(futures, loop=self.client.loop), 1):
             try:
                 outcome = future.result()
             except KilledWorker:
-                outcome = (
-                    "Every worker that took this task died, most often for lack of memory. Give them more."
-                )
+                outcome = _WORKERS_DIED
             except (CancelledError, OSError) as error:
                 raise UavlaiError(
                     "The Dask scheduler went away. Finished flights are remembered: run again to resume."
                 ) from error
             except Exception as error:
-                outcome = (
-                    f"A worker could not start the task ({error}). Check that uavlai is installed there."
-                )
+                outcome = _NOT_STARTED.format(error)
             future.release()
             self.progress(futures[future].title, rank / len(tasks))
             yield futures[future], outcome

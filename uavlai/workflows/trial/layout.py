@@ -86,14 +86,8 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
         if blank.any():
             plots.notes.append(f"Left out for having no {name}: {listed(plots.ids[blank])}.")
     factors = pd.DataFrame({name: _factor(plots, labels[name][used]) for name in labels})
-    design = Design(
-        factors,
-        roles.genotype,
-        tuple(roles.treatments),
-        roles.replicate,
-        roles.block,
-        None if positions is None else positions[used],
-    )
+    placed = None if positions is None else positions[used]
+    design = Design(factors, roles.genotype, tuple(roles.treatments), roles.replicate, roles.block, placed)
     if design.replicate and positions is None and not plots.named:
         repeats = np.bincount(design.codes(*design.compared, design.replicate, design.block))
         design = replace(design, rows_unsure=bool(np.median(repeats) > 1))

@@ -116,27 +116,20 @@ def trial(
         )
 
     design = layout.design
-    record = roles._asdict() | {
-        "positions": layout.source,
-        "whole_plots": {
-            " by ".join(names): int(codes.max()) + 1 for names, codes in design.whole_plots.items()
-        },
-    }
-    inputs = [
-        (role, path)
-        for role, path in (("features", table), ("truth", truth))
+    wholes = {" by ".join(names): int(codes.max()) + 1 for names, codes in design.whole_plots.items()}
+    named = {"features": table, "truth": truth}
+    files = {
+        role: user_path(path).absolute()
+        for role, path in named.items()
         if isinstance(path, str | os.PathLike)
-    ]
+    }
     return Trial(
         plot_table(plots, layout, analysed),
         result_layers(design, analysed),
         plot_columns(plots, analysed),
         {
-            "trial": record,
-            "inputs": [
-                {"sensor": role, "path": str(user_path(path).absolute()), "date": None}
-                for role, path in inputs
-            ],
+            "trial": roles._asdict() | {"positions": layout.source, "whole_plots": wholes},
+            "inputs": [{"sensor": role, "path": str(path), "date": None} for role, path in files.items()],
             "attributes": list(design.factors),
             "flags": plots.flags | TRIAL_FLAGS,
             "notes": plots.notes,
@@ -159,10 +152,8 @@ def _analysed(
     """Each trait's number and result. Those that were measured on the same plots share their models."""
     design, used = layout.design, layout.used
     # A fault in the whole design stops the run. One caused by missing values only skips those traits.
-    analysis = Analysis(design, np.ones(len(design), bool))
-    known = [
-        np.ones(len(design), bool) if trait.problem else ~np.isnan(trait.values[used]) for trait in traits
-    ]
+    analysis = Analysis(design, every := np.ones(len(design), bool))
+    known = [every if trait.problem else ~np.isnan(trait.values[used]) for trait in traits]
     for done, number in enumerate(sorted(range(len(traits)), key=lambda number: (~known[number]).tobytes())):
         trait = traits[number]
         if progress:

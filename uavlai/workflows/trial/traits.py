@@ -55,7 +55,8 @@ def chosen_traits(plots: Plots, patterns: Sequence[str]) -> list[Trait]:
         design = (*plots.found.values(), date_column(source.table))
         columns = [name for name in source.table if name not in design]
         possible = _possible(source.table[columns])
-        names = [] if patterns else _usual(possible, source.by_name_only)
+        unasked = {*band_columns(possible), *band_columns(possible, STD_PREFIX), *source.by_name_only}
+        names = [] if patterns else [name for name in possible if name not in unasked]
         for pattern in patterns:
             wildcard = [name for name in possible if fnmatchcase(name.lower(), pattern.lower())]
             exact = match_column(columns, pattern) if pattern in columns or not wildcard else None
@@ -66,12 +67,10 @@ def chosen_traits(plots: Plots, patterns: Sequence[str]) -> list[Trait]:
         chosen |= dict.fromkeys(names, source)
     if unmatched or not chosen:
         columns = list(dict.fromkeys(name for source in plots.measurements for name in source.table))
-        cause = (
-            f"--traits '{listed(unmatched)}' matches no trait"
-            if unmatched
-            else "no column looks like a trait"
+        cause = f"--traits '{listed(unmatched)}' matches no" if unmatched else "no column looks like a"
+        raise InputError(
+            f"{plots.where}: {cause} trait. Name some with --traits, among {listed(columns, 30)}."
         )
-        raise InputError(f"{plots.where}: {cause}. Name some with --traits, among {listed(columns, 30)}.")
     traits = []
     for name, source in chosen.items():
         stem, _, part = name.rpartition("_")
@@ -102,13 +101,6 @@ def _limit_columns(table: pd.DataFrame, name: str) -> list[str]:
     """The columns that hold a trait's limits. One filled beside a value, as `weight_after` is, holds none."""
     names = [name + ending for ending in _LIMITS if name + ending in table]
     return [limit for limit in names if not (table[limit].notna() & table[name].notna()).any()]
-
-
-def _usual(possible: list[str], by_name_only: Sequence[str]) -> list[str]:
-    """Without the bands."""
-    bands = [*band_columns(possible), *band_columns(possible, STD_PREFIX)]
-    unasked = {*bands, *by_name_only}
-    return [name for name in possible if name not in unasked]
 
 
 def _is_date(values: pd.Series) -> bool:
@@ -197,10 +189,6 @@ def _flags(table: pd.DataFrame, name: str) -> np.ndarray:
     # A season's flags for events that were not seen are left out, as the analysis flags those itself.
     timed = tuple(column.removesuffix("date") for column in table if column.endswith("_date"))
     codes, cells = pd.factorize(table[FLAGS], use_na_sentinel=False)
-    kept = [
-        join_flags(
-            flag for flag in split_flags(cell) if flag.startswith(starts) and not flag.startswith(timed)
-        )
-        for cell in cells
-    ]
+    own = ([flag for flag in split_flags(cell) if flag.startswith(starts)] for cell in cells)
+    kept = [join_flags(flag for flag in flags if not flag.startswith(timed)) for flags in own]
     return np.array(kept, object)[codes]
