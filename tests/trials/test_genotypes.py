@@ -44,10 +44,10 @@ def test_a_trend_has_only_as_many_variances_as_the_replicates_support(genotypes,
 
 
 def test_rows_that_may_be_samples_of_one_plot_are_flagged_until_the_plots_are_named():
-    table = pd.concat([varieties(seed=0).assign(value=lambda own: own["value"] + step) for step in (0, 0.1)])
-    assert (
-        uavlai.trial(table.drop(columns="plot"), **PLAIN).traits["qc_flags"].item() == "subsamples_suspected"
-    )
+    first = varieties()
+    table = pd.concat([first, first.assign(value=first["value"] + 0.1)])
+    unnamed = uavlai.trial(table.drop(columns="plot"), **PLAIN)
+    assert unnamed.traits["qc_flags"].item() == "subsamples_suspected"
     assert uavlai.trial(table, **PLAIN).traits["plots"].item() == 72
 
 
