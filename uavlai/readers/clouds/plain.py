@@ -27,13 +27,8 @@ _NAMES = {
     **{"returnnumber": "return_number", "numberofreturns": "return_count"},
 }
 _PLY_TYPES = {
-    "char": "i1",
-    "uchar": "u1",
-    "short": "i2",
-    "ushort": "u2",
-    "int": "i4",
-    "uint": "u4",
-    "float": "f4",
+    **{"char": "i1", "short": "i2", "int": "i4", "float": "f4"},
+    **{"uchar": "u1", "ushort": "u2", "uint": "u4"},
 }
 _MOST_HEADER_LINES = 200
 
@@ -140,13 +135,8 @@ def _xyz_layout(file: IO[bytes]) -> tuple[list[str], dict[str, Any]]:
     for number, line in enumerate(islice(file, _MOST_HEADER_LINES)):
         text = line.decode("utf-8-sig", "replace").strip().replace('"', "")
         # Between commas and spaces, "1,5 2,5" has decimal commas and "1.5, 2.5" has not.
-        mark = (
-            ";"
-            if ";" in text
-            else ","
-            if "," in text and ("." in text or not re.search(r"\d\s+[-\d]", text))
-            else None
-        )
+        by_commas = "," in text and ("." in text or not re.search(r"\d\s+[-\d]", text))
+        mark = ";" if ";" in text else "," if by_commas else None
         cells = text.split(mark)
         numbers = sum(
             bool(re.fullmatch(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", cell, re.IGNORECASE)) for cell in cells

@@ -254,12 +254,8 @@ def _gather(
 ) -> None:  # fmt: skip
     i, step_m = np.uint64(0), cell_m / _CELL_STEPS
     for s in range(len(slices)):
-        first, angle_step, left, bottom = (
-            slices[s, 0],
-            angle_steps[slices[s, 2]],
-            corners[s, 0],
-            corners[s, 1],
-        )
+        first, angle_step = slices[s, 0], angle_steps[slices[s, 2]]
+        left, bottom = corners[s, 0], corners[s, 1]
         for place in range(first, first + slices[s, 1]):
             record = records[np.uint64(place)]
             x[i], y[i], z[i] = left + record.x * step_m, bottom + record.y * step_m, record.z / Z_STEPS_PER_M
