@@ -47,3 +47,17 @@ def test_an_added_flight_leaves_the_others_and_equals_a_fresh_run(tmp_path):
     earlier = after[after.date < "2024-07-01"].reset_index(drop=True)
     pd.testing.assert_frame_equal(earlier[columns], before[columns])
     pd.testing.assert_frame_equal(after[columns], season(tmp_path, flights).table[columns])
+
+
+def test_doubt_about_a_first_flight_that_may_be_bare_is_carried_forward(tmp_path):
+    beds = 0.15 * sown(X, Y)
+    leaves = np.random.default_rng(0).normal(0, 0.05, X.shape) * sown(X, Y)
+    found = season(tmp_path, [beds, beds + CLOSED + leaves])
+    assert found.table.qc_flags.str.contains("dsm_terrain_unsure").all()
+    assert any("give that flight as dtm" in note for note in found.run["notes"])
+
+
+def test_a_young_crop_on_ridges_serves_the_season(tmp_path):
+    young = RIDGES + rows(X, Y, 0.15) * (RIDGES > 0.17)
+    table = season(tmp_path, [young, RIDGES + CLOSED]).table
+    assert (table.qc_dsm_ground_seen > 0.5).all()

@@ -129,3 +129,10 @@ def test_rough_soil_may_be_a_sward_unless_imagery_shows_it_bare():
     tops = np.where(PLOTS, 0.7 + LEAVES, 0.016 * tufts / tufts.std())
     assert np.median(soil_under(tops).error[PLOTS]) > 0.04
     assert np.median(soil_under(tops, PLOTS).error[PLOTS]) < 0.025
+
+
+def test_alleys_above_the_soil_between_the_plots_may_be_a_sward():
+    path = abs(V - 6) < 0.3
+    tops = np.where(PLOTS, (0.7 + LEAVES) * ~path, 0.08)
+    ground = surface_soil(GRID, (tops + NOISE).astype("f4"), PLOTS & ~path, np.full(GRID.shape, np.nan))
+    assert np.median(ground.error[PLOTS & ~path]) == pytest.approx(0.08, abs=0.015)

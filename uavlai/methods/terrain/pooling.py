@@ -53,10 +53,10 @@ def tie(
     theirs, ours = relief[offset.bare], (relief + fine_gap)[offset.bare]
     shared = theirs @ ours > RULES.shared_relief * math.sqrt((theirs @ theirs) * (ours @ ours))
     shared &= theirs.std() > RULES.least_relief_m
-    # A sward follows the relief too. Where the soil was rough enough for one, its error is large.
-    shared &= np.median(error) < RULES.telling_error_m
     crop_like = RULES.crop_like_m[0] < offset.median < RULES.crop_like_m[1]
-    return Tie(offset, bool(laser or checked or shared or not crop_like))
+    # A sward follows the relief too, and may hide in any offset. Soil that looked like one has a large error.
+    bare = np.median(error) < RULES.telling_error_m and (shared or not crop_like)
+    return Tie(offset, bool(laser or checked or bare))
 
 
 def _fine(ground: Ground, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -348,10 +348,12 @@ class TerrainRules:
     roughest_soil_m: float = 0.012
     # Clods that imagery shows to be bare may be this rough (simulated).
     roughest_clods_m: float = 0.018
-    # Real bare soil bends by up to this much over twice the foot (potato 2 mm, soybean 7 mm). What is rougher
+    # Real bare soil bends by up to this much over twice the foot (potato 2 mm, soybean 8 mm). What is rougher
     # may be a sward, which is about so many times as high as its excess (simulated).
-    tilled_bend_m: float = 0.0075
+    tilled_bend_m: float = 0.0085
     sward_bends: float = 6.0
+    # Alleys are overgrown if this share of the soil among the plots lies clearly below them (simulated).
+    sunken_share: float = 0.3
     # Photogrammetry smears a crop's foot this far (real: 0.2 to 0.3 m), and in a poor model up to the second.
     foot_m: float = 0.3
     widest_foot_m: float = 1.0
@@ -453,7 +455,7 @@ class TerrainRules:
     # Offsets in this range could be grass or a guard crop. Flights with RTK differ by up to 5 cm (real).
     crop_like_m: tuple[float, float] = (0.08, 5.0)
     # Soil shows in both flights if they have fine relief that correlates this well (real potato).
-    shared_relief: float = 0.3
+    shared_relief: float = 0.2
     least_relief_m: float = 0.001
     # Soil has moved where, within this distance, a share of it in this range is off the other flight's level.
     # Hilling moves over half, and low plants that pass for soil make up to a fifth (real potato).

@@ -82,7 +82,8 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
 
     bends, soil_bends = _bends(grid, tops), _bends(grid, np.where(soil, tops, np.nan))
     soil_bend = _usual_size(soil_bends)
-    checked = surface.green.any()
+    # A field without plots is known to be bare, and imagery that shows any plant can tell it from soil.
+    checked = surface.green.any() or not in_plots.any()
     if soil_bend > (RULES.roughest_clods_m if checked else RULES.roughest_soil_m):
         # What passed for soil is as rough as a closed canopy.
         return Ground.unseen(grid, heights, surface.noise)
@@ -93,11 +94,12 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     smooth = sliding_sum(~soil * (alike - np.float32(RULES.smooth_share)), grid.reach(RULES.half_bed_m)) > 0
     smooth &= (rise < RULES.ridge_heights_m[1]) & ~surface.green
     doubt = np.maximum(mound, rise * smooth) * ~seen
-    # Rough soil may be a sward, unless the field is known to be bare or imagery tells plants from soil.
-    sward = _sward(grid, soil_bends) if in_plots.any() and not checked else 0.0
+    sward = 0.0 if checked else max(_sward_by_roughness(grid, soil_bends), _sward_by_level(surface, seen))
     error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_error_m**2)
-    ridge_m = float(np.median((alleys.ridges * in_plots)[in_plots])) if in_plots.any() else 0.0
-    return Ground(grid, heights, error, seen, surface.noise, ridge_m)
+    if not in_plots.any():
+        return Ground(grid, heights, error, seen, surface.noise)
+    ridge_m, mound_m = float(np.median((alleys.ridges * in_plots)[in_plots])), float(doubt[in_plots].mean())
+    return Ground(grid, heights, error, seen, surface.noise, ridge_m, mound_m)
 
 
 def _open_soil(surface: _Surface, lowest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -183,11 +185,25 @@ def _usual_size(bends: np.ndarray) -> float:
     return float(np.median(sizes)) if len(sizes) else 0.0
 
 
-def _sward(grid: Grid, bends: np.ndarray) -> float:
-    """The height in m of a sward that is as rough as the soil, on strips so wide that noise cancels."""
-    lines = max(round(RULES.even_across_m / grid.steps[1]), 1)
+def _sward_by_roughness(grid: Grid, bends: np.ndarray) -> float:
+    """The height in m of a sward that is as rough as the soil, on strips of lines in which noise cancels."""
+    if (lines := round(RULES.even_across_m / grid.steps[1])) < 2:
+        return 0.0
     strips = bends[:, : grid.shape[1] // lines * lines].reshape(len(bends), -1, lines).mean(axis=2)
     return RULES.sward_bends * max(_usual_size(strips) ** 2 - RULES.tilled_bend_m**2, 0) ** 0.5
+
+
+def _sward_by_level(surface: _Surface, seen: np.ndarray) -> float:
+    """By how many m the soil in and between the plots lies below the alleys, as it does where weeds stop."""
+    grid, beside = surface.grid, (0, surface.grid.reach(RULES.half_ridge_m)[1])
+    inside = seen & running(np.minimum, running(np.maximum, surface.in_plots, beside), beside)
+    outside = seen & ~trial_nodes(grid, surface.in_plots)[0]
+    if not outside.any() or inside.sum() * grid.cell_area < RULES.even_patch_m2:
+        return 0.0
+    heights, error = bridge(grid, np.where(outside, surface.tops, np.nan))
+    depth = (heights - surface.tops)[inside]
+    sunken = depth > surface.tolerance + 2 * error[inside]
+    return float(np.median(depth[sunken])) if sunken.mean() > RULES.sunken_share else 0.0
 
 
 def _on_banks(grid: Grid, tops: np.ndarray, soil: np.ndarray, tolerance: float) -> np.ndarray:

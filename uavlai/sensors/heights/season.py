@@ -12,6 +12,7 @@ import pyproj
 
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.pooling import Look, blended, levelled, moved_area, tie
+from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import STORED_PER_M, Ground
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.results.words import in_words
@@ -37,7 +38,8 @@ def as_survey(terrain: Terrain, clues: Clues, crs: pyproj.CRS, laser: bool) -> p
             dict(zip(_BOX, box, strict=True))
             | {name: zlib.compress(values.tobytes(), 1) for name, values in arrays.items()}
             | {"grid": np.array([*grid.origin, *grid.steps, *grid.shape, grid.angle], "<f8").tobytes()}
-            | {"noise": ground.noise, "ridge_m": ground.ridge_m, "crs": crs.to_wkt(), "laser": laser}
+            | {"noise": ground.noise, "ridge_m": ground.ridge_m, "mound_m": ground.mound_m}
+            | {"crs": crs.to_wkt(), "laser": laser}
             | {
                 "plot_nodes": in_plots.sum(),
                 "seen_nodes": (in_plots & ground.seen).sum(),
@@ -67,6 +69,12 @@ def _seen(survey: Survey) -> float:
     return survey.table["seen_nodes"].sum() / max(survey.table["plot_nodes"].sum(), 1)
 
 
+def _mound_m(survey: Survey) -> float:
+    """The mean height of what may be bare ridges or beds that end with the plots, and not a crop."""
+    height_m = float(np.median(survey.table.get("mound_m", 0.0)))
+    return height_m if height_m > RULES.telling_error_m else 0.0
+
+
 def relies_on(sensor: str, day: str, surveys: Sequence[Survey]) -> list[Survey]:
     """The flight that saw most soil, the latest that saw a fair part of it, and this flight's own survey.
 
@@ -79,12 +87,21 @@ def relies_on(sensor: str, day: str, surveys: Sequence[Survey]) -> list[Survey]:
     barest = max(usable, key=lambda survey: round(_seen(survey), 1))
     others = [s for s in usable if s is not own[0] and _seen(s) >= _LEAST_SEEN]
     recent = [s for s in others if s.day <= day and s is not barest][-_RECENT_FLIGHTS:]
-    return [*(s for s in others if s is barest), *recent, *own]
+    chosen = [*(s for s in others if s is barest), *recent, *own]
+    # The first flight may have been bare, though it read as a crop. Only another bare one can tell.
+    if _seen(barest) < _ENOUGH_SEEN and _mound_m(usable[0]) and all(s is not usable[0] for s in chosen):
+        return [usable[0], *chosen]
+    return chosen
 
 
 def pooled(job: Job) -> Terrain:
     """This flight's terrain, from the surveys that `relies_on` chose."""
-    return credited(_chained(job.known), job)
+    terrain, (first, *later) = _chained(job.known), job.known
+    if later and (mound_m := _mound_m(first)):
+        grounds = [replace(g, error=np.hypot(g.error, mound_m * ~g.seen)) for g in terrain.grounds]
+        note = f"If the field was bare on {first.day}, give that flight as dtm: its ridges read as a crop."
+        terrain = replace(terrain, grounds=grounds, notes=[*terrain.notes, note])
+    return credited(terrain, job)
 
 
 def bare_flight(job: Job) -> Look | None:
