@@ -303,6 +303,15 @@ def test_a_training_plot_is_corrected_on_a_flight_on_which_it_was_not_read():
     assert not found["in_training"].any() and found.eval("(lai - lai_pred) ** 2").mean() ** 0.5 < 0.3
 
 
+def test_a_further_sample_of_a_plot_is_not_taken_for_another_field():
+    table = lit_differently(0, plots=25).drop(columns="site")
+    table["plot_id"] = table["plot_id"].replace({"0-001": "0-000", "0-003": "0-002"})
+    unread = table.index % 6 == 0
+    model = uavlai.train(table[~unread], target="lai")
+    found = model.predict(table[unread])
+    np.testing.assert_allclose(found[VALUES], model.predict(table)[unread][VALUES])
+
+
 def test_sample_numbers_that_run_alike_earn_no_flights_correction():
     table, other = (lit_differently(seed).drop(columns="site") for seed in (0, 1))
     model = uavlai.train(table.assign(plot_id=range(80)), target="lai")

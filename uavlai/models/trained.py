@@ -134,7 +134,9 @@ class Trained:
         predicted[empty] = np.nan
         found = self.signatures.find(X, filled, named) if self.signatures else np.full(len(X), -1)
         namesakes, share = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0, np.zeros(len(X))
-        field = flights.of_training_field(found >= 0, namesakes) if flights else np.zeros(len(X))
+        keys = pd.DataFrame({"plot": self.plots, "date": self.dates, "site": self.sites})
+        repeats = float(keys.duplicated(keep=False).mean())
+        field = flights.of_training_field(found >= 0, namesakes, repeats) if flights else np.zeros(len(X))
         untested = on_new_date | (field < 0)
         half = self.interval.half_width(predicted, novelty, untested)
         if self.flight_interval and flights:

@@ -23,6 +23,8 @@ _CHUNK_ROWS = 200
 _FEWEST_ROWS, _MUCH_NEARER = 10, 0.33
 # Rows that were measured again or coarsely rounded lie within this many times their median distance.
 _SCATTER = 3.0
+# A share of a few dozen rows seldom comes out this many times too large.
+_BEYOND_CHANCE = 3.0
 # One or two names say little of a flight, so the names of its whole site count as this many more rows.
 _ROWS_OF_SITE = 2
 
@@ -91,16 +93,20 @@ class Flights(NamedTuple):
     site: np.ndarray
     known_plot: np.ndarray
 
-    def of_training_field(self, recognised: np.ndarray, namesakes: np.ndarray) -> np.ndarray:
+    def of_training_field(self, recognised: np.ndarray, namesakes: np.ndarray, repeats: float) -> np.ndarray:
         """1 for rows that are shown to be of a training field, -1 for those of another, and else 0.
 
         The strongest evidence on a flight decides. `namesakes` have the plot and date of a training row. If
-        they are not `recognised` as that row, they are of another field that is numbered alike.
+        they are not `recognised` as that row, they are of another field that is numbered alike. But where
+        a share of the training rows `repeats` a plot and date, as further samples do, so will some new rows.
         """
-        evidence = pd.DataFrame(np.column_stack([recognised, namesakes & ~recognised, self.known_plot]))
+        others = namesakes & ~recognised
+        on_site = pd.DataFrame({"others": others, "known": self.known_plot}).groupby(self.sites)
+        others_on_site, known_on_site = on_site.transform("mean").to_numpy().T
+        others &= others_on_site > min(_BEYOND_CHANCE * repeats, 0.5)
+        evidence = pd.DataFrame(np.column_stack([recognised, others, self.known_plot]))
         by_flight = evidence.assign(rows=1).groupby([self.dates, self.sites], dropna=False)
         same_rows, other_rows, known_plots, rows = by_flight.transform("sum").to_numpy().T
-        known_on_site = pd.Series(self.known_plot).groupby(self.sites).transform("mean").to_numpy()
         same_plots = known_plots + _ROWS_OF_SITE * known_on_site > (rows + _ROWS_OF_SITE) / 2
         strongest_first = [self.files > 0, other_rows > same_rows, same_rows > 0, self.files < 0]
         return np.select([*strongest_first, self.site != 0, same_plots], [1, -1, 1, -1, self.site, 1])
