@@ -58,7 +58,8 @@ def laser_ground(
     from_noise = RULES.noise_share * layer.noise**2 / np.maximum(excess, 1)
     variance = seen * from_noise + ~seen * (RULES.gap_share * gap_error) ** 2
     variance += _of_edges(grid, surface, layer.noise, scale)
-    variance += (doubt * kinds.covered / (1 + excess / RULES.settling_votes)) ** 2 + RULES.least_error_m**2
+    hidden = kinds.covered & ~in_view
+    variance += (doubt * hidden / (1 + excess / RULES.settling_votes)) ** 2 + RULES.least_error_m**2
     return Ground(grid, surface + ends, np.sqrt(variance), seen, layer.noise, ridge_m)
 
 

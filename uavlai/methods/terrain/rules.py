@@ -191,7 +191,7 @@ class TerrainRules:
     # Foliage that is as dense down to the soil pulls the fit up by this many deviations for each leaf in the
     # upper bands per soil return, and at most by the second. Leaves are counted this far along the row
     # (simulated).
-    leaf_pull: tuple[float, float] = (1.25, 0.9)
+    leaf_pull: tuple[float, float] = (1.0, 0.9)
     leaves_along_m: float = 1.4
 
     # Evidence of a layer is gathered over this distance, and at this weight over the longer one (simulated).
@@ -214,7 +214,7 @@ class TerrainRules:
     # The fit is made again, up to so often, if spans moved the terrain at more than this share of the returns
     # (simulated).
     most_fits: int = 2
-    refit_moved_share: float = 0.02
+    refit_moved_share: float = 0.004
     # Imagery is read if this share of the returns has no soil under them (simulated).
     hidden_share: float = 0.1
     # The fit draws on neighbouring lines too, and so has this share of one line's variance (simulated).

@@ -25,10 +25,12 @@ FEW_POINTS = 50
 # deviations of the noise has half of its height within the soil's scatter (simulated).
 FAINT_COVER, FAINT_DEVIATIONS = 0.01, 6
 # Noise raises H95 by about so many times its square over H95, which matters from this many m (simulated).
-_WIDENING, _MATTERS_WIDENING_M = 6, 0.018
+_WIDENING, _MATTERS_WIDENING_M = 6, 0.02
 # Between sparser points, the relief of the land passes for plants.
 LEAST_POINTS_PER_M2 = 1
 LEAST_GROUND_POINTS = 10
+# Where soil shows under less of a plot than this, a low dense crop could stand on a bed that is not seen.
+_LEAST_SEEN = 0.1
 # A plot's pulses are compared with those on open ground if this share of it lies near any.
 _NEAR_OPEN_SHARE = 0.25
 # An error matters from this much cover, or from this share of the ground's weight, which is 0.3 of PAI at the
@@ -119,7 +121,8 @@ def plot_rows(
     totals, area = canopies.totals, areas[canopies.plots]
     points, covered, ground = totals["points"], totals["area"], totals["ground_weight"]
     threshold = totals["threshold"] / points
-    table = height_table("lidar", canopies, np.nan_to_num(threshold))
+    # A few points up to twice this high are clods or a bank, however precise the scanner.
+    table = height_table("lidar", canopies, np.nan_to_num(np.maximum(threshold, RULES.covered_m / 2)))
     plants = ~table["lidar_no_plants"].to_numpy()
     ground_points, coverage = points - totals["plant_points"], np.minimum(covered / area, 1.0)
     part, layer, depth = canopies.optical_depths(settings.pad_layer)
@@ -132,7 +135,8 @@ def plot_rows(
         extent = canopies.top - canopies.lowest
         table["lidar_height_max"] = np.where(extent >= 0, extent, np.nan)
     if laser:
-        table["lidar_little_ground"] |= (ground_points < LEAST_GROUND_POINTS) & (totals["plant_points"] > 0)
+        few = (ground_points < LEAST_GROUND_POINTS) | (totals["seen"] < _LEAST_SEEN * points)
+        table["lidar_little_ground"] |= few & (totals["plant_points"] > 0)
         crossing = CROSSING_SHARE * totals["near_weight"]
         table["lidar_terrain_unsure"] |= crossing > _MATTERS_GROUND * np.maximum(ground, 1)
     unclear = totals["shoulder"] > np.minimum(
