@@ -1,10 +1,11 @@
-"""Fit the network of the RGB plant mask, which takes about four minutes on one core.
+"""Fit the network of the RGB plant mask, which takes about five minutes on one core.
 
-PHOTOGRAPHS is a folder with a folder for each set, which holds `images` and `masks`. The weights are shipped,
-so use only sets whose licence allows that. docs/methods-rgb.md lists the ones behind the present weights.
+Each SET is a folder that holds a folder of images and one of masks. The weights are shipped, so use only
+sets whose licence allows that. docs/methods-rgb.md lists the ones behind the present weights.
 """
 
 import argparse
+import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -21,22 +22,24 @@ from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, leaf_shares, share
 from uavlai.methods.vegetation.patch import Patch
 
 Draw = Callable[[Generator], Iterable[View]]
+Halves = dict[tuple[str, str], list[View]]
+"""Photographs by the name of their set, and by "even" or "odd" for their places in it."""
 _FACTORS = (1, 4, 12)
 
 
-def sources(sets: dict[str, list[View]]) -> Iterator[tuple[str, int, Draw]]:
+def sources(halves: Halves) -> Iterator[tuple[str, int, Draw]]:
     """Each kind of training image: its name, how many pictures to make, and what makes the views of one."""
-    yield "drawn", 1100, lambda random: views.drawn_views(random, None)
-    yield "blotches", 800, views.blotch_views
-    yield "painted", 3000, views.painted_views
-    yield "trials", 700, views.trial_views
-    for name, photographs in sets.items():
+    yield "drawn", 1200, lambda random: views.drawn_views(random, None)
+    yield "blotches", 1100, views.blotch_views
+    yield "painted", 4500, views.painted_views
+    yield "trials", 1000, views.trial_views
+    for (name, half), photographs in halves.items():
         for kind, count, draw in (
-            ("plain", 450, views.photograph_views),
-            ("planted", 110, views.drawn_views),
-            ("heaped", 130, views.heaped_views),
+            ("plain", 150 * math.sqrt(len(photographs)), views.photograph_views),
+            ("planted", 45, views.drawn_views),
+            ("heaped", 70, views.heaped_views),
         ):
-            yield f"{kind}-{name}", count, _of_any(draw, photographs)
+            yield f"{kind}-{name}-{half}", round(count), _of_any(draw, photographs)
 
 
 def _of_any(draw: Callable[[Generator, View], Iterable[View]], photographs: list[View]) -> Draw:
@@ -71,23 +74,30 @@ def scores(network: SceneNetwork, photograph: View) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parser.add_argument("photographs", type=Path, metavar="PHOTOGRAPHS")
+    parser.add_argument("sets", type=Path, nargs="+", metavar="SET")
     parser.add_argument(
-        "--leave-out", metavar="SET", help="Fit without this set, score on it, and save nothing."
+        "--leave-out",
+        metavar="NAME",
+        help="Fit without the set of this name, or without the 'even' or 'odd' photographs of every set. "
+        "Score on those, and save nothing.",
     )
     parser.add_argument("--cache", type=Path, help="A folder that keeps the training images between runs.")
-    parser.add_argument("--steps", type=int, default=16_000)
+    parser.add_argument("--steps", type=int, default=20_000)
     given = parser.parse_args()
-    sets = {folder.name: views.read_photographs(folder) for folder in sorted(given.photographs.iterdir())}
-    left_out = sets.pop(given.leave_out) if given.leave_out else None
-    parts = [made(*source, given.cache) for source in sources(sets)]
+    sets = {folder.name: views.read_photographs(folder) for folder in sorted(given.sets)}
+    halves = {(name, half): sets[name][i::2] for name in sets for i, half in enumerate(("even", "odd"))}
+    left_out = {key: halves.pop(key) for key in list(halves) if given.leave_out in key}
+    if given.leave_out and not left_out:
+        parser.error(f"no set is called {given.leave_out}")
+    parts = [made(*source, given.cache) for source in sources(halves)]
     network = fit(
         np.random.default_rng(0), Lessons(*map(np.concatenate, zip(*parts, strict=True))), given.steps
     )
-    if left_out:
-        f1, *errors = np.mean([scores(network, photograph) for photograph in left_out], axis=0)
-        print(f"{given.leave_out}: F1 {f1:.3f}; cover error at x {_FACTORS} {np.round(errors, 3)}")
-    else:
+    for name in dict.fromkeys(name for name, _ in left_out):
+        photographs = [photograph for key in left_out if name in key for photograph in left_out[key]]
+        f1, *errors = np.mean([scores(network, photograph) for photograph in photographs], axis=0)
+        print(f"{name}: F1 {f1:.3f}; cover error at x {_FACTORS} {np.round(errors, 3)}")
+    if not left_out:
         arrays = (np.float32(array) for array in (network.mean, network.deviation, *network.layers))
         np.savez(Path(leaf_network.__file__).with_name(leaf_network.WEIGHTS_FILE), *arrays)
 

@@ -55,7 +55,7 @@ def drawn_canopy(random: Generator, ground: Picture | None) -> Picture:
 
 
 def blotches(random: Generator, side: int) -> Picture:
-    """Flat patches of leaf on flat soil, with none of the clues that shadows and shapes give."""
+    """Flat patches of leaf on flat soil, with none of the clues that the shapes of leaves give."""
     covers = (1.3 * np.where(random.random() < 0.7, random.random(), random.random(_PLOTS)) - 0.1).clip(0, 1)
     if random.random() < 0.2:
         covers *= log_uniform(random, 0.01, 0.2)
@@ -63,15 +63,22 @@ def blotches(random: Generator, side: int) -> Picture:
     edges = np.quantile(relief[::2, ::2], covers) + 9 * (covers == 1) - 9 * (covers == 0)
     plot = np.arange(side) * _PLOTS // side
     leaf = relief < edges[plot]
-    plants = _crop_colours(random, covers.min() > 0.5)[plot].T[:, None]
+    plants = _crop_colours(random, covers.min() > 0.5, 0.35 if side == SIDE else 0.65)[plot].T[:, None]
     soil = colours.soil_colour(random)[:, None, None]
-    if random.random() < 0.35:
-        other = random.choice([colours.straw_colour, colours.straw_colour, colours.purple_colour])(random)
-        soil = np.where(texture(random, side, 1, 5) > random.uniform(0, 1.3), other[:, None, None], soil)
+    if random.random() < 0.45:
+        other = random.choice([colours.straw_colour, colours.soil_colour] * 2 + [colours.purple_colour])(
+            random
+        )
+        soil = np.where(texture(random, side, 1, 6) > random.uniform(-0.3, 1.3), other[:, None, None], soil)
     rough = random.uniform(0, 0.3) * (random.random() < (0.75 if side == SIDE else 0.4))
     plants, soil = (part * np.exp(rough * texture(random, side, 1, 3)) for part in (plants, soil))
     light = np.where(leaf, plants, soil)
-    if random.random() < 0.15:
+    if side == SIDE and random.random() < 0.5:  # Leaves shade the soil beside them, and some of each other.
+        step = random.normal(0, log_uniform(random, 1, 6), 2)
+        shaded = np.any([np.roll(leaf, (k * step).astype(int), (0, 1)) for k in range(1, 5)], axis=0)
+        shaded &= ~leaf | (texture(random, side, 1, 3) > random.uniform(-0.3, 1.5))
+        light *= np.where(shaded, colours.skylight(random) ** 0.7, 1)
+    elif random.random() < 0.15:
         shaded = texture(random, side, 4, 5) > random.normal()
         light *= np.where(shaded, np.float32(random.uniform(0.08, 0.5)), 1)
     return Picture(light, leaf.astype(np.float32))
@@ -79,23 +86,23 @@ def blotches(random: Generator, side: int) -> Picture:
 
 def _crop(random: Generator) -> _Crop:
     kind = random.random()
-    if kind < 0.3:  # A young cereal: thin, pale and waxy blades, of which the winter has browned some.
+    if kind < 0.2:  # A young cereal: thin, pale and waxy blades, of which the winter has browned some.
         width, tint = log_uniform(random, 2.5, 9), np.tile(colours.pale_leaf_colour(random), (_PLOTS, 1))
         length, layers = width * random.uniform(8, 18), log_uniform(random, 0.03, 0.8)
         return _Crop(length, width, layers, tint, log_uniform(random, 0.01, 0.14), random.random())
-    grass = kind < 0.6
-    width = log_uniform(random, 3, 14 if grass else 26)
+    grass = kind < 0.55
+    width = log_uniform(random, 2.2, 12) if grass else log_uniform(random, 3, 45)
     length = width * (random.uniform(6, 18) if grass else random.uniform(1.1, 3))
-    layers = log_uniform(random, 0.02, 1) if random.random() < 0.45 else log_uniform(random, 0.6, 5)
+    layers = log_uniform(random, 0.02, 1) if random.random() < 0.35 else log_uniform(random, 0.4, 7)
     sheen, withering = log_uniform(random, 0.001, 0.05), random.random() ** 4
     return _Crop(length, width, layers, _crop_colours(random, layers > 1), sheen, withering)
 
 
-def _crop_colours(random: Generator, dense: bool) -> np.ndarray:
-    """Of each plot. A crop that has grown dense is seldom pale."""
+def _crop_colours(random: Generator, dense: bool, varied: float = 0.35) -> np.ndarray:
+    """Of each plot, with a chance of `varied` that they differ. A crop that has grown dense is seldom pale."""
     pale = random.random() < (0.03 if dense else 0.2)
     found = np.tile((colours.pale_leaf_colour if pale else colours.leaf_colour)(random), (_PLOTS, 1))
-    if random.random() < 0.35:
+    if random.random() < varied:
         other = random.choice([colours.leaf_colour, colours.pale_leaf_colour, colours.yellow_leaf_colour])
         found[random.integers(_PLOTS, size=random.integers(1, 3))] = other(random)
     return found
@@ -103,8 +110,8 @@ def _crop_colours(random: Generator, dense: bool) -> np.ndarray:
 
 def _soil(random: Generator) -> np.ndarray:
     soil = colours.soil_colour(random)[:, None, None]
-    if random.random() < 0.25:  # Damp patches, or a second soil.
-        second = soil**1.15 * 0.6 if random.random() < 0.6 else colours.soil_colour(random)[:, None, None]
+    if random.random() < 0.35:  # Damp patches, or a second soil.
+        second = soil**1.15 * 0.6 if random.random() < 0.45 else colours.soil_colour(random)[:, None, None]
         soil = soil + (second - soil) * (2 * texture(random, SIDE, 4, 6) - random.random()).clip(0, 1)
     grain = sum(log_uniform(random, 0.03, 0.3) * texture(random, SIDE, step, step + 1) for step in (0, 2, 4))
     tint = log_uniform(random, 0.005, 0.05) * np.array([texture(random, SIDE, 1, 6) for _ in range(3)])
@@ -112,16 +119,8 @@ def _soil(random: Generator) -> np.ndarray:
     soil = soil * np.exp(grain * (1 + warmth) + tint)
     if random.random() < 0.4:  # The shadows of clods.
         shade = (2 * (texture(random, SIDE, 1, 3) - random.uniform(0.2, 1.6))).clip(0, 1)
-        soil *= 1 - shade * (1 - _skylight(random))
+        soil *= 1 - shade * (1 - colours.skylight(random))
     return soil.astype(np.float32)
-
-
-def _skylight(random: Generator) -> np.ndarray:
-    """What is left of each channel in a shadow."""
-    blue = random.uniform(-0.3, 0.45)  # Light from the sky is blue, and that from the soil around is warm.
-    return (log_uniform(random, 0.03, 0.45) * np.exp([-0.7 * blue, 0, blue])).astype(np.float32)[
-        :, None, None
-    ]
 
 
 def _strokes(
@@ -180,7 +179,7 @@ def _plants(random: Generator, crop: _Crop) -> np.ndarray:
     (length, width, layers, *_), each = crop, random.integers(3, 14)
     count = math.ceil(layers * (SIDE + length) ** 2 / (0.55 * length * width) / each)
     plants = random.uniform(-length / 2, SIDE + length / 2, (count, 2))
-    if random.random() < 0.65:  # In rows.
+    if random.random() < (0.65 if layers < 3 else 0.35):  # In rows.
         spacing, axis = random.uniform(50, 190), random.integers(2)
         plants[:, axis] = (
             plants[:, axis] // spacing + random.normal(0.5, random.uniform(0.02, 0.2), count)
@@ -188,6 +187,8 @@ def _plants(random: Generator, crop: _Crop) -> np.ndarray:
     plot = (plants[:, 0] * _PLOTS // SIDE).clip(0, _PLOTS - 1).astype(int)
     stand = np.ones(_PLOTS) if random.random() < 0.5 else random.uniform(-0.3, 1.3, _PLOTS).clip(0, 1) ** 2
     kept = random.random(count) < stand[plot]
+    if random.random() < 0.3:  # An alley, whose soil is in full light.
+        kept &= abs(plants[:, 1] - random.uniform(0, SIDE)) > random.uniform(20, 50) + length / 2
     plants, plot = plants[kept].repeat(each, axis=0), plot[kept].repeat(each)
     tints, green = crop.colours.copy(), np.ones(_PLOTS)
     if random.random() < 0.04:
@@ -201,7 +202,11 @@ def _plants(random: Generator, crop: _Crop) -> np.ndarray:
     tip = np.where(age < 0.8 * crop.withering, dead * base[:, 1:2] / dead[1] * random.uniform(0.8, 2), base)
     base = np.where(age < 0.25 * crop.withering, tip, base)
     start = plants + random.normal(0, length * random.uniform(0.03, 0.4), plants.shape)
-    size = length, width, length * random.uniform(0.2, 0.8) * (1 + min(layers, 3) * (length < 4 * width))
+    size = (
+        length,
+        width,
+        min(length, 60) * log_uniform(random, 0.2, 2) * (1 + min(layers, 3) * (length < 4 * width)),
+    )
     return _strokes(random, start, size, base, tip, crop.sheen, green[plot])
 
 
@@ -211,13 +216,14 @@ def _lighting(random: Generator, height: np.ndarray, width: float) -> np.ndarray
     depth = (around - height) / (np.float32(0.5) * height.max() + 1) + 0.5 * around / (height.max() + 1)
     depth = (depth * (1 - height / (height.max() + 1)) ** 0.5).clip(0, 1.5)
     green = random.uniform(0.05, 0.35)
-    loss = random.uniform(0.6, 3.8) * np.array([1, 1 - green, 1 + green], np.float32)
+    loss = max(random.uniform(-0.6, 3.8), 0.2) * np.array([1, 1 - green, 1 + green], np.float32)
     light = np.exp(-loss[:, None, None] * depth)
     if random.random() < 0.55:
         bearing, slant = random.uniform(0, 7), random.uniform(0.4, 1.8)
-        shade = _shadows(height, slant * math.cos(bearing), slant * math.sin(bearing))
+        thickness = random.choice([2, 4, 12])  # Leaves below the one that is seen cast shadows too.
+        shade = _shadows(height, slant * math.cos(bearing), slant * math.sin(bearing), thickness)
         shade = ndimage.uniform_filter(shade, random.choice([1, 3]))
-        light = light**0.3 * (1 - shade) + light * shade * _skylight(random) ** 0.8
+        light = light**0.3 * (1 - shade) + light * shade * colours.skylight(random) ** 0.8
     return light
 
 
@@ -248,13 +254,16 @@ def _paint(strokes: np.ndarray, light: np.ndarray, leaf: np.ndarray, top: np.nda
 
 
 @kernel(fastmath=True)
-def _shadows(height: np.ndarray, dx: float, dy: float) -> np.ndarray:
-    """1 where a ray towards the sun, moving dx and dy per pixel of height, passes just under a leaf."""
+def _shadows(height: np.ndarray, dx: float, dy: float, thickness: int) -> np.ndarray:
+    """1 where a ray towards the sun, moving dx and dy per pixel of height, passes just under a leaf.
+
+    That is by at most `thickness` twelfths of the crop's height.
+    """
     shade, step = np.zeros_like(height), height.max() / 12 + 0.1
     for k in range(1, 13):
         down, right = round(k * step * dy), round(k * step * dx)
         for row in range(max(-down, 0), min(SIDE - down, SIDE)):
             for column in range(max(-right, 0), min(SIDE - right, SIDE)):
-                if 0 < height[row + down, column + right] - height[row, column] - k * step < 2 * step:
+                if 0 < height[row + down, column + right] - height[row, column] - k * step < thickness * step:
                     shade[row, column] = 1
     return shade

@@ -51,8 +51,8 @@ def leaf_colour(random: Generator) -> np.ndarray:
     if kind < 0.15:
         return colour(random.uniform(90, 170), random.uniform(-0.48, -0.27), random.uniform(0.07, 0.3))
     if kind < 0.32:
-        return colour(random.uniform(120, 205), random.uniform(-0.25, -0.05), random.uniform(0.7, 1.3))
-    return colour(random.uniform(65, 165), random.uniform(-0.65, -0.2), random.uniform(0.35, 1.05))
+        return colour(random.uniform(120, 205), random.uniform(-0.25, -0.02), random.uniform(0.6, 1.3))
+    return colour(random.uniform(55, 165), random.uniform(-0.65, -0.2), random.uniform(0.35, 1.05))
 
 
 def pale_leaf_colour(random: Generator) -> np.ndarray:
@@ -67,6 +67,14 @@ def yellow_leaf_colour(random: Generator) -> np.ndarray:
 def purple_colour(random: Generator) -> np.ndarray:
     """Of a purple or red crop, which is no green cover."""
     return colour(random.uniform(35, 80), random.uniform(0.3, 0.75), random.uniform(-0.65, 0.1))
+
+
+def skylight(random: Generator) -> np.ndarray:
+    """What is left of each channel in a shadow, as (3, 1, 1)."""
+    # Light from the soil around is warm. That from the sky is blue, and very blue beside a low sun.
+    blue = random.uniform(-0.3, 0.45) if random.random() < 0.75 else random.uniform(0.45, 1.1)
+    left = log_uniform(random, 0.04, 0.45 if blue < 0.45 else 0.25) * np.exp([-0.7 * blue, 0, blue])
+    return left.astype(np.float32)[:, None, None]
 
 
 @cache

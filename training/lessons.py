@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from training.colours import to_linear
 from training.views import View
 from uavlai.methods.vegetation.colour_scene import survey
 from uavlai.methods.vegetation.leaf_network import feature_scales
@@ -13,8 +14,9 @@ from uavlai.methods.vegetation.patch import Patch
 from uavlai.methods.vegetation.pixel_network import GREENEST
 
 STRIPS = 4  # They stand for plots, whose cover must each be right.
-_PIXELS = 160  # Drawn from each strip.
+_PIXELS = 256  # Drawn from each strip.
 _MOST_SURVEYED = 12_000  # Pixels.
+_LINEAR = 0.06  # Share of views whose values follow the light, as in a mosaic made from raw files.
 _PLAIN_SOIL = 0.2  # How often a pixel far from anything green is drawn, against one among leaves.
 
 
@@ -41,7 +43,8 @@ def _lesson(random: Generator, view: View) -> tuple:
     step = view.leaf.size // _MOST_SURVEYED + 1
     counted = np.zeros(view.leaf.shape, bool)
     counted[::step] = True
-    scene = survey([Patch(view.image.astype(np.float32), np.ones_like(counted), counted)])
+    image = 255 * to_linear(view.image) if random.random() < _LINEAR else view.image.astype(np.float32)
+    scene = survey([Patch(image, np.ones_like(counted), counted)])
     leaf = view.leaf[::step]
     rows = np.vstack([scene.features * feature_scales(scene.contrast)[:, None], leaf.ravel()])
     chance = _PLAIN_SOIL + np.maximum(rows[GREENEST].clip(0, 1), leaf.ravel() > 0)

@@ -28,13 +28,14 @@ class View(NamedTuple):
 
 
 def read_photographs(folder: Path) -> list[View]:
-    """From a folder that holds `images` and `masks`, in which plants are white."""
+    """From a folder that holds a folder of images and one of masks, in which plants are white."""
+    masks = {path.stem: path for path in folder.glob("mask*/*")}
     return [
         View(
             np.array(Image.open(path).convert("RGB")),
-            np.array(Image.open(folder / "masks" / f"{path.stem}.png").convert("L")) > 127,
+            np.array(Image.open(masks[path.stem]).convert("L")) > 127,
         )
-        for path in sorted((folder / "images").iterdir())
+        for path in sorted(folder.glob("image*/*"))
     ]
 
 
@@ -72,7 +73,8 @@ def heaped_views(random: Generator, photograph: View) -> Iterator[View]:
 def blotch_views(random: Generator) -> Iterator[View]:
     picture = blotches(random, SIDE)
     for factor in random.choice(_FACTORS[2:], 3, replace=False):
-        yield _photographed(random, picture, factor, plain=True, resampling=0.15)
+        image, leaf = _photographed(random, picture, factor, plain=True, resampling=0.15)
+        yield View(_compressed(random, image) if random.random() < 0.25 else image, leaf)
 
 
 def painted_views(random: Generator) -> Iterator[View]:
@@ -83,17 +85,23 @@ def painted_views(random: Generator) -> Iterator[View]:
 
 
 def photograph_views(random: Generator, photograph: View) -> Iterator[View]:
-    """A part of it, often in larger pixels, and with other colours."""
-    factor = random.choice((1, 1, 1, *_FACTORS))
-    image, leaf = _cut(random, photograph, factor * random.integers(_LARGEST, 2 * _LARGEST))
+    """A part of it, often in other pixels, and with other colours and shadows."""
+    factor, zoom = random.choice((1, 1, 1, *_FACTORS)), 1 + (random.random() < 0.15)
+    image, leaf = _cut(random, photograph, factor * random.integers(_LARGEST, 3 * _LARGEST) // zoom)
     levels = image.transpose(2, 0, 1).astype(np.float32)
+    if zoom > 1 and factor == 1:
+        levels, leaf = (part.repeat(zoom, -1).repeat(zoom, -2) for part in (levels, leaf))
+        levels = ndimage.gaussian_filter(levels, 0.8, axes=(1, 2))
     if factor > 1 and random.random() < 0.4:
         levels = to_levels(shrunk(to_linear(levels), factor))
     else:
         levels = shrunk(levels, factor)
+    if random.random() < 0.2:
+        levels = to_levels(_shadowed(random, to_linear(levels)))
     if random.random() < 0.25:
         levels = ndimage.gaussian_filter(levels, random.uniform(0.4, 1.1), axes=(1, 2))
-    yield View(_developed(random, levels, random.random() < 0.3), shrunk(leaf.astype(np.float32), factor))
+    image = _stored(levels) if random.random() < 0.3 else _developed(random, levels, random.random() < 0.3)
+    yield View(image, shrunk(leaf.astype(np.float32), factor))
 
 
 def trial_views(random: Generator) -> Iterator[View]:
@@ -179,21 +187,30 @@ def _photographed(
         blur = log_uniform(random, 0.4, 1.5 if factor < 3 and not plain else 0.7)
         light = ndimage.gaussian_filter(light, blur, axes=(1, 2))
     light = to_linear(light) if resampled else light
-    if random.random() < 0.15:  # A cloud's shadow.
-        cloud = (texture(random, len(leaf), 5, 6) + random.normal(0.3, 0.5)).clip(0, 1)
-        blue = random.uniform(0, 0.3)
-        light = light * (1 - cloud * (1 - random.uniform(0.2, 0.6) * np.exp([[[-blue]], [[0]], [[blue]]])))
+    if random.random() < 0.18:
+        light = _shadowed(random, light)
     levels = to_levels(light * log_uniform(random, 0.6, 1.5))
     if plain:
         return View(_stored(levels + random.normal(0, 9 * random.random() ** 2.5, levels.shape)), leaf)
     return View(_developed(random, levels, not resampled), leaf)
 
 
+def _shadowed(random: Generator, light: np.ndarray) -> np.ndarray:
+    """In patches, by a cloud or by something that stands beside the plants."""
+    _, rows, columns = light.shape
+    shade = texture(random, max(rows, columns), 3, 6)[:rows, :columns] + random.normal(0, 0.5)
+    return light * (
+        1 - (log_uniform(random, 1, 5) * shade).clip(0, 1) * (1 - colours.skylight(random) ** 0.75)
+    )
+
+
 def _developed(random: Generator, levels: np.ndarray, noisy: bool) -> np.ndarray:
-    """With a random saturation and contrast, and perhaps noise, colour fringes, sharpening and JPEG."""
+    """With random colours and contrast, and perhaps noise, colour fringes, sharpening and JPEG."""
     grey = levels.mean(axis=0)
     middle, black = grey.mean() + 1, random.uniform(0, 0.2) * (random.random() < 0.4)
-    levels = grey + (levels - grey) * log_uniform(random, 0.78, 1.22)
+    # Cameras differ in how they render each hue, though all keep grey.
+    rendering = log_uniform(random, 0.72, 1.3) * np.eye(3) + random.normal(0, 0.08, (3, 3))
+    levels = grey + np.tensordot(rendering.astype(np.float32), levels - grey, 1)
     levels = middle * (np.maximum(levels / middle - black, 0) / (1 - black)) ** log_uniform(random, 0.8, 1.25)
     if noisy:
         noise = random.standard_normal(levels.shape, np.float32)
@@ -210,10 +227,12 @@ def _developed(random: Generator, levels: np.ndarray, noisy: bool) -> np.ndarray
         if random.random() < 0.3:
             levels += random.uniform(0, 1) * (grey - ndimage.uniform_filter(grey, 3))
     image = _stored(levels)
-    if noisy and random.random() < 0.4:
-        Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=int(random.integers(70, 98)))
-        image = np.array(Image.open(file))
-    return image
+    return _compressed(random, image) if noisy and random.random() < 0.4 else image
+
+
+def _compressed(random: Generator, image: np.ndarray) -> np.ndarray:
+    Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=int(random.integers(70, 98)))
+    return np.array(Image.open(file))
 
 
 def _stored(levels: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.vegetation.colour_scene import Scene
+from uavlai.methods.vegetation.doubt import KINDS
 from uavlai.methods.vegetation.pixel_network import FEATURES, LAYERS
 
 WEIGHTS_FILE = "leaf_network.npz"
@@ -21,6 +22,7 @@ _SOIL_HUES = np.array([[-0.25, -0.15], [0.53, 0.6]])
 _CLEAR_CONTRAST = (0.2, 0.3)
 # The network hedges by about this share on plain soil and on plain leaf. Its shares are stretched by as much.
 _HEDGE = 0.03
+_NEW_SCENES = 1.2  # They err this much more than the training scenes. Set on an independent simulation.
 _FARTHEST = 3  # Deviations from the mean of the training scenes, to which each input is held.
 
 
@@ -32,7 +34,7 @@ class SceneNetwork(NamedTuple):
     layers: list[np.ndarray]
 
     def activations(self, inputs: np.ndarray) -> list[np.ndarray]:
-        """From (scenes, inputs) on, for every layer. The last is the pixel network's weights."""
+        """From (scenes, inputs) on, for every layer. The last gives `weights_and_doubts`."""
         found = [((inputs - self.mean) / self.deviation).clip(-_FARTHEST, _FARTHEST).astype(np.float32)]
         for layer in self.layers:
             sums = found[-1] @ layer[:-1] + layer[-1]
@@ -65,12 +67,12 @@ def feature_scales(contrast: float) -> np.ndarray:
     return np.resize([1 / contrast, 1 / contrast, 1], FEATURES).astype(np.float32)
 
 
-def pixel_weights(scene: Scene, network: SceneNetwork) -> np.ndarray:
-    """The weights for `pixel_shares`."""
+def weights_and_doubts(scene: Scene, network: SceneNetwork) -> tuple[np.ndarray, np.ndarray]:
+    """The weights for `pixel_shares`, and the doubts for `expected_errors`."""
     inputs = scene_inputs(scene.soil[None], np.array([scene.contrast]), scene.traits[None])
-    outputs = network.activations(inputs)[-1][0]
-    first = outputs[: np.prod(LAYERS[0])].reshape(LAYERS[0])
+    weights, doubts = np.split(network.activations(inputs)[-1][0], [-len(KINDS)])
+    first = weights[: np.prod(LAYERS[0])].reshape(LAYERS[0])
     first[:, :-1] *= feature_scales(scene.contrast)
-    outputs[-1] -= _HEDGE
-    outputs[-np.prod(LAYERS[-1]) :] /= 1 - 2 * _HEDGE
-    return outputs
+    weights[-1] -= _HEDGE
+    weights[-np.prod(LAYERS[-1]) :] /= 1 - 2 * _HEDGE
+    return weights, _NEW_SCENES * np.exp(doubts)

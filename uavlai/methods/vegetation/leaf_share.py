@@ -7,9 +7,9 @@ import numpy as np
 
 from uavlai.methods.vegetation.colour_scene import Scene, cast_needed, survey
 from uavlai.methods.vegetation.greenness import RED_WEIGHT
-from uavlai.methods.vegetation.leaf_network import SceneNetwork, pixel_weights, trained_network
+from uavlai.methods.vegetation.leaf_network import SceneNetwork, trained_network, weights_and_doubts
 from uavlai.methods.vegetation.patch import Patch
-from uavlai.methods.vegetation.pixel_network import OWN, pixel_shares
+from uavlai.methods.vegetation.pixel_network import GREENEST, NO_LIMIT, OWN, pixel_shares
 
 PLANT_SHARE = 0.4  # From this share of leaf a pixel is plant. People who outline leaves include as much.
 
@@ -18,6 +18,8 @@ _CAST_BROWN, _CAST_GREY = 0.16, 0.32
 _PALE_LEAF = 0.2  # 0.75 ln(G / R) + 0.25 ln(G / B). Ground that is greener may be a pale, closed crop.
 _EVEN = 0.15  # The contrast below which the sample may hold one thing only: all soil, or all leaves.
 _PURPLE = 0.75  # Green over the lesser of red and blue. No soil has less, under such a cast.
+# Ground is plainly bare up to this share of the contrast, if that loses at most this share of the leaf.
+_BARE, _MOST_LOST = 0.25, 0.002
 # A gap is this many of these steps from soil to leaf, and holds at most this share of the smaller class.
 _GAP_STEPS, _GAP_EDGES, _MOST_IN_GAP = 3, np.linspace(0.1, 0.7, 13), 0.004
 
@@ -29,6 +31,10 @@ class ShareRule(NamedTuple):
     ----------
     soil, weights
         The colour that pixels are compared with, and the weights of the network that judges them.
+    bare
+        A pixel with no neighbour greener than this has no leaf.
+    doubts
+        For `expected_errors`.
     whole_pixels
         Whether no pixel is a mixture, as in a picture that was painted or classified. Shares are then 0 or 1.
     doubtful
@@ -37,6 +43,8 @@ class ShareRule(NamedTuple):
 
     soil: list[float]
     weights: list[float]
+    bare: float
+    doubts: list[float]
     whole_pixels: bool
     doubtful: bool
 
@@ -44,18 +52,28 @@ class ShareRule(NamedTuple):
 def share_rule(patches: Sequence[Patch], network: SceneNetwork | None = None) -> ShareRule:
     """The rule for a flight, from patches of it with at least one counted pixel among them."""
     scene = survey(patches)
-    weights = pixel_weights(scene, network or trained_network())
+    weights, doubts = weights_and_doubts(scene, network or trained_network())
     shares = np.concatenate([pixel_shares(patch, scene.soil, weights)[patch.counted] for patch in patches])
-    whole = _unmixed(scene.features[OWN][0], shares >= PLANT_SHARE)
     return ShareRule(
-        scene.soil.tolist(), [round(w, 5) for w in weights.tolist()], whole, _doubtful(scene, shares)
+        scene.soil.tolist(),
+        weights.astype(float).round(5).tolist(),
+        _bare(scene, shares),
+        doubts.astype(float).round(4).tolist(),
+        _unmixed(scene.features[OWN][0], shares >= PLANT_SHARE),
+        _doubtful(scene, shares),
     )
 
 
 def leaf_shares(patch: Patch, rule: ShareRule) -> np.ndarray:
     """From 0 to 1 for the counted pixels, and 0 for the others."""
-    shares = pixel_shares(patch, np.array(rule.soil), np.array(rule.weights))
+    shares = pixel_shares(patch, np.array(rule.soil), np.array(rule.weights), rule.bare)
     return (shares >= PLANT_SHARE).astype(np.float32) if rule.whole_pixels else shares
+
+
+def _bare(scene: Scene, shares: np.ndarray) -> float:
+    limits = np.linspace(-_BARE, _BARE, 11) * scene.contrast
+    harmless = [at for at in limits if shares @ (scene.features[GREENEST] <= at) <= _MOST_LOST * shares.sum()]
+    return float(max(harmless, default=NO_LIMIT))
 
 
 def _doubtful(scene: Scene, shares: np.ndarray) -> bool:

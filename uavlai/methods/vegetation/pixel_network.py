@@ -18,7 +18,7 @@ from uavlai.methods.vegetation.patch import REACH, Patch
 
 OWN, SMOOTH, WIDE = slice(0, 3), slice(3, 6), slice(6, 9)  # Among the features: greenness, warmth and light.
 GREENEST, FEATURES = 9, 10
-_FIRST, _SECOND = 12, 6  # Units in the two hidden layers.
+_FIRST, _SECOND = 8, 4  # Units in the two hidden layers.
 LAYERS = (
     (_FIRST, FEATURES + 1),
     (_SECOND, _FIRST + 1),
@@ -34,15 +34,15 @@ _PLANE = (_ROWS + 2 * REACH) * (_COLUMNS + 2 * REACH) + _RUN + 16
 _KINDS, _GREENEST, _SPARE, _PLANES = 4, 12, 13, 14
 _ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-9)
 _FAST = {"nnan", "ninf", "nsz", "contract", "arcp"}
-_NO_LIMIT = -1e9
+NO_LIMIT = -1e9  # A greenness below any other.
 
 
 def pixel_features(patch: Patch, soil: np.ndarray) -> np.ndarray:
     """Of the counted pixels, as (FEATURES, pixels). `soil` is a colour on the image's scale."""
-    return _run(patch, soil, np.empty(0), _NO_LIMIT, FEATURES).compress(patch.counted.ravel(), 1)
+    return _run(patch, soil, np.empty(0), NO_LIMIT, FEATURES).compress(patch.counted.ravel(), 1)
 
 
-def pixel_shares(patch: Patch, soil: np.ndarray, weights: np.ndarray, bare: float = _NO_LIMIT) -> np.ndarray:
+def pixel_shares(patch: Patch, soil: np.ndarray, weights: np.ndarray, bare: float = NO_LIMIT) -> np.ndarray:
     """From 0 to 1 for the counted pixels, and 0 for the others. `weights` holds the LAYERS in turn.
 
     A pixel with no neighbour greener than `bare` has no leaf, and is spared the network.
@@ -118,7 +118,7 @@ def _answer(
     found: np.ndarray,
 ) -> None:
     """Finish a batch. Each of its `runs` has the place of its first pixel in the image, and its length."""
-    highest = _ONE if len(weights) else np.float32(-_NO_LIMIT)
+    highest = _ONE if len(weights) else np.float32(-NO_LIMIT)
     if len(weights):
         _network(units, weights)
     for k in range(len(found)):

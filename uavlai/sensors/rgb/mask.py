@@ -22,8 +22,6 @@ from uavlai.sensors.plants.sample import in_plots, look_at_squares, thinned
 from uavlai.settings import Settings
 
 _LEAST_ALLEY = 200  # Pixels of the sample.
-# Of ground, mixture and leaf. In mixed pixels, shade on the soil is easily taken for leaf.
-_DOUBTS = (0, 2 / 7, 0)
 
 
 def settle_rule(
@@ -53,7 +51,7 @@ def rgb_mask(
             shares = leaf_shares(Patch(image, piece.valid, piece.inside), terms)
             return shares >= PLANT_SHARE, shares
 
-        return PlantMask("rgb", scaled_bands, by_share, taught, REACH, terms.doubtful, rule, _DOUBTS)
+        return PlantMask("rgb", scaled_bands, by_share, taught, REACH, terms.doubtful, rule, terms.doubts)
 
     def by_threshold(piece: Piece, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         threshold = np.nanmedian(thresholds) if piece.plot < 0 else thresholds[piece.plot]
@@ -69,7 +67,8 @@ def _by_sample(
     def look(piece: Piece) -> tuple[Patch, np.ndarray]:
         image = scaled_bands(piece)
         # Pure white has no colour, and would pass for the soil.
-        coloured = (image[..., 0] < 255) | (image[..., 1] < 255) | (image[..., 2] < 255)
+        red, green, blue = np.moveaxis(image, -1, 0)
+        coloured = (green < 255) | (red != green) | (blue != green)
         return Patch(image, piece.valid, piece.inside & coloured), in_plots(mosaic, piece)
 
     seen = look_at_squares(mosaic, plots, look, settings.workers)

@@ -142,7 +142,7 @@ def _shift_channels(opened: Orthomosaic, piece: Piece) -> np.ndarray:
 def _notes(table: pd.DataFrame, method: str) -> list[str]:
     if method == "none":
         return ["Without an RGB mask the colours include the soil, and rgb_cover is empty."]
-    if method.startswith(("otsu", "balanced")):
+    if method in ("otsu", "otsu by plot", "balanced by plot"):
         return [
             "This RGB mask splits every histogram, even of bare soil or a closed canopy. Check rgb_cover."
         ]
@@ -165,7 +165,7 @@ SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
     takes_terrain=False,
-    version=3,
+    version=4,
     open=open_flight,
     measure=measure,
     bands=_bands,
