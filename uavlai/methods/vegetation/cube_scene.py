@@ -33,9 +33,6 @@ _EVEN_NDVI, _UNEVEN_WEIGHT = 0.1, 0.1
 _GREEN_MARGIN = 0.15  # The NDVI above the soil's from which a pixel tells of the leaves.
 _LEAF_QUANTILE = 0.9  # Of those pixels: the NDVI of pure leaves.
 _BRIGHTNESS = (0.3, 15)  # The range of leaves' R + N over the soil's: from chalk to open water.
-# A gap is this many of these steps on the way from soil to leaf, and holds at most this share of the smaller
-# class.
-_GAP_BINS, _GAP_EDGES, _MOST_IN_GAP = 3, np.linspace(0.1, 0.7, 13), 0.004
 
 
 class Scene(NamedTuple):
@@ -139,18 +136,3 @@ def _texture(features: np.ndarray) -> list[float]:
     measures = np.array([*rough, lit, 1 - shade, 1 - glint, green - way, (green - way) * (1 - shade)])
     totals = classes.sum(axis=1) + 1e-4 * len(way)
     return [*np.sqrt(totals / totals.sum()), *(measures @ classes.T / totals).ravel()]
-
-
-def has_whole_pixels(ndvi: np.ndarray, guard: float, soil: float) -> bool:
-    """Whether a sample shows no mixtures of its `soil` with the leaves, whose NDVI is at least `guard`.
-
-    Mixtures fill the whole way from the soil's NDVI to the leaves'. Whole pixels leave a gap in it, however
-    their plants differ.
-    """
-    leaf = ndvi >= guard
-    if not leaf.any():
-        return False
-    way = (ndvi - soil) / max(np.median(ndvi[leaf]) - soil, _FINEST)
-    counts = np.histogram(way, _GAP_EDGES)[0]
-    fewer = min(np.count_nonzero(leaf), np.count_nonzero(~leaf))
-    return bool(np.convolve(counts, np.ones(_GAP_BINS), "valid").min() <= _MOST_IN_GAP * fewer)

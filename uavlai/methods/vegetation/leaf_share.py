@@ -10,6 +10,7 @@ from uavlai.methods.vegetation.greenness import RED_WEIGHT
 from uavlai.methods.vegetation.leaf_network import SceneNetwork, trained_network, weights_and_doubts
 from uavlai.methods.vegetation.patch import Patch
 from uavlai.methods.vegetation.pixel_network import GREENEST, NO_LIMIT, OWN, pixel_shares
+from uavlai.methods.vegetation.threshold import has_whole_pixels
 
 PLANT_SHARE = 0.4  # From this share of leaf a pixel is plant. People who outline leaves include as much.
 
@@ -20,8 +21,6 @@ _EVEN = 0.15  # The contrast below which the sample may hold one thing only: all
 _PURPLE = 0.75  # Green over the lesser of red and blue. No soil has less, under such a cast.
 # Ground is plainly bare up to this share of the contrast, if that loses at most this share of the leaf.
 _BARE, _MOST_LOST = 0.25, 0.002
-# A gap is this many of these steps from soil to leaf, and holds at most this share of the smaller class.
-_GAP_STEPS, _GAP_EDGES, _MOST_IN_GAP = 3, np.linspace(0.1, 0.7, 13), 0.004
 
 
 class ShareRule(NamedTuple):
@@ -54,12 +53,13 @@ def share_rule(patches: Sequence[Patch], network: SceneNetwork | None = None) ->
     scene = survey(patches)
     weights, doubts = weights_and_doubts(scene, network or trained_network())
     shares = np.concatenate([pixel_shares(patch, scene.soil, weights)[patch.counted] for patch in patches])
+    green, leaf = scene.features[OWN][0], shares >= PLANT_SHARE
     return ShareRule(
         scene.soil.tolist(),
         weights.astype(float).round(5).tolist(),
         _bare(scene, shares),
         doubts.astype(float).round(4).tolist(),
-        _unmixed(scene.features[OWN][0], shares >= PLANT_SHARE),
+        not leaf.all() and has_whole_pixels(green, leaf, np.median(green[~leaf])),
         _doubtful(scene, shares),
     )
 
@@ -81,13 +81,3 @@ def _doubtful(scene: Scene, shares: np.ndarray) -> bool:
     pale = green / red**RED_WEIGHT / blue ** (1 - RED_WEIGHT) > np.exp(_PALE_LEAF)
     either = _CAST_BROWN < cast_needed(scene.soil) < _CAST_GREY or (pale and shares.mean() < PLANT_SHARE)
     return bool((either and scene.contrast < _EVEN) or green < _PURPLE * min(red, blue))
-
-
-def _unmixed(greenness: np.ndarray, leaf: np.ndarray) -> bool:
-    """Mixtures have every greenness between the soil's and the leaves'. Whole pixels leave a gap."""
-    if leaf.all() or not leaf.any():
-        return False
-    soil = np.median(greenness[~leaf])
-    counts = np.histogram(greenness, soil + _GAP_EDGES * abs(np.median(greenness[leaf]) - soil))[0]
-    fewer = min(np.count_nonzero(leaf), np.count_nonzero(~leaf))
-    return bool(np.convolve(counts, np.ones(_GAP_STEPS), "valid").min() <= _MOST_IN_GAP * fewer)

@@ -157,11 +157,8 @@ def _load(
             _fill(planes[plane * _PLANE :], height * width, _ZERO)
     gain_r, gain_g, gain_b = gain[0], gain[1], gain[2]
     for y in range(max(top, 0), min(top + height, len(valid))):
-        colours, present, out = (
-            packed[y, 3 * first :],
-            valid[y, first:],
-            planes[(y - top) * width + first - left :],
-        )
+        colours, present = packed[y, 3 * first :], valid[y, first:]
+        out = planes[(y - top) * width + first - left :]
         for x in range(last - first):
             r, g, b = colours[3 * x] * gain_r, colours[3 * x + 1] * gain_g, colours[3 * x + 2] * gain_b
             r = r if present[x] & (r > 0) else _ZERO
@@ -215,10 +212,8 @@ def _describe(planes: np.ndarray, start: int, units: np.ndarray, place: int) -> 
         sums, out = np.uint64(start + scale * _KINDS * _PLANE), np.uint64(place + 3 * scale * _BATCH)
         for i in range(np.uint64(_RUN)):
             green, warm = planes[sums + i], planes[sums + plane + i]
-            light, present = (
-                planes[sums + plane + plane + i],
-                planes[sums + plane + plane + plane + i] + _TINY,
-            )
+            light = planes[sums + plane + plane + i]
+            present = planes[sums + plane + plane + plane + i] + _TINY
             dimmed, both = light + DARK * present, light + present
             inverse = _ONE / (dimmed * both)
             units[out + i] = green * both * inverse

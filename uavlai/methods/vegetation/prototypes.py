@@ -77,9 +77,8 @@ def held_out_recall(polygons: Sequence[np.ndarray], labels: np.ndarray) -> np.nd
         rest = np.flatnonzero(folds != fold).tolist()
         prototypes = learn_prototypes([polygons[i] for i in rest], labels[rest])
         for i in np.flatnonzero(folds == fold).tolist():
-            right[i] = np.mean(
-                prototypes.classify(polygons[i], np.ones(len(polygons[i]), bool))[0] == labels[i]
-            )
+            found, _ = prototypes.classify(polygons[i], np.ones(len(polygons[i]), bool))
+            right[i] = np.mean(found == labels[i])
     return np.bincount(labels, right) / np.bincount(labels)
 
 

@@ -92,9 +92,8 @@ def _colour_bands(raster: Raster) -> np.ndarray:
             f"{raster.path}: has {len(raster.bands)} bands, and does not name the red, green and blue ones. "
             "Give a multispectral mosaic to --cube, with --wavelengths."
         )
-    return np.array(
-        [tagged.index(colour) for colour in _COLOURS] if set(_COLOURS) <= set(tagged) else [0, 1, 2]
-    )
+    order = tagged if set(_COLOURS) <= set(tagged) else _COLOURS
+    return np.array([order.index(colour) for colour in _COLOURS])
 
 
 def _white(raster: Raster, sample: np.ndarray) -> int:

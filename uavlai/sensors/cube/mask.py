@@ -18,10 +18,11 @@ from uavlai.methods.vegetation.cube_mask import (
     passes,
     weights_and_doubts,
 )
-from uavlai.methods.vegetation.cube_scene import SURE_SOIL_NDVI, has_whole_pixels, survey
+from uavlai.methods.vegetation.cube_scene import SURE_SOIL_NDVI, survey
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
 from uavlai.methods.vegetation.patch import REACH
 from uavlai.methods.vegetation.registration import bands_apart
+from uavlai.methods.vegetation.threshold import has_whole_pixels
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
@@ -67,7 +68,7 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
     terms = CubeRule(
         least_ndvi,
         settings.nir_threshold,
-        whole_pixels=has_whole_pixels(scene.ndvi, least_ndvi, soil) if scene.seen else gapless,
+        whole_pixels=has_whole_pixels(scene.ndvi, scene.ndvi >= least_ndvi, soil) if scene.seen else gapless,
         own_thresholds=any(getattr(settings, name) != SETTINGS[name].default for name in _THRESHOLDS),
         mixture=list(scene.mixture),
         faintest=faintest_way(scene),

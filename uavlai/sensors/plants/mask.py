@@ -92,24 +92,20 @@ class PlantMask:
         """Of a cell, from what `classify` found in its whole."""
         whole, shares = cell.whole, found.shares.astype(np.float32, copy=False)[..., None]
 
-        def leaf(chosen: np.ndarray) -> np.ndarray:
-            return whole.weight * band_sums(shares, cell.marks, chosen).total[:, 0]
-
         def area(chosen: np.ndarray) -> np.ndarray:
             return whole.weight * band_sums(shares, cell.marks, chosen).pixels
 
-        unfamiliar = none = np.zeros(len(cell.plots))
-        classes = none[:, None]
+        guessed = unfamiliar = np.zeros(len(cell.plots))
+        classes = unfamiliar[:, None]
         if found.taught and self.taught:
             labels, strange = found.taught
             classes = np.column_stack([area(labels == label) for label in range(len(self.taught.names))])
             unfamiliar = area(strange)
-        guessed = leaf(found.shares < 1) if max(whole.raster.pixel_size_m) > _COARSEST_M else none
-        _, total, squares = band_sums(shares, cell.marks, whole.inside)
-        ground, cover, mixed = whole.weight * np.array(
-            [cell.marks.counts, total[:, 0], (total - squares)[:, 0]]
-        )
-        return Areas(cell.plots, ground, cover, guessed, mixed, unfamiliar, classes)
+        if max(whole.raster.pixel_size_m) > _COARSEST_M:
+            guessed = whole.weight * band_sums(shares, cell.marks, found.shares < 1).total.ravel()
+        sums, ground = band_sums(shares, cell.marks, whole.inside), whole.weight * cell.marks.counts
+        leaf, mixed = whole.weight * sums.total.ravel(), whole.weight * (sums.total - sums.squares).ravel()
+        return Areas(cell.plots, ground, leaf, guessed, mixed, unfamiliar, classes)
 
     def measured(self, cells: Sequence[Areas], plots: int) -> Measurement:
         """The columns of cover and classes with their flags, record and notes."""
@@ -121,9 +117,8 @@ class PlantMask:
         def total(values: np.ndarray) -> np.ndarray:
             return np.bincount(parts.plots, values, plots)
 
-        ground = total(parts.ground)
-        seen = ground > 0
-        ground = np.where(seen, ground, np.nan)
+        seen = total(parts.ground) > 0
+        ground = np.where(seen, total(parts.ground), np.nan)
         cover = total(parts.leaf) / ground if self.gives_cover else ground * np.nan
         found = Measurement(pd.DataFrame({f"{prefix}_cover": cover}), record={"mask": self.record})
         errors = expected_errors(np.array(self.doubts), cover, total(parts.mixed) / ground)
@@ -139,12 +134,9 @@ class PlantMask:
                 found.columns[column] = Column(
                     f"Share of {label}", "fraction", f"Share of the pixels most like the examples of {label}."
                 )
-            found.record["examples"], found.notes = (
-                taught.record,
-                [f"For {prefix}_*, {note}" for note in taught.notes],
-            )
-            strange = total(parts.unfamiliar) / ground
-            raised[f"{prefix}_unlike_examples"] = strange > _MOST_UNFAMILIAR
+            found.record["examples"] = taught.record
+            found.notes = [f"For {prefix}_*, {note}" for note in taught.notes]
+            raised[f"{prefix}_unlike_examples"] = total(parts.unfamiliar) / ground > _MOST_UNFAMILIAR
             raised[f"{prefix}_examples_confused"] = seen & taught.confused
         found.table = found.table.assign(**flags_column(raised))
         return found

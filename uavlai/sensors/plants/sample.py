@@ -39,11 +39,8 @@ def flight_sample(
     mosaic: Mosaic, plots: gpd.GeoDataFrame, channels: Callable[[Piece], np.ndarray], workers: int | None
 ) -> list[Patch]:
     """These channels of the squares of `look_at_squares`."""
-    return thinned(
-        look_at_squares(
-            mosaic, plots, lambda piece: Patch(channels(piece), piece.valid, piece.inside), workers
-        )
-    )
+    seen = look_at_squares(mosaic, plots, lambda at: Patch(channels(at), at.valid, at.inside), workers)
+    return thinned(seen)
 
 
 def look_at_squares(
@@ -69,7 +66,11 @@ def look_at_squares(
 def thinned(patches: Sequence[Patch]) -> list[Patch]:
     """The patches with only as many of their rows counted as a sample needs."""
     step = max(math.ceil(sum(np.count_nonzero(patch.counted) for patch in patches) / _PIXELS), 1)
-    return [_thinned(patch, step) for patch in patches]
+    kept = [patch._replace(counted=np.zeros_like(patch.counted)) for patch in patches]
+    for patch, thin in zip(patches, kept, strict=True):
+        rows = np.flatnonzero(patch.counted.any(axis=1))[::step]
+        thin.counted[rows] = patch.counted[rows]
+    return kept
 
 
 def in_plots(mosaic: Mosaic, piece: Piece) -> np.ndarray:
@@ -82,13 +83,6 @@ def in_plots(mosaic: Mosaic, piece: Piece) -> np.ndarray:
     return mark_polygons(placed.outlines, near, boxes, boxes, (box[0], box[1]), piece.valid).any
 
 
-def _thinned(patch: Patch, step: int) -> Patch:
-    counted = np.zeros_like(patch.counted)
-    rows = np.flatnonzero(patch.counted.any(axis=1))[::step]
-    counted[rows] = patch.counted[rows]
-    return patch._replace(counted=counted)
-
-
 def _has_heavy_tiles(raster: Raster) -> bool:
     return not raster.mapped and raster.block_bytes > _HEAVY_BYTES and raster.block[1] < raster.width
 
@@ -96,7 +90,8 @@ def _has_heavy_tiles(raster: Raster) -> bool:
 def _squares(raster: Raster, used: list[Raster], outlines: np.ndarray, more: int) -> np.ndarray:
     """Cells of a lattice that touch the plots, on a few lines across them."""
     pixel = math.sqrt(abs(raster.transform.determinant))
-    imaged = gpd.GeoSeries([shapely.union_all([_footprint(other, raster) for other in used])]).total_bounds
+    footprints = [reproject(gpd.GeoSeries([other.footprint], crs=other.crs), raster.crs)[0] for other in used]
+    imaged = shapely.total_bounds(footprints)
     west, south, east, north = shapely.total_bounds(shapely.clip_by_rect(outlines, *imaged))
     side, lines, squares = _SIDE * pixel, _LINES * more, _SQUARES * more
     if _has_heavy_tiles(raster):
@@ -108,7 +103,7 @@ def _squares(raster: Raster, used: list[Raster], outlines: np.ndarray, more: int
 
     def on_plots(cells: np.ndarray) -> np.ndarray:
         # A cell that only borders a plot has none of its pixels.
-        inner = shapely.buffer(cells, -pixel / 2, join_style="mitre")
+        inner = shapely.box(*(shapely.bounds(cells) + np.array([1, 1, -1, -1]) * pixel / 2).T)
         return cells[np.unique(tree.query(inner, "intersects")[0])]
 
     tops, lefts = np.arange(north, south, -side), np.arange(west, east, side)
@@ -119,11 +114,6 @@ def _squares(raster: Raster, used: list[Raster], outlines: np.ndarray, more: int
     return cells[np.sort(np.argsort((np.arange(len(cells)) * 0.618034 + 0.5) % 1)[:squares])]
 
 
-def _footprint(raster: Raster, like: Raster) -> shapely.Polygon:
-    return reproject(gpd.GeoSeries([raster.footprint], crs=raster.crs), like.crs)[0]
-
-
 def _spread(items: np.ndarray, count: int) -> np.ndarray:
-    return (
-        items[np.unique((np.arange(count) + 0.5) * len(items) // count).astype(int)] if len(items) else items
-    )
+    places = np.unique((np.arange(count) + 0.5) * len(items) // count).astype(int)
+    return items[places[places < len(items)]]

@@ -78,15 +78,12 @@ def _by_sample(
     rule = share_rule(patches)
     pixels = np.concatenate([patch.image[patch.counted] for patch in patches])
     shares = np.concatenate([leaf_shares(patch, rule)[patch.counted] for patch in patches])
-    planted = np.concatenate(
-        [inside[patch.counted] for patch, (_, inside) in zip(patches, seen, strict=True)]
-    )
+    planted = np.concatenate([inside[p.counted] for p, (_, inside) in zip(patches, seen, strict=True)])
     alleys = pixels[~planted & (shares <= MOST_LEAF)]
     ground = alleys.mean(axis=0, dtype=float).tolist() if len(alleys) >= _LEAST_ALLEY else rule.soil
     threshold = float(np.quantile(greenness(pixels), np.mean(shares < PLANT_SHARE)))
-    return {"method": "leaf shares", "alleys": ground, "shares": rule._asdict()}, np.full(
-        len(plots), threshold
-    )
+    record = {"method": "leaf shares", "alleys": ground, "shares": rule._asdict()}
+    return record, np.full(len(plots), threshold)
 
 
 def _by_histogram(mosaic: Mosaic, plots: int, settings: Settings) -> tuple[dict[str, Any], np.ndarray]:

@@ -156,9 +156,8 @@ def _notes(table: pd.DataFrame, method: str) -> list[str]:
 
 
 def _bands(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings) -> Bands:
-    return Bands(
-        open_orthomosaic(paths, plots, settings), "colour", "0-255", {"band": ["red", "green", "blue"]}
-    )
+    mosaic = open_orthomosaic(paths, plots, settings)
+    return Bands(mosaic, "colour", "0-255", {"band": ["red", "green", "blue"]})
 
 
 SENSOR = Sensor(
