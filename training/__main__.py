@@ -56,6 +56,16 @@ def made(name: str, count: int, draw: Draw, cache: Path | None) -> Lessons:
     return lessons
 
 
+def finished(network: SceneNetwork, parts: dict[str, Lessons], steps: int) -> SceneNetwork:
+    """The last steps dwell on trials, and on bright straw, which is easily taken for a yellowing crop."""
+    straw = made("straw", 700, views.straw_views, None)
+    return fit(np.random.default_rng(1), _joined([*parts.values(), parts["trials"], straw]), steps, network)
+
+
+def _joined(parts: Iterable[Lessons]) -> Lessons:
+    return Lessons(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def scores(network: SceneNetwork, photograph: View) -> list[float]:
     """F1 as it is, then the error of cover in pixels of each of _FACTORS."""
     found = []
@@ -89,10 +99,9 @@ def main() -> None:
     left_out = {key: halves.pop(key) for key in list(halves) if given.leave_out in key}
     if given.leave_out and not left_out:
         parser.error(f"no set is called {given.leave_out}")
-    parts = [made(*source, given.cache) for source in sources(halves)]
-    network = fit(
-        np.random.default_rng(0), Lessons(*map(np.concatenate, zip(*parts, strict=True))), given.steps
-    )
+    parts = {source[0]: made(*source, given.cache) for source in sources(halves)}
+    network = fit(np.random.default_rng(0), _joined(parts.values()), given.steps)
+    network = finished(network, parts, given.steps // 5)
     for name in dict.fromkeys(name for name, _ in left_out):
         photographs = [photograph for key in left_out if name in key for photograph in left_out[key]]
         f1, *errors = np.mean([scores(network, photograph) for photograph in photographs], axis=0)

@@ -99,7 +99,7 @@ def _crop(random: Generator) -> _Crop:
 
 
 def _crop_colours(random: Generator, dense: bool, varied: float = 0.35) -> np.ndarray:
-    """Of each plot, with a chance of `varied` that they differ. A crop that has grown dense is seldom pale."""
+    """Of each plot, with a chance of `varied` that they differ. A dense crop is seldom pale."""
     pale = random.random() < (0.03 if dense else 0.2)
     found = np.tile((colours.pale_leaf_colour if pale else colours.leaf_colour)(random), (_PLOTS, 1))
     if random.random() < varied:

@@ -13,7 +13,7 @@ from uavlai.methods.vegetation.pixel_network import FEATURES, LAYERS, SMOOTH
 
 UNITS = (96, 40)  # In the hidden layers of the scene's network.
 BATCH = 80  # Strips in a step.
-RATE, DECAY = 0.0035, 0.06
+RATE, FINISHING_RATE, DECAY = 0.0035, 0.0005, 0.06
 TRAIT_NOISE = 0.25  # Deviations. Without it the network learns the quirks of the drawings.
 # In the loss: of the errors of a strip's pixels, of its error in cover, and of how well that was foreseen.
 PIXEL_WEIGHT, COVER_WEIGHT, DOUBT_WEIGHT = 0.8, 4, 0.01
@@ -28,10 +28,13 @@ DOUBTS = len(KINDS)
 _CUTS = np.cumsum(np.prod(LAYERS, axis=1))
 
 
-def fit(random: Generator, lessons: Lessons, steps: int) -> SceneNetwork:
+def fit(random: Generator, lessons: Lessons, steps: int, start: SceneNetwork | None = None) -> SceneNetwork:
+    """A new network, or one to `start` from, which is then changed in smaller steps."""
     mean, whitening = _whitening(lessons.pixels)
     inputs = scene_inputs(lessons.soil * _casts(random, len(lessons.soil)), lessons.contrast, lessons.traits)
     network = SceneNetwork(inputs.mean(axis=0), inputs.std(axis=0), _first_layers(random, inputs.shape[1]))
+    if start:
+        network = _taking(start, np.linalg.inv(whitening), mean)
     optimisers = [Soap(layer) for layer in network.layers]
     trait_noise = TRAIT_NOISE * lessons.traits.std(axis=0)
     leafy = _leaf_in_soil(lessons)
@@ -43,18 +46,22 @@ def fit(random: Generator, lessons: Lessons, steps: int) -> SceneNetwork:
         pixels = lessons.pixels[scenes, random.integers(STRIPS, size=BATCH)]
         pixels[:, :FEATURES] = whitening @ (pixels[:, :FEATURES] - mean)
         slope = _output_gradient(outputs, pixels, lessons.cover[scenes]) / BATCH
-        rate = RATE * min(step / 100, 1, 1.4 * (1 - step / steps) + 0.01)
+        rate = (FINISHING_RATE if start else RATE) * min(step / 100, 1, 1.4 * (1 - step / steps) + 0.01)
         for layer, optimiser, before in zip(network.layers[::-1], optimisers[::-1], found[::-1], strict=True):
             gradient = np.vstack([before.T @ slope, slope.sum(axis=0)])
             slope = slope @ layer[:-1].T * (before > 0)
             layer -= rate * optimiser.direction(gradient, step)
             layer[:-1] *= 1 - rate * DECAY
-    # The whitening is linear, so the weights of the pixels' first layer can take it in.
-    last = network.layers[-1]
+    return _taking(network, whitening, -whitening @ mean)
+
+
+def _taking(network: SceneNetwork, matrix: np.ndarray, shift: np.ndarray) -> SceneNetwork:
+    """The network whose pixel networks answer to x as these answer to `matrix` @ x + `shift`."""
+    last = network.layers[-1].copy()
     first = last[:, : _CUTS[0]].reshape(len(last), *LAYERS[0])
-    plain = first[..., :-1] @ whitening
-    last[:, : _CUTS[0]] = np.dstack([plain, first[..., -1:] - plain @ mean]).reshape(len(last), -1)
-    return network
+    weights, bias = first[..., :-1], first[..., -1:]
+    last[:, : _CUTS[0]] = np.dstack([weights @ matrix, bias + weights @ shift]).reshape(len(last), -1)
+    return network._replace(layers=[*network.layers[:-1], last])
 
 
 def _leaf_in_soil(lessons: Lessons) -> np.ndarray:

@@ -84,6 +84,15 @@ def painted_views(random: Generator) -> Iterator[View]:
     yield View(_stored(levels + random.normal(0, 8 * random.random() ** 1.5, levels.shape)), leaf)
 
 
+def straw_views(random: Generator) -> Iterator[View]:
+    """Of painted blotches with yellow straw on their ground."""
+    for image, leaf in painted_views(random):
+        straw = (texture(random, len(leaf), 1, 4) > random.uniform(0.5, 1.5)) & (leaf == 0)
+        tint = colours.colour(random.uniform(150, 220), random.uniform(0.04, 0.2), random.uniform(0.35, 0.55))
+        image[straw] = _stored(to_levels(tint)[:, None, None] + random.normal(0, 3, (3, *leaf.shape)))[straw]
+        yield View(image, leaf)
+
+
 def photograph_views(random: Generator, photograph: View) -> Iterator[View]:
     """A part of it, often in other pixels, and with other colours and shadows."""
     factor, zoom = random.choice((1, 1, 1, *_FACTORS)), 1 + (random.random() < 0.15)

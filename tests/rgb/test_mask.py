@@ -23,10 +23,11 @@ from skimage.filters import threshold_otsu
 from uavlai.methods.geometry.pixels import Marks
 from uavlai.methods.vegetation.colour import colour_means, colour_sums
 from uavlai.methods.vegetation.colour_scene import survey
+from uavlai.methods.vegetation.doubt import expected_errors
 from uavlai.methods.vegetation.greenness import LEVELS, histogram
 from uavlai.methods.vegetation.leaf_share import leaf_shares
 from uavlai.methods.vegetation.patch import REACH, Patch
-from uavlai.methods.vegetation.pixel_network import LAYERS, pixel_features, pixel_shares
+from uavlai.methods.vegetation.pixel_network import GREENEST, LAYERS, pixel_features, pixel_shares
 from uavlai.methods.vegetation.threshold import balanced_threshold, otsu_threshold
 
 SHARES = [0, 0.01, 0.3, 0.9, 1]
@@ -174,6 +175,22 @@ def test_the_network_equals_products_of_matrices(seed, rows, columns):
         expected = np.maximum(layer[:, :-1] @ expected + layer[:, -1:], 0)
     found = pixel_shares(patch, LOAM, np.concatenate(layers, axis=None))
     np.testing.assert_allclose(found.ravel(), np.minimum(expected[0], 1), atol=1e-5)
+
+
+@given(st.integers(0, 1000), st.floats(0, 0.6))
+def test_skipping_bare_ground_changes_no_other_pixel(seed, bare):
+    random = np.random.default_rng(seed)
+    patch = whole(picture(blobs(0.2, (60, 150), seed=seed), noise=8))
+    weights = random.uniform(-0.2, 0.4, np.prod(LAYERS, axis=1).sum())
+    green = (pixel_features(patch, LOAM)[GREENEST] > np.float32(bare)).reshape(60, 150)
+    expected = pixel_shares(patch, LOAM, weights) * green
+    np.testing.assert_allclose(pixel_shares(patch, LOAM, weights, bare), expected, atol=1e-5)
+
+
+def test_each_doubt_counts_by_its_share_of_the_plot():
+    # Bare, closed, and with half a leaf in every pixel.
+    errors = expected_errors(np.array([0.01, 0.2, 0.03]), np.array([0, 1, 0.5]), np.array([0, 0, 0.25]))
+    np.testing.assert_allclose(errors, [[0.01, 0, 0], [0, 0, 0.03], [0.0025, 0.1, 0.0075]])
 
 
 FIELD = picture(blobs(0.4, (300, 300), size=1.5), leaf=(110, 125, 90), noise=6)

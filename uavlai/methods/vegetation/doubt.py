@@ -1,6 +1,6 @@
 """The error that a plot's cover is expected to have, from how much of the plot is ground, mixture and leaf.
 
-A flight has one doubt for each of the three: the mean error in cover of a plot that is all of that kind.
+A flight has one doubt for each of the three: the error in cover that a unit of it brings.
 """
 
 import numpy as np
