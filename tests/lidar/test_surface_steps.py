@@ -11,8 +11,8 @@ from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.crests import evened
 from uavlai.methods.terrain.ditches import slanting_ditch
+from uavlai.methods.terrain.patches import sliding_sum
 from uavlai.methods.terrain.row_lines import row_direction, row_offsets, shifted
-from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.surface_soil import surface_soil
 from uavlai.methods.terrain.valleys import on_feet, valleys
 from uavlai.sensors.heights.columns import STANDARD_ERRORS

@@ -11,9 +11,8 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.crests import TINY_M, pool_crests, without_ridges
-from uavlai.methods.terrain.patches import running
+from uavlai.methods.terrain.patches import running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.valleys import in_alleys, valleys
 
 _NO_DATA_M = np.float32(1e3)

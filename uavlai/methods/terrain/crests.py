@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.patches import running
+from uavlai.methods.terrain.patches import running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.sliding import sliding_sum
 
 TINY_M = 1e-4
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.furrows import lower_plane
-from uavlai.methods.terrain.patches import patches
+from uavlai.methods.terrain.patches import patches, sliding_sum
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.sliding import sliding_sum
 
 # A quarter of all second differences of normal noise are below this many deviations.
 _QUARTILE_BEND = 0.78
@@ -35,20 +34,20 @@ def _even(tops: np.ndarray, steps: tuple[float, float], noise: float, reach: tup
 
     A closed canopy is even here and there too, but billows over a longer stretch.
     """
-    before, after = _neighbours(tops, 1)
+    before, after = neighbours(tops, 1)
     limit = (RULES.even_slope * steps[0]) ** 2 + noise**2
     # A node at twice the slope counts for no more than that, or the wall of a crop would spoil its foot.
     excess = np.fmin((after - before) ** 2 * (0.25 / limit), 4) - 1
     even = (excess < 1) & (sliding_sum(excess * np.isfinite(after - before), reach) < 0)
     even &= abs(before + after) < RULES.even_bend_m + RULES.bend_deviations * noise
     lag, beside = (max(round(RULES.billow_m / step), 1) for step in steps)
-    before, after = _neighbours(tops, lag)
+    before, after = neighbours(tops, lag)
     told = np.maximum(abs(before), abs(after)) < RULES.crop_step_m
     billowing = (abs(before + after) > 2 * (RULES.even_bend_m + noise)) - np.float32(RULES.billowing_share)
     return even & (sliding_sum(told * billowing, (lag, beside)) < 1)
 
 
-def _neighbours(tops: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
+def neighbours(tops: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
     """How much higher the nodes so many steps before and after each node lie."""
     padded = np.pad(tops, ((lag, lag), (0, 0)), constant_values=np.nan)
     return padded[: -2 * lag] - tops, padded[2 * lag :] - tops
@@ -87,12 +86,9 @@ def lowest_patches(grid: Grid, tops: np.ndarray, labels: np.ndarray, unsown: np.
     outside = labels * wide
     for axis, reach in enumerate(grid.reach(RULES.wide_m / 2)):
         wide &= (np.roll(outside, reach, axis) == labels) & (np.roll(outside, -reach, axis) == labels)
-    chosen = np.zeros(len(large), bool)
-    for marked in (members, wide):
-        chosen[labels.ravel()[on_envelope(grid, tops, np.flatnonzero(marked)[:: RULES.envelope_stride])]] = (
-            True
-        )
-    return chosen[labels]
+    samples = (np.flatnonzero(marked)[:: RULES.envelope_stride] for marked in (members, wide))
+    touching = np.concatenate([on_envelope(grid, tops, nodes) for nodes in samples])
+    return (np.bincount(labels.ravel()[touching], minlength=len(large)) > 0)[labels]
 
 
 def on_envelope(grid: Grid, tops: np.ndarray, nodes: np.ndarray) -> np.ndarray:

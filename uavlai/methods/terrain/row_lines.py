@@ -6,8 +6,8 @@ import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.patches import sliding_sum
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.sliding import sliding_sum
 
 _DIRECTIONS = 180
 # The floor of a furrow lies up to this far below the nodes on either side of it.

@@ -15,12 +15,12 @@ from uavlai.methods.terrain.even_soil import (
     even_nodes,
     even_patches,
     lowest_patches,
+    neighbours,
     on_envelope,
     surface_noise,
 )
-from uavlai.methods.terrain.patches import patch_mean, running
+from uavlai.methods.terrain.patches import patch_mean, running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.sliding import sliding_sum
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
 
@@ -175,9 +175,7 @@ def _on_low_rows(grid: Grid, tops: np.ndarray, noise: float) -> np.ndarray:
 
 def _bends(grid: Grid, tops: np.ndarray) -> np.ndarray:
     """By how many m each node lies above a short line along the rows."""
-    lag, bends = grid.reach(RULES.foot_m)[0], np.full(grid.shape, np.nan, np.float32)
-    bends[lag:-lag] = tops[lag:-lag] - (tops[: -2 * lag] + tops[2 * lag :]) / 2
-    return bends
+    return -np.add(*neighbours(tops, grid.reach(RULES.foot_m)[0])) / 2
 
 
 def _usual_size(bends: np.ndarray) -> float:

@@ -6,9 +6,8 @@ import numpy as np
 
 from uavlai.compiled import kernel
 from uavlai.methods.geometry.grid import Grid
-from uavlai.methods.terrain.patches import running
+from uavlai.methods.terrain.patches import running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.sliding import sliding_sum
 
 
 class Valleys(NamedTuple):

@@ -13,7 +13,8 @@ import shapely
 from uavlai.columns import FLAGS
 from uavlai.methods.canopy.plant_points import GROUND, PLANT
 from uavlai.methods.canopy.sums import Canopies
-from uavlai.readers.rasters.elevation import heights, open_elevation
+from uavlai.methods.geometry.tiles import cell_centres
+from uavlai.readers.rasters.elevation import heights, open_elevation, sample_heights
 from uavlai.readers.rasters.mosaic import quality_columns, quality_flags
 from uavlai.sensors.contract import Job, Measurement, Sensor
 from uavlai.sensors.dsm import PREFIX, SETTINGS
@@ -53,26 +54,20 @@ def measure(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: 
         canopies = Canopies.joined(parts)
         canopies = canopies[canopies.totals["points"] > 0]
         placed[canopies.plots] = points = canopies.totals["points"]
-        table = height_table(PREFIX, canopies, threshold).assign(
-            dsm_volume=canopies.totals["summed_height"] / points
-        )
-    table = table.reindex(quality.index).assign(
-        dsm_no_terrain=placed < (1 - MOST_UNPLACED) * quality["qc_dsm_pixels"]
-    )
+        table = height_table(PREFIX, canopies, threshold)
+        table["dsm_volume"] = canopies.totals["summed_height"] / points
+    table = table.reindex(quality.index)
+    table["dsm_no_terrain"] = placed < (1 - MOST_UNPLACED) * quality["qc_dsm_pixels"]
     table["dsm_unit_unsure"] = surface.inputs.unit_unsure
     table = surface_doubts(PREFIX, table, surface.inputs.unit, job)
     table = finished(PREFIX, table, surface.outlines, terrain, _COLUMNS, _FLAGS)
-    flags = (quality.pop(FLAGS) + ";" + table.pop(FLAGS)).str.strip(";")
+    table = table.join(quality.drop(columns=FLAGS))
+    table[FLAGS] = (quality[FLAGS] + ";" + table.pop(FLAGS)).str.strip(";")
     if job.writer:
         _save_layers(surface, terrain, threshold, job.writer, settings)
-    record = (
-        surface.inputs.record
-        | terrain.record
-        | {"plant_threshold_m": threshold, **surface.inputs.files.record}
-    )
-    return Measurement(
-        table.join(quality).assign(**{FLAGS: flags}), {}, record, surface.inputs.notes + terrain.notes
-    )
+    inputs = surface.inputs
+    record = inputs.record | terrain.record | {"plant_threshold_m": threshold, **inputs.files.record}
+    return Measurement(table, {}, record, inputs.notes + terrain.notes)
 
 
 def _save_layers(
@@ -82,7 +77,8 @@ def _save_layers(
     boxes = [tile.box for tile in surface.tiles(cell_m, 0)]
     with writer.heights(PREFIX, surface.crs, boxes, cell_m) as add:
         for box in boxes:
-            x, y, z = surface.samples(box, cell_m)
+            x, y = (axis.ravel() for axis in np.meshgrid(*cell_centres(box, cell_m)))
+            z = sample_heights(surface.mosaic, x, y, surface.crs)
             soil = np.where(np.isnan(z), np.nan, terrain.at(x, y))
             add(box, soil, np.where(z - soil <= threshold, 0.0, z - soil))
 

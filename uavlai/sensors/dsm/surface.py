@@ -14,7 +14,7 @@ import pyproj
 import shapely
 
 from uavlai.methods.geometry.grid import Bounds, Grid
-from uavlai.methods.geometry.tiles import Tile, cell_centres, plan_tiles
+from uavlai.methods.geometry.tiles import Tile, plan_tiles
 from uavlai.methods.terrain.pooling import Look
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.surface_ground import surface_ground, with_scatter
@@ -62,11 +62,6 @@ class Surface:
 
         touched = np.any([placed.touching for placed in self.mosaic.placements], axis=0)
         return plan_tiles(self.outlines[touched], count_in, margin_m, _TILE_SAMPLES)
-
-    def samples(self, box: Bounds, step_m: float) -> list[np.ndarray]:
-        """x, y and height on a lattice."""
-        x, y = (axis.ravel() for axis in np.meshgrid(*cell_centres(box, step_m)))
-        return [x, y, sample_heights(self.mosaic, x, y, self.crs)]
 
 
 def open_surface(paths: Sequence[Path], plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Surface:

@@ -56,7 +56,7 @@ def flags_column(raised: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """`qc_flags`, from the rows that carry each flag."""
     cells = np.full(len(next(iter(raised.values()))), "", object)
     for flag, rows in raised.items():
-        cells[rows] = [join_flags([cell, flag]) for cell in cells[rows]]
+        cells[rows] += np.where(cells[rows] == "", flag, f";{flag}").astype(object)
     return {FLAGS: cells}
 
 

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from uavlai.columns import FLAGS, Column
+from uavlai.columns import Column
 from uavlai.methods.canopy.sums import PERCENTILES, Canopies
 from uavlai.readers.height_units import HeightUnit
 from uavlai.sensors.contract import Job
+from uavlai.sensors.extras.joining import flags_column
 from uavlai.sensors.heights.terrain import IMAGERY, Terrain
 from uavlai.settings import Settings
 
@@ -106,13 +107,9 @@ def finished(
     if terrain.base:
         middles, plots = shapely.get_coordinates(shapely.centroid(outlines), return_index=True)
         known = terrain.record["dtm_offset_m"] is not None
-        table.loc[plots, offset] = (
-            terrain.tiled(*np.ascontiguousarray(middles.T)).heights if known else np.nan
-        )
+        table.loc[plots, offset] = terrain.tiled(*middles.T.copy()).heights if known else np.nan
     table = table.reindex(columns=[name for name in columns if terrain.base or name != offset]).astype(float)
-    kinds, kind = np.unique(raised.to_numpy() @ (1 << np.arange(len(flags))), return_inverse=True)
-    names = [";".join(flag for bit, flag in enumerate(flags) if code >> bit & 1) for code in kinds.tolist()]
-    return table.assign(**{FLAGS: np.array(names, object)[kind]})
+    return table.assign(**flags_column({flag: raised[flag].to_numpy() for flag in flags}))
 
 
 def height_columns(prefix: str, label: str, samples: str) -> dict[str, Column]:

@@ -6,6 +6,11 @@ from typing import Any
 from uavlai.results.words import counted, span
 from uavlai.settings import Settings
 
+SURFACE_WORDS = (
+    "Bare soil was taken from the lowest patches that are smooth along the rows and from the floors of "
+    "the alleys, and the terrain was interpolated from it along and across the rows."
+)
+
 
 def bare_soil_sentence(records: Sequence[Mapping[str, Any]]) -> str:
     """The sentence on the terrain of another flight; empty if none was used."""
@@ -27,13 +32,6 @@ def terrain_sentences(own: str, records: Sequence[Mapping[str, Any]]) -> str:
     """The sentence on a bare-soil flight, or else how the soil was found and whether flights were pooled."""
     pooled = " The soil seen in the season's flights was pooled, after removing their vertical offsets."
     return bare_soil_sentence(records) or own + pooled * any("terrain_from" in record for record in records)
-
-
-def surface_words() -> str:
-    return (
-        "Bare soil was taken from the lowest patches that are smooth along the rows and from the floors of "
-        "the alleys, and the terrain was interpolated from it along and across the rows."
-    )
 
 
 def cloth_words(settings: Settings) -> str:

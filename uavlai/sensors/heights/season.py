@@ -34,19 +34,12 @@ def as_survey(terrain: Terrain, clues: Clues, crs: pyproj.CRS, laser: bool) -> p
         grid, in_plots = ground.grid, clues.in_plots(ground.grid)
         heights = np.rint(ground.heights * STORED_PER_M).astype("<i4")
         arrays = {"heights": heights, "error": ground.error.astype("<f2"), "seen": ground.seen}
-        rows.append(
-            dict(zip(_BOX, box, strict=True))
-            | {name: zlib.compress(values.tobytes(), 1) for name, values in arrays.items()}
-            | {"grid": np.array([*grid.origin, *grid.steps, *grid.shape, grid.angle], "<f8").tobytes()}
-            | {"noise": ground.noise, "ridge_m": ground.ridge_m, "mound_m": ground.mound_m}
-            | {"crs": crs.to_wkt(), "laser": laser}
-            | {
-                "plot_nodes": in_plots.sum(),
-                "seen_nodes": (in_plots & ground.seen).sum(),
-                "checked": clues.saw_plants,
-            }
-        )
-    return pd.DataFrame(rows)
+        row = dict(zip(_BOX, box, strict=True))
+        row |= {"noise": ground.noise, "ridge_m": ground.ridge_m, "mound_m": ground.mound_m}
+        row |= {name: zlib.compress(values.tobytes(), 1) for name, values in arrays.items()}
+        row["grid"] = np.array([*grid.origin, *grid.steps, *grid.shape, grid.angle], "<f8").tobytes()
+        rows.append(row | {"plot_nodes": in_plots.sum(), "seen_nodes": (in_plots & ground.seen).sum()})
+    return pd.DataFrame(rows).assign(crs=crs.to_wkt(), laser=laser, checked=clues.saw_plants)
 
 
 def _terrain(survey: Survey) -> Terrain:
@@ -58,9 +51,7 @@ def _terrain(survey: Survey) -> Terrain:
             np.frombuffer(zlib.decompress(row[name]), kind).reshape(grid.shape).copy()
             for name, kind in (("heights", "<i4"), ("error", "<f2"), ("seen", "?"))
         )
-        ground = Ground(
-            grid, heights / STORED_PER_M, error.astype(np.float32), seen, row["noise"], row["ridge_m"]
-        )
+        ground = Ground(grid, heights / STORED_PER_M, error.astype("f4"), seen, row["noise"], row["ridge_m"])
         parts.append((tuple(row[edge] for edge in _BOX), ground))
     return Terrain.of(parts)
 

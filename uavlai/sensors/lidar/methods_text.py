@@ -7,9 +7,9 @@ import pandas as pd
 
 from uavlai.results.words import span
 from uavlai.sensors.heights.methods_text import (
+    SURFACE_WORDS,
     bare_soil_sentence,
     cloth_words,
-    surface_words,
     terrain_sentences,
 )
 from uavlai.settings import Settings
@@ -38,7 +38,7 @@ def methods(settings: Settings, table: pd.DataFrame, records: Sequence[Mapping[s
             f"Vertical offsets between strips (at most {apart} m) were measured on the soil and removed."
             * bool(apart),
             f"Heights were corrected for sideways offsets between strips (at most {aside} m)." * bool(aside),
-            terrain_sentences(surface_words() if photographs else own, records),
+            terrain_sentences(SURFACE_WORDS if photographs else own, records),
             f"Points more than {levels} m above the ground counted as plant{origin}." * bool(levels),
         ]
     weights = {
