@@ -82,7 +82,7 @@ def test_heights_show_whether_a_crop_that_moved_has_fallen(height, fallen):
         Delivery(SimpleNamespace(day=day), "dsm", location=place, measurement=Measurement(table))
         for day, place, table in (
             (DATES[0], Location((0, 0)), DataFrame({"dsm_h95": [1.0]})),
-            (DATES[1], Location((0.4, 0), applied=True, lean_m=0.25), DataFrame({"dsm_h95": [height]})),
+            (DATES[1], Location((0.8, 0), applied=True, lean_m=0.25), DataFrame({"dsm_h95": [height]})),
         )
     ]
     doubt_fallen(items)

@@ -171,8 +171,8 @@ def _first_stands_apart(flights: Sequence[Group]) -> bool:
 def doubt_fallen(deliveries: Group) -> None:
     """Flag a measured flight whose plots may have followed a crop that has fallen over, and not a shift.
 
-    Heights show such a crop by being lower than they were. Without heights, it is suspected if all earlier
-    flights, three at least, lay where they should.
+    Heights show such a crop by being lower than they were. Without heights, it is suspected of a small shift
+    if all earlier flights, three at least, lay where they should.
     """
     tallest: dict[str, float] = {}
     earlier: list[Location] = []
@@ -183,9 +183,9 @@ def doubt_fallen(deliveries: Group) -> None:
             if (heights := item.measurement.table.get(f"{item.method.prefix}_h95")) is not None:
                 tallest[item.sensor] = np.fmax(tallest.get(item.sensor, 0), heights.mean())
                 sunk.append(heights.mean() < _LEAST_STANDING * tallest[item.sensor])
-        steady = len(earlier) > 2 and all(own.size_m < NOTABLE_SHIFT_M for own in earlier)
         own = flight[0].location
-        if own.applied and own.lean_m >= LEAN_M and own.size_m < LODGED_M and any(sunk or [steady]):
+        steady = len(earlier) > 2 and all(other.size_m < NOTABLE_SHIFT_M for other in earlier)
+        if own.applied and own.lean_m >= LEAN_M and any(sunk or [steady and own.size_m < LODGED_M]):
             _doubt(flight)
         earlier.append(own)
 
@@ -252,7 +252,7 @@ def _note(own: Location, align: bool) -> str:
             "No one shift fits it: process it again with ground control points."
         )
     if own.applied:
-        fallen = "but it may have fallen over and the flight may have no shift"
+        fallen = "but it may have fallen over and the flight's own shift may differ"
         return f"the plots were moved by {size} to follow the crop, {fallen}. {remedy}" * own.doubtful
     if own.shift is None:
         whence, why = (" from the first flight", f"{own.note} ") if own.doubtful else ("", "")
