@@ -16,6 +16,7 @@ from uavlai.models.validation.flight_lines import FlightLine, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
 from uavlai.models.validation.recognition import Flights, Signatures
 from uavlai.models.validation.scores import scores_by_date
+from uavlai.results.words import counted
 
 _CHUNK_ROWS = 500
 _MOST_DATES_NAMED = 6
@@ -80,15 +81,13 @@ class Trained:
         return self.least, self.most
 
     def __str__(self) -> str:
-        count = len(self.predictors)
-        return (
-            f"{self.name} model of {self.target}, from {len(self.plots):,} rows of {count:,} predictor"
-            + "s" * (count != 1)
-        )
+        predictors = counted(len(self.predictors), "predictor")
+        return f"{self.name} model of {self.target}, from {len(self.plots):,} rows of {predictors}"
 
     def summary(self) -> dict[str, Any]:
         """What `train --json` writes."""
         members = getattr(self.pipeline.regression, "members", [])
+        forests = [m.function for m in members if isinstance(m.function, IndexForest)]
         plain = "target unit validation group notes truth settings conditions plot_size_m version predictors"
         return {
             "kind": "train",
@@ -100,12 +99,7 @@ class Trained:
             "members": [{"name": m.name, "weight": m.weight, "settings": m.tuned} for m in members],
             "wavelengths_nm": Layout.of(self.predictors).wavelengths,
             "importance": self.importance,
-            "forest_importance": [
-                entry
-                for m in members
-                if isinstance(m.function, IndexForest)
-                for entry in m.function.ranking()
-            ],
+            "forest_importance": [entry for forest in forests for entry in forest.ranking()],
             "calibrated_flights": [asdict(line) for line in self.flight_lines],
             "season": self.schedule and asdict(self.schedule),
             "applies_to": applies_to(self),

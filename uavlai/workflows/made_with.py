@@ -50,15 +50,11 @@ def made_with(result: Result, flat: pd.DataFrame) -> pd.Series:
         if value != getattr(defaults, name)
     }
     by_day = pd.DataFrame(found, flat.index).groupby(days).first().to_dict("index")
-    return days.map(
-        {
-            day: _as_text({n: v for n, v in own.items() if pd.notna(v)} | changed)
-            for day, own in by_day.items()
-        }
-    )
+    return days.map({day: _as_text(own, changed) for day, own in by_day.items()})
 
 
-def _as_text(values: dict[Any, Any]) -> str:
+def _as_text(conditions: dict[Any, Any], settings: dict[str, Any]) -> str:
+    values = {name: value for name, value in conditions.items() if pd.notna(value)} | settings
     return " & ".join(f"{name}={json.dumps(value)}".replace("&", r"\u0026") for name, value in values.items())
 
 

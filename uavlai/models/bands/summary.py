@@ -104,16 +104,14 @@ def _equation(target: str, line: object, columns: Iterable[str]) -> dict[str, An
     else:
         return None
     coefficients = dict(zip(terms, line.slopes.tolist(), strict=True))
-    sums = "".join(
-        f" {'-' if value < 0 else '+'} {abs(value):.7g} {term}" for term, value in coefficients.items()
-    )
-    text = f"{target} = {line.intercept:.7g}{sums}"
+    sums = (f" {'-' if value < 0 else '+'} {abs(value):.7g} {term}" for term, value in coefficients.items())
+    text = f"{target} = {line.intercept:.7g}{''.join(sums)}"
     return {"text": text, "intercept": line.intercept, "coefficients": coefficients}
 
 
 def summarise_study(study: Study, all_bands: list[FoldFit], cameras: Mapping[str, Camera]) -> dict[str, Any]:
     """What the methods share: the spectra, the rows on each side, and PLS on all bands and on cameras'."""
-    data, (train, test) = study.data, study.splits[0]
+    data, (train, test), screened = study.data, study.splits[0], study.screened
 
     def camera(name: str) -> dict[str, Any]:
         centres, widths = np.array(cameras[name], float).T
@@ -132,10 +130,7 @@ def summarise_study(study: Study, all_bands: list[FoldFit], cameras: Mapping[str
         "wavelengths_nm": data.layout.wavelengths,
         "mean_reflectance": data.spectra.mean(axis=0),
         "rows": {"training": described(train), "validation": described(test)},
-        "outliers": {
-            "trait": described(study.screened.by_trait),
-            "residual": described(study.screened.by_residual),
-        },
+        "outliers": {"trait": described(screened.by_trait), "residual": described(screened.by_residual)},
         "resamples": len(study.splits) - 1,
         "all_bands": _scores(data.y, all_bands),
         "cameras": [camera(name) for name in cameras],

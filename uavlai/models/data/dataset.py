@@ -68,6 +68,10 @@ class Dataset:
         """The band means, by row and wavelength."""
         return self.X.iloc[:, self.layout.bands].to_numpy(float)
 
+    def note(self, note: str) -> None:
+        self.notes.append(note)
+        log.info(note)
+
     def warn(self, note: str) -> None:
         self.notes.append(note)
         log.warning(note)

@@ -41,9 +41,8 @@ def choose_predictors(
     """
     names = [name for name in table.columns if name not in never]
     spectral = {prefix: band_columns(names, prefix) for prefix in ("", STD_PREFIX)}
-    made = {
-        f"{name[:-5]}{ending}" for name in names if name.endswith("_pred") for ending in PREDICTION_ENDINGS
-    } | {"outside_training", "in_training"}
+    targets = [name.removesuffix("_pred") for name in names if name.endswith("_pred")]
+    made = {"outside_training", "in_training", *(t + end for t in targets for end in PREDICTION_ENDINGS)}
     numeric = {name for name, dtype in table.dtypes.items() if dtype.kind in "fiub"}
     ours = tuple(f"{prefix}_" for prefix in prefixes)
     usual = {name for name in names if name.lower().startswith(ours) and _has_numbers(table[name])}
@@ -87,10 +86,8 @@ def _has_numbers(values: pd.Series) -> bool:
     """True too for numbers among which a typing error stands, so that it is reported and not passed over."""
     if values.dtype.kind != "O":
         return values.dtype.kind in "fiub"
-    known = values.dropna().head(50)
-    return (
-        known.empty or pd.to_numeric(known.astype(str).str.replace(",", "."), "coerce").notna().mean() > 0.5
-    )
+    known = values.dropna().head(50).astype(str).str.replace(",", ".")
+    return known.empty or pd.to_numeric(known, "coerce").notna().mean() > 0.5
 
 
 def _matching(pattern: str, names: list[str], spectral: dict[str, dict[str, float]]) -> list[str]:
@@ -118,9 +115,8 @@ def predictor_table(table: pd.DataFrame, names: Iterable[str], where: str) -> pd
         if name in wanted
     }
     # A band number or a year must not pass for a wavelength later. `#100` still matches the column `100`.
-    renamed = {
-        name: "#" * bool(wavelength_of(name)) + name for name in wanted if name not in spectral
-    } | spectral
+    renamed = {name: "#" * bool(wavelength_of(name)) + name for name in wanted if name not in spectral}
+    renamed |= spectral
     values = np.empty((len(renamed), len(table)))
     for row, name in enumerate(renamed):
         if name in spectral and table[name].dtype.kind in "fiu":
@@ -150,9 +146,8 @@ def find_predictors(table: pd.DataFrame, predictors: list[str], where: str) -> t
         else:
             absent.append(name)
     prefixes = ("", STD_PREFIX) if len(layout.deviations) else ("",) if len(layout.bands) else ()
-    spectra = predictor_table(
-        table, [name for p in prefixes for name in band_columns(table.columns, p)], where
-    )
+    bands = [name for prefix in prefixes for name in band_columns(table.columns, prefix)]
+    spectra = predictor_table(table, bands, where)
     have = Layout.of(spectra.columns)
     for label, wanted, given in (
         ("bands", layout.bands, have.bands),

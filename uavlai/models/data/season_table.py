@@ -70,14 +70,12 @@ class Schedule:
         own = [name for feature in self.features for name in self.columns(feature) if name in table]
         traits: dict[str, np.ndarray] = {}
         for feature in (name for name in self.features if name.endswith(_FOLLOWED) and self.dated):
-            flights = {
-                day: name for day, name in zip(self.days, self.columns(feature), strict=True) if name in table
-            }
+            flights = pd.Series(self.columns(feature), self.days)
+            flights = flights[flights.isin(table.columns)]
             if len(flights) < growth.LEAST_FLIGHTS:
                 continue
-            curves = growth.daily_curves(
-                np.array([*flights]) - min(flights), table[[*flights.values()]].to_numpy()
-            )
+            days = flights.index.to_numpy()
+            curves = growth.daily_curves(days - days[0], table[list(flights)].to_numpy())
             peak = curves.max(axis=1)
             closed = curves >= _CLOSED * peak[:, None]
             traits |= {

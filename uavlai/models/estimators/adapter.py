@@ -48,9 +48,8 @@ class Adapter:
             if not (line := _affine(lambda X: np.asarray(front.transform(X.copy())), trials, mean, step)):
                 return None
             ones, fences = np.ones(len(line[1])), np.full(len(line[1]), UNBOUNDED)
-            transforms = [
-                Transform(np.arange(len(mean)), "none", 1.0, line[0], -fences, fences, -line[1], ones)
-            ]
+            columns = np.arange(len(mean))
+            transforms = [Transform(columns, "none", 1.0, line[0], -fences, fences, -line[1], ones)]
         last = last[-1] if hasattr(last, "steps") else last
         function = _function(getattr(last, "best_estimator_", last))
         return Member(name, function, transforms) if function else None
@@ -78,9 +77,8 @@ def _function(estimator: Any) -> Kernels | Forest | None:
         length = np.array([estimator._gamma**-0.5])
         return Kernels(level, "gaussian", estimator.support_vectors_, length, estimator.dual_coef_)
     members = getattr(estimator, "estimators_", [estimator])
-    trees: list[Any] = [
-        getattr(m, "tree_", None) for m in (members.ravel() if hasattr(members, "ravel") else members)
-    ]
+    members = members.ravel() if hasattr(members, "ravel") else members
+    trees: list[Any] = [getattr(member, "tree_", None) for member in members]
     if None in trees:
         return None
     start = getattr(getattr(estimator, "init_", None), "constant_", None)

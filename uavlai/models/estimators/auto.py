@@ -126,10 +126,8 @@ def _fit_trees(
 ) -> tuple[Member, np.ndarray]:
     """Smaller ensembles than the final one are enough to judge its errors."""
     Z, seed = transformed(transforms, training.X), training.seed
-    X, y = Z[training.tuning_rows], training.tuning.y
-    errors = held_out_errors(
-        lambda train, test: grow(X[train], y[train], seed, False).predict(X[test]), y, training.tuning.folds
-    )
+    X, y, folds = Z[training.tuning_rows], training.tuning.y, training.tuning.folds
+    errors = held_out_errors(lambda fit, test: grow(X[fit], y[fit], seed, False).predict(X[test]), y, folds)
     return Member(name, grow(Z, training.y, seed, True), transforms), errors
 
 

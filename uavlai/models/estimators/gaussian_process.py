@@ -41,9 +41,8 @@ def fit_gaussian_process(
     model would, so that a day's light or soil is not mistaken for the trait.
     """
     Z, tuning = transformed(transforms, training.X), training.tuning
-    kinds = list(
-        product(LENGTHS if curved else [_STRAIGHT], _GROUP_OFFSETS if training.few_groups else [0.0])
-    )
+    offsets = _GROUP_OFFSETS if training.few_groups else [0.0]
+    kinds = list(product(LENGTHS if curved else [_STRAIGHT], offsets))
     rows, same_group = Z[training.tuning_rows], tuning.group[:, None] == tuning.group
     kernels = (_covariance(rows, rows, length) + offset * same_group for length, offset in kinds)
     held_out = np.vstack([_held_out(K, tuning.y, tuning.folds) for K in kernels])

@@ -100,9 +100,8 @@ def _check(model: Trained) -> None:
     _require(len(model.plot_size_m or [0, 0]) == 2, "plot sizes")
     if schedule := model.schedule:
         steps = np.diff(schedule.days, prepend=-MOST_DAYS)
-        _require(
-            len(schedule.dates) == len(steps) and steps.min() > 0 and steps.sum() < 2 * MOST_DAYS, "flights"
-        )
+        _require(len(schedule.dates) == len(steps) and steps.min() > 0, "flights")
+        _require(steps.sum() < 2 * MOST_DAYS, "flights")
     with np.errstate(all="ignore"):
         predicted = pipeline.predict(model.probe)
         model.estimate(np.vstack([model.probe, np.full(width, np.nan)]))

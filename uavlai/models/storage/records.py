@@ -8,15 +8,7 @@ import pandas as pd
 
 from uavlai.models.data.gaps import GapFiller
 from uavlai.models.data.season_table import Schedule
-from uavlai.models.estimators.functions import (
-    Blend,
-    IndexForest,
-    IndexLine,
-    Kernels,
-    Linear,
-    Member,
-    Pipeline,
-)
+from uavlai.models.estimators import functions
 from uavlai.models.estimators.transforms import Transform
 from uavlai.models.solvers.trees import Forest
 from uavlai.models.storage.schema import LONGEST, SCHEMA, Array, Record
@@ -26,9 +18,10 @@ from uavlai.models.validation.flight_lines import FlightLine
 from uavlai.models.validation.intervals import Interval
 from uavlai.models.validation.recognition import Signatures
 
-_MODEL_PARTS = (Trained, Pipeline, GapFiller, Blend, Member, Domain, Interval, Schedule, Signatures)
-_FUNCTIONS = (Linear, Kernels, Forest, IndexLine, IndexForest, FlightLine)
-_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*_MODEL_PARTS, *_FUNCTIONS)}
+_MODEL_PARTS = (Trained, GapFiller, Domain, Interval, Schedule, Signatures, FlightLine, Forest)
+_FUNCTIONS = ("Pipeline", "Blend", "Member", "Linear", "Kernels", "IndexLine", "IndexForest")
+_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in _MODEL_PARTS}
+_CLASSES |= {name: getattr(functions, name) for name in _FUNCTIONS}
 _CLASSES |= {"Block": Transform, "HeldOut": pd.DataFrame, "Importance": dict}
 # Fields whose attribute has another name.
 _ATTRIBUTES = {"blocks": "transforms"}
@@ -84,9 +77,7 @@ class Decoder:
             if isinstance(option, list) and isinstance(value, list):
                 return [self.read(item, option[0], lengths) for item in value]
             if isinstance(option, dict) and isinstance(value, dict):
-                return {
-                    self.read(key, str, {}): self.read(item, option[str], {}) for key, item in value.items()
-                }
+                return {self.read(k, str, {}): self.read(item, option[str], {}) for k, item in value.items()}
             if isinstance(option, Array) and isinstance(value, dict):
                 return self._array(self.read(value.get("shape"), [int], {}), option, lengths)
             if isinstance(option, str) and isinstance(value, dict) and value.get("type") == option:

@@ -67,9 +67,7 @@ def fit_flight_lines(data: Dataset, rows: pd.DataFrame) -> list[FlightLine]:
     between = max(float(size @ offset**2) - count * noise, 0) / len(table)
     offset = offset * size * between / (size * between + noise)
     spread = _USUAL_SPREADS * np.sqrt(squares / spare)
-    ends = np.column_stack(
-        [own["min"].clip(upper=own["mean"] - spread), own["max"].clip(own["mean"] + spread)]
-    )
+    ends = np.c_[own["min"].clip(upper=own["mean"] - spread), own["max"].clip(own["mean"] + spread)]
     # A flight's mean is known from its few readings only, so the slope about it is shrunk as well.
     at_ends = offset[:, None] + (slope * size / (size + 1))[:, None] * (ends - own[["mean"]].to_numpy())
     # A fade at least as long as the correction keeps the predictions in order.

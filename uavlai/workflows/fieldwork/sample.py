@@ -102,11 +102,8 @@ def sample(
             + f" If '{column}' does not name the plots, give --id."
             * bool(column and not source.result)
         )
-    if (
-        len(names) > MOST_PLOTS
-        or n + len(known) > MOST_PICKS
-        or len(names) * (day.max() + 1) > MOST_PLOT_DATES
-    ):
+    too_many = len(names) > MOST_PLOTS or len(names) * (day.max() + 1) > MOST_PLOT_DATES
+    if too_many or n + len(known) > MOST_PICKS:
         raise InputError(
             f"{where}: the limits are {MOST_PICKS:,} picked or measured plots among {MOST_PLOTS:,}, and "
             f"{MOST_PLOT_DATES:,} plots times dates. Pick within each trial, or on one --date."
@@ -125,13 +122,11 @@ def sample(
         details = own[[name for name in (*source.run.get("attributes", ()), "geometry") if name in own]]
     else:
         # Only what holds for a plot on every date describes the plot.
-        details = frame.select_dtypes(exclude="floating").drop(
-            columns=[*X.columns, column, FLAGS, MADE_WITH], errors="ignore"
-        )
+        others = frame.drop(columns=[*X.columns, column, FLAGS, MADE_WITH], errors="ignore")
+        details = others.select_dtypes(exclude="floating")
         details = details.loc[:, details.groupby(ids).nunique().max().to_numpy() <= 1]
-    front = pd.DataFrame(
-        {"rank": np.arange(1, n + 1), "plot_id": ids.iloc[first].to_numpy(), "variance_left": left}
-    )
+    front = pd.DataFrame({"rank": np.arange(1, n + 1), "plot_id": ids.iloc[first].to_numpy()})
+    front["variance_left"] = left
     if model is not None and dates.nunique() > 1:
         front.insert(2, "date", dates.iloc[first].to_numpy())
     details = details.drop(columns=front.columns, errors="ignore").iloc[first].reset_index(drop=True)

@@ -34,9 +34,8 @@ def mapped_area(
         first = next(iter(files.values()))[0]
         raise InputError(f"{first}: states no CRS. Give it with --crs, as in --crs EPSG:32616.")
     crs = metric_crs((placed or parts)[0])
-    return gpd.GeoSeries(
-        [shapely.union_all([shape for part in parts for shape in reproject(part, crs)])], crs=crs
-    )
+    shapes = [shape for part in parts for shape in reproject(part, crs)]
+    return gpd.GeoSeries([shapely.union_all(shapes)], crs=crs)
 
 
 def _raster_footprints(paths: Sequence[Path], settings: Settings) -> list[gpd.GeoSeries]:

@@ -37,10 +37,8 @@ class Part(NamedTuple):
         codes, cells = pd.factorize(rows)
         raised = [split_flags(cell) for cell in cells]
         names = dict.fromkeys(flag for flags in raised for flag in flags if not is_finding(flag))
-        return {
-            name: self.grid(pd.Series(np.array([name in own for own in raised])[codes])) == 1
-            for name in names
-        }
+        by_code = {name: np.array([name in own for own in raised]) for name in names}
+        return {name: self.grid(pd.Series(has[codes])) == 1 for name, has in by_code.items()}
 
     def as_whole(self, features: Features) -> pd.DataFrame:
         """The table of these places, with counts and sums as if no edge had cut any place short."""

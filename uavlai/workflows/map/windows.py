@@ -82,16 +82,11 @@ def with_model(layers: Layers, fine: Layers, model: Model, features: Features, w
     values[OUTSIDE] = flags.get(OUTSIDE, np.zeros(layers.has_data.shape))
 
     # Alleys show to every sensor, and one sensor's noise does not.
-    mixed = [
-        mixed_windows(
-            fine.values[f"{prefix}_cover"],
-            cells.side_m,
-            windows.side_m,
-            rows[density].median() if (density := f"qc_{prefix}_density") in rows else np.inf,
-        )
-        for prefix in features.run["sensors"]
-        if f"{prefix}_cover" in fine.values
-    ]
+    mixed = []
+    for prefix in features.run["sensors"]:
+        if (cover := fine.values.get(f"{prefix}_cover")) is not None:
+            density = rows[name].median() if (name := f"qc_{prefix}_density") in rows else np.inf
+            mixed.append(mixed_windows(cover, cells.side_m, windows.side_m, density))
     if mixed and (raised := on_cells(np.all(mixed, axis=0)) >= _FLAGGED_SHARE).any():
         flags[_MIXED] = raised
         found.run["notes"].append(_MIXED_NOTE)

@@ -106,11 +106,9 @@ def bands(
     features = features or ["bands", *[f"{STD_PREFIX}bands"] * deviations]
 
     # Every target is read before any is worked on, so that a mistake shows at once.
-    datasets = {}
+    datasets, options = {}, (truth, group, features, tolerance_days, id, preset, seed)
     for name in as_list(target):
-        data = training_data(
-            table, name, truth, group, features, tolerance_days, id, preset, seed, whole_season=False
-        )
+        data = training_data(table, name, *options, whole_season=False)
         if data.target in datasets:
             raise InputError(f"The target '{data.target}' is named twice. Name each once.")
         datasets[data.target] = usable_spectra(data, deviations, where)
@@ -126,9 +124,8 @@ def bands(
         if max(summary["resampled"]["r2"] for summary in summaries.values()) < LITTLE_SKILL_R2:
             data.warn(f"On resampled rows no method predicts {name} much better than its mean.")
         shared = {"study": summarise_study(study, fits["pls"], cameras)}
-        results[name] = TraitResult(
-            data, fits, {each: json_values(summaries[each] | shared) for each in methods}
-        )
+        by_method = {each: json_values(summaries[each] | shared) for each in methods}
+        results[name] = TraitResult(data, fits, by_method)
     return BandSelection(results)
 
 

@@ -72,15 +72,13 @@ class Comparison:
         return comparison_tables(self.summary)
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            f"{title}\n{table.to_string(index=False)}" for title, table in self.tables().items()
-        )
+        tables = self.tables().items()
+        return "\n\n".join(f"{title}\n{table.to_string(index=False)}" for title, table in tables)
 
     def _repr_html_(self) -> str:
-        tables = (
-            f"<p><b>{escape(title)}</b></p>{t.to_html(index=False)}" for title, t in self.tables().items()
-        )
-        return "".join(tables) + f"<p>{'<br>'.join(map(escape, self.summary['notes']))}</p>"
+        tables = self.tables().items()
+        html = "".join(f"<p><b>{escape(title)}</b></p>{t.to_html(index=False)}" for title, t in tables)
+        return html + f"<p>{'<br>'.join(map(escape, self.summary['notes']))}</p>"
 
 
 def compare(

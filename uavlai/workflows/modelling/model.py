@@ -160,11 +160,10 @@ class Model:
         list of str
         """
         known = {name: float("nan") if value is None else value for name, value in self.scores.items()}
+        accuracy = "R2 {r2:.3f}, RMSE {rmse:.4g}, MAE {mae:.4g}, nRMSE {nrmse:.1%}, bias {bias:+.3g}"
         return [
             f"Held out, {self.trained.validation}:",
-            "R2 {r2:.3f}, RMSE {rmse:.4g}, MAE {mae:.4g}, nRMSE {nrmse:.1%}, bias {bias:+.3g}".format_map(
-                known
-            ),
+            accuracy.format_map(known),
             f"{known['interval_coverage']:.0%} of rows inside their {LEVEL:.0%} interval, "
             f"{known['flagged']:.0%} flagged outside_training",
             *date_lines(self.summary),

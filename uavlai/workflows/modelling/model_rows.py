@@ -47,9 +47,8 @@ class ModelRows:
         if not len(source.table):
             raise InputError(f"{source.where}: has no rows. Give a table of plots and their features.")
         schedule, dates, plot_column = trained.schedule, source.dates, source.plot_column(id)
-        X, notes = find_predictors(
-            source.table, schedule.features if schedule else trained.predictors, source.where
-        )
+        needed = schedule.features if schedule else trained.predictors
+        X, notes = find_predictors(source.table, needed, source.where)
         check_settings(trained, source)
         (differs, warnings), unknown = other_conditions(trained, source), unknown_conditions(trained, source)
         seen = set(schedule.dates if schedule else filter(None, trained.dates))
@@ -61,9 +60,9 @@ class ModelRows:
             X = table.reindex(columns=trained.predictors).to_numpy()
             differs, unknown = (np.bincount(plot, rows & used) > 0 for rows in (differs, unknown))
             differs, on_new_date = differs | ~near, np.bincount(plot, ~on_new_date) == 0
-            if not near.all():
+            if count := (~near).sum():
                 warnings.append(
-                    f"{(~near).sum()} plots lack a flight within {REACH_DAYS} days of one of the model's."
+                    f"{count} plots lack a flight within {REACH_DAYS} days of one of the model's."
                 )
             source = _by_plot(source, plot, used)
         flights, named = _flights(trained, source, plot_column)

@@ -29,6 +29,7 @@ from uavlai.workflows.modelling.source import Source, as_list, paths_of
 log = logging.getLogger(__name__)
 
 OUTSIDE, IN_TRAINING = "outside_training", "in_training"
+_IN_TRAINING_MEANS = "The row was measured for the model, so it is predicted without its own reading."
 PREDICTION_FLAGS = {
     OUTSIDE: "The features are unlike the model's training data, so prediction and interval may be wrong.",
     "missing_features": "Some of the model's features are missing, and were estimated from the others.",
@@ -194,12 +195,8 @@ def _predicted_table(
     flags = list(map(flags_of, earlier, *(each.tolist() for each in raised.values())))
     if shared and IN_TRAINING in table:
         in_training = in_training | table[IN_TRAINING].eq(True).to_numpy(bool, na_value=False)
-    columns = dict(zip(names, values, strict=True))
-    columns |= {
-        OUTSIDE: np.array([OUTSIDE in cell for cell in flags]),
-        IN_TRAINING: in_training,
-        FLAGS: np.array(flags),
-    }
+    columns: dict[str, Any] = dict(zip(names, values, strict=True))
+    columns |= {OUTSIDE: [OUTSIDE in cell for cell in flags], IN_TRAINING: in_training, FLAGS: flags}
     replaced = [name for name in table.columns if str(name).lower() in map(str.lower, columns)]
     return pd.concat([table.drop(columns=replaced), pd.DataFrame(columns, table.index)], axis=1)
 
@@ -214,16 +211,11 @@ def _described(result: Result, trained: Trained, inputs: list[str], notes: list[
         f"{target}_low": Column(f"Predicted {label}, low", trained.unit, f"Lower {interval}"),
         f"{target}_high": Column(f"Predicted {label}, high", trained.unit, f"Upper {interval}"),
         OUTSIDE: Column("Outside the training data", "", PREDICTION_FLAGS[OUTSIDE]),
-        IN_TRAINING: Column(
-            "In the training data",
-            "",
-            "The row was measured for the model, so it is predicted without its own reading.",
-        ),
+        IN_TRAINING: Column("In the training data", "", _IN_TRAINING_MEANS),
     }
     files = [path for path in inputs if path.lower().endswith(".uavlai")]
-    run.setdefault("predictions", {})[target] = json_values(
-        trained.summary() | {"model_file": files[0] if files else None}
-    )
+    summary = trained.summary() | {"model_file": files[0] if files else None}
+    run.setdefault("predictions", {})[target] = json_values(summary)
     run["inputs"] = [*run.get("inputs", []), *(Input(sensor="model", path=p, date=None) for p in files)]
     run["flags"] = {**run.get("flags", {}), **PREDICTION_FLAGS}
     run["notes"] = [*run.get("notes", []), *(note for note in notes if note not in run.get("notes", []))]

@@ -1,6 +1,5 @@
 """From a user's table and ground truth to the rows that a model learns from."""
 
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,8 +30,6 @@ from uavlai.workflows.modelling.whole_season import (
     plot_numbers,
     varying_columns,
 )
-
-log = logging.getLogger(__name__)
 
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 10, 20_000, 30_000_000
 _FEWEST_VALUES = 3
@@ -207,10 +204,7 @@ def _usable(data: Dataset, where: str) -> Dataset:
             f"{where}: every predictor is constant, so there is nothing to learn from. Check --features."
         )
     if gaps := int((~known[np.ix_(rows, filled)]).any(axis=1).sum()):
-        data.notes.append(
-            f"{gaps} of {len(data.y)} rows lack some features, which were estimated from their others."
-        )
-        log.info(data.notes[-1])
+        data.note(f"{gaps} of {len(data.y)} rows lack some features, which were estimated from their others.")
     return data
 
 

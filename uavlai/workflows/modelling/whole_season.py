@@ -1,6 +1,5 @@
 """End-of-season traits, such as yield: from a row per plot and date to a row per plot."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +14,6 @@ from uavlai.readers.tables.ids import as_ids
 from uavlai.readers.tables.names import listed, loose, natural_order
 from uavlai.readers.tables.truth import PLACES
 from uavlai.workflows.modelling.source import Source
-
-log = logging.getLogger(__name__)
 
 _SOWING_NAMES = ("sown", "sowing", "sowingdate", "planted", "plantingdate")
 # A feature that more plots than this lack on a flight, as heights before emergence, is not used from it.
@@ -100,13 +97,11 @@ def one_row_per_plot(data: Dataset, source: Source, plot_column: str | None, thi
     table = schedule.by_plot(data.X[features].to_numpy(), plot, day)[0]
     y = pd.Series(data.y).groupby(plot).first().to_numpy()
     table = schedule.with_traits(table.loc[:, table[~np.isnan(y)].isna().mean() <= _MOST_MISSING])
-    data.notes.append(
-        f"'{data.target}' is taken as an end-of-season trait: one row per plot, from the flights of "
-        f"{listed(schedule.dates)}."
-        + " Other sowings' flights are interpolated to the same days after sowing."
-        * (sown and flights.groupby("plot")["date"].first().nunique() > 1)
-    )
-    log.info(data.notes[-1])
+    note = f"'{data.target}' is taken as an end-of-season trait: one row per plot, from the flights of "
+    note += f"{listed(schedule.dates)}."
+    if sown and flights.groupby("plot")["date"].first().nunique() > 1:
+        note += " Other sowings' flights are interpolated to the same days after sowing."
+    data.note(note)
     rows = data.rows.drop(columns=["date", *varying_columns(data.rows, plot)], errors="ignore")
     rows = rows.iloc[np.unique(plot, return_index=True)[1]].reset_index(drop=True)
     return replace(data, X=table, y=y, rows=rows, schedule=schedule)
