@@ -267,3 +267,16 @@ def test_the_figure_has_a_panel_per_column_and_takes_any_name(tmp_path):
 def test_a_crop_that_is_first_flown_at_its_plateau_has_no_fastest_growth():
     found = traits(DAYS[:9], a=[0.9, 0.9, 0.9, 0.9, 0.8, 0.6, 0.4, 0.2, 0.1]).loc["a"]
     assert found[["max_rate", "max_rate_date"]].isna().all()
+
+
+def test_a_curve_that_falls_and_rises_again_is_flagged():
+    dates = pd.date_range("2025-06-01", periods=6, freq="10D")
+    curves = {
+        "sound": [0.1, 0.5, 0.9, 0.87, 0.9, 0.4],
+        "low flight": [0.1, 0.5, 0.9, 0.68, 0.9, 0.4],
+        "low beside a gap": [0.1, 0.9, np.nan, 0.68, 0.9, 0.4],
+        "failed": [0.01, 0.03, 0.01, 0.04, 0.0, 0.01],
+    }
+    rows = [(plot, *reading) for plot in curves for reading in zip(dates, curves[plot], strict=True)]
+    found = season_traits(pd.DataFrame(rows, columns=["plot_id", "date", "cover"]), "cover")
+    assert found.table.qc_flags.str.contains("cover_dips").tolist() == [False, True, True, False]

@@ -19,6 +19,9 @@ _PEAK_PROMINENCE = 0.05
 _LEVEL_SLOPE = 0.1
 # A plot whose range is below this share of the vigorous plots' range did not grow, and gets no events.
 _LEAST_RANGE = 0.1
+# A value this share of the vigorous plots' peak below an earlier and a later one is more than noise. From a
+# level canopy, it is most of the fall that counts as senescence.
+_DIP = 0.15
 
 
 class Timing(NamedTuple):
@@ -36,7 +39,8 @@ class Timing(NamedTuple):
 class CurveTraits(NamedTuple):
     """One value per plot. Rates are per day, and the area is in value x days.
 
-    `peak_above` is the highest value of a curve whose peak lies outside the flights.
+    `peak_above` is the highest value of a curve whose peak lies outside the flights. `dips` marks curves that
+    fall and rise again, as after a cut or a flight that read too low.
     """
 
     peak: np.ndarray
@@ -44,6 +48,7 @@ class CurveTraits(NamedTuple):
     auc: np.ndarray
     max_rate: np.ndarray
     events: dict[str, Timing]
+    dips: np.ndarray
 
 
 def daily_curves(days: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -196,7 +201,14 @@ def curve_traits(
         auc=running_total(curves[:, start : end + 1])[:, -1],
         max_rate=_where(max_rate > 0, max_rate),
         events=events,
+        dips=_deepest_dip(values) > _DIP * np.quantile(np.nan_to_num(abs(top)), 0.9),
     )
+
+
+def _deepest_dip(values: np.ndarray) -> np.ndarray:
+    """How far each plot's values fall below both an earlier and a later one."""
+    before, after = np.fmax.accumulate(values, axis=1), np.fmax.accumulate(values[:, ::-1], axis=1)[:, ::-1]
+    return np.fmax.reduce(np.minimum(before, after) - values, axis=1)
 
 
 def _where(known: np.ndarray, values: np.ndarray) -> np.ndarray:

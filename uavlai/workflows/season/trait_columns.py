@@ -49,6 +49,8 @@ class TraitColumns:
         self.add(f"{name}_auc", found.auc, area)
         rate = Column(f"{label}: fastest growth", f"{unit} per day".strip(), "The curve's steepest rise")
         self.add(f"{name}_max_rate", found.max_rate, rate)
+        causes = "The crop was cut or lodged, or one flight read too low."
+        self._flag(f"{name}_dips", found.dips, f"{label} falls and rises again. {causes}")
 
     def add_events(
         self,
