@@ -1,6 +1,6 @@
 """Train the network that corrects a cube's unmixed shares of leaf, on the scenes of cube_scenes.py.
 
-It takes about eight minutes on one core, and rewrites uavlai/methods/vegetation/cube_cover.npz.
+It takes about ten minutes on one core, and rewrites uavlai/methods/vegetation/cube_cover.npz.
 """
 
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from uavlai.methods.vegetation.cube_scene import survey
 from uavlai.methods.vegetation.doubt import KINDS, expected_errors
 from uavlai.methods.vegetation.leaf_network import SceneNetwork
 
-SEEDS, TEST_SEEDS = range(1000, 37_000), range(1000)
+SEEDS, TEST_SEEDS = range(1000, 47_000), [*range(1000), *range(47_000, 47_300)]
 KEPT, PIXELS = 3, 96  # The windows that are kept of each scene, and the pixels of each window.
 PARTS = 14, 14, 20, 32  # Pixels across the part of a window from which they are drawn.
 SCENE_UNITS = 64, 32

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, uniform_filter
 
 from uavlai.simulation import Field
 from uavlai.simulation.optics import CHLOROPHYLL_STEPS
@@ -18,6 +18,7 @@ from uavlai.simulation.scene import Patch, appearance
 SIDE = 48  # Pixels across a window. A scene has several, each like a plot.
 WINDOWS = 6
 FIELDS = 24
+FIRST_SUNNY = 37_002  # The scenes from this seed on have long shadows.
 SPECTRA_PER_GROUND = 3  # Scenes that share their ground, which is slow to draw.
 COARSE_SIDE = 150  # Pixels across a traced field of 9 m: 6 cm each.
 RED, NIR, GREEN = range(3)
@@ -115,6 +116,31 @@ def drawn(random: Random) -> Iterator[Ground]:
         yield _averaged(_ground(materials, lights, leaf), rays)
 
 
+def sunny(random: Random) -> Iterator[Ground]:
+    """Windows of leaves in clumps or rows, whose long shadows hide much of the soil and are lit by the leaves."""
+    side, width = 3 * SIDE, random.choice([0.7, 1, 1, 1.5, 2, 3, 4, 6, 9])
+    period, rowed, clumped = np.exp(random.uniform(2, 5.5)), random.uniform(0, 2.5), random.uniform(0, 1.5)
+    usual, spread = random.uniform(-1.5, 1.5), random.choice([0.1, 0.3, 0.8])
+    shadow = random.normal(0, random.uniform(0.1, 0.5) * period + width, 2)
+    scattered, lit_above = random.uniform(0, 0.5), random.uniform(0.4, 1.8)
+    textures = [(random.uniform(0, 0.2), random.choice([1, 2, 4, 9])) for _ in range(2)]
+    straw_width, straw_share = random.choice([2, 4, 9]), _sometimes(random, 0.25, 0, 0.6)
+    across, turn = np.arange(side, dtype=np.float32), random.uniform(0, np.pi)
+    for _ in range(WINDOWS):
+        along = across * np.cos(turn) + across[:, None] * np.sin(turn) + random.uniform(0, period)
+        height = _window(_noise(width), side, random) + rowed * np.cos(along * 2 * np.pi / period)
+        height += clumped * _window(_noise(14), side, random)
+        leaf = height > random.normal(usual, spread) * np.linalg.norm([1, 0.7 * rowed, clumped])
+        high, low = (np.roll(leaf, np.rint(shadow * part).astype(int), (0, 1)) for part in (1, 0.5))
+        shaded = np.where(leaf, _window(_noise(width), side, random) > lit_above, high | low)
+        on_leaf, on_soil = (np.exp(depth * _window(_noise(size), side, random)) for depth, size in textures)
+        straw = (straw_share * (1 + _window(_noise(straw_width), side, random))).clip(0, 1)
+        materials = np.array([leaf * on_leaf, ~leaf * (1 - straw) * on_soil, ~leaf * straw * on_soil])
+        among = scattered * np.minimum(2 * uniform_filter(np.float32(leaf), min(int(period), 60)), 1)
+        lights = np.array([~shaded, np.ones(leaf.shape), shaded * (among + 0.25 * leaf)], np.float32)
+        yield _averaged(_ground(materials, lights, leaf), 3)
+
+
 def blended(random: Random) -> Iterator[Ground]:
     """Windows whose shares of leaf are spread evenly between soil and leaf, and are lit alike."""
     width, spread = random.choice([0, 0, 1, 2, 4]), random.uniform(0.3, 1)
@@ -146,10 +172,10 @@ def _soil(random: Random, leaf: np.ndarray) -> np.ndarray:
     return _spectrum(min(ndvi, highest), nir, random.uniform(0.48, 0.98))
 
 
-def _lights(random: Random) -> np.ndarray:
+def _lights(random: Random, bluest: float) -> np.ndarray:
     """The sun, the sky and light that has been among leaves, as (lights, bands)."""
     sky = random.uniform(0.1, 0.3) if random.random() < 0.8 else random.uniform(0.3, 0.8)
-    sky = sky * np.exp(random.uniform(0, 0.25) * np.array([0, -1, 1]))
+    sky = sky * np.exp(random.uniform(0, bluest) * np.array([0, -1, 1]))
     among_leaves = np.array([0.03, 0.85, random.uniform(0.04, 0.16)]) * random.uniform(0.7, 1.15)
     return np.array([1 - sky, sky, among_leaves], np.float32)
 
@@ -161,12 +187,16 @@ def _sometimes(random: Random, chance: float, low: float, high: float) -> float:
 def scene(seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Windows of one flight: each a (rows, columns, red, NIR and green) image, and its shares of leaf."""
     random, grounds = np.random.default_rng([seed, 2]), _grounds(seed // SPECTRA_PER_GROUND)
-    return list(zip(_recorded(random, list(_lit(random, grounds))), (g[-1] for g in grounds), strict=True))
+    # The logarithm of the sky's green over its red is at most this, which is more in the clearest air.
+    lit = list(_lit(random, grounds, 0.4 if seed >= FIRST_SUNNY else 0.25))
+    return list(zip(_recorded(random, lit), (ground[-1] for ground in grounds), strict=True))
 
 
 @lru_cache(1)
 def _grounds(seed: int) -> list[Ground]:
     random = np.random.default_rng([seed, 3])
+    if seed * SPECTRA_PER_GROUND >= FIRST_SUNNY:
+        return list(sunny(random))
     # A traced crop in pixels that hide its gaps is the hardest kind, and so is drawn more often.
     kind = random.choice(["traced", "coarse", "drawn", "blended"], p=[0.3, 0.2, 0.47, 0.03])
     if kind in ("drawn", "blended"):
@@ -176,9 +206,9 @@ def _grounds(seed: int) -> list[Ground]:
     return [_window(ground, SIDE, random).copy() for _ in range(WINDOWS)]
 
 
-def _lit(random: Random, grounds: list[Ground]) -> Iterator[np.ndarray]:
+def _lit(random: Random, grounds: list[Ground], bluest: float) -> Iterator[np.ndarray]:
     """The reflectance of each window, as (bands, rows, columns). A flight may have two crops or two soils."""
-    leaves, lights = [_leaf(random), _leaf(random)], _lights(random)
+    leaves, lights = [_leaf(random), _leaf(random)], _lights(random, bluest)
     soils, two_crops = [_soil(random, leaves[0]), _soil(random, leaves[0])], _sometimes(random, 0.2, 0.2, 0.5)
     straw = _spectrum(random.uniform(0.06, 0.22), random.uniform(0.3, 0.5), random.uniform(0.65, 0.95))
     vigour, mottled = random.choice([0, 0.1, 0.25]), _sometimes(random, 0.7, 0, 0.25)
