@@ -117,7 +117,7 @@ def drawn(random: Random) -> Iterator[Ground]:
 
 
 def sunny(random: Random) -> Iterator[Ground]:
-    """Windows of leaves in clumps or rows, whose long shadows hide much of the soil and are lit by the leaves."""
+    """Windows of leaves in clumps or rows, whose long shadows hide much of the soil."""
     side, width = 3 * SIDE, random.choice([0.7, 1, 1, 1.5, 2, 3, 4, 6, 9])
     period, rowed, clumped = np.exp(random.uniform(2, 5.5)), random.uniform(0, 2.5), random.uniform(0, 1.5)
     usual, spread = random.uniform(-1.5, 1.5), random.choice([0.1, 0.3, 0.8])
