@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from training.cube_scenes import scene
-from training.optimiser import Soap
+from training.optimiser import Descent, taking
 from uavlai.methods.vegetation.cube_features import HIGHEST_WAY, INPUTS, UNMIXED, pixel_features
 from uavlai.methods.vegetation.cube_mask import LAYERS, WEIGHTS, faintest_way
 from uavlai.methods.vegetation.cube_scene import survey
@@ -113,7 +113,7 @@ def train(data: Windows, steps: int = STEPS) -> SceneNetwork:
         np.float32(axes / np.sqrt(variances + 0.002) @ axes.T),
     )
     network = SceneNetwork(data.traits.mean(axis=0), data.traits.std(axis=0), _first_layers(random, data))
-    optimisers = [Soap(layer) for layer in network.layers]
+    descent = Descent(network, DECAY)
     chances = np.where(data.truth.mean(axis=1) > CLOSED, CLOSED_WEIGHT, 1)
     for step, rows in enumerate(random.choice(len(chances), (steps, BATCH), p=chances / chances.sum()), 1):
         batch = Windows(*(own[rows] for own in data))
@@ -121,16 +121,8 @@ def train(data: Windows, steps: int = STEPS) -> SceneNetwork:
         *found, outputs = network.activations(batch.traits + noise)
         slope = gradient(outputs, batch._replace(features=whitening @ (batch.features - mean))) / BATCH
         rate = RATE * min(step / 100, 1, 1.3 * (1 - step / steps) + 0.005)
-        for layer, optimiser, before in zip(network.layers[::-1], optimisers[::-1], found[::-1], strict=True):
-            by_weights = np.vstack([before.T @ slope, slope.sum(axis=0)])
-            slope = slope @ layer[:-1].T * (before > 0)
-            layer -= rate * optimiser.direction(by_weights, step)
-            layer[:-1] *= 1 - rate * DECAY
-    last, size = network.layers[-1], np.prod(LAYERS[0])
-    first = last[:, :size].reshape(len(last), *LAYERS[0])
-    plain = first[..., :-1] @ whitening
-    last[:, :size] = np.dstack([plain, first[..., -1:] - plain @ mean]).reshape(len(last), -1)
-    return network
+        descent.step(step, rate, found, slope)
+    return taking(network, LAYERS[0], whitening, -whitening @ mean)
 
 
 def _first_layers(random: np.random.Generator, data: Windows) -> list[np.ndarray]:

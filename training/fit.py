@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from training.lessons import STRIPS, Lessons
-from training.optimiser import Soap
+from training.optimiser import Descent, taking
 from uavlai.compiled import kernel
 from uavlai.methods.vegetation.colour_scene import cast_needed
 from uavlai.methods.vegetation.doubt import KINDS, expected_errors
@@ -34,8 +34,8 @@ def fit(random: Generator, lessons: Lessons, steps: int, start: SceneNetwork | N
     inputs = scene_inputs(lessons.soil * _casts(random, len(lessons.soil)), lessons.contrast, lessons.traits)
     network = SceneNetwork(inputs.mean(axis=0), inputs.std(axis=0), _first_layers(random, inputs.shape[1]))
     if start:
-        network = _taking(start, np.linalg.inv(whitening), mean)
-    optimisers = [Soap(layer) for layer in network.layers]
+        network = taking(start, LAYERS[0], np.linalg.inv(whitening), mean)
+    descent = Descent(network, DECAY)
     trait_noise = TRAIT_NOISE * lessons.traits.std(axis=0)
     leafy = _leaf_in_soil(lessons)
     pool = np.arange(len(leafy)).repeat(np.where(lessons.cover > CLOSED, CLOSED_DRAWS, 1))
@@ -47,21 +47,8 @@ def fit(random: Generator, lessons: Lessons, steps: int, start: SceneNetwork | N
         pixels[:, :FEATURES] = whitening @ (pixels[:, :FEATURES] - mean)
         slope = _output_gradient(outputs, pixels, lessons.cover[scenes]) / BATCH
         rate = (FINISHING_RATE if start else RATE) * min(step / 100, 1, 1.4 * (1 - step / steps) + 0.01)
-        for layer, optimiser, before in zip(network.layers[::-1], optimisers[::-1], found[::-1], strict=True):
-            gradient = np.vstack([before.T @ slope, slope.sum(axis=0)])
-            slope = slope @ layer[:-1].T * (before > 0)
-            layer -= rate * optimiser.direction(gradient, step)
-            layer[:-1] *= 1 - rate * DECAY
-    return _taking(network, whitening, -whitening @ mean)
-
-
-def _taking(network: SceneNetwork, matrix: np.ndarray, shift: np.ndarray) -> SceneNetwork:
-    """The network whose pixel networks answer to x as these answer to `matrix` @ x + `shift`."""
-    last = network.layers[-1].copy()
-    first = last[:, : _CUTS[0]].reshape(len(last), *LAYERS[0])
-    weights, bias = first[..., :-1], first[..., -1:]
-    last[:, : _CUTS[0]] = np.dstack([weights @ matrix, bias + weights @ shift]).reshape(len(last), -1)
-    return network._replace(layers=[*network.layers[:-1], last])
+        descent.step(step, rate, found, slope)
+    return taking(network, LAYERS[0], whitening, -whitening @ mean)
 
 
 def _leaf_in_soil(lessons: Lessons) -> np.ndarray:

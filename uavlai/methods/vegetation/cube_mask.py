@@ -29,7 +29,7 @@ from uavlai.methods.vegetation.cube_features import (
 from uavlai.methods.vegetation.cube_scene import Scene
 from uavlai.methods.vegetation.dense_layer import dense_layer
 from uavlai.methods.vegetation.doubt import GROUND, KINDS
-from uavlai.methods.vegetation.leaf_network import SceneNetwork
+from uavlai.methods.vegetation.leaf_network import trained_network
 from uavlai.methods.vegetation.patch import REACH
 
 WEIGHTS = Path(__file__).with_name("cube_cover.npz")
@@ -85,9 +85,7 @@ def passes(image: np.ndarray, least_nir: float, least_ndvi: float | None) -> np.
 
 def weights_and_doubts(traits: Sequence[float]) -> list[np.ndarray]:
     """For a scene with these traits: the weights of the LAYERS in turn, and the doubts of its cover."""
-    with np.load(WEIGHTS) as stored:
-        mean, deviation, *layers = stored.values()
-    outputs = SceneNetwork(mean, deviation, layers).activations(np.array([traits]))[-1][0]
+    outputs = trained_network(WEIGHTS.name).activations(np.array([traits]))[-1][0]
     return [outputs[: -len(KINDS)], np.exp(outputs[-len(KINDS) :]) * _DOUBT_FACTORS]
 
 

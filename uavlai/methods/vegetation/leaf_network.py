@@ -43,8 +43,8 @@ class SceneNetwork(NamedTuple):
 
 
 @cache
-def trained_network() -> SceneNetwork:
-    with files(__package__).joinpath(WEIGHTS_FILE).open("rb") as file, np.load(file) as stored:
+def trained_network(name: str = WEIGHTS_FILE) -> SceneNetwork:
+    with files(__package__).joinpath(name).open("rb") as file, np.load(file) as stored:
         mean, deviation, *layers = stored.values()
     return SceneNetwork(mean, deviation, layers)
 
