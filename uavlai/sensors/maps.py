@@ -76,10 +76,9 @@ def _measure(name: str, mosaic: Mosaic, plots: gpd.GeoDataFrame, settings: Setti
             pass
         rows = whole.rows()
     unit = mosaic.rasters[0].findings.get("unit", "")
+    whose = f"of the map {name}, over all the plot's pixels."
     columns = {
-        f"{name}_{key}": Column(
-            f"{name} {label}", unit, f"{meaning} of the map {name}, over all the plot's pixels."
-        )
+        f"{name}_{key}": Column(f"{name} {label}", unit, f"{meaning} {whose}")
         for key, (label, meaning) in _STATISTICS.items()
     }
     table = pd.DataFrame(rows, columns=list(columns)).join(mosaic.quality(name))

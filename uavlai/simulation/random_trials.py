@@ -63,11 +63,8 @@ def random_trial(seed: int) -> tuple[Field, Flight]:
     # Steps and tracks lie between the plots, either way. A ditch may run anywhere.
     gap = field.gap_rows * spacing
     between_columns = {"spacing": field.plot_width + gap, "offset": first_across - gap / 2}
-    in_alleys = {
-        "spacing": field.plot_length + field.alley,
-        "offset": first_along - field.alley / 2,
-        "angle": 90,
-    }
+    pitch = field.plot_length + field.alley
+    in_alleys = {"spacing": pitch, "offset": first_along - field.alley / 2, "angle": 90}
     place = between_columns if gap and random.random() < 0.6 else in_alleys
     feature = random.choice(["none", "terraces", "ditch", "tracks"], p=[0.5, 0.15, 0.15, 0.2])
     if feature == "terraces":

@@ -82,11 +82,8 @@ def find_shift(
     `unmoved_m` is the shift that a well-placed flight would show.
     `each` applies a function to the pairs, and may do so on threads.
     """
-    patches = [
-        (a, b)
-        for a, b in zip(moved, reference, strict=True)
-        if np.isfinite(a).all(axis=0).any() and np.isfinite(b).all(axis=0).any()
-    ]
+    both = zip(moved, reference, strict=True)
+    patches = [pair for pair in both if all(np.isfinite(side).all(axis=0).any() for side in pair)]
     if not patches:
         return Match()
     pairs = list(each(lambda pair: (texture(pair[0], cell_m), texture(pair[1], cell_m)), patches))

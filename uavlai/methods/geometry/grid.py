@@ -17,12 +17,8 @@ Bounds = tuple[float, float, float, float]
 
 def whole_metres(west: float, south: float, east: float, north: float) -> Bounds:
     """A box grown to whole metres, so that grids stay in place when its corners move a little."""
-    return (
-        math.floor(west + 1e-5),
-        math.floor(south + 1e-5),
-        math.floor(east + 1e-5) + 1,
-        math.floor(north + 1e-5) + 1,
-    )
+    left, bottom, right, top = (math.floor(edge + 1e-5) for edge in (west, south, east, north))
+    return left, bottom, right + 1, top + 1
 
 
 class Places(NamedTuple):

@@ -70,9 +70,7 @@ def _resample(values: np.ndarray, apart: int, weights: np.ndarray, out_apart: in
         for i in range(max(-((reach - place) // apart), 0), last + 1, 3):
             j, k = min(i + 1, last), min(i + 2, last)
             first = weights[abs(i * apart - place)]
-            second, third = (
-                weights[abs(j * apart - place)] * (j > i),
-                weights[abs(k * apart - place)] * (k > j),
-            )
+            second = weights[abs(j * apart - place)] * (j > i)
+            third = weights[abs(k * apart - place)] * (k > j)
             for node in range(len(total)):
                 total[node] += first * values[i, node] + second * values[j, node] + third * values[k, node]

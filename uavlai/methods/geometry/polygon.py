@@ -118,13 +118,8 @@ def _collect(
             _toggle_at_crossings(edges[firsts[polygon] : firsts[polygon + 1]], xs, ys, flags)
             for point in range(end - begin):
                 points[count] = begin + point
-                count += (
-                    flags[point]
-                    & (xs[point] >= west)
-                    & (xs[point] < east)
-                    & (ys[point] >= south)
-                    & (ys[point] < north)
-                )
+                boxed = (xs[point] >= west) & (xs[point] < east) & (ys[point] >= south) & (ys[point] < north)
+                count += flags[point] & boxed
                 flags[point] = False
         starts[polygon + 1] = count
 

@@ -154,10 +154,8 @@ def _draw(
                     else:
                         part, lags = loose / (slack[b] - slack[a]), 2 * lags * (b - node) / (b - a)
                         guess = swell**2 * lags * (1 + lags**2) / 2
-                    one, other = (
-                        left[node] - left[a] - part * by_left,
-                        right[node] - right[a] - part * by_right,
-                    )
+                    one = left[node] - left[a] - part * by_left
+                    other = right[node] - right[a] - part * by_right
                     # Where the sides quarrel, as over a ditch that crosses at a slant, what they share holds.
                     shared = min(max(0.0, min(one, other)), max(one, other))
                     trust = quarrel_m**2 / (quarrel_m**2 + (one - other) ** 2)

@@ -113,10 +113,8 @@ def common_floor(lows: np.ndarray) -> np.ndarray:
 
 def settle(obstacle: np.ndarray, rigidness: int, gravity: float) -> np.ndarray:
     """Let a cloth rise until it hangs from the obstacle heights. It passes freely where they are infinite."""
-    cloth, pinned = (
-        np.full(obstacle.shape, obstacle.min() - RULES.cloth_start_m),
-        np.zeros(obstacle.shape, bool),
-    )
+    cloth = np.full(obstacle.shape, obstacle.min() - RULES.cloth_start_m)
+    pinned = np.zeros(obstacle.shape, bool)
     # A tie acts from both ends, but only loose particles are visited.
     to_pinned = 1 - (1 - RULES.cloth_pull) ** (2 * rigidness)
     to_loose = (1 - (1 - 2 * RULES.cloth_pull) ** rigidness) / 2

@@ -91,12 +91,7 @@ def shows_soil(grid: Grid, layer: Layer, counts: np.ndarray, covered: np.ndarray
     """The nodes around which a layer stands out from the foliage above it, with little beneath it."""
     of_layer, of_all = RULES.beneath_shares
     near, far = RULES.evidence_m * scale, RULES.far_evidence_m * scale
-    weight, above, beneath = (
-        grid.blur(sums, near) + RULES.far_evidence * grid.blur(sums, far)
-        for sums in (
-            covered * layer.weight,
-            covered * layer.above,
-            covered * (layer.beneath - of_layer * layer.weight - of_all * counts),
-        )
-    )
+    surplus = layer.beneath - of_layer * layer.weight - of_all * counts
+    sums = (covered * own for own in (layer.weight, layer.above, surplus))
+    weight, above, beneath = (grid.blur(own, near) + RULES.far_evidence * grid.blur(own, far) for own in sums)
     return (weight - above > np.sqrt(weight + above) + 1) & (beneath < 0)

@@ -111,11 +111,9 @@ def describe_tile(
         line, has_data = image[row, 3 * first :], valid[row, first:]
         out = p[(row - top + REACH) * width + first - left + REACH :]
         for i in range(last - first):
-            red, nir, green = (
-                max(line[3 * i], _TINY),
-                max(line[3 * i + 1], _TINY),
-                max(line[3 * i + 2], _TINY),
-            )
+            red = max(line[3 * i], _TINY)
+            nir = max(line[3 * i + 1], _TINY)
+            green = max(line[3 * i + 2], _TINY)
             way, present = max(((nir - red) / (nir + red) - soil) * per_ndvi, -_ONE), np.float32(has_data[i])
             hue = min(max((green / (green + red) - soil_hue) * per_hue, -_ONE), _GREENEST)
             held = min(max(way, _ZERO), _ONE)

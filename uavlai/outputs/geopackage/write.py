@@ -190,11 +190,8 @@ def _write_layer(frame: pd.DataFrame, name: str, draft: Path, target: Path) -> N
         if multi:
             shapes[single] = [shapely.MultiPolygon([shape]) for shape in shapes[single]]
         arrays["geom"] = pa.array(shapely.to_wkb(shapes), pa.binary())
-        options = {
-            "geometry_name": "geom",
-            "geometry_type": "MultiPolygon" if multi else "Polygon",
-            "crs": frame.crs.to_wkt(),
-        }
+        kind = "MultiPolygon" if multi else "Polygon"
+        options = {"geometry_name": "geom", "geometry_type": kind, "crs": frame.crs.to_wkt()}
     # Version 1.2 opens without a warning in the GDAL of older QGIS releases.
     pyogrio.write_arrow(
         pa.table(arrays), draft, layer=name, driver="GPKG", dataset_options={"VERSION": "1.2"}, **options

@@ -57,12 +57,9 @@ def open_elevation(paths: Sequence[PathLike], plots: gpd.GeoDataFrame, settings:
         packed = raster.dtype.kind != "f" and raster.gain[0] != 1
         raster = raster.filled(possible=(-32766, np.inf)) if packed else raster.expecting(*_ON_EARTH_M)
         raster.close()
-        found = {
-            "metres_per_height_unit": metres,
-            "height_unit_origin": unit.origin,
-            "typical_height": typical,
-        }
-        placements.append(placed.on(raster.noting(*unit.notes(raster.path.name), **found)))
+        found = {"metres_per_height_unit": metres, "height_unit_origin": unit.origin}
+        raster = raster.noting(*unit.notes(raster.path.name), **found, typical_height=typical)
+        placements.append(placed.on(raster))
     return Mosaic(placements, plots)
 
 

@@ -102,15 +102,13 @@ class Raster(RasterFile):
     def facts(self) -> dict[str, str]:
         """Short texts that describe the file to the user."""
         sizes = dict.fromkeys(f"{100 * size:.1f}" for size in self.pixel_size_m)
+        found = {name: f"{own:g}" if isinstance(own, float) else own for name, own in self.findings.items()}
         return {
             "CRS": crs_name(self.crs),
             "resolution": f"{' x '.join(sizes)} cm",
             "size": f"{self.width:,} x {self.height:,} pixels",
             "bands": f"{len(self.bands)} of {self.dtype}",
-            **{
-                name.replace("_", " "): f"{value:g}" if isinstance(value, float) else str(value)
-                for name, value in self.findings.items()
-            },
+            **{name.replace("_", " "): str(value) for name, value in found.items()},
         }
 
 

@@ -20,16 +20,8 @@ def pixels(cell: Cell, crs: pyproj.CRS) -> tuple[np.ndarray, np.ndarray, np.ndar
     whole, marks = cell.whole, cell.marks
     starts = np.r_[0, marks.counts.cumsum()]
     x, y, z = np.empty((3, starts[-1]))
-    _gather(
-        np.ascontiguousarray(heights(whole)),
-        whole.transform[:6],
-        marks.boxes,
-        marks.starts,
-        marks.marked,
-        x,
-        y,
-        z,
-    )
+    surface = np.ascontiguousarray(heights(whole))
+    _gather(surface, whole.transform[:6], marks.boxes, marks.starts, marks.marked, x, y, z)
     return *move_points(x, y, whole.raster.crs, crs), z, starts
 
 

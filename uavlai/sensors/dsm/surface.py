@@ -106,11 +106,8 @@ def _own_terrain(
 def find_terrain(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -> Terrain:
     """From the best evidence there is: a bare-soil flight, the season's flights, or this flight alone."""
     clues = Clues(surface.outlines, surface.crs, settings.buffer, job)
-    base = (
-        bare_flight(job)
-        if job.known
-        else read_bare_soil(surface.inputs.bare_soil, plots, surface.crs, settings, job)
-    )
+    given = surface.inputs.bare_soil
+    base = bare_flight(job) if job.known else read_bare_soil(given, plots, surface.crs, settings, job)
     if base is None:
         return pooled(job) if job.known else _own_terrain(surface, clues, settings)
     # The offset needs only a coarse look. Very narrow alleys, and ridges made since, need a fine one.

@@ -176,10 +176,8 @@ class Cloud:
         if strips is None or not strips.any() or not self.laser:
             return cloud, terrain, 0.0
         some = thinned(cloud.x, cloud.y, len(strips) // RULES.shift_points + 1)
-        cells, moved = (
-            Grid.over(cloud.bounds, cloth_cell(cloud.density)),
-            np.zeros((int(strips.max()) + 1, 2)),
-        )
+        cells = Grid.over(cloud.bounds, cloth_cell(cloud.density))
+        moved = np.zeros((int(strips.max()) + 1, 2))
         for _ in range(RULES.shift_rounds):
             x, y, z = cloud.x[some], cloud.y[some], cloud.z[some]
             shifts = strip_shifts(cells, x, y, z, strips[some], len(moved), terrain.at)

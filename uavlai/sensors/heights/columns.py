@@ -114,43 +114,21 @@ def finished(
 
 def height_columns(prefix: str, label: str, samples: str) -> dict[str, Column]:
     """`samples` is what the sensor's heights are made of: points or pixels."""
-    return {
-        **{
-            f"{prefix}_h{percent}": Column(
-                f"{label} H{percent}",
-                "m",
-                f"{percent}th percentile of the plant {samples}' height above the terrain.",
-            )
-            for percent in PERCENTILES
-        },
-        f"{prefix}_height_max": Column(
-            f"{label} maximum height", "m", "Top of the median-filtered canopy height model."
-        ),
-        f"{prefix}_volume": Column(
-            f"{label} volume", "m³/m²", "Mean of the canopy height model, soil included."
-        ),
-        f"{prefix}_cover": Column(
-            f"{label} cover", "fraction", f"Share of the {samples} that are on plants."
-        ),
-        f"qc_{prefix}_threshold": Column(
-            f"{label} plant threshold", "m", f"Higher {samples} count as plants."
-        ),
-        f"qc_{prefix}_ground_seen": Column(
-            f"{label} soil seen",
-            "fraction",
-            "Share of the plot where soil was really seen, by this flight or one that its terrain rests on.",
-        ),
-        f"qc_{prefix}_height_error": Column(
-            f"{label} terrain error",
-            "m",
-            "How far off the terrain may be under the taller plants. It is less for nine plots in ten.",
-        ),
-        f"qc_{prefix}_dtm_offset": Column(
-            f"{label} offset from the terrain",
-            "m",
-            "How far this flight lay above --dtm, or the season's bare flight, here. It has been removed.",
-        ),
+    ranked = f"th percentile of the plant {samples}' height above the terrain."
+    seen = "Share of the plot where soil was really seen, by this flight or one that its terrain rests on."
+    error = "How far off the terrain may be under the taller plants. It is less for nine plots in ten."
+    offset = "How far this flight lay above --dtm, or the season's bare flight, here. It has been removed."
+    described = {
+        **{f"{prefix}_h{percent}": (f"H{percent}", "m", f"{percent}{ranked}") for percent in PERCENTILES},
+        f"{prefix}_height_max": ("maximum height", "m", "Top of the median-filtered canopy height model."),
+        f"{prefix}_volume": ("volume", "m³/m²", "Mean of the canopy height model, soil included."),
+        f"{prefix}_cover": ("cover", "fraction", f"Share of the {samples} that are on plants."),
+        f"qc_{prefix}_threshold": ("plant threshold", "m", f"Higher {samples} count as plants."),
+        f"qc_{prefix}_ground_seen": ("soil seen", "fraction", seen),
+        f"qc_{prefix}_height_error": ("terrain error", "m", error),
+        f"qc_{prefix}_dtm_offset": ("offset from the terrain", "m", offset),
     }
+    return {name: Column(f"{label} {title}", unit, text) for name, (title, unit, text) in described.items()}
 
 
 def height_flags(prefix: str) -> dict[str, str]:

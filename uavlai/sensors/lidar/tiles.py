@@ -119,10 +119,8 @@ def return_weights(cloud: TileCloud, heights: TileHeights) -> tuple[np.ndarray, 
     chosen = cloud.order.take(shared)
     intensity, brightness = read.intensity.take(chosen), 1.0
     if heights.soil is None:
-        limit, some = (
-            _SOIL_DEVIATIONS * heights.terrain.noise,
-            np.s_[:: len(weights) // _BRIGHTNESS_POINTS + 1],
-        )
+        limit = _SOIL_DEVIATIONS * heights.terrain.noise
+        some = np.s_[:: len(weights) // _BRIGHTNESS_POINTS + 1]
         single = ~several[some] & heights.usable[some]
         on_soil = heights.height[some][single] < limit
         brightness = soil_reflectance(read.intensity.take(cloud.order[some][single]), on_soil)

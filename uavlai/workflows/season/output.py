@@ -161,11 +161,7 @@ def save_season(result: Season, target: Path, season: SeasonFile, cache: Cache, 
 
 def _content(result: Season) -> str:
     """A mark of all that is written, by which a file that would not change is left alone."""
-    tables = [
-        (
-            list(table.dtypes.astype(str).items()),
-            hashlib.sha256(hash_pandas_object(table).to_numpy()).hexdigest(),
-        )
-        for table in (result.table, *result.layers.values())
-    ]
-    return digest(tables, list(result.layers), result.columns, result.run, result.table.crs.to_wkt())
+    frames = (result.table, *result.layers.values())
+    kinds = [list(frame.dtypes.astype(str).items()) for frame in frames]
+    rows = [hashlib.sha256(hash_pandas_object(frame).to_numpy()).hexdigest() for frame in frames]
+    return digest(kinds, rows, list(result.layers), result.columns, result.run, result.table.crs.to_wkt())

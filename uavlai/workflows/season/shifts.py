@@ -242,10 +242,8 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
 
 
 def _note(own: Location, align: bool) -> str:
-    remedy, size = (
-        "If you know it, give it in the season file, as shift = [east, north].",
-        f"{own.size_m:.2f} m",
-    )
+    remedy = "If you know it, give it in the season file, as shift = [east, north]."
+    size = f"{own.size_m:.2f} m"
     if own.warp_m:
         return (
             f"parts of the field lie {own.warp_m:.2f} m from the rest, as when a flight is turned or bent. "

@@ -127,9 +127,8 @@ def cluster_client(address: str | None) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise UavlaiError(
-            '--scheduler needs Dask. Install it with: pip install "dask[distributed]"'
-        ) from None
+        command = 'pip install "dask[distributed]"'
+        raise UavlaiError(f"--scheduler needs Dask. Install it with: {command}") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

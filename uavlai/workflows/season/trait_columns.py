@@ -91,12 +91,8 @@ class TraitColumns:
             own = raised[measured[name].notna()[raised.index].to_numpy()]
             sensor = "outside_training" if name.endswith("_pred") else f"{name.partition('_')[0]}_"
             # That a plot is bare is a finding, and no reason to doubt its curve.
-            doubts = [
-                flag
-                for flag in own.unique()
-                if flag.startswith((sensor, OTHER_METHOD, SHIFT_IN_DOUBT)) and not is_finding(flag)
-            ]
-            for flag in doubts:
+            starts = (sensor, OTHER_METHOD, SHIFT_IN_DOUBT)
+            for flag in [flag for flag in own.unique() if flag.startswith(starts) and not is_finding(flag)]:
                 flagged = self._plots.isin(rows["plot_id"][own.index[own == flag]])
                 self._raised.append(np.where(flagged, flag, ""))
 
