@@ -42,7 +42,8 @@ def height_models(
     _raise_tops(boxes[:, :2] - 1.37e-5, per_m, shapes, firsts, starts, x, y, z, tops)
     filled = tops > -np.inf
     mean = np.add.reduceat(np.where(filled, tops, 0), firsts[:-1]) / np.add.reduceat(filled, firsts[:-1])
-    return mean, *median_ranges(tops[filled], np.c_[0 * shapes, shapes[:, ::-1]], firsts, filled, floor)
+    least, greatest = median_ranges(tops[filled], np.c_[0 * shapes, shapes[:, ::-1]], firsts, filled, floor)
+    return mean, least, greatest
 
 
 @kernel

@@ -57,7 +57,7 @@ def mark_polygons(
     within = boxes - np.array(corner * 2)
     starts = np.concatenate([[0], np.cumsum(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1))])
     marks = Marks(within, starts, np.zeros(starts[-1], bool), np.zeros(len(boxes), int), np.zeros_like(valid))
-    _mark(outlines, polygons, cores, boxes, marks, valid)
+    _mark(outlines, polygons, cores, boxes, marks, valid, np.empty(len(boxes), int))
     return marks
 
 
@@ -65,9 +65,10 @@ def pixel_counts(outlines: Outlines, polygons: np.ndarray, reach: int) -> np.nda
     """How many pixel centres each of these polygons holds, within `reach` rows of the first."""
     # Boxes without width: the rows are scanned, and nothing is marked.
     rows, starts = np.tile([0, -reach, 0, reach], (len(polygons), 1)), np.zeros(len(polygons) + 1, int)
-    nothing = np.zeros((0, 0), bool)
+    nothing, scanned = np.zeros((0, 0), bool), np.empty(len(polygons), int)
     marks = Marks(rows, starts, nothing.ravel(), np.zeros(len(polygons), int), nothing)
-    return _mark(outlines, polygons, rows, rows, marks, nothing)
+    _mark(outlines, polygons, rows, rows, marks, nothing, scanned)
+    return scanned
 
 
 @kernel
@@ -78,10 +79,10 @@ def _mark(
     boxes: np.ndarray,
     marks: Marks,
     valid: np.ndarray,
-) -> np.ndarray:
-    """Fill the marks. Returns how many pixel centres each polygon holds in the rows of its core."""
+    scanned: np.ndarray,
+) -> None:
+    """Fill the marks. `scanned` gets how many pixel centres each polygon holds in the rows of its core."""
     (edges, firsts), (within, starts, marked, counts, union) = outlines, marks
-    scanned = np.zeros(len(polygons), np.int64)
     for part in range(len(polygons)):
         polygon = polygons[part]
         left, top, right, bottom = cores[part, 0], cores[part, 1], cores[part, 2], cores[part, 3]
@@ -108,7 +109,6 @@ def _mark(
                 all_marks[col] |= run[col]
                 count += run[col]
         counts[part], scanned[part] = count, abs(area)
-    return scanned
 
 
 class Flat(NamedTuple):

@@ -99,28 +99,30 @@ def leaf_finder(rule: CubeRule) -> Callable[..., tuple[np.ndarray, np.ndarray]]:
 
     def find(image: np.ndarray, valid: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = np.zeros(counted.shape, bool), np.zeros(counted.shape, np.float32)
-        _find(constants, image.reshape(len(image), -1), valid, counted, found)
+        scratch = np.zeros(PLANES * PLANE, np.float32), np.zeros((_SHARES + 1) * PLANE, np.float32)
+        _find(constants, image.reshape(len(image), -1), valid, counted, scratch, found)
         return found
 
     return find
 
 
 @kernel(fastmath=FAST)
-def _find(constants: Any, image: np.ndarray, valid: np.ndarray, counted: np.ndarray, found: Any) -> None:
+def _find(
+    constants: Any, image: np.ndarray, valid: np.ndarray, counted: np.ndarray, scratch: Any, found: Any
+) -> None:
     mixture, (least_ndvi, least_nir, faintest), (whole_pixels, own_thresholds, trusted), weights = constants
-    (plant, shares), across = found, -(-valid.shape[1] // TILE_COLUMNS)
-    planes, units = np.zeros(PLANES * PLANE, np.float32), np.zeros((_SHARES + 1) * PLANE, np.float32)
+    (plant, shares), (planes, units), across = found, scratch, -(-valid.shape[1] // TILE_COLUMNS)
     # From the light of a leaf to its near infrared, as a share of that in full light.
     to_full_light = np.float32((1 + mixture[1]) / 2 / _SUNLIT_LEAF_NIR)
     for tile in range(-(-len(valid) // TILE_ROWS) * across):
         top, left = tile // across * TILE_ROWS, tile % across * TILE_COLUMNS
-        if not counted[top : top + TILE_ROWS, left : left + TILE_COLUMNS].any():
+        if not _any_counted(counted, top, top + TILE_ROWS, left):
             continue
         height, width = describe_tile(image, valid, top, left, mixture, planes)
         for row in range(top, top + height):
             features = planes[(row - top + REACH) * (width + 2 * REACH) + REACH :]
             line, wanted = image[row, 3 * left :], counted[row, left:]
-            if not whole_pixels and wanted[:width].any():
+            if not whole_pixels and _any_counted(counted, row, row + 1, left):
                 _correct(features, width, faintest, weights, units)
             of_around = features[(OF_FILLED if whole_pixels else OF_HIGHEST) * PLANE :]
             is_plant, share = plant[row, left:], shares[row, left:]
@@ -133,6 +135,16 @@ def _find(constants: Any, image: np.ndarray, valid: np.ndarray, counted: np.ndar
                 passed = (nir - red >= least_ndvi * (nir + red)) & (bright >= least_nir * light) & sure
                 is_plant[col] = passed & wanted[col]
                 share[col] = leaf if wanted[col] & (passed | (not (whole_pixels | own_thresholds))) else _ZERO
+
+
+@kernel(inline="always")
+def _any_counted(counted: np.ndarray, top: int, bottom: int, left: int) -> bool:
+    """In these rows of a tile. An array's own `any` would make Numba import SciPy in every run."""
+    for row in range(top, min(bottom, len(counted))):
+        for col in range(left, min(left + TILE_COLUMNS, counted.shape[1])):
+            if counted[row, col]:
+                return True
+    return False
 
 
 @kernel(fastmath=FAST)
