@@ -42,13 +42,11 @@ def canopeo(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
 PEERS = {"Otsu on excess green, by plot": otsu_on_excess_green, "Canopeo's ratios": canopeo}
 METHODS, SCORED = [*OURS, *PEERS], ["uavlai", *PEERS]
 FACTORS, PIXELS_CM = (1, 4, 12), (1, 2, 4, 7, 10)
-# Each set's folder, and which of its images in the order of their names.
 PHOTOGRAPHS = {
-    "Wheat, never seen": ("wheat-masks", np.s_[1::2]),
-    "Wheat, in view": ("wheat-masks", np.s_[::2]),
-    "Soybean, trained on": ("plant-masks/soybean", np.s_[:]),
-    "Maize and beet, trained on": ("plant-masks/maize-beet", np.s_[:]),
-    "Maize and weeds, trained on": ("plant-masks/maize-weeds", np.s_[:]),
+    "Wheat": "wheat-masks",
+    "Soybean": "plant-masks/soybean",
+    "Maize and beet": "plant-masks/maize-beet",
+    "Maize and weeds": "plant-masks/maize-weeds",
 }
 
 
@@ -93,12 +91,11 @@ def photo_scores(path: Path, work: Path) -> list[list[float]]:
 
 def photo_rows(imagery: Path, work: Path) -> Iterator[list[str]]:
     means = []
-    for name, (folder, part) in PHOTOGRAPHS.items():
-        paths = sorted((imagery / folder).glob("image*/*"))[part]
+    for name, folder in PHOTOGRAPHS.items():
+        paths = sorted((imagery / folder).glob("image*/*"))
         means.append(np.mean([photo_scores(path, work) for path in paths], axis=0))
         yield [f"{name} ({len(paths)})", *(f"{value:.3f}" for value in means[-1][0])]
-    # The two halves of the wheat make one crop.
-    for method, mean in zip(SCORED, np.average(means, axis=0, weights=[1, 1, 2, 2, 2]), strict=True):
+    for method, mean in zip(SCORED, np.mean(means, axis=0), strict=True):
         yield [f"Mean of the four sets: {method}", *(f"{value:.3f}" for value in mean)]
 
 
