@@ -147,7 +147,7 @@ def mask_flags(prefix: str) -> dict[str, str]:
     return {
         f"{prefix}_soil_uncertain": "The least green ground could be soil or plants, so cover may be far "
         "off. Look at the mask, and teach it with --examples if it is wrong.",
-        f"{prefix}_coarse_pixels": "Most pixels mix soil, shade and leaves, as they do where they are wider "
+        f"{prefix}_coarse_pixels": "Many pixels could be soil, shade or leaf, as where they are wider "
         f"than the leaves or over {100 * _COARSEST_M:g} cm. Cover is a rough estimate.",
         f"{prefix}_unlike_examples": f"Over {_MOST_UNFAMILIAR:.0%} of the plot is unlike every example. "
         "Draw examples in it.",
