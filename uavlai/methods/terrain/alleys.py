@@ -32,6 +32,7 @@ class Alleys(NamedTuple):
 
     `ridges` is the height of those on each line, and `doubt` the error that they bring to each node. `faded`
     marks the headland where they have ended, and there `heights` are as if they ran on. All are in m.
+    The crests are `clear` if leaves have hardly lifted them.
     """
 
     heights: np.ndarray
@@ -39,6 +40,7 @@ class Alleys(NamedTuple):
     ridges: np.ndarray
     doubt: np.ndarray
     faded: np.ndarray
+    clear: bool
 
 
 def trial_nodes(grid: Grid, in_plots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +104,8 @@ def read_alleys(
         heights = np.where(
             faded & outer, _carried_on(grid, np.where(outer, tops, np.nan), under_crop), heights
         )
-    return Alleys(heights, errors, ridges, inner * np.sqrt(doubt), faded)
+    clear = not says.any() or bool(np.median(crests.lift[says]) < RULES.joining_m)
+    return Alleys(heights, errors, ridges, inner * np.sqrt(doubt), faded, clear)
 
 
 def _carried_on(grid: Grid, headland: np.ndarray, trial: np.ndarray) -> np.ndarray:

@@ -99,7 +99,7 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     if not in_plots.any():
         return Ground(grid, heights, error, seen, surface.noise)
     ridge_m, mound_m = float(np.median((alleys.ridges * in_plots)[in_plots])), float(doubt[in_plots].mean())
-    return Ground(grid, heights, error, seen, surface.noise, ridge_m, mound_m)
+    return Ground(grid, heights, error, seen, surface.noise, ridge_m, mound_m, alleys.clear)
 
 
 def _open_soil(surface: _Surface, lowest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -32,7 +32,8 @@ class Ground:
     """Soil heights on a grid, their standard error, and the nodes where soil was really seen.
 
     `noise` is the deviation of the soil's points, and `ridge_m` the height of any ridges under the crop.
-    `mound_m` is the plots' mean height that may be bare ridges or beds, and not crop. All are in metres.
+    `mound_m` is the plots' mean height that may be bare ridges or beds, and not crop.
+    Without `clear_ridges`, leaves that hang over the alleys may be all there is to them. All are in metres.
     """
 
     grid: Grid
@@ -42,6 +43,7 @@ class Ground:
     noise: float
     ridge_m: float = 0.0
     mound_m: float = 0.0
+    clear_ridges: bool = True
 
     @classmethod
     def unseen(cls, grid: Grid, heights: np.ndarray, noise: float) -> Ground:

@@ -65,7 +65,7 @@ def over_bare_soil(gaps: Terrain, base: Look, job: Job, laser: bool, checked: bo
         level, moved = levelled(ground, Soil(zero, zero, zero == 0), link, laser)
         if laser and link.offset:
             level, moved = following_moved_soil(ground, level)
-        elif ground.ridge_m > RULES.hilled_m and moved.any():
+        elif ground.ridge_m > RULES.hilled_m and ground.clear_ridges and moved.any():
             level = renewed(ground, level, moved)
         grounds.append(link.doubted(level))
         moved_m2 += moved_area(ground, moved)
