@@ -29,8 +29,9 @@ _WIDENING, _MATTERS_WIDENING_M = 6, 0.02
 # Between sparser points, the relief of the land passes for plants.
 LEAST_POINTS_PER_M2 = 1
 LEAST_GROUND_POINTS = 10
-# Where soil shows under less of a plot than this, a low dense crop could stand on a bed that is not seen.
-_LEAST_SEEN = 0.1
+# Where soil shows under less of a plot than this, and the ground around is uneven enough for this error in m,
+# a low dense crop could stand on a bed that is not seen (simulated).
+_LEAST_SEEN, _UNSEEN_ERROR_M = 0.1, 0.015
 # A plot's pulses are compared with those on open ground if this share of it lies near any.
 _NEAR_OPEN_SHARE = 0.25
 # An error matters from this much cover, or from this share of the ground's weight, which is 0.3 of PAI at the
@@ -135,7 +136,8 @@ def plot_rows(
         extent = canopies.top - canopies.lowest
         table["lidar_height_max"] = np.where(extent >= 0, extent, np.nan)
     if laser:
-        few = (ground_points < LEAST_GROUND_POINTS) | (totals["seen"] < _LEAST_SEEN * points)
+        unseen = (totals["seen"] < _LEAST_SEEN * points) & (table["qc_lidar_height_error"] > _UNSEEN_ERROR_M)
+        few = unseen | (ground_points < LEAST_GROUND_POINTS)
         table["lidar_little_ground"] |= few & (totals["plant_points"] > 0)
         crossing = CROSSING_SHARE * totals["near_weight"]
         table["lidar_terrain_unsure"] |= crossing > _MATTERS_GROUND * np.maximum(ground, 1)
