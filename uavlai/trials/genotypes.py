@@ -142,11 +142,9 @@ def _estimates(fit: Solution) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     effect = weights + weights**2 * np.concatenate([np.vecdot(part @ covariance, part) for part in parts])
     value = effect - 2 * weights * (totals @ covariance[0]) + covariance[0, 0]
     estimates = fit.response.mean + fit.coefficients[0] + fit.effects
-    return (
-        estimates.mean(axis=1),
-        fit.variance * value + fit.imputation_variance(estimates),
-        fit.variance * effect + fit.imputation_variance(fit.effects),
-    )
+    of_values = fit.variance * value + fit.imputation_variance(estimates)
+    of_effects = fit.variance * effect + fit.imputation_variance(fit.effects)
+    return estimates.mean(axis=1), of_values, of_effects
 
 
 def _unsure_trend(fit: Solution) -> np.ndarray:

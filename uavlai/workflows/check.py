@@ -287,11 +287,8 @@ def _inspect(
         return []
     # A tile that no plot touches is refused on its own, so it is tried again beside a sound file.
     sound += [path for path in paths if path not in sound and attempt([*sound[:1], path], errors)]
-    return (
-        attempt(sound, errors, dtm)
-        or attempt(sound, [])
-        or [info for path in sound for info in attempt([path], [])]
-    )
+    together = attempt(sound, errors, dtm) or attempt(sound, [])
+    return together or [info for path in sound for info in attempt([path], [])]
 
 
 def _add_row(report: CheckReport, day: str, sensor: str, source: SourceInfo) -> None:

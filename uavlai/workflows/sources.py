@@ -106,11 +106,8 @@ def distinct(sources: list[Source]) -> list[Source]:
 
     A result gives way to another that holds all of it, as features do to their predictions.
     """
-    inner = [
-        Source("train", source.name, summary)
-        for source in sources
-        for summary in _run(source).get("predictions", {}).values()
-    ]
+    predicted = [(source.name, _run(source).get("predictions", {})) for source in sources]
+    inner = [Source("train", name, summary) for name, own in predicted for summary in own.values()]
     kept: list[Source] = []
     for source in [*sources, *inner]:
         if not any(_holds(other, source) for other in kept):

@@ -124,11 +124,8 @@ def _answer(
     for k in range(len(found)):
         for run in range(len(runs)):
             values = units[(_OUTPUT if len(weights) else k) * _BATCH + run * _RUN :]
-            greenest, marked, out = (
-                units[GREENEST * _BATCH + run * _RUN :],
-                counted[runs[run, 0] :],
-                found[k, runs[run, 0] :],
-            )
+            greenest = units[GREENEST * _BATCH + run * _RUN :]
+            marked, out = counted[runs[run, 0] :], found[k, runs[run, 0] :]
             for i in range(runs[run, 1]):
                 out[i] = min(values[i], highest) * np.float32(marked[i] & (greenest[i] > bare))
 

@@ -24,10 +24,8 @@ def bands_apart(patches: Sequence[Patch]) -> bool:
     side, found = 2 * REACH + 1, [np.empty((0, 3, (2 * REACH + 1) ** 2), np.float32)]
     for image, valid, _ in patches[:: max(len(patches) // _PATCHES, 1)]:
         if min(valid.shape) >= side:
-            around, whole = (
-                sliding_window_view(own, (side, side), axis=(0, 1))[::_STEP, ::_STEP]
-                for own in (image, valid)
-            )
+            around = sliding_window_view(image, (side, side), axis=(0, 1))[::_STEP, ::_STEP]
+            whole = sliding_window_view(valid, (side, side))[::_STEP, ::_STEP]
             found.append(around[whole.all(axis=(2, 3))].reshape(-1, 3, side**2))
     around, still = np.concatenate(found), side**2 // 2
     if len(around) < _FEWEST:

@@ -118,11 +118,8 @@ def trial(
     design = layout.design
     wholes = {" by ".join(names): int(codes.max()) + 1 for names, codes in design.whole_plots.items()}
     named = {"features": table, "truth": truth}
-    files = {
-        role: user_path(path).absolute()
-        for role, path in named.items()
-        if isinstance(path, str | os.PathLike)
-    }
+    paths = {role: path for role, path in named.items() if isinstance(path, str | os.PathLike)}
+    files = {role: user_path(path).absolute() for role, path in paths.items()}
     return Trial(
         plot_table(plots, layout, analysed),
         result_layers(design, analysed),
