@@ -46,7 +46,8 @@ def test_the_command_reports_four_methods_and_saves_the_equation(run):
     assert run("predict", "model.uavlai", "plots.csv", "-o", "new.csv").exit_code == 0
     predicted = pd.read_csv("new.csv")["lai_pred"][result[best]["study"]["rows"]["validation"]["position"]]
     np.testing.assert_allclose(predicted, result[best]["predicted"]["validation"], rtol=1e-5)
-    new = load_model("model.uavlai").predict(planted_table(500, seed=5))
+    # Other spectra under the training plots' names would be those of another field.
+    new = load_model("model.uavlai").predict(planted_table(500, seed=5).assign(plot=range(1000, 1500)))
     assert 0.8 < new["lai"].between(new["lai_low"], new["lai_high"]).mean() < 0.98
 
 
