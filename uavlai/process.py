@@ -18,7 +18,7 @@ def short_lived() -> Iterator[None]:
     """Spare a process the upkeep that only a long life repays, and end it without taking it apart."""
     # Importing the libraries makes half a million objects that never die. Searching them for cycles, again
     # and again, would cost a third of a short run.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(100_000)
     exit_codes: list[int] = []
     # Registered before the libraries' own handlers, so that it runs after them.
     atexit.register(_leave, exit_codes)
@@ -44,6 +44,8 @@ def tune_for_measuring() -> None:
     OpenBLAS's threads would spin beside ours, and glibc would hand freed memory back to the system, which
     then clears it again. Each costs about a tenth of a run.
     """
+    # One flight ends before any search for cycles would repay its time. A season does not.
+    gc.set_threshold(1_000_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for parameter, size in _ALLOCATOR.items():
         _glibc("mallopt", parameter, size)

@@ -1,3 +1,4 @@
+import gc
 from dataclasses import replace
 
 import geopandas as gpd
@@ -11,6 +12,7 @@ from lidar_files import Fog, write_las
 
 import uavlai
 from uavlai.methods.geometry import tiles
+from uavlai.readers.clouds.point_store import PointStore
 from uavlai.sensors.lidar.columns import COLUMNS
 from uavlai.sensors.source import Source
 
@@ -200,3 +202,14 @@ def test_a_sparse_cloud_is_flagged_however_large_the_plot(measure, count, flagge
     plots = gpd.GeoDataFrame(geometry=[shapely.box(x.min(), y.min(), x.max(), y.max())], crs=32616)
     table = measure(pd.DataFrame({"x": x, "y": y, "z": 300.0}), plots)
     assert ("lidar_few_points" in table.qc_flags.iloc[0]) == flagged
+
+
+def test_the_points_are_freed_without_a_search_for_cycles(points, measure):
+    """Otherwise a season would hold the clouds of many flights at once."""
+    gc.collect()
+    gc.disable()
+    try:
+        measure(points)
+        assert not any(type(thing) is PointStore for thing in gc.get_objects())
+    finally:
+        gc.enable()

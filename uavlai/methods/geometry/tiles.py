@@ -1,7 +1,7 @@
 """Cut the plots' area into tiles, so that neighbours share their surroundings and memory stays bounded."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,21 +51,23 @@ def plan_tiles(
     depth = shapely.area(outlines[plots]).sum() / shapely.box(*whole).area
     limit = round((most or MOST_POINTS) / (1 + _ROOM_PER_PLOT * max(depth - 1, 0)))
 
-    def split(plots: np.ndarray, extents: np.ndarray, box: Bounds) -> Iterator[Tile]:
-        """`extents` are the bounds of the `plots`, as far as they lie in some box around this one."""
+    # Each box waits with some plots, and with their bounds as far as they lie in a box around it.
+    tiles, waiting = [], [(plots, shapely.bounds(outlines[plots]), whole)]
+    while waiting:
+        plots, extents, box = waiting.pop()
         near = (extents[:, :2] < box[2:]).all(axis=1) & (extents[:, 2:] > box[:2]).all(axis=1)
         plots, extents = plots[near], extents[near]
         cut = (extents[:, :2] < box[:2]).any(axis=1) | (extents[:, 2:] > box[2:]).any(axis=1)
         extents[cut] = shapely.bounds(shapely.intersection(outlines[plots[cut]], shapely.box(*box)))
         here = (extents[:, 2:] > extents[:, :2]).all(axis=1)
         if not here.any():
-            return
+            continue
         plots, extents = plots[here], extents[here]
         held = whole_metres(*extents[:, :2].min(axis=0), *extents[:, 2:].max(axis=0))
         box = (max(box[0], held[0]), max(box[1], held[1]), min(box[2], held[2]), min(box[3], held[3]))
         count = count_in(box)
         if not count:
-            return
+            continue
         small = max(box[2] - box[0], box[3] - box[1]) <= _LEAST_SIDE_M
         if count > limit and not small:
             side = math.sqrt(shapely.box(*box).area * limit / count)
@@ -77,13 +79,11 @@ def plan_tiles(
             # Grids cost memory by area, also where far-apart plots leave it empty.
             room = shapely.box(*window).area * max(density / 3, min(density, 40) * 4)
             if small or max(count_in(window), room) <= 1.2 * limit:
-                yield Tile(box, window, plots, density)
-                return
+                tiles.append(Tile(box, window, plots, density))
+                continue
             parts = 2
-        for half in _halves(box, parts // 2 / parts):
-            yield from split(plots, extents, half)
-
-    return list(split(plots, shapely.bounds(outlines[plots]), whole))
+        waiting += [(plots, extents, half) for half in reversed(_halves(box, parts // 2 / parts))]
+    return tiles
 
 
 def _window(box: Bounds, whole: Bounds, margin_m: float, density: float) -> Bounds:
