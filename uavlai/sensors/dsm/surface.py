@@ -125,6 +125,5 @@ def survey(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: J
     if job.dtm:
         return pd.DataFrame()
     clues = Clues(surface.outlines, surface.crs, settings.buffer, job)
-    return as_survey(
-        _own_terrain(surface.decoded(plots, settings), clues, settings), clues, surface.crs, laser=False
-    )
+    terrain = _own_terrain(surface.decoded(plots, settings), clues, settings)
+    return as_survey(terrain, clues, surface.crs, laser=False, workers=settings.workers)

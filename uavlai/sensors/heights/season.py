@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from uavlai.results.words import in_words
 from uavlai.sensors.contract import Job, Survey
 from uavlai.sensors.heights.bare_soil import moved_notes
 from uavlai.sensors.heights.terrain import Clues, Terrain
+from uavlai.threads import thread_map
 
 _HEIGHT_SENSORS = ("las", "dsm")
 _BOX = ["west", "south", "east", "north"]
@@ -27,10 +29,13 @@ _ENOUGH_SEEN, _LEAST_SEEN = 0.95, 0.25
 _RECENT_FLIGHTS = 2
 
 
-def as_survey(terrain: Terrain, clues: Clues, crs: pyproj.CRS, laser: bool) -> pd.DataFrame:
+def as_survey(
+    terrain: Terrain, clues: Clues, crs: pyproj.CRS, laser: bool, workers: int | None
+) -> pd.DataFrame:
     """A row for each tile of a flight's own terrain."""
-    rows = []
-    for box, ground in zip(terrain.boxes, terrain.grounds, strict=True):
+
+    def tile_row(box_and_ground: tuple[np.ndarray, Ground]) -> dict[str, Any]:
+        box, ground = box_and_ground
         grid, in_plots = ground.grid, clues.in_plots(ground.grid)
         heights = np.rint(ground.heights * STORED_PER_M).astype("<i4")
         arrays = {"heights": heights, "error": ground.error.astype("<f2"), "seen": ground.seen}
@@ -38,7 +43,9 @@ def as_survey(terrain: Terrain, clues: Clues, crs: pyproj.CRS, laser: bool) -> p
         row |= {"noise": ground.noise, "ridge_m": ground.ridge_m, "mound_m": ground.mound_m}
         row |= {name: zlib.compress(values.tobytes(), 1) for name, values in arrays.items()}
         row["grid"] = np.array([*grid.origin, *grid.steps, *grid.shape, grid.angle], "<f8").tobytes()
-        rows.append(row | {"plot_nodes": in_plots.sum(), "seen_nodes": (in_plots & ground.seen).sum()})
+        return row | {"plot_nodes": in_plots.sum(), "seen_nodes": (in_plots & ground.seen).sum()}
+
+    rows = thread_map(tile_row, zip(terrain.boxes, terrain.grounds, strict=True), workers)
     return pd.DataFrame(rows).assign(crs=crs.to_wkt(), laser=laser, checked=clues.saw_plants)
 
 

@@ -88,4 +88,5 @@ def survey(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Job
     if job.dtm or settings.ground == "classes" or settings.recipe.cloth_by_plot:
         return pd.DataFrame()
     with _gathered(clouds, plots, settings, job) as cloud:
-        return as_survey(cloud.terrain(cloud.tiles()), cloud.clues, cloud.store.crs, cloud.laser)
+        terrain = cloud.terrain(cloud.tiles())
+        return as_survey(terrain, cloud.clues, cloud.store.crs, cloud.laser, settings.workers)

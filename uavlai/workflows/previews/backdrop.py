@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ from uavlai.readers.rasters.placement import Box, window_of
 from uavlai.readers.rasters.preview import box_within
 from uavlai.readers.rasters.raster import Raster, apply
 from uavlai.sensors.source import Source
+from uavlai.threads import thread_map
 
 # Around the plots, as a share of the field's longer side.
 _MARGIN = 0.04
-_STRIP_VALUES = 2**24
+# More readers than this would push each other's strips out of GDAL's cache.
+_STRIP_VALUES, _READERS = 2**23, 2
 
 
 def backdrops(flight: Source, plan: FieldPlan, pixels: int) -> Iterator[tuple[np.ndarray, ...]]:
@@ -49,18 +52,21 @@ def backdrops(flight: Source, plan: FieldPlan, pixels: int) -> Iterator[tuple[np
 def _thinned(
     raster: Raster, classify: Callable[[Piece], Any], box: Box, step: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Strip by strip, so that GDAL's cache holds each block until all its bands and its mask are read."""
-    left, top, right, bottom = box
-    height = step * math.ceil(_STRIP_VALUES / ((right - left) * raster.count * step))
-    colours, valid = [], []
+    """In strips of whole blocks, so that GDAL's cache holds each until its bands and its mask are read."""
+    (left, top, right, bottom), block_rows = box, raster.block[0]
+    height = math.ceil(_STRIP_VALUES / ((right - left) * raster.count))
+    height = block_rows * math.ceil(max(height, step) / block_rows)
+    cuts = [top, *range((top + step) // height * height + height, bottom - step, height), bottom]
+
+    def strip(rows: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        first, last = (math.ceil((row - top) / step) for row in rows)
+        window = window_of((left, rows[0], right, rows[1]))
+        piece = read_piece(raster, window, (last - first, math.ceil(window.width / step)))
+        return classify(replace(piece, inside=np.zeros_like(piece.valid)))[0], piece.valid
+
     try:
         with small_cache():
-            for row in range(top, bottom, height):
-                window = window_of((left, row, right, min(row + height, bottom)))
-                shape = math.ceil(window.height / step), math.ceil(window.width / step)
-                piece = read_piece(raster, window, shape)
-                colours.append(classify(replace(piece, inside=np.zeros_like(piece.valid)))[0])
-                valid.append(piece.valid)
+            colours, valid = zip(*thread_map(strip, pairwise(cuts), _READERS), strict=True)
     finally:
         raster.close()
     return np.concatenate(colours), np.concatenate(valid)
