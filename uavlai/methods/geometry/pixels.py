@@ -168,7 +168,15 @@ def has_data(
     ends = np.array([max(low, limits.min), min(high, limits.max)], values.dtype)
     bounded = np.zeros(values.shape[2], bool)
     bounded[bands] = values.dtype.kind == "f" or low > limits.min or high < limits.max
-    numbers = np.array([rule.fills, rule.usual], float), ends, gaps
+    rows = np.arange(len(data))
+    if wanted is None and values.shape[2] <= FEW_BANDS and data.size:
+        # Most rows hold no value that could mean anything but data, and their extremes show that at once.
+        least, most = values.min(axis=(1, 2)), values.max(axis=(1, 2))
+        plain = (least >= max(low, rule.usual[0])) & (most <= min(high, rule.usual[1])) & (least > 0)
+        for fill in (*rule.fills, *gaps[:, 1]):
+            plain &= ~((least <= fill) & (fill <= most))
+        rows = rows[~plain]
+    numbers = np.array([rule.fills, rule.usual], float), ends, gaps, rows
     _keep_data(flat_view(values), bands, bounded, -1 if alpha is None else alpha, numbers, data)
     return data
 
@@ -178,9 +186,9 @@ def _keep_data(
     image: Flat, bands: np.ndarray, bounded: np.ndarray, alpha: int, rule: tuple[Any, ...], data: np.ndarray
 ) -> None:
     flat, row_step, col_step, band_step = image
-    ((fill_a, fill_b), (usual_low, usual_high)), (low, high), gaps = rule
+    ((fill_a, fill_b), (usual_low, usual_high)), (low, high), gaps, rows = rule
     by_pixel = band_step == 1 and len(bounded) > FEW_BANDS and bounded[bands[0]]
-    for row in range(len(data)):
+    for row in rows:
         kept, line, first = data[row], flat[row * row_step :], bands[0] * band_step
         for col in range(len(kept)):
             if not kept[col]:

@@ -26,6 +26,13 @@ def band_sums(values: np.ndarray, marks: Marks, chosen: np.ndarray) -> BandSums:
     return sums
 
 
+def share_sums(shares: np.ndarray, marks: Marks, chosen: np.ndarray) -> BandSums:
+    """The same of one (rows, cols) image, which is several times quicker than `band_sums` makes it."""
+    sums = BandSums(np.zeros(len(marks.boxes), int), *np.zeros((2, len(marks.boxes))))
+    _add_shares(np.ascontiguousarray(shares, np.float32), marks, np.ascontiguousarray(chosen), sums)
+    return sums
+
+
 @kernel(fastmath={"reassoc", "contract"})
 def _add(image: Flat, marks: Marks, chosen: np.ndarray, places: np.ndarray, sums: BandSums) -> None:
     (flat, row_step, col_step, band_step), (pixels, totals, squares) = image, sums
@@ -60,3 +67,19 @@ def _add(image: Flat, marks: Marks, chosen: np.ndarray, places: np.ndarray, sums
                 band_total += value
                 band_square += value * value
             total[band], square[band] = band_total, band_square
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _add_shares(values: np.ndarray, marks: Marks, chosen: np.ndarray, sums: BandSums) -> None:
+    boxes, starts, marked = marks.boxes, marks.starts, marks.marked
+    for part in range(len(boxes)):
+        left, top, right, bottom = boxes[part, 0], boxes[part, 1], boxes[part, 2], boxes[part, 3]
+        count, total, square = 0, 0.0, 0.0
+        for row in range(top, bottom):
+            run, wanted = marked[starts[part] + (row - top) * (right - left) :], chosen[row, left:]
+            line = values[row, left:]
+            for col in range(right - left):
+                counted, share = run[col] & wanted[col], np.float64(line[col])
+                value = share if counted else 0.0
+                count, total, square = count + counted, total + value, square + value * value
+        sums.pixels[part], sums.total[part], sums.squares[part] = count, total, square

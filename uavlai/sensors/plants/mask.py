@@ -11,7 +11,7 @@ import pandas as pd
 
 from uavlai.columns import Column
 from uavlai.methods.vegetation.doubt import GROUND, MOST_EXPECTED_ERROR, expected_errors
-from uavlai.methods.vegetation.spectra_sums import band_sums
+from uavlai.methods.vegetation.spectra_sums import share_sums
 from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.contract import Measurement
@@ -90,10 +90,10 @@ class PlantMask:
 
     def areas(self, cell: Cell, found: Classified) -> Areas:
         """Of a cell, from what `classify` found in its whole."""
-        whole, shares = cell.whole, found.shares.astype(np.float32, copy=False)[..., None]
+        whole, shares = cell.whole, found.shares
 
         def area(chosen: np.ndarray) -> np.ndarray:
-            return whole.weight * band_sums(shares, cell.marks, chosen).pixels
+            return whole.weight * share_sums(shares, cell.marks, chosen).pixels
 
         guessed = unfamiliar = np.zeros(len(cell.plots))
         classes = unfamiliar[:, None]
@@ -102,9 +102,9 @@ class PlantMask:
             classes = np.column_stack([area(labels == label) for label in range(len(self.taught.names))])
             unfamiliar = area(strange)
         if max(whole.raster.pixel_size_m) > _COARSEST_M:
-            guessed = whole.weight * band_sums(shares, cell.marks, found.shares < 1).total.ravel()
-        sums, ground = band_sums(shares, cell.marks, whole.inside), whole.weight * cell.marks.counts
-        leaf, mixed = whole.weight * sums.total.ravel(), whole.weight * (sums.total - sums.squares).ravel()
+            guessed = whole.weight * share_sums(shares, cell.marks, shares < 1).total
+        sums, ground = share_sums(shares, cell.marks, whole.inside), whole.weight * cell.marks.counts
+        leaf, mixed = whole.weight * sums.total, whole.weight * (sums.total - sums.squares)
         return Areas(cell.plots, ground, leaf, guessed, mixed, unfamiliar, classes)
 
     def measured(self, cells: Sequence[Areas], plots: int) -> Measurement:
