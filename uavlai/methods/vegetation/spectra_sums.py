@@ -1,5 +1,6 @@
 """Sums over the chosen pixels of many plots, band by band, in one pass and without copies."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,14 @@ def band_sums(values: np.ndarray, marks: Marks, chosen: np.ndarray) -> BandSums:
     places, chosen = np.empty(np.diff(marks.starts).max(), np.uint64), np.ascontiguousarray(chosen)
     _add(flat_view(values), marks, chosen, places, sums)
     return sums
+
+
+def add_parts(totals: Iterable[np.ndarray], plots: np.ndarray, parts: Iterable[np.ndarray]) -> None:
+    """Add each row of `parts` to its plot's row of `totals`, array by array. A plot may have several."""
+    for total, part in zip(totals, parts, strict=True):
+        # NumPy does this six times as fast in one dimension as in two.
+        width = total[0].size
+        np.add.at(total.reshape(-1), (plots[:, None] * width + np.arange(width)).ravel(), part.ravel())
 
 
 def share_sums(shares: np.ndarray, marks: Marks, chosen: np.ndarray) -> BandSums:

@@ -16,7 +16,7 @@ import pandas as pd
 from uavlai.columns import Column, band_name
 from uavlai.methods.vegetation.indices import INDICES, choose_bands, ndvi
 from uavlai.methods.vegetation.patch import REACH
-from uavlai.methods.vegetation.spectra_sums import band_sums
+from uavlai.methods.vegetation.spectra_sums import add_parts, band_sums
 from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.cube import open_cube
@@ -88,8 +88,7 @@ def measure(cube: Cube, plots: gpd.GeoDataFrame, settings: Settings, job: Job) -
         answers = mosaic.map_cells(work, halo=mask.halo, workers=settings.workers, advance=job.advance)
         for areas, sums in answers:
             cells.append(areas)
-            for running, part in zip(by_plot, sums, strict=True):
-                np.add.at(running, areas.plots, part)
+            add_parts(by_plot, areas.plots, sums)
     area, whole_plot, plant_count, plant_area, total, squares = by_plot
     cover = mask.measured(cells, len(plots))
     with np.errstate(divide="ignore", invalid="ignore"):

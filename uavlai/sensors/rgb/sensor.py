@@ -15,6 +15,7 @@ from uavlai.columns import Column
 from uavlai.methods.vegetation.colour import ColourSums, colour_means, colour_sums
 from uavlai.methods.vegetation.other_crops import MOST_LEAF, unlike_the_alleys
 from uavlai.methods.vegetation.patch import REACH
+from uavlai.methods.vegetation.spectra_sums import add_parts
 from uavlai.readers.rasters.cells import Cell
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic, quality_columns, quality_flags
@@ -94,8 +95,7 @@ def measure(opened: Orthomosaic, plots: gpd.GeoDataFrame, settings: Settings, jo
         for answers in mosaic.map_cells(work, halo=mask.halo, workers=settings.workers, advance=job.advance):
             for areas, colours in answers:
                 pieces.append(areas)
-                for total, parts in zip(sums, colours, strict=True):
-                    np.add.at(total, areas.plots, parts)
+                add_parts(sums, areas.plots, colours)
 
     quality, cover = mosaic.quality("rgb"), mask.measured(pieces, len(plots))
     pixels = quality["qc_rgb_pixels"].to_numpy()
