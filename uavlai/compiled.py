@@ -25,7 +25,10 @@ class _QuickCache(caching.FunctionCache):
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Compile with Numba, as `@kernel` or `@kernel(inline="always")`. Division follows NumPy's rules."""
+    """Compile with Numba, as `@kernel` or `@kernel(inline="always")`. Division follows NumPy's rules.
+
+    A kernel on the way of `extract` should make no arrays: loading it would import Numba's code for that.
+    """
     if function is None:
         return partial(kernel, **options)
     compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)

@@ -60,7 +60,6 @@ def _raise_tops(
             tops[cell] = max(tops[cell], z[point])
 
 
-@kernel
 def median_ranges(
     heights: np.ndarray, boxes: np.ndarray, starts: np.ndarray, marked: np.ndarray, floor: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -68,36 +67,43 @@ def median_ranges(
 
     The pixels of box n start at `marked[starts[n]]`, and `heights` has a value for each that is marked.
     """
-    least, greatest, window, point = np.empty(len(boxes)), np.empty(len(boxes)), np.empty(9), 0
-    for box in range(len(boxes)):
-        rows, columns = boxes[box, 3] - boxes[box, 1], boxes[box, 2] - boxes[box, 0]
-        model = np.empty(rows * columns)
-        for pixel in range(rows * columns):
-            counted = marked[starts[box] + pixel]
-            model[pixel] = heights[point] if counted else -np.inf
-            point += counted
-        least[box], greatest[box] = _median_range(model.reshape(rows, columns), floor, window)
-    return least, greatest
+    models, ranges = np.full(len(marked), -np.inf), np.empty((2, len(boxes)))
+    models[marked] = heights
+    _median_ranges(models, boxes, starts, floor, np.empty(9), ranges)
+    return ranges[0], ranges[1]
 
 
 @kernel
-def _median_range(values: np.ndarray, floor: float, window: np.ndarray) -> tuple[float, float]:
-    rows, columns = values.shape
+def _median_ranges(
+    models: np.ndarray, boxes: np.ndarray, starts: np.ndarray, floor: float, window: np.ndarray,
+    ranges: np.ndarray,
+) -> None:  # fmt: skip
+    for box in range(len(boxes)):
+        shape = boxes[box, 3] - boxes[box, 1], boxes[box, 2] - boxes[box, 0]
+        ranges[0, box], ranges[1, box] = _median_range(models[starts[box] :], *shape, floor, window)
+
+
+@kernel
+def _median_range(
+    values: np.ndarray, rows: int, columns: int, floor: float, window: np.ndarray
+) -> tuple[float, float]:
     least, greatest = np.inf, -np.inf
     for i in range(rows):
         for j in range(columns):
             # A cell well inside the range so far hardly ever has a median outside it.
-            if not values[i, j] > floor or least < values[i, j] < greatest:
+            own = values[i * columns + j]
+            if not own > floor or least < own < greatest:
                 continue
             count = 0
             for k in range(max(i - 1, 0), min(i + 2, rows)):
                 for m in range(max(j - 1, 0), min(j + 2, columns)):
-                    if values[k, m] > floor:
+                    value = values[k * columns + m]
+                    if value > floor:
                         rank = count
-                        while rank > 0 and window[rank - 1] > values[k, m]:
+                        while rank > 0 and window[rank - 1] > value:
                             window[rank] = window[rank - 1]
                             rank -= 1
-                        window[rank] = values[k, m]
+                        window[rank] = value
                         count += 1
             if count >= 3:
                 median = (window[(count - 1) // 2] + window[count // 2]) / 2

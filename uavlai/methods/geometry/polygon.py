@@ -81,7 +81,8 @@ def members(
         np.arange(len(polygons)), np.flatnonzero(np.diff(most.cumsum() // _MOST_MEMBERS)) + 1
     ):
         starts, points = np.zeros(len(batch) + 1, np.int64), np.empty(most[batch].sum() + 1, np.int64)
-        _collect(edges, firsts[batch[0] :], spans[batch], limits, index.starts, columns, x, y, starts, points)
+        indexed = index.starts, columns, x, y, np.zeros(len(x), bool)
+        _collect(edges, firsts[batch[0] :], spans[batch], limits, *indexed, starts, points)
         yield Members(batch, boxes[batch], starts, points[: starts[-1]])
 
 
@@ -107,10 +108,9 @@ def _wind(edges: np.ndarray, crossings: np.ndarray) -> None:
 @kernel
 def _collect(
     edges: np.ndarray, firsts: np.ndarray, spans: np.ndarray, box: np.ndarray, cells: np.ndarray,
-    columns: int, x: np.ndarray, y: np.ndarray, starts: np.ndarray, points: np.ndarray,
+    columns: int, x: np.ndarray, y: np.ndarray, inside: np.ndarray, starts: np.ndarray, points: np.ndarray,
 ) -> None:  # fmt: skip
-    inside, count = np.zeros(len(x), np.bool_), 0
-    west, south, east, north = box[0], box[1], box[2], box[3]
+    west, south, east, north, count = box[0], box[1], box[2], box[3], 0
     for polygon in range(len(spans)):
         for row in range(spans[polygon, 0], spans[polygon, 1]):
             begin, end = cells[row * columns + spans[polygon, 2]], cells[row * columns + spans[polygon, 3]]
