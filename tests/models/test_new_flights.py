@@ -12,9 +12,7 @@ from models_files import DATES, NM, trial_features, trial_table
 
 import uavlai
 from uavlai import InputError
-from uavlai.models.data.dataset import Dataset
 from uavlai.models.validation import recalibration
-from uavlai.models.validation.flight_lines import fit_flight_lines, on_flight_lines
 from uavlai.models.validation.intervals import Interval
 from uavlai.models.validation.scores import r2_within_dates
 
@@ -62,9 +60,10 @@ def test_another_trial_with_the_same_names_and_dates_is_not_in_training(model, s
         assert not model.predict(table.drop(columns=key))["in_training"].any()
 
 
-def test_new_plots_among_renamed_and_rounded_training_rows_are_told_apart():
+@pytest.mark.parametrize("last", ["005", "022"])
+def test_new_plots_among_renamed_and_rounded_training_rows_are_told_apart(last):
     table = trial_table(plots=30, nm=NM[::9])
-    is_read = table["plot_id"] < "022"
+    is_read = table["plot_id"] < last
     model = uavlai.train(table[is_read], target="lai", model="ridge")
     changed = table.drop(columns="date").round(3).assign(plot_id="x" + table["plot_id"])
     assert model.predict(changed)["in_training"].equals(is_read.rename("in_training"))
@@ -74,6 +73,16 @@ def test_a_new_plot_may_share_its_features_where_training_plots_did():
     table = trial_table(nm=NM[::9])
     model = uavlai.train(pd.concat([table, table[:9].assign(plot_id="twin")]), target="lai", model="ridge")
     assert not model.predict(table[9:20].assign(plot_id="new"))["in_training"].any()
+
+
+def test_coarse_features_without_names_are_told_apart_by_chance_and_date():
+    table = lit_differently(0).drop(columns="plot_id").round({"rgb_g": 1})
+    model = uavlai.train(table, target="lai")
+    new = lit_differently(1).drop(columns="plot_id").round({"rgb_g": 1})
+    new["rgb_g"] += np.where(new.index % 4, 0.05, 0)
+    assert new["rgb_g"].isin(table["rgb_g"]).any() and not model.predict(new)["in_training"].any()
+    expected = model.held_out.assign(row=model.trained.held_out["row"]).sort_values("row")["predicted"]
+    np.testing.assert_allclose(model.predict(table)["lai_pred"], expected)
 
 
 def test_only_the_measured_rows_of_a_flight_are_marked(run):
@@ -275,8 +284,8 @@ def test_more_plots_of_the_training_flights_gain_from_their_readings(by_flight):
     assert by_flight.scores["rmse"] == pytest.approx(errors[0], rel=0.25)
     for table in (dated, undated):
         assert 0.82 < table.eval("lai_low <= lai <= lai_high").mean() < 0.98
-    with_training_plots = pd.concat([new, lit_differently(0)]).drop(columns="site")
-    np.testing.assert_allclose(by_flight.predict(with_training_plots)[VALUES][:400], dated[VALUES])
+    both = pd.concat([new.assign(plot_id="0-1" + new["plot_id"].str[-2:]), lit_differently(0)])
+    np.testing.assert_allclose(by_flight.predict(both.drop(columns="site"))[VALUES][:400], dated[VALUES])
     np.testing.assert_allclose(by_flight.predict(new.assign(site="Vale"))["lai_pred"], undated["lai_pred"])
 
 
@@ -342,18 +351,23 @@ def test_flights_are_not_calibrated_without_cause(model):
     assert not uavlai.train(lit_differently(0), target="lai", group="date").summary["calibrated_flights"]
 
 
-@settings(max_examples=20)
-@given(st.floats(-3, 3), st.floats(-1, 3), st.integers(0, 10**6))
-def test_a_flights_line_keeps_the_order_of_its_plots_and_leaves_far_ones_alone(offset, gain, seed):
-    random, dates = np.random.default_rng(seed), np.repeat(["a", "b"], 15)
-    predicted = random.normal(size=30)
-    y = gain * predicted + offset * (dates == "a") + random.normal(0, 0.1, 30)
-    data = Dataset(pd.DataFrame({"x": predicted}), y, "y", pd.DataFrame({"date": dates}))
-    lines = fit_flight_lines(data, pd.DataFrame({"row": range(30), "observed": y, "predicted": predicted}))
-    grid = np.linspace(-40, 40, 400)
-    corrected, share = on_flight_lines(lines, grid, np.full(400, "a"), np.full(400, ""))
-    assert (np.diff(corrected) > 0).all()
-    assert (corrected[[0, -1]] == grid[[0, -1]]).all() and not share[[0, -1]].any()
+def test_a_flights_correction_keeps_the_order_of_its_plots_and_leaves_far_ones_alone(by_flight):
+    flight = pd.DataFrame({"rgb_g": np.linspace(-2, 9, 200), "date": DATES[0], "site": "Hill"})
+    corrected, plain = (by_flight.predict(t)["lai_pred"] for t in (flight, flight.drop(columns="date")))
+    assert np.diff(corrected[flight["rgb_g"].between(0.5, 3)]).min() > 0
+    assert (corrected - plain).min() < -0.3 and corrected[185:].equals(plain[185:])
+
+
+@pytest.mark.parametrize("clue", ["same names", "other names", "other record"])
+def test_a_field_that_is_stacked_under_the_training_field_gets_no_flights_correction(by_flight, clue):
+    own, other = (lit_differently(seed).drop(columns="site") for seed in (0, 1))
+    if clue == "same names":
+        other["plot_id"] = own["plot_id"]
+    elif clue == "other record":
+        other = other.assign(plot_id="0-1" + other["plot_id"].str[-2:], qc_made_with="rgb.pixel_m=0.02")
+    stacked = by_flight.predict(pd.concat([own, other]))
+    np.testing.assert_allclose(stacked[VALUES][:80], by_flight.predict(own)[VALUES])
+    np.testing.assert_allclose(stacked[VALUES][80:], by_flight.predict(other)[VALUES])
 
 
 def test_a_model_without_skill_flags_its_predictions_until_it_is_recalibrated():

@@ -9,12 +9,12 @@ import pandas as pd
 from uavlai.models.data.dataset import TWINS
 from uavlai.models.data.layout import Layout
 from uavlai.models.data.season_table import Schedule
-from uavlai.models.estimators.functions import IndexForest, Pipeline
+from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.flight_lines import FlightLine, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
-from uavlai.models.validation.recognition import Flights, Signatures
+from uavlai.models.validation.recognition import Flights, Signatures, rounding_steps
 from uavlai.models.validation.scores import scores_by_date
 from uavlai.results.words import counted
 
@@ -32,7 +32,7 @@ class Estimates(NamedTuple):
     values: np.ndarray
     novelty: np.ndarray
     in_training: np.ndarray
-    on_flight_line: np.ndarray
+    of_training_field: np.ndarray
     untested: np.ndarray
 
 
@@ -42,7 +42,8 @@ class Trained:
 
     `plots`, `dates` and `sites` name the training rows. `probe` holds a few of them and `probe_answers`
     their predictions, which are made again and compared on loading. Format 1 had no `signatures`. A row on
-    one of the `flight_lines` has the `flight_interval`. The rest is as in `Dataset`.
+    one of the `flight_lines` has the `flight_interval`, and the `flight_blend` replaces as much of its
+    prediction as that blend's weights sum to. The rest is as in `Dataset`.
     """
 
     name: str
@@ -75,6 +76,7 @@ class Trained:
     sites: list[str] | None
     flight_lines: list[FlightLine] = field(default_factory=list)
     flight_interval: Interval | None = None
+    flight_blend: Blend | None = None
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -122,12 +124,11 @@ class Trained:
             filled = self.pipeline.filler.fill(rows)
             return self.pipeline.predict(filled), self.domain.novelty(rows, filled), filled
 
-        chunks = run_all(assess, np.array_split(X, max(1, len(X) // _CHUNK_ROWS)))
-        predicted, novelty, filled = map(np.concatenate, zip(*chunks, strict=True))
+        predicted, novelty, filled = map(np.concatenate, zip(*run_all(assess, _chunks(X)), strict=True))
         empty = np.isnan(X).all(axis=1)
         predicted[empty] = np.nan
-        found = self.signatures.find(X, filled, named) if self.signatures else np.full(len(X), -1)
-        namesakes, share = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0, np.zeros(len(X))
+        found = self._recognised(X, filled, named, flights)
+        namesakes = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0
         keys = pd.DataFrame({"plot": self.plots, "date": self.dates, "site": self.sites})
         repeats = float(keys.duplicated(keep=False).mean())
         field = flights.of_training_field(found >= 0, namesakes, repeats) if flights else np.zeros(len(X))
@@ -135,8 +136,11 @@ class Trained:
         half = self.interval.half_width(predicted, novelty, untested)
         if self.flight_interval and flights:
             dates = np.where(field > 0, flights.dates, "")
-            predicted, share = on_flight_lines(self.flight_lines, predicted, dates, flights.sites)
-            predicted = np.clip(predicted, *self.limits)
+            change, share = on_flight_lines(self.flight_lines, predicted, dates, flights.sites)
+            if (blend := self.flight_blend) and len(rows := np.flatnonzero(share)):
+                parts = run_all(lambda own: blend.instead_of(predicted[own], filled[own]), _chunks(rows))
+                change[rows] += share[rows] * np.concatenate(parts)
+            predicted = np.clip(predicted + change, *self.limits)
             half += share * (self.flight_interval.half_width(predicted, novelty) - half)
         values = np.vstack([predicted, interval_ends(predicted, half, self.limits)])
         novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
@@ -145,7 +149,18 @@ class Trained:
             held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
             known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
             values[:, known] = held_out.loc[found[known]].to_numpy().T
-        return Estimates(values, novelty, known, share > 0, untested)
+        return Estimates(values, novelty, known, field > 0, untested)
+
+    def _recognised(
+        self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, flights: Flights | None
+    ) -> np.ndarray:
+        """The training row that each row is, or -1."""
+        if not self.signatures:
+            return np.full(len(X), -1)
+        found = self.signatures.find(X, filled, named, rounding_steps(X, self.probe))
+        if flights and named is None:
+            return self.signatures.on_own_date(found, flights.dates, self.dates)
+        return found
 
     def is_outside(self, estimates: Estimates, lenient: bool) -> np.ndarray:
         """Which rows are unlike the training rows. One sound row in twenty is a little so.
@@ -155,6 +170,10 @@ class Trained:
         observed, novelty, predicted = self.held_out["observed"], estimates.novelty, estimates.values[0]
         passes = (novelty < self.domain.far) & (observed.min() <= predicted) & (predicted <= observed.max())
         return (novelty > 1) & ~(passes & lenient)
+
+
+def _chunks(X: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(X, max(1, len(X) // _CHUNK_ROWS))
 
 
 def held_out_summary(

@@ -78,12 +78,13 @@ class AutoRegressor(Regressor):
         # A few dates show little of how the next will differ, so the simplest member starts with half.
         support = np.array([len(members) - 1.0 if m.name == _INDEX_CURVE else 1.0 for m in members])
         # For the step to another year, all the errors within one year are a single piece of evidence.
-        weights = _stack(stacked, support * (1 if new_group else independent))
+        weights = stack(stacked, support * (1 if new_group else independent))
         skill = _probability_of_skill(weights @ stacked, independent, tuning)
         kept = [replace(m, weight=float(w)) for m, w in zip(members, weights * skill, strict=True) if w]
         if skill < 1:
             kept.append(constant_member(training.y, training.X.shape[1], 1 - skill))
-        return Blend(kept, *member_limits(training.y))
+        blended = skill * weights @ stacked + (1 - skill) * (tuning.y.mean() - tuning.y)
+        return Blend(kept, *member_limits(training.y), blended)
 
 
 def _fit_members(training: TrainingSet, with_index: bool) -> list[tuple[Member, np.ndarray]]:
@@ -189,7 +190,7 @@ def _probability_of_skill(errors: np.ndarray, independent: float, rows: Training
     return probability if probability < 1 - _LEAST_WEIGHT else 1.0
 
 
-def _stack(errors: np.ndarray, support: np.ndarray) -> np.ndarray:
+def stack(errors: np.ndarray, support: np.ndarray) -> np.ndarray:
     """Weights of at least 0 that sum to 1 and give the least squared error.
 
     They are shrunk towards each member's share of `support`, and more strongly where it is small.

@@ -135,15 +135,23 @@ class Member:
 
 @dataclass(frozen=True)
 class Blend:
-    """Each member's prediction is held to `least`..`most` before it is weighed."""
+    """Each member's prediction is held to `least`..`most` before it is weighed.
+
+    `tuning_errors` are those on the inner folds, where they are known. They are not saved.
+    """
 
     members: list[Member]
     least: float = -UNBOUNDED
     most: float = UNBOUNDED
+    tuning_errors: np.ndarray | None = field(default=None, repr=False)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         parts = [m.weight * np.clip(m.predict(X), self.least, self.most) for m in self.members]
         return np.sum(parts, axis=0)
+
+    def instead_of(self, predicted: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """The change if the blend replaces as much of another prediction as its weights sum to."""
+        return self.predict(X) - sum(member.weight for member in self.members) * predicted
 
 
 @dataclass(frozen=True)

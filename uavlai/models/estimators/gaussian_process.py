@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from uavlai.models.data.arrays import squared_distances
-from uavlai.models.data.folds import FEW_GROUPS, Fold, error_weights, held_out_errors, subsample
+from uavlai.models.data.folds import Fold, error_weights, held_out_errors, subsample
 from uavlai.models.estimators.base import TrainingSet
 from uavlai.models.estimators.functions import Kernels, Linear, Member, member_limits, similarity
 from uavlai.models.estimators.transforms import Transform, transformed
@@ -21,7 +21,7 @@ _STRAIGHT = 0.0
 _NOISES = 10.0 ** np.arange(-6, 2.1, 0.5)
 # Prior variances, as multiples of that of a straight line.
 _INTERCEPT, _TREND = 10.0, 0.3
-_GROUP_OFFSETS = (0.0, 1.0)
+_GROUP_OFFSETS, _FLIGHT_OFFSETS = (0.0, 1.0), (0.1, 1.0)
 # Beyond this many rows the kernel is spanned by a sample of them (Nystrom), and costs grow linearly.
 MOST_LANDMARKS = 1000
 _CHUNK_ROWS = 2000
@@ -40,11 +40,31 @@ def fit_gaussian_process(
     Where the groups are a few dates or trials, half the candidates give each its own offset, as a mixed
     model would, so that a day's light or soil is not mistaken for the trait.
     """
+    variances = _GROUP_OFFSETS if training.few_groups else [0.0]
+    kinds = list(product(LENGTHS if curved else [_STRAIGHT], variances))
+    member, errors, _ = _fit(name, transforms, training, kinds, training.group)
+    return member, errors
+
+
+def with_flight_offsets(
+    member: Member, training: TrainingSet, flight: np.ndarray
+) -> tuple[Member, np.ndarray, np.ndarray]:
+    """One of these members fitted again at its own length, its errors, and each numbered flight's offset."""
+    kinds = list(product([member.tuned.get("length", _STRAIGHT)], _FLIGHT_OFFSETS))
+    return _fit(member.name, member.transforms, training, kinds, flight)
+
+
+def _fit(
+    name: str,
+    transforms: list[Transform],
+    training: TrainingSet,
+    kinds: list[tuple[float, float]],
+    group: np.ndarray,
+) -> tuple[Member, np.ndarray, np.ndarray]:
+    """The member, its held-out errors and the groups' offsets. A kind is a length and their variance."""
     Z, tuning = transformed(transforms, training.X), training.tuning
-    offsets = _GROUP_OFFSETS if training.few_groups else [0.0]
-    kinds = list(product(LENGTHS if curved else [_STRAIGHT], offsets))
-    rows, same_group = Z[training.tuning_rows], tuning.group[:, None] == tuning.group
-    kernels = (_covariance(rows, rows, length) + offset * same_group for length, offset in kinds)
+    rows, own = Z[training.tuning_rows], group[training.tuning_rows]
+    kernels = (_covariance(rows, rows, length) + offset * (own[:, None] == own) for length, offset in kinds)
     held_out = np.vstack([_held_out(K, tuning.y, tuning.folds) for K in kernels])
     errors = np.clip(held_out, *member_limits(tuning.y)) - tuning.y
     weights = error_weights(errors, tuning.group).reshape(len(kinds), -1)
@@ -54,20 +74,24 @@ def fit_gaussian_process(
 
     landmarks = Z[subsample(len(Z), MOST_LANDMARKS, training.seed)]
     duals: dict[float, np.ndarray] = {}
+    offsets = np.zeros(group.max() + 1)
     for (length, offset), shares in zip(kinds, weights, strict=True):
         if shares.any():
-            duals[length] = duals.get(length, 0) + _dual(Z, training, landmarks, length, offset, shares)
+            design = np.sqrt(offset) * (group[:, None] == np.arange(len(offsets) if offset else 0))
+            dual, effects = _dual(Z, training.y, landmarks, length, design, shares)
+            duals[length] = duals.get(length, 0) + dual
+            offsets[: len(effects)] += np.sqrt(offset) * effects
     tuned = {"noise": float(np.exp(weights.sum(axis=0) @ np.log(_NOISES)))}
-    if curved:
+    if _STRAIGHT not in duals:
         tuned["length"] = float(np.exp(weights.sum(axis=1) @ np.log([length for length, _ in kinds])))
     function = _function(duals, landmarks, training.y.mean())
-    return Member(name, function, transforms, tuned), weights.ravel() @ errors
+    return Member(name, function, transforms, tuned), weights.ravel() @ errors, offsets
 
 
 def smooth_curve(Z: np.ndarray, training: TrainingSet) -> Linear | Kernels:
     """A stiff Gaussian process in a few columns, with nothing tuned."""
     landmarks, length = Z[subsample(len(Z), _CURVE_LANDMARKS, training.seed)], LENGTHS[1]
-    dual = _dual(Z, training, landmarks, length, 0.0, np.isclose(_NOISES, _CURVE_NOISE))
+    dual, _ = _dual(Z, training.y, landmarks, length, Z[:, :0], np.isclose(_NOISES, _CURVE_NOISE))
     return _function({length: dual}, landmarks, training.y.mean())
 
 
@@ -103,17 +127,17 @@ def _held_out(K: np.ndarray, y: np.ndarray, folds: list[Fold]) -> np.ndarray:
 
 def _dual(
     Z: np.ndarray,
-    training: TrainingSet,
+    y: np.ndarray,
     landmarks: np.ndarray,
     length: float,
-    offset: float,
+    offsets: np.ndarray,
     shares: np.ndarray,
-) -> np.ndarray:
-    """The landmarks' weights, summed over noise levels by `shares`. Group offsets are dropped."""
-    K, centred = _covariance(landmarks, landmarks, length), training.y - training.y.mean()
-    offsets = np.sqrt(offset) * (training.group[:, None] == np.arange(FEW_GROUPS if offset else 0))
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of the landmarks and of the columns of `offsets`, summed over noise levels by `shares`."""
+    K, centred = _covariance(landmarks, landmarks, length), y - y.mean()
     if len(landmarks) == len(Z):
-        return _solve_over_noises(K + offsets @ offsets.T, centred, shares)
+        dual = _solve_over_noises(K + offsets @ offsets.T, centred, shares)
+        return dual, dual @ offsets
     root = np.linalg.cholesky(K + 1e-10 * K.diagonal().max() * np.eye(len(K)))
     whiten = solve_triangular(root, np.eye(len(K)), lower=True).T
     size = len(K) + offsets.shape[1]
@@ -123,7 +147,8 @@ def _dual(
         features = np.hstack([_covariance(Z[rows], landmarks, length) @ whiten, offsets[rows]])
         gram += features.T @ features
         moments += centred[rows] @ features
-    return whiten @ _solve_over_noises(gram, moments, shares)[: len(K)]
+    weights = _solve_over_noises(gram, moments, shares)
+    return whiten @ weights[: len(K)], weights[len(K) :]
 
 
 def _solve_over_noises(A: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.ndarray:

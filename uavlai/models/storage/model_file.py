@@ -76,7 +76,8 @@ def read_model(path: PathLike) -> Trained:
 def _check(model: Trained) -> None:
     """What the schema cannot say. Parts that do not fit each other fail in the test predictions."""
     pipeline, width, rows = model.pipeline, len(model.predictors), model.held_out["row"]
-    members, names = pipeline.regression.members, set(model.predictors)
+    blends, names = [pipeline.regression, *filter(None, [model.flight_blend])], set(model.predictors)
+    members = [member for blend in blends for member in blend.members]
     widths = [sum(len(t.gain) for t in part.transforms) or width for part in (*members, model.domain)]
     _require(0 < len(names) == width == model.probe.shape[1] == len(pipeline.filler.mean), "predictors")
     _require(model.target.strip() and max(widths) <= 2 * MOST_COLUMNS, "predictors")
@@ -104,6 +105,7 @@ def _check(model: Trained) -> None:
         _require(steps.sum() < 2 * MOST_DAYS, "flights")
     with np.errstate(all="ignore"):
         predicted = pipeline.predict(model.probe)
+        _require(np.isfinite(blends[-1].predict(model.probe)).all(), "test predictions")
         model.estimate(np.vstack([model.probe, np.full(width, np.nan)]))
         model.summary()
     error = np.abs(predicted - model.probe_answers)

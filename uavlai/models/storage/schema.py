@@ -85,7 +85,7 @@ SCHEMA = FIRST_SCHEMA | {
     # Since format 3.
     | {"flight_lines": (["FlightLine"], None), "flight_interval": ("Interval", None)}
     # Since format 4.
-    | {"flight_files": ([str], None), "sites": ([str], None)},
+    | {"flight_files": ([str], None), "sites": ([str], None), "flight_blend": ("Blend", None)},
     "Signatures": {"projection": Array("columns factors"), "rows": Array("rows factors"), "spacing": float}
     | {"fitted": Array("fitted", "<i4")},
     "Schedule": {"dates": [str], "days": [int], "sown": bool, "dated": bool, "features": [str]},

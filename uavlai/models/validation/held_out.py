@@ -10,7 +10,6 @@ from uavlai.models.data.dataset import Dataset
 from uavlai.models.data.folds import FoldFit
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.flight_lines import fit_flight_lines, on_flight_lines
 from uavlai.models.validation.intervals import WIDENING, Interval, interval_ends
 from uavlai.models.validation.scores import fold_scores
 
@@ -34,17 +33,7 @@ def held_out_rows(data: Dataset, fits: Sequence[FoldFit]) -> pd.DataFrame:
     predicted = np.clip(np.concatenate([fit.predicted for fit in fits]), *data.limits)
     rows = pd.DataFrame({"row": row, "fold": fold, "observed": data.y[row], "predicted": predicted})
     rows = rows.assign(low=np.nan, high=np.nan, novelty=np.concatenate(run_all(novelty, fits)))
-    return _with_intervals(data, rows)
-
-
-def calibrated_by_flight(data: Dataset, rows: pd.DataFrame) -> pd.DataFrame:
-    """The held-out rows, with each fold corrected by the flights' lines through the other folds."""
-    dates, corrected = np.array(data.labels("date")), rows.copy()
-    for own, others in _each_fold(rows):
-        lines, at = fit_flight_lines(data, others), own["row"]
-        values, _ = on_flight_lines(lines, own["predicted"].to_numpy(), dates[at], data.sites[at])
-        corrected.loc[own.index, "predicted"] = np.clip(values, *data.limits)
-    return _with_intervals(data, corrected)
+    return with_intervals(data, rows)
 
 
 def _each_fold(rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
@@ -53,7 +42,8 @@ def _each_fold(rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]
         yield own, rows[~rows["row"].isin(own["row"])]
 
 
-def _with_intervals(data: Dataset, rows: pd.DataFrame) -> pd.DataFrame:
+def with_intervals(data: Dataset, rows: pd.DataFrame) -> pd.DataFrame:
+    """The held-out rows, each fold with the intervals that the others call for."""
     for own, others in _each_fold(rows):
         values = own["predicted"].to_numpy()
         half = calibrated(data, others).half_width(values, own["novelty"].to_numpy())

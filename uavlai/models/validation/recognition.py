@@ -11,17 +11,23 @@ import numpy as np
 import pandas as pd
 
 from uavlai.models.data.arrays import inverse, mean_and_spread, squared_distances
+from uavlai.models.data.folds import subsample
 
 _PROJECTIONS = 8
-# Distances, as shares of that between neighbouring training rows. The first allows for a rounded CSV.
-_ROUNDED, _IDENTICAL = 0.02, 1e-5
+# Distances, as shares of that between neighbouring training rows. The first allows for a saved CSV.
+_SAVED, _IDENTICAL = 0.02, 1e-5
 # Fewer values than this can be the same in two plots by chance.
 _FEWEST_VALUES = 4
 _CHUNK_ROWS = 200
+# Rounding moves 999 signatures in 1,000 by fewer of its standard deviations (chi with 8 degrees of freedom).
+_ROUNDING_REACH = 5.1
+# Rounded rows cannot be told apart once this share of the training rows lies within that reach of another.
+_MOST_CONFUSED = 0.1
+_MOST_DECIMALS = 5
 # A new row is about as far from its second-nearest training row as from the nearest. A table of this many
-# rows, most of which are much nearer to one, is the training table coarsely rounded.
+# rows, most of which are much nearer to one, is the training table measured again.
 _FEWEST_ROWS, _MUCH_NEARER = 10, 0.33
-# Rows that were measured again or coarsely rounded lie within this many times their median distance.
+# Rows that were measured again lie within this many times their median distance.
 _SCATTER = 3.0
 # A share of a few dozen rows seldom comes out this many times too large.
 _BEYOND_CHANCE = 3.0
@@ -48,43 +54,92 @@ class Signatures:
         nearest = KDTree(distinct).query(distinct, [min(2, len(distinct))])[0]
         return cls(projection, filled @ projection, float(np.median(nearest)), fitted)
 
-    def find(self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None) -> np.ndarray:
+    def find(
+        self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, steps: np.ndarray
+    ) -> np.ndarray:
         """The training row that each row is, or -1.
 
         `named` lists for each row the training rows that its plot and date allow, padded with -1. It is None
-        if either side lacks names.
+        if either side lacks names. `steps` are those to which each feature has been rounded since training.
         """
         own, telling = filled @ self.projection, (np.abs(X) > 0).sum(axis=1) >= _FEWEST_VALUES
-        nearest, second = self._nearest(own).T
-        distance, further = (np.linalg.norm(own - self.rows[at], axis=1) for at in (nearest, second))
-        identical, rounded = (distance <= self.spacing * share for share in (_IDENTICAL, _ROUNDED))
-        if len(X) >= _FEWEST_ROWS and np.mean(distance < _MUCH_NEARER * further) > 0.5:
-            rounded |= distance <= _SCATTER * np.median(distance[distance < _MUCH_NEARER * further])
-        found = np.where(np.where(telling, rounded, identical & (named is None)), nearest, -1)
+        (nearest, _), (distance, further) = _two_nearest(own, self.rows)
+        identical, saved = (distance <= self.spacing * share for share in (_IDENTICAL, _SAVED))
+        rounded = np.where(saved, nearest, self._before_rounding(own, steps))
+        much_nearer = distance < _MUCH_NEARER * further
+        if len(X) >= _FEWEST_ROWS and much_nearer.mean() > 0.5 > np.mean(rounded >= 0):
+            rounded = np.where(distance <= _SCATTER * np.median(distance[much_nearer]), nearest, -1)
+        found = np.where(telling, rounded, np.where(identical & (named is None), nearest, -1))
+        # Where training rows share their features, so do some new rows. Under another name they are new,
+        # and without names if they are no commoner than that, unless most of the training rows are there.
+        twins = pd.DataFrame(self.rows).duplicated(keep=False).mean()
+        by_chance = named is not None or np.mean(found >= 0) < min(_BEYOND_CHANCE * twins, 0.5)
+        if twins and by_chance and len(set(found[found >= 0])) < len(np.unique(self.rows, axis=0)) / 2:
+            found[:] = -1
         if named is None:
             return found
-        # Where plots can share their features, one under another name is new, unless most were renamed.
-        if len(np.unique(self.rows, axis=0)) < len(self.rows) > 2 * (found >= 0).sum():
-            found[:] = -1
         # A flight that was measured again has slightly different features. Another trial's are unrelated.
         distances = np.where(named < 0, np.inf, np.linalg.norm(own[:, None] - self.rows[named], axis=2))
         distance, named = distances.min(axis=1), named[np.arange(len(named)), distances.argmin(axis=1)]
-        same_flights = 2 * (distance <= self.spacing).sum() > (named >= 0).sum()
-        reach = max(self.spacing, _SCATTER * np.median(distance[named >= 0])) if same_flights else 0
-        return np.where(distance <= np.maximum(reach * (found < 0), self.spacing * _IDENTICAL), named, found)
+        found = np.where(distance <= self.spacing * _IDENTICAL, named, found)
+        # A second row with the name of one that was found is judged with its like: they may be another field.
+        reach, second = np.zeros(len(own)), (found < 0) & np.isin(named, found)
+        for rows in (second & (named >= 0), ~second & (named >= 0)):
+            if 2 * (distance[rows] <= self.spacing).sum() > rows.sum():
+                reach[rows] = max(self.spacing, _SCATTER * np.median(distance[rows]))
+        return np.where((found < 0) & (distance <= reach), named, found)
 
-    def _nearest(self, own: np.ndarray) -> np.ndarray:
-        """Each row's two nearest, by trying all: a search tree would take longer to import than this does."""
-        centre = self.rows.mean(axis=0)
-        rows, chunks = self.rows - centre, np.array_split(own - centre, len(own) // _CHUNK_ROWS + 1)
-        return np.vstack([squared_distances(chunk, rows).argpartition(1)[:, :2] for chunk in chunks])
+    def on_own_date(self, found: np.ndarray, dates: np.ndarray, theirs: list[str | None]) -> np.ndarray:
+        """Of the training rows with the same features as the one `found`, that of the row's own date."""
+        kind = np.unique(self.rows, axis=0, return_inverse=True)[1]
+        rows = {key: row for row, key in enumerate(zip(kind, theirs, strict=True))}
+        own = [rows.get(key, at) for at, key in zip(found, zip(kind[found], dates, strict=True), strict=True)]
+        return np.where(found < 0, found, own)
+
+    def _before_rounding(self, own: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The training row from which rounding could have made each signature, or -1.
+
+        Rounding to a step adds an error of variance step² / 12, and distances are taken in those units.
+        """
+        errors, least = (
+            self.projection * steps[:, None] / np.sqrt(12),
+            self.spacing * _SAVED / _ROUNDING_REACH,
+        )
+        if not np.linalg.norm(errors) > least > 0:
+            return np.full(len(own), -1)
+        values, vectors = np.linalg.eigh(errors.T @ errors)
+        whiten = vectors / np.sqrt(values.clip(0) + least**2)
+        distinct = np.unique(self.rows, axis=0) @ whiten
+        neighbours = _two_nearest(distinct[subsample(len(distinct), _CHUNK_ROWS)], distinct)[1][1]
+        (nearest, _), (distance, _) = _two_nearest(own @ whiten, self.rows @ whiten)
+        near, confused = distance < _ROUNDING_REACH, np.mean(neighbours < _ROUNDING_REACH)
+        return np.where(near & (confused < min(near.mean() / _BEYOND_CHANCE, _MOST_CONFUSED)), nearest, -1)
+
+
+def _two_nearest(own: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and distances of each row's two nearest. A search tree would be slower to import."""
+    centre = rows.mean(axis=0)
+    chunks, centred = np.array_split(own - centre, len(own) // _CHUNK_ROWS + 1), rows - centre
+    at = np.vstack([squared_distances(chunk, centred).argpartition(1)[:, :2] for chunk in chunks]).T
+    return at, np.linalg.norm(own - rows[at], axis=2)
+
+
+def rounding_steps(X: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """The decimal step of each column of X. It is 0 where some `training` rows show that none was lost."""
+    rows, steps = np.nan_to_num(X[subsample(len(X), _CHUNK_ROWS)]), np.zeros(X.shape[1])
+    for step in 10.0 ** np.arange(-_MOST_DECIMALS, 1):
+        # The tolerance allows for single precision.
+        own, theirs = (np.abs(each / step - np.round(each / step)) < 1e-3 for each in (rows, training))
+        steps[own.all(axis=0) & rows.any(axis=0) & ~theirs.all(axis=0)] = step
+    return steps
 
 
 class Flights(NamedTuple):
     """Each row's date and site, and what the table shows of it beside the model's record.
 
     `files` and `site` are 1 where they are the model's, -1 where they are others, and 0 where either side
-    has none. `known_plot` marks the rows that are named like a training plot.
+    has none. `known_plot` marks the rows that are named like a training plot. Rows of one date and site
+    that differ in their `part` were named or made differently, and so may be of different fields.
     """
 
     dates: np.ndarray
@@ -92,21 +147,28 @@ class Flights(NamedTuple):
     files: np.ndarray
     site: np.ndarray
     known_plot: np.ndarray
+    part: np.ndarray
 
     def of_training_field(self, recognised: np.ndarray, namesakes: np.ndarray, repeats: float) -> np.ndarray:
         """1 for rows that are shown to be of a training field, -1 for those of another, and else 0.
 
         The strongest evidence on a flight decides. `namesakes` have the plot and date of a training row. If
-        they are not `recognised` as that row, they are of another field that is numbered alike. But where
-        a share of the training rows `repeats` a plot and date, as further samples do, so will some new rows.
+        they are not `recognised` as that row, they are of another field that is numbered alike, or of a table
+        that stacks several. But where a share of the training rows `repeats` a plot and date, as further
+        samples do, so will some new rows.
         """
         others = namesakes & ~recognised
-        on_site = pd.DataFrame({"others": others, "known": self.known_plot}).groupby(self.sites)
+        on_site = pd.DataFrame({"others": others, "known": self.known_plot}).groupby([self.sites, self.part])
         others_on_site, known_on_site = on_site.transform("mean").to_numpy().T
         others &= others_on_site > min(_BEYOND_CHANCE * repeats, 0.5)
         evidence = pd.DataFrame(np.column_stack([recognised, others, self.known_plot]))
-        by_flight = evidence.assign(rows=1).groupby([self.dates, self.sites], dropna=False)
+        by_flight = evidence.assign(rows=1).groupby([self.dates, self.sites, self.part], dropna=False)
         same_rows, other_rows, known_plots, rows = by_flight.transform("sum").to_numpy().T
         same_plots = known_plots + _ROWS_OF_SITE * known_on_site > (rows + _ROWS_OF_SITE) / 2
-        strongest_first = [self.files > 0, other_rows > same_rows, same_rows > 0, self.files < 0]
+        strongest_first = [
+            self.files > 0,
+            _BEYOND_CHANCE * other_rows > same_rows,
+            same_rows > 0,
+            self.files < 0,
+        ]
         return np.select([*strongest_first, self.site != 0, same_plots], [1, -1, 1, -1, self.site, 1])

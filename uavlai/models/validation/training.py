@@ -18,17 +18,17 @@ from uavlai.models.estimators.trait import fit_model, model_name
 from uavlai.models.parallel import Progress
 from uavlai.models.trained import Trained
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.flight_lines import fit_flight_lines
 from uavlai.models.validation.held_out import (
     calibrated,
-    calibrated_by_flight,
     final_interval,
     held_out_rows,
     held_out_scores,
+    with_intervals,
 )
 from uavlai.models.validation.importance import permutation_importance
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, three_figures
+from uavlai.models.validation.within_flights import within_flights
 
 log = logging.getLogger(__name__)
 
@@ -43,32 +43,28 @@ def train_model(data: Dataset, model: Any = "auto", progress: Progress | None = 
     trained = assemble(data, model_name(model), final.estimator, fits, data.describe_folds(), final.train)
     # The named models, and the published procedure, stay the plain methods that papers compare.
     if trained.name == "auto" and data.procedure.keep_groups:
-        trained = _with_flight_lines(trained, data)
+        trained = _within_flights(trained, data, final, fits)
     return replace(trained, importance=permutation_importance(data, fits))
 
 
-def _with_flight_lines(trained: Trained, data: Dataset) -> Trained:
+def _within_flights(trained: Trained, data: Dataset, final: FoldFit, fits: Sequence[FoldFit]) -> Trained:
     """The model for more plots of its own flights, where their readings make it better."""
-    meant_for_others = data.holds_out_environments or data.single_group
-    if meant_for_others or not (lines := fit_flight_lines(data, trained.held_out)):
+    if data.holds_out_environments or data.single_group:
         return trained
-    held_out = calibrated_by_flight(data, trained.held_out)
-    scores = held_out_scores(data, held_out)
-    if scores["rmse"] >= (before := trained.scores["rmse"] or 0):
+    change, blend, lines = within_flights(data, final, fits, trained.held_out)
+    plain, predicted = trained.scores["rmse"] or 0, trained.held_out["predicted"] + change
+    if change.any():
+        held_out = with_intervals(data, trained.held_out.assign(predicted=predicted.clip(*data.limits)))
+        trained = replace(trained, held_out=held_out, scores=_stored(held_out_scores(data, held_out)))
+    if not blend:
         return trained
     note = (
         f"Each of the {len(lines)} flights is calibrated by its own readings, and the scores include that. "
-        f"From the features alone, as for a row of another field, the RMSE is {three_figures(before)}."
+        f"From the features alone, as for a row of another field, the RMSE is {three_figures(plain)}."
     )
     log.info(note)
-    return replace(
-        trained,
-        flight_lines=lines,
-        flight_interval=calibrated(data, held_out),
-        held_out=held_out,
-        scores=_stored(scores),
-        notes=[*trained.notes, note],
-    )
+    interval, notes = calibrated(data, trained.held_out), [*trained.notes, note]
+    return replace(trained, flight_lines=lines, flight_blend=blend, flight_interval=interval, notes=notes)
 
 
 def _stored(scores: dict[str, float]) -> dict[str, float | None]:

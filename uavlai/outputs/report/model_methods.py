@@ -45,8 +45,8 @@ def training_methods(model: Summary) -> str:
         )
     if flights := model.get("calibrated_flights"):
         sentences.append(
-            f"Predictions on {counted(len(flights), 'flight')} were corrected by a line through the held-out "
-            "errors, with a random offset for each flight and a common slope."
+            f"Predictions on {counted(len(flights), 'flight')} were corrected by their own readings, with "
+            "a random offset for each flight."
         )
     within = model.get("r2_within_dates")
     r2 = "undefined" if model["r2"] is None else f"{model['r2']:.3f}"

@@ -68,12 +68,17 @@ class ModelRows:
         flights, named = _flights(trained, source, plot_column)
         estimates = trained.estimate(X, named, on_new_date, flights)
         plain = source.dates.isin([line.date for line in trained.flight_lines])
-        plain &= ~estimates.untested
-        if plain.any() and not estimates.on_flight_line.any():
+        plain &= ~(estimates.untested | estimates.of_training_field)
+        if plain.any():
             notes.append(
                 f"{plain.sum():,} rows have the date of a training flight, but nothing shows that they are "
                 "of its field, so its readings do not correct them. If they are, predict them in one table "
-                "with the training plots."
+                "with the training plots, and give them all the same site."
+            )
+        if (estimates.untested & estimates.in_training & ~on_new_date).any():
+            warnings.append(
+                "Some plots are there twice on one date, with different features, so the table seems to hold "
+                "several fields. Give it a column site: until then, its new rows count as another field's."
             )
         return cls(trained, source, X, estimates, differs, unknown, notes, warnings)
 
@@ -112,11 +117,12 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
 
 def _flights(trained: Trained, source: Source, plot_column: str | None) -> tuple[Flights, np.ndarray | None]:
     """What the table tells of each row's flight, and the rows' `_namesakes`."""
-    dates, known_plot, named = source.dates, np.zeros(len(source.table), bool), None
+    dates, named = source.dates, None
+    known_plot, strange = np.zeros((2, len(source.table)), bool)
     if plot_column:
         ids = as_ids(source.table[plot_column])
         plots = list(map(match_ids(ids, trained.plots).get, ids))
-        named = _namesakes(trained, plots, dates)
+        named, strange = _namesakes(trained, plots, dates), _named_otherwise(ids, trained.plots)
         # Names that never recur number the samples, and another field's may run alike.
         if named is not None and len(set(trained.plots)) < len(trained.plots):
             known_plot = np.array([plot is not None for plot in plots])
@@ -128,7 +134,22 @@ def _flights(trained: Trained, source: Source, plot_column: str | None) -> tuple
     # Format 3 named the sites of its lines only.
     known_sites += [line.site for line in trained.flight_lines if line.site]
     site = np.where(np.isin(sites, known_sites), 1, -1) * (sites != "") * bool(known_sites)
-    return Flights(dates.to_numpy(), sites, files, site, known_plot), named
+    part = strange.astype(int)
+    for number, (_, rows) in enumerate(source.made_with, 1):
+        part[rows] += 2 * number
+    return Flights(dates.to_numpy(), sites, files, site, known_plot, part * (sites == "")), named
+
+
+def _named_otherwise(ids: pd.Series, trained: list[str | None]) -> np.ndarray:
+    """The names that start unlike any training plot's, as B12 does among A1 to A40.
+
+    If a single training plot has a start of its own, other new starts are to be expected (Good 1953).
+    """
+    own, theirs = (
+        pd.Series(names, dtype="string").str.rstrip("0123456789").str.casefold()
+        for names in (ids, list(set(trained)))
+    )
+    return ~own.isin(theirs).to_numpy(bool) & bool(theirs.count()) & theirs.duplicated(keep=False).all()
 
 
 def _namesakes(trained: Trained, plots: list[str | None], dates: pd.Series) -> np.ndarray | None:
