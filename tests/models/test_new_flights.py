@@ -13,6 +13,7 @@ from models_files import DATES, NM, trial_features, trial_table
 import uavlai
 from uavlai import InputError
 from uavlai.models.validation import recalibration
+from uavlai.models.validation.flight_lines import flight_widening
 from uavlai.models.validation.intervals import Interval
 from uavlai.models.validation.scores import r2_within_dates
 
@@ -457,3 +458,41 @@ def test_the_potato_studys_model_is_saved_and_ranked(tmp_path):
     assert any(name.startswith("ndvi (") for name in shares) and model.scores["r2"] > 0.9
     with pytest.raises(InputError, match="searches bands"):
         uavlai.train(table, target="lai", model="fusion", features="lidar_*")
+
+
+def test_a_flights_interval_grows_with_its_mean_error_and_with_the_scarcity_of_its_readings():
+    """The errors' deviation is 1. Flight b has one reading, which misses by 3, and flight a has 99."""
+    held_out = pd.DataFrame({"row": range(100), "observed": 0.0, "predicted": [0.0] * 99 + [3], "site": None})
+    held_out["date"] = ["a"] * 99 + ["b"]
+    dates, sites = np.array(["a", "b", "b", "c"]), np.array(["", "", "Hill", ""])
+    usual = (1 + 10) / 100
+    expected = [1, np.sqrt(1 + 10 - usual), np.sqrt(1 + 10 - usual), 1]
+    assert flight_widening(held_out, Interval(1.645, 0, 0), dates, sites) == pytest.approx(expected)
+
+
+def test_one_reading_does_not_vouch_for_a_biased_flight():
+    table = lit_differently(0, plots=100).query("date in @DATES[:2]")
+    is_read = (table["plot_id"] < "0-060") & ((table["date"] == DATES[0]) | (table["plot_id"] == "0-001"))
+    found = uavlai.train(table[is_read], target="lai").predict(table)[~is_read]
+    assert found.eval("lai_low <= lai <= lai_high").groupby(found["date"]).mean().min() > 0.8
+
+
+def test_one_chance_likeness_does_not_make_a_training_flight():
+    table, other = (trial_table(seed=seed, nm=NM[::9]).astype({"date": str}).round(3) for seed in (0, 1))
+    model = uavlai.train(table, target="lai", model="ridge")
+    other = pd.concat([other, table[:1]])
+    assert not model.predict(other.assign(plot_id="B" + other["plot_id"]))["in_training"].any()
+
+
+@pytest.mark.parametrize("first", [1001, 121], ids=["a jump", "unread plots twice"])
+def test_a_stacked_field_is_known_by_its_numbers(first):
+    own, other = (
+        lit_differently(seed, plots)
+        .drop(columns="site")
+        .assign(plot_id=lambda t, n=n: t["plot_id"].str[2:].astype(int) + n)
+        for seed, plots, n in ((0, 40, 100), (1, 20, first - 1))
+    )
+    model = uavlai.train(own[own["plot_id"] <= 120], target="lai")
+    assert model.summary["calibrated_flights"]
+    stacked = model.predict(pd.concat([own, other]))["lai_pred"][len(own) :]
+    np.testing.assert_allclose(stacked, model.predict(other.drop(columns="date"))["lai_pred"])

@@ -12,9 +12,9 @@ from uavlai.models.data.season_table import Schedule
 from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.flight_lines import FlightLine, on_flight_lines
+from uavlai.models.validation.flight_lines import FlightLine, flight_widening, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
-from uavlai.models.validation.recognition import Flights, Signatures, rounding_steps
+from uavlai.models.validation.recognition import Flights, Signatures
 from uavlai.models.validation.scores import scores_by_date
 from uavlai.results.words import counted
 
@@ -137,11 +137,17 @@ class Trained:
         if self.flight_interval and flights:
             dates = np.where(field > 0, flights.dates, "")
             change, share = on_flight_lines(self.flight_lines, predicted, dates, flights.sites)
-            if (blend := self.flight_blend) and len(rows := np.flatnonzero(share)):
-                parts = run_all(lambda own: blend.instead_of(predicted[own], filled[own]), _chunks(rows))
-                change[rows] += share[rows] * np.concatenate(parts)
+            if (blend := self.flight_blend) and len(corrected := np.flatnonzero(share)):
+                parts = run_all(lambda own: blend.instead_of(predicted[own], filled[own]), _chunks(corrected))
+                change[corrected] += share[corrected] * np.concatenate(parts)
             predicted = np.clip(predicted + change, *self.limits)
             half += share * (self.flight_interval.half_width(predicted, novelty) - half)
+        if flights and not self.interval.is_for_transfer:
+            rows = self.held_out.join(keys, on="row")
+            widening = flight_widening(
+                rows, self.flight_interval or self.interval, flights.dates, flights.sites
+            )
+            half *= np.where(untested, 1, widening)
         values = np.vstack([predicted, interval_ends(predicted, half, self.limits)])
         novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
         known = (novelty <= 1) & namesakes
@@ -157,7 +163,7 @@ class Trained:
         """The training row that each row is, or -1."""
         if not self.signatures:
             return np.full(len(X), -1)
-        found = self.signatures.find(X, filled, named, rounding_steps(X, self.probe))
+        found = self.signatures.find(X, filled, named, self.probe)
         if flights and named is None:
             return self.signatures.on_own_date(found, flights.dates, self.dates)
         return found

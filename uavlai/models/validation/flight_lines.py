@@ -1,9 +1,16 @@
-"""Correct a prediction on one of a model's training flights, by what that flight's readings taught it."""
+"""What the readings of one training flight tell of the predictions on it, and of their intervals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+
+from uavlai.models.data.arrays import inverse
+from uavlai.models.validation.intervals import NORMAL_QUANTILE, Interval
+
+# Chance alone gives a flight with ten readings up to about this factor, which is then left out.
+_LEAST_WIDENING = 1.15
 
 
 @dataclass(frozen=True)
@@ -39,3 +46,24 @@ def on_flight_lines(
         offset[own] = np.interp(predicted[own], knots, (0, line.at_low, line.at_high, 0))
         share[own] = np.interp(predicted[own], knots, (0, 1, 1, 0))
     return offset, share
+
+
+def flight_widening(
+    held_out: pd.DataFrame, interval: Interval, dates: np.ndarray, sites: np.ndarray
+) -> np.ndarray:
+    """How many times as wide as the `interval` each row's must be, for what is known of its flight's bias.
+
+    The interval was set by all the `held_out` rows, so a flight with few readings had little say in it. Its
+    variance gains the square of its mean error and that mean's own variance, beyond what is usual.
+    """
+    observed, predicted = held_out[["observed", "predicted"]].to_numpy().T
+    deviation = interval.half_width(predicted) / NORMAL_QUANTILE
+    errors = held_out.assign(error=(observed - predicted) * inverse(deviation)).fillna({"site": ""})
+    flights = errors.groupby(["date", "site"]).agg(bias=("error", "mean"), readings=("row", "nunique"))
+    if len(flights) < 2:
+        return np.ones(len(dates))
+    squares = flights["bias"] ** 2 + 1 / flights["readings"]
+    widening = np.sqrt(1 + (squares - np.average(squares, weights=flights["readings"])).clip(0))
+    widening = widening.where(widening > _LEAST_WIDENING, 1)
+    own = widening.reindex(pd.MultiIndex.from_arrays([dates, sites])).to_numpy()
+    return np.where(np.isnan(own), widening.groupby("date").mean().reindex(dates, fill_value=1), own)

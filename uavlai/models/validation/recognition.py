@@ -24,6 +24,10 @@ _ROUNDING_REACH = 5.1
 # Rounded rows cannot be told apart once this share of the training rows lies within that reach of another.
 _MOST_CONFUSED = 0.1
 _MOST_DECIMALS = 5
+# Features with this step or a finer one are never identical by chance, unless training rows are too.
+_FINE_STEP = 1e-4
+# What befell none of n training rows may still befall this many in n (Hanley and Lippman-Hand 1983).
+_RULE_OF_THREE = 3
 # A new row is about as far from its second-nearest training row as from the nearest. A table of this many
 # rows, most of which are much nearer to one, is the training table measured again.
 _FEWEST_ROWS, _MUCH_NEARER = 10, 0.33
@@ -55,39 +59,53 @@ class Signatures:
         return cls(projection, filled @ projection, float(np.median(nearest)), fitted)
 
     def find(
-        self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, steps: np.ndarray
+        self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, probe: np.ndarray
     ) -> np.ndarray:
         """The training row that each row is, or -1.
 
         `named` lists for each row the training rows that its plot and date allow, padded with -1. It is None
-        if either side lacks names. `steps` are those to which each feature has been rounded since training.
+        if either side lacks names. `probe` holds some training rows, which show how they were rounded.
         """
         own, telling = filled @ self.projection, (np.abs(X) > 0).sum(axis=1) >= _FEWEST_VALUES
         (nearest, _), (distance, further) = _two_nearest(own, self.rows)
         identical, saved = (distance <= self.spacing * share for share in (_IDENTICAL, _SAVED))
-        rounded = np.where(saved, nearest, self._before_rounding(own, steps))
+        steps = _rounding_steps(X)
+        rounded = np.where(
+            saved, nearest, self._before_rounding(own, steps * (steps > _rounding_steps(probe)))
+        )
         much_nearer = distance < _MUCH_NEARER * further
         if len(X) >= _FEWEST_ROWS and much_nearer.mean() > 0.5 > np.mean(rounded >= 0):
             rounded = np.where(distance <= _SCATTER * np.median(distance[much_nearer]), nearest, -1)
         found = np.where(telling, rounded, np.where(identical & (named is None), nearest, -1))
-        # Where training rows share their features, so do some new rows. Under another name they are new,
-        # and without names if they are no commoner than that, unless most of the training rows are there.
-        twins = pd.DataFrame(self.rows).duplicated(keep=False).mean()
-        by_chance = named is not None or np.mean(found >= 0) < min(_BEYOND_CHANCE * twins, 0.5)
-        if twins and by_chance and len(set(found[found >= 0])) < len(np.unique(self.rows, axis=0)) / 2:
-            found[:] = -1
+        exact = identical & (steps.min() <= _FINE_STEP)
+        found[self._by_chance(found, exact, named is not None)] = -1
         if named is None:
             return found
         # A flight that was measured again has slightly different features. Another trial's are unrelated.
         distances = np.where(named < 0, np.inf, np.linalg.norm(own[:, None] - self.rows[named], axis=2))
         distance, named = distances.min(axis=1), named[np.arange(len(named)), distances.argmin(axis=1)]
         found = np.where(distance <= self.spacing * _IDENTICAL, named, found)
+        # A training row that is there under its own name is not another plot as well.
+        found[(found != named) & np.isin(found, found[found == named]) & ~exact] = -1
         # A second row with the name of one that was found is judged with its like: they may be another field.
         reach, second = np.zeros(len(own)), (found < 0) & np.isin(named, found)
         for rows in (second & (named >= 0), ~second & (named >= 0)):
             if 2 * (distance[rows] <= self.spacing).sum() > rows.sum():
                 reach[rows] = max(self.spacing, _SCATTER * np.median(distance[rows]))
         return np.where((found < 0) & (distance <= reach), named, found)
+
+    def _by_chance(self, found: np.ndarray, exact: np.ndarray, named: bool) -> np.ndarray:
+        """The rows whose likeness to the training row `found` may be chance.
+
+        Where training rows share their features, so do some new rows. Under another name they are new,
+        and without names if they are no commoner than that. Nor do a few rows count that are not `exact`.
+        """
+        if len(set(found[found >= 0])) >= len(np.unique(self.rows, axis=0)) / 2:
+            return np.zeros(len(found), bool)
+        twins = pd.DataFrame(self.rows).duplicated(keep=False).mean()
+        rate = max(twins, _RULE_OF_THREE / len(self.rows))
+        few = np.mean(found >= 0) < min(_BEYOND_CHANCE * rate, 0.5)
+        return np.full(len(found), few or named) if twins else few & ~exact
 
     def on_own_date(self, found: np.ndarray, dates: np.ndarray, theirs: list[str | None]) -> np.ndarray:
         """Of the training rows with the same features as the one `found`, that of the row's own date."""
@@ -124,13 +142,13 @@ def _two_nearest(own: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndar
     return at, np.linalg.norm(own - rows[at], axis=2)
 
 
-def rounding_steps(X: np.ndarray, training: np.ndarray) -> np.ndarray:
-    """The decimal step of each column of X. It is 0 where some `training` rows show that none was lost."""
+def _rounding_steps(X: np.ndarray) -> np.ndarray:
+    """The decimal step to which each column has been rounded, or 0."""
     rows, steps = np.nan_to_num(X[subsample(len(X), _CHUNK_ROWS)]), np.zeros(X.shape[1])
     for step in 10.0 ** np.arange(-_MOST_DECIMALS, 1):
         # The tolerance allows for single precision.
-        own, theirs = (np.abs(each / step - np.round(each / step)) < 1e-3 for each in (rows, training))
-        steps[own.all(axis=0) & rows.any(axis=0) & ~theirs.all(axis=0)] = step
+        whole = np.abs(rows / step - np.round(rows / step)) < 1e-3
+        steps[whole.all(axis=0) & rows.any(axis=0)] = step
     return steps
 
 
@@ -140,6 +158,7 @@ class Flights(NamedTuple):
     `files` and `site` are 1 where they are the model's, -1 where they are others, and 0 where either side
     has none. `known_plot` marks the rows that are named like a training plot. Rows of one date and site
     that differ in their `part` were named or made differently, and so may be of different fields.
+    A row that is `repeated` has the plot, date and site of an earlier one, but other features.
     """
 
     dates: np.ndarray
@@ -148,6 +167,7 @@ class Flights(NamedTuple):
     site: np.ndarray
     known_plot: np.ndarray
     part: np.ndarray
+    repeated: np.ndarray
 
     def of_training_field(self, recognised: np.ndarray, namesakes: np.ndarray, repeats: float) -> np.ndarray:
         """1 for rows that are shown to be of a training field, -1 for those of another, and else 0.
@@ -157,7 +177,7 @@ class Flights(NamedTuple):
         that stacks several. But where a share of the training rows `repeats` a plot and date, as further
         samples do, so will some new rows.
         """
-        others = namesakes & ~recognised
+        others = (namesakes | self.repeated) & ~recognised
         on_site = pd.DataFrame({"others": others, "known": self.known_plot}).groupby([self.sites, self.part])
         others_on_site, known_on_site = on_site.transform("mean").to_numpy().T
         others &= others_on_site > min(_BEYOND_CHANCE * repeats, 0.5)

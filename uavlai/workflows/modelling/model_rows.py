@@ -24,6 +24,10 @@ from uavlai.workflows.modelling.conditions import check_settings, other_conditio
 from uavlai.workflows.modelling.source import Source
 from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, varying_columns
 
+# Field books start each replicate at the next hundred, or thousand. So a jump in the plots' numbers marks
+# another field only if it is over this, and more than doubles them.
+_REPLICATE_STEP = 100
+
 
 @dataclass(frozen=True)
 class ModelRows:
@@ -65,7 +69,7 @@ class ModelRows:
                     f"{count} plots lack a flight within {REACH_DAYS} days of one of the model's."
                 )
             source = _by_plot(source, plot, used)
-        flights, named = _flights(trained, source, plot_column)
+        flights, named = _flights(trained, source, plot_column, X)
         estimates = trained.estimate(X, named, on_new_date, flights)
         plain = source.dates.isin([line.date for line in trained.flight_lines])
         plain &= ~(estimates.untested | estimates.of_training_field)
@@ -115,14 +119,22 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
     return Source(first.table.drop(columns=dropped, errors="ignore").assign(**flags), result, source.where)
 
 
-def _flights(trained: Trained, source: Source, plot_column: str | None) -> tuple[Flights, np.ndarray | None]:
+def _flights(
+    trained: Trained, source: Source, plot_column: str | None, X: np.ndarray
+) -> tuple[Flights, np.ndarray | None]:
     """What the table tells of each row's flight, and the rows' `_namesakes`."""
-    dates, named = source.dates, None
-    known_plot, strange = np.zeros((2, len(source.table)), bool)
+    dates, sites, named = source.dates, site_labels(source.table), None
+    known_plot, strange, repeated = np.zeros((3, len(source.table)), bool)
     if plot_column:
         ids = as_ids(source.table[plot_column])
         plots = list(map(match_ids(ids, trained.plots).get, ids))
-        named, strange = _namesakes(trained, plots, dates), _named_otherwise(ids, trained.plots)
+        named = _namesakes(trained, plots, dates)
+        strange = _named_otherwise(ids, trained.plots) | _numbered_apart(ids, trained.plots)
+        if named is not None:
+            keys = pd.DataFrame({"plot": ids.to_numpy(), "date": dates.to_numpy(), "site": sites})
+            repeated = (keys.duplicated() & keys.notna().all(axis=1)).to_numpy(copy=True)
+            if repeated.any():
+                repeated &= ~keys.assign(features=np.nansum(X, axis=1)).duplicated().to_numpy()
         # Names that never recur number the samples, and another field's may run alike.
         if named is not None and len(set(trained.plots)) < len(trained.plots):
             known_plot = np.array([plot is not None for plot in plots])
@@ -130,14 +142,14 @@ def _flights(trained: Trained, source: Source, plot_column: str | None) -> tuple
     days = [day for mark, day in own if mark in theirs]
     same_files = dates.isin(days) | (dates.isna() & bool(days))
     files = np.where(same_files, 1, -1) * bool(own and theirs)
-    sites, known_sites = site_labels(source.table), list(filter(None, set(trained.sites or ())))
+    known_sites = list(filter(None, set(trained.sites or ())))
     # Format 3 named the sites of its lines only.
     known_sites += [line.site for line in trained.flight_lines if line.site]
     site = np.where(np.isin(sites, known_sites), 1, -1) * (sites != "") * bool(known_sites)
     part = strange.astype(int)
     for number, (_, rows) in enumerate(source.made_with, 1):
         part[rows] += 2 * number
-    return Flights(dates.to_numpy(), sites, files, site, known_plot, part * (sites == "")), named
+    return Flights(dates.to_numpy(), sites, files, site, known_plot, part * (sites == ""), repeated), named
 
 
 def _named_otherwise(ids: pd.Series, trained: list[str | None]) -> np.ndarray:
@@ -150,6 +162,17 @@ def _named_otherwise(ids: pd.Series, trained: list[str | None]) -> np.ndarray:
         for names in (ids, list(set(trained)))
     )
     return ~own.isin(theirs).to_numpy(bool) & bool(theirs.count()) & theirs.duplicated(keep=False).all()
+
+
+def _numbered_apart(ids: pd.Series, trained: list[str | None]) -> np.ndarray:
+    """The names that a jump in the numbers parts from the training plots, as 1001 after 101 to 180."""
+    own, theirs = (
+        pd.Series(names, dtype="string").str.extract(r"([0-9]{1,15})$")[0].astype(float).to_numpy()
+        for names in (ids, trained)
+    )
+    numbers = np.unique(np.r_[own, theirs])
+    starts = numbers[1:][np.diff(numbers) > np.maximum(numbers[:-1], _REPLICATE_STEP)]
+    return ~np.isin(starts.searchsorted(own, "right"), starts.searchsorted(theirs, "right"))
 
 
 def _namesakes(trained: Trained, plots: list[str | None], dates: pd.Series) -> np.ndarray | None:
