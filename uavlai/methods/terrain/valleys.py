@@ -95,7 +95,7 @@ def _feet(lines: np.ndarray, soil: np.ndarray, near: int, far: int, wall: float,
             # The way leads out from the crop, over the soil.
             node, way = (edge, -1) if soil[line, edge] else (edge + 1, 1)
             walled = False
-            for step in range(1, near + 1):
+            for step in range(1, far + 1):
                 walled |= z[min(max(node - way * step, 0), length - 1)] - z[node] > wall
             for _ in range(far if walled else 0):
                 falls = False
