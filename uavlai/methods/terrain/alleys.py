@@ -94,10 +94,13 @@ def read_alleys(
     lifts, furrows = (sliding_sum(values, across_ridge)[at] for values in (in_furrow * lift, in_furrow))
     spread = lifts / np.maximum(furrows, 1)
     part = relief[at] / np.maximum(highest[at], TINY_M)
-    found = np.maximum(level[at] + furrow[at] + part * crest[at], np.minimum(tops[at], expected[at]))
+    # A furrow that may well be lifted is drawn towards the level that the open soil gives, by their errors.
+    doubted = spread**2 / (spread**2 + error[at] ** 2 + RULES.joining_m**2)
+    lifted = furrow[at].clip(0) * doubted
+    found = np.maximum(level[at] + furrow[at] - lifted + part * crest[at], np.minimum(tops[at], expected[at]))
     better = (real[at] > 0.5) | (spread < error[at]) | (tops[at] < expected[at])
     heights, errors = np.full(grid.shape, np.nan, np.float32), np.zeros(grid.shape, np.float32)
-    heights[at], errors[at] = np.where(better, found, np.nan), better * spread
+    heights[at], errors[at] = np.where(better, found, np.nan), better * spread * np.sqrt(1 - doubted)
     heights[faded] = np.nan
     if (faded & outer).any():
         under_crop = np.where(inner, np.where(marks.soil, tops, heights), np.nan)
