@@ -68,6 +68,13 @@ def test_a_foot_ends_where_the_smear_does():
     assert not feet[tops == 0].any()
 
 
+def test_a_gentle_skirt_of_leaves_is_a_foot_too():
+    tops = np.clip(0.1 * (4 - abs(U - 8)), 0, 0.2).astype("f4")
+    feet = on_feet(GRID, tops, tops < 0.06, 0.001)
+    assert feet[(tops > 0.01) & (tops < 0.06)].all()
+    assert not feet[tops == 0].any()
+
+
 def test_a_bridge_carries_ridges_and_a_track_at_once():
     soil = RIDGES - 0.1 * (abs(U - 6) < 0.3)
     heights, error = bridge(GRID, np.where(TRIAL, np.nan, soil))
@@ -127,7 +134,8 @@ def test_the_flanks_under_a_young_crop_are_seen():
 def test_rough_soil_may_be_a_sward_unless_imagery_shows_it_bare():
     tufts = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=GRID.shape), (0.7, 1.5))
     tops = np.where(PLOTS, 0.7 + LEAVES, 0.016 * tufts / tufts.std())
-    assert np.median(soil_under(tops).error[PLOTS]) > 0.04
+    # A plot is flagged from 5 % of its height.
+    assert np.median(soil_under(tops).error[PLOTS]) > 0.05 * 0.7
     assert np.median(soil_under(tops, PLOTS).error[PLOTS]) < 0.025
 
 

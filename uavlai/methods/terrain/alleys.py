@@ -73,7 +73,7 @@ def read_alleys(
     says &= relief > RULES.crest_top * highest - noise
     on_crest = across_ridge[0], grid.reach(RULES.even_across_m)[1]
     crests = pool_crests(grid, highest, running(np.maximum, np.minimum(lift, relief), on_crest), says, noise)
-    crest = np.where(marks.even & ~rows, highest, crests.own)
+    crest = np.where(marks.even & ~rows, highest, (crests.own - RULES.crest_lift * crests.lift).clip(0))
 
     # What the headland does not show already is believed as far as the lift cannot explain it.
     outer, (doubtful, certain) = marks.soil & ~inner, RULES.real_ridge

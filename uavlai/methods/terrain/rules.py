@@ -397,6 +397,8 @@ class TerrainRules:
     # Leaves within this distance lift a floor by their share times this part of the wall (simulated).
     leaves_m: float = 0.14
     leaf_lift: float = 0.4
+    # This share of a floor's likely lift is taken off the crests that it shows (simulated).
+    crest_lift: float = 0.7
     # Where no even patch shows, the first soil is a clear floor between walls of this height (simulated).
     first_wall_m: float = 0.2
     # In a plot, a floor lies no more than this above the lowest point of its line nearby (simulated).
