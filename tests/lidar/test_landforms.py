@@ -19,6 +19,7 @@ from lidar_files import EAST, NORTH, write_las
 from scipy.ndimage import gaussian_filter
 
 import uavlai
+from uavlai.simulation import random_trial, surface_truth, write_flight
 
 # Of the pixels of a round row that are over 5 cm high, 95 % are lower than this share of its height.
 ROW_H95 = 0.998
@@ -191,3 +192,10 @@ def test_imagery_shows_ridges_that_end_with_the_plots_to_be_bare(tmp_path):
     assert ((alone.dsm_cover < 0.03) | alone.qc_flags.str.contains("dsm_terrain_unsure")).all()
     table = uavlai.extract(PLOTS, dsm=surface, rgb=write_mosaic(tmp_path / "c.tif", X < 0)).table
     assert (table.dsm_cover < 0.05).all()
+
+
+def test_the_furrows_of_a_smeared_alley_do_not_lift_the_terrain(tmp_path):
+    field, flight = random_trial(227)
+    files = write_flight(field, flight, tmp_path, ["dsm"])
+    found = uavlai.extract(files["plots"], dsm=files["dsm"]).table.dsm_h95
+    assert (found - surface_truth(field, flight).h95).mean() == pytest.approx(0, abs=0.02)
