@@ -10,6 +10,7 @@ from uavlai.columns import band_name
 
 NM = np.arange(450.0, 901, 10)
 DATES = pd.date_range("2024-06-10", periods=4, freq="14D").astype("datetime64[ns]")
+VALUES = ["lai_pred", "lai_low", "lai_high"]
 
 
 def spectra_of(lai, soil, nm=NM):
@@ -62,3 +63,12 @@ def trial_features(table=None, **settings):
         run,
     )
     return features, table[["plot_id", "date", "lai", "biomass"]]
+
+
+def lit_differently(seed, plots=20):
+    """Each flight's light adds its own error to the only feature, which no regression on it can undo."""
+    table = trial_table(plots, seed)[["plot_id", "date", "lai", "biomass"]]
+    light = table["date"].map(dict(zip(DATES, [0.6, -0.6, 0.5, -0.5], strict=True)))
+    return table.assign(
+        rgb_g=table.pop("biomass") / 100 + light, plot_id=f"{seed}-" + table["plot_id"], site="Hill"
+    )

@@ -267,3 +267,15 @@ def test_a_model_of_one_year_meant_for_the_next_spreads_its_weight():
     )
     assert "curve on the strongest features" in next_year.keys() - same.keys()
     assert max(next_year.values()) < max(same.values())
+
+
+def test_the_potato_studys_model_is_saved_and_ranked(tmp_path):
+    table = trial_table(nm=NM[::3])
+    model = uavlai.train(table, target="lai", model="fusion")
+    loaded, new = uavlai.load_model(model.save(tmp_path / "m.uavlai")), trial_table(seed=1, nm=NM[::3])
+    pd.testing.assert_frame_equal(loaded.predict(new), model.predict(new))
+    shares = {entry["name"]: entry["share"] for entry in loaded.summary["forest_importance"]}
+    assert sum(shares.values()) == pytest.approx(1) and shares["rgb_r"] < 0.02
+    assert any(name.startswith("ndvi (") for name in shares) and model.scores["r2"] > 0.9
+    with pytest.raises(InputError, match="searches bands"):
+        uavlai.train(table, target="lai", model="fusion", features="lidar_*")

@@ -1,0 +1,68 @@
+"""Scores within dates, and the width of intervals on new dates and sites."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from models_files import NM, trial_table
+
+import uavlai
+from uavlai.models.validation.intervals import Interval
+from uavlai.models.validation.scores import r2_within_dates
+
+
+def test_scores_within_dates_leave_out_the_growth_between_them(model):
+    observed, dates = np.array([1.0, 3, 11, 13]), np.array(["a", "a", "b", "b"])
+    assert r2_within_dates(observed, np.array([2.0, 2, 12, 12]), dates) == 0
+    assert r2_within_dates(observed, observed + 0.5, dates) == 0.75
+    first = model.held_out.query("date == '2024-06-10'")
+    squares = (first["observed"] - first["predicted"]) ** 2
+    assert model.by_date["r2"][0] == pytest.approx(1 - squares.mean() / first["observed"].var(ddof=0))
+    assert model.scores["r2_within_dates"] < model.scores["r2"]
+    assert "2024-06-10, 2024-06-24" in model.summary["applies_to"]
+
+
+@pytest.mark.parametrize("time", ["date", "stage"])
+def test_scores_within_dates_leave_out_the_difference_between_sites(time):
+    table = pd.concat(trial_table(8, seed, NM[::9]).assign(site=seed) for seed in (0, 1))
+    table = table.assign(lai=table["lai"] + 9 * table["site"], lidar_h95=table["site"])
+    model = uavlai.train(table.rename(columns={"date": time}), target="lai", model="ridge")
+    within = table["lai"] - table.groupby(["site", "date"])["lai"].transform("mean")
+    assert model.scores["r2_within_dates"] == pytest.approx(
+        1 - model.scores["rmse"] ** 2 / np.mean(within**2)
+    )
+    assert all(row["r2"] < model.scores["r2"] for row in model.summary["by_date"])
+
+
+@pytest.mark.parametrize(("group", "factor"), [(None, 2), ("block", 2), ("date", 1)])
+def test_intervals_double_on_a_new_date_or_field_unless_such_were_held_out(group, factor):
+    model = uavlai.train(
+        trial_table(nm=NM[::9]).assign(site="Hill"), target="lai", model="ridge", group=group
+    )
+    alike = trial_table(seed=1, nm=NM[::9])
+    new = alike.assign(plot_id="new " + alike["plot_id"])
+    same = model.predict(new)
+    for table in (
+        new.assign(date=new["date"] + pd.Timedelta(days=365)),
+        new.assign(Farm="Vale"),
+        alike,
+        alike.drop(columns="date"),
+    ):
+        ratio = model.predict(table).eval("lai_high - lai_pred") / same.eval("lai_high - lai_pred")
+        assert ratio[~same["outside_training"]].to_numpy() == pytest.approx(factor)
+
+
+def test_errors_on_held_out_sites_are_not_discounted_for_their_novelty():
+    errors, groups = np.random.default_rng(0).normal(size=3000), np.arange(3000) % 30
+    interval = Interval.fit(errors, np.zeros(3000), np.full(3000, 2.0), groups, transfer=True)
+    assert interval.half_width(np.zeros(2), np.array([0.5, 3])) == pytest.approx(1.645, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("error", "count", "factor"), [(0.5, 3, 1.5 ** (1 / 3)), (1, 2, 0.75**0.5), (0.1, 2, 1.25)]
+)
+def test_the_errors_of_a_few_groups_are_pulled_towards_the_usual(error, count, factor):
+    """The trait's deviation is 1, and every row misses by `error`, without any bias in its group."""
+    observed, signs = np.resize([1.0, 1, -1, -1], 1200), np.resize([1, -1, -1, 1], 1200)
+    groups = np.arange(1200) // (1200 // count)
+    interval = Interval.fit(observed, observed + error * signs, np.ones(1200), groups, transfer=True)
+    assert interval.half_width(np.zeros(1)) == pytest.approx(1.645 * error * factor)
