@@ -77,11 +77,11 @@ def read_alleys(
 
     # What the headland does not show already is believed as far as the lift cannot explain it.
     outer, (doubtful, certain) = marks.soil & ~inner, RULES.real_ridge
-    shown = running(np.maximum, rise * outer, (0, across_ridge[1]))
-    extra = (crests.common - line_mean(shown, outer)).clip(0)
+    shown = line_mean(running(np.maximum, rise * outer, (0, across_ridge[1])), outer)
+    extra = (crests.common - shown).clip(0)
     real = ((extra / (crests.lift + noise + TINY_M) - doubtful) / (certain - doubtful)).clip(0, 1)
     # Ridges that run on through the headland are known, and a floor above them is lifted.
-    runs_on = line_mean(shown, outer) > np.maximum(crests.common / 2, RULES.ridge_heights_m[0])
+    runs_on = shown > np.maximum(crests.common / 2, RULES.ridge_heights_m[0])
     real *= ~runs_on
     floor &= ~(runs_on & (tops - expected > RULES.joining_m + noise + 2 * error))
     ridges = (crest * (floor & inner)).max(axis=0, keepdims=True)
