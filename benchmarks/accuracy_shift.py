@@ -17,6 +17,7 @@ import rasterio
 import uavlai
 from benchmarks.timing import benchmark_parser, print_table
 from uavlai.sensors.shift import measure_shift
+from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 from uavlai.simulation import Field, Flight, write_flight
 
@@ -40,8 +41,8 @@ def simulated_rows(work: Path) -> Iterator[list[str]]:
     for (i, first), (j, later) in itertools.combinations(enumerate(STAGES), 2):
         row = [f"{first} to {later.lower()}", f"{0.3 * (j - i):.1f}"]
         for name in SENSORS:
-            flights = ({name: [files[stage][name]]} for stage in (later, first))
-            shift = measure_shift(*flights, field.outlines(), Settings())
+            paths = ([files[stage][name]] for stage in (later, first))
+            shift = measure_shift(*({name: Source(name, own, field.outlines(), Settings())} for own in paths))
             miss = math.dist(shift.shift, (j - i) * STEP_M) if shift.shift else None
             row.append("unknown" if miss is None else f"{miss:.3f} ({shift.error_m:.2f})")
         yield row

@@ -13,6 +13,7 @@ from uavlai.methods.alignment.cells import grid_sums
 from uavlai.methods.alignment.fit import VIEW_MARGIN_M, fit_of_plots
 from uavlai.methods.alignment.shift import LEAST_CONFIDENCE, find_shift
 from uavlai.sensors.shift import measure_shift
+from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 from uavlai.simulation import Field, Flight, write_flight
 
@@ -143,19 +144,21 @@ def flights(tmp_path_factory):
     return *files, field.outlines()
 
 
+def flown(sensor, path, plots):
+    return {sensor: Source(sensor, [path], plots, Settings())}
+
+
 @pytest.mark.parametrize("source", ["rgb", "cube", "dsm", "las"])
 def test_a_planted_shift_of_a_simulated_crop_that_has_grown(flights, source):
     later, first, plots = flights
-    shift = measure_shift(
-        {source: [later[source]]}, {source: [first[source]]}, plots.to_crs(4326), Settings()
-    )
+    shift = measure_shift(*(flown(source, files[source], plots.to_crs(4326)) for files in (later, first)))
     assert shift.source == source
     assert np.hypot(*np.subtract(shift.shift, (0.24, -0.18))) < 0.06
 
 
 def test_flights_without_a_common_sensor(flights):
     later, first, plots = flights
-    shift = measure_shift({"rgb": [later["rgb"]]}, {"las": [first["las"]]}, plots, Settings())
+    shift = measure_shift(flown("rgb", later["rgb"], plots), flown("las", first["las"], plots))
     assert shift.shift is None
     assert "no sensor in common" in shift.note
 
@@ -165,8 +168,8 @@ def test_real_potato_flights(real_data, tmp_path):
     plots = gpd.read_file(folder / "Data_Total.shp")
     bare, young, closed, leaning = sorted((folder / "MOSAIC").glob("*.tif"))
 
-    def shift(flight, reference):
-        return measure_shift({"rgb": [flight]}, {"rgb": [reference]}, plots, Settings())
+    def shift(flight, reference, **options):
+        return measure_shift(flown("rgb", flight, plots), flown("rgb", reference, plots), **options)
 
     planted = tmp_path / "planted.tif"
     planted.write_bytes(closed.read_bytes())
@@ -175,5 +178,5 @@ def test_real_potato_flights(real_data, tmp_path):
     before, after = shift(closed, bare), shift(planted, bare)
     assert np.subtract(after.shift, before.shift) == pytest.approx((0.3, 0), abs=0.005)
     assert shift(young, bare).size_m < 0.03
-    late = measure_shift({"rgb": [leaning]}, {"rgb": [closed]}, plots, Settings(), reference_m=before.shift)
+    late = shift(leaning, closed, reference_m=before.shift)
     assert late.size_m < 0.03

@@ -20,8 +20,8 @@ def season(tmp_path, monkeypatch):
     """Write a season whose flights can be compared only with the one before, and lie these steps east."""
 
     def write(*steps, error=0.05, given=(), crops=(), warped=0, lean=0):
-        def between_neighbours(flight, reference, plots, settings, recall, reference_m):
-            rank, other = (int(side["gauge"][0].stem) for side in (flight, reference))
+        def between_neighbours(flight, reference, recall, reference_m):
+            rank, other = (int(side["gauge"].paths[0].stem) for side in (flight, reference))
             known = rank == other + 1 and steps[other] is not None
             crop = dict(crops).get(rank)
             if not known:

@@ -175,8 +175,9 @@ class Sensor:
         The files that it saves in `job.layers` on request.
     open : callable, optional
         The step that gets the paths and reads their headers. It and `inspect` run for all sensors before
-        any is measured, and raise InputError for a bad file. `extract` opens once. A season opens once
-        for each step, to hold one flight at a time, so keep it quick. PlotPixels opens any raster.
+        any is measured, and raise InputError for a bad file. All steps share what it returns, unless the
+        plots are moved or a cluster does the work. A season holds that for every flight, so it should
+        keep neither pixels nor open files. PlotPixels opens any raster.
     settings : mapping of Setting
         Its own settings by name. Their values are attributes of `settings`.
     version : int

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import geopandas as gpd
@@ -19,7 +18,6 @@ from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift_channel import PatchGrid, Picture, ShiftChannel
 from uavlai.sensors.source import Source
-from uavlai.settings import Settings
 from uavlai.threads import thread_map
 
 _FINEST_CELL_M = 0.05
@@ -85,14 +83,12 @@ def sample_anew(sensor: str, side: int, grid: PatchGrid, sample: Callable[[], np
 
 
 def measure_shift(
-    flight: Mapping[str, Sequence[Path]],
-    reference: Mapping[str, Sequence[Path]],
-    plots: gpd.GeoDataFrame,
-    settings: Settings,
+    flight: Mapping[str, Source],
+    reference: Mapping[str, Source],
     recall: Recall = sample_anew,
     reference_m: Sequence[float] = (0, 0),
 ) -> Location:
-    """The shift in metres along the axes of `metric_crs(plots)`. Sensors are tried until one is precise.
+    """The shift in metres along the axes of the plots' `metric_crs`. Sensors are tried until one is precise.
 
     `reference_m` is how far the reference itself lies from the plots.
     """
@@ -100,9 +96,11 @@ def measure_shift(
     for name, channel in comparable(flight, reference).items():
         if best.shift and (best.error_m < NOTABLE_SHIFT_M or channel.slow):
             break
-        sides = (Source(name, each[name], plots, settings) for each in (flight, reference))
-        pictures = [channel.picture(side.opened, plots, settings) for side in sides]
-        found = _match(pictures, plots, partial(recall, name), reference_m, settings.workers)
+        own = flight[name]
+        pictures = [
+            channel.picture(side.opened, side.plots, side.settings) for side in (own, reference[name])
+        ]
+        found = _match(pictures, own.plots, partial(recall, name), reference_m, own.settings.workers)
         if not best.shift or (found.shift and found.whole_error_m <= best.whole_error_m):
             best = found._replace(source=name)
     return best

@@ -56,13 +56,21 @@ class Source:
         opener = self.sensor.open
         return opener(self.paths, self.plots, self.settings, self.job) if opener else self.paths
 
-    def release(self, keep_open: bool = False) -> None:
-        """Give back the memory that reading the files took. What is needed again is opened again."""
+    def release(self) -> None:
+        """Give back the memory that reading the files took."""
         forget(self.files)
-        if not keep_open:
-            for name in ("opened", "imagery"):
-                vars(self).pop(name, None)
         return_freed_memory()
+
+    def close(self) -> None:
+        """Forget the headers too. What is needed again is opened again."""
+        for name in ("opened", "imagery"):
+            vars(self).pop(name, None)
+
+    def having(self, measured: Measurement) -> Source:
+        """The same opened files, with a measurement that was kept elsewhere."""
+        twin = replace(self, measured=measured)
+        twin.opened = self.opened
+        return twin
 
     def _step(self, step: Any, *more: Any, **job: Any) -> Any:
         return step(self.opened, self.plots, self.settings, replace(self.job, **job), *more)
@@ -97,9 +105,10 @@ class Source:
             )
 
     def moved(self, shift: tuple[float, float]) -> Source:
-        """With the plots moved by metres east and north. A terrain belongs to the plots, and follows them."""
+        """The source to use instead, with the plots and their terrain moved by metres east and north."""
         if not any(shift):
             return self
+        self.close()
         shapes = in_metres(self.plots).translate(*shift)
         geometry = gpd.GeoSeries(reproject(shapes, self.plots.crs), self.plots.index, self.plots.crs)
         return replace(

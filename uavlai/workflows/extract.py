@@ -153,7 +153,9 @@ def measure_flight(
             found = {other: sources[other] for other in sources[name].sensor.uses if other in sources}
             advance = stage(progress, f"Measuring {name}", rank, len(sources))
             sources[name].measured = sources[name].measure(found=found, advance=advance, **saving)
-            sources[name].release(keep_open=len(table) <= _MANY_PLOTS)
+            if len(table) > _MANY_PLOTS:
+                sources[name].close()
+            sources[name].release()
         features = fuse(
             table, day, {name: source.measured for name, source in sources.items()}, chosen, inputs
         )

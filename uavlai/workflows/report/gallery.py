@@ -87,6 +87,7 @@ def gather(field: Field, plan: FieldPlan, kept: Sequence[str], advance: Callable
             except InputError as error:
                 gallery.problems.append(unshown(sensor, day, error))
                 continue
+            flight.close()
             flight.release()
             plots = field.plots.get_indexer(flight.plots["plot_id"].iloc[list(chosen)])
             by_day[day] = dict(zip(plots.tolist(), packed, strict=True))

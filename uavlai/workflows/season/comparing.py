@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
@@ -29,9 +28,8 @@ def samples_key(item: Delivery) -> str:
 
 @dataclass
 class Comparer:
-    """Measures shifts on these plots, as tasks of the runner."""
+    """Measures shifts as tasks of the runner."""
 
-    outlines: gpd.GeoDataFrame
     runner: Runner
 
     def shifts(self, pairs: Sequence[tuple[Group, Group]], most: int | None = None) -> list[Location]:
@@ -43,7 +41,7 @@ class Comparer:
         located = [item for item in reference if item.location.shift] or reference
         shared = shared_sensors(flight, located)[:most]
         sides = [[item for item in side if item.sensor in shared] for side in (flight, reference)]
-        paths = [{item.sensor: item.paths for item in side} for side in sides]
+        sources = [{item.sensor: item.source for item in side} for side in sides]
         keys = [{item.sensor: samples_key(item) for item in side} for side in sides]
         # A cluster's workers write nothing.
         recall = sample_anew if self.runner.client else partial(_recalled, self.runner.cache, keys)
@@ -51,7 +49,7 @@ class Comparer:
         return Task(
             digest("shift", keys, flight[0].basis["plots"], start),
             f"Locating the flight of {flight[0].flight.day}",
-            partial(_measure, (*paths, self.outlines, flight[0].flight.settings, recall, start)),
+            partial(_measure, (*sources, recall, start)),
             {path: stamp for side in sides for item in side for path, stamp in item.stamps.items()},
         )
 

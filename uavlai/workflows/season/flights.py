@@ -96,8 +96,7 @@ def find_deliveries(season: SeasonFile, outlines: gpd.GeoDataFrame) -> list[Deli
 
             paths = [existing_file(path) for path in season.files(item.flight.patterns[item.sensor])]
             item.paths, item.source = paths, Source(item.sensor, paths, outlines, item.flight.settings, job)
-            # A copy is opened, so that what it reads does not stay in memory for every flight.
-            files = dict.fromkeys([*map(existing_file, shared.values()), *replace(item.source).files])
+            files = dict.fromkeys([*map(existing_file, shared.values()), *item.source.files])
             item.stamps = {file: identify(file)[0] for file in files}
             # The key holds file names, which results record, but no folders, so a project can be moved.
             item.basis["files"] = digest([(file.name, identify(file)[1]) for file in files], len(paths))

@@ -1,9 +1,9 @@
 """Survey and measure a season's deliveries, each after those whose findings it uses."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from pandas import DataFrame
 from pandas.api.types import infer_dtype
@@ -18,17 +18,24 @@ from uavlai.workflows.season.flights import Delivery
 from uavlai.workflows.season.layers import Saving, SeasonLayers
 from uavlai.workflows.season.tasks import Runner, Task
 
-_Prepared = tuple[Source, list[str]]
+
+class _Prepared(NamedTuple):
+    """A source with its plots moved, the `others` of its flight that it uses, and their cache `keys`."""
+
+    source: Source
+    others: list[Source]
+    keys: list[str]
 
 
 def measure_deliveries(deliveries: Sequence[Delivery], runner: Runner, layers: SeasonLayers | None) -> None:
     """Give each sound delivery its measurement, or its failure. A kept one only lends its survey."""
     usable = [item for item in deliveries if not item.failure]
     rounds = list(measuring_rounds(dict.fromkeys(item.sensor for item in usable)))
+    sources = {item.title: item.source.moved(item.applied_shift) for item in usable if item.source}
     surveys: list[Survey] = []
     for rank, names in enumerate(rounds):
         items = [item for item in usable if item.sensor in names]
-        flights = {item.title: _prepared(item, usable) for item in items if not item.kept}
+        flights = {item.title: _prepared(item, usable, sources) for item in items if not item.kept}
         surveyed = [item for item in items if item.method.survey]
         share = (rank + 0.5 * bool(surveyed)) / len(rounds)
         surveys += _surveys(surveyed, flights, runner.within(rank / len(rounds), share))
@@ -41,12 +48,14 @@ def measure_deliveries(deliveries: Sequence[Delivery], runner: Runner, layers: S
             needs = [survey_keys[own.day, own.sensor] for own in known]
             item.key = digest(item.key, needs)
             saving = layers.wanted(item) if layers else None
-            source, used = flights[item.title]
-            work, title = partial(_measure, source, known=known, saving=saving), f"Measuring {item.title}"
-            tasks.append(Task(item.key, title, work, item.stamps, bool(saving), used + needs))
+            flight = flights[item.title]
+            work, title = partial(_measure, flight, known=known, saving=saving), f"Measuring {item.title}"
+            tasks.append(Task(item.key, title, work, item.stamps, bool(saving), flight.keys + needs))
         answers = runner.within(share, (rank + 1) / len(rounds)).run(tasks, lambda entry: Entry({}, {}))
         for item, _ in _answered(items, answers):
             item.measured(partial(_remembered, runner.cache, item.key))
+    for source in sources.values():
+        source.close()
 
 
 def _remembered(cache: Cache, key: str) -> Measurement:
@@ -61,16 +70,12 @@ def _measurement(entry: Entry) -> Measurement:
     return Measurement(entry.tables[""], layers, entry.values["record"], entry.values["notes"], columns)
 
 
-def _prepared(item: Delivery, others: Sequence[Delivery]) -> _Prepared:
-    """Its source with the plots moved and the flight's other sensors, and the keys of what those found."""
-    assert item.source
+def _prepared(item: Delivery, others: Sequence[Delivery], sources: Mapping[str, Source]) -> _Prepared:
     flown = [other for other in others if other.flight is item.flight and other.status == "ok"]
     used = [other for other in flown if other.sensor in item.method.uses]
-    found = {other.sensor: other.source.moved(other.applied_shift) for other in used if other.source}
     keys = [other.key for other in used]
     item.key = digest(item.content, item.basis["plots"], item.applied_shift, keys)
-    source = item.source.moved(item.applied_shift)
-    return replace(source, job=replace(source.job, found=found)), keys
+    return _Prepared(sources[item.title], [sources[other.title] for other in used], keys)
 
 
 def _surveys(items: Sequence[Delivery], flights: dict[str, _Prepared], runner: Runner) -> list[Survey]:
@@ -78,8 +83,8 @@ def _surveys(items: Sequence[Delivery], flights: dict[str, _Prepared], runner: R
     fresh, tasks = [item for item in items if not item.kept], []
     for item in fresh:
         key = item.basis["survey"] = digest("survey", item.key)
-        source, used = flights[item.title]
-        tasks.append(Task(key, f"Surveying {item.title}", partial(_survey, source), item.stamps, needs=used))
+        flight, title = flights[item.title], f"Surveying {item.title}"
+        tasks.append(Task(key, title, partial(_survey, flight), item.stamps, needs=flight.keys))
     answered = _answered(fresh, runner.run(tasks, _outline))
     for item in (item for item in items if item.kept):
         if entry := runner.cache.get(item.basis.get("survey", "")):
@@ -109,33 +114,29 @@ def _answered(items: Sequence[Delivery], answers: Sequence[Entry | str]) -> list
 
 
 @contextmanager
-def _opened(source: Source, used: Sequence[Entry]) -> Iterator[Source]:
-    """A copy to work on, with what the other sensors found. What it reads goes with it."""
-    found = {
-        name: replace(other, measured=_measurement(entry))
-        for (name, other), entry in zip(source.job.found.items(), used, strict=False)
-        if isinstance(other, Source)
-    }
-    yield (copy := replace(source, job=replace(source.job, found=found)))
-    copy.release()
+def _findings(flight: _Prepared, needed: Sequence[Entry]) -> Iterator[dict[str, Source]]:
+    """What the other sensors found, for one step. The memory of that step goes with it."""
+    pairs = zip(flight.others, needed, strict=False)
+    yield {other.name: other.having(_measurement(entry)) for other, entry in pairs}
+    flight.source.release()
 
 
-def _survey(source: Source, advance: Callable[[float], None], needed: Sequence[Entry] = ()) -> Entry:
-    with _opened(source, needed) as opened:
-        return Entry({}, {"": opened.survey(advance=advance)})
+def _survey(flight: _Prepared, advance: Callable[[float], None], needed: Sequence[Entry] = ()) -> Entry:
+    with _findings(flight, needed) as others:
+        return Entry({}, {"": flight.source.survey(advance=advance, found=others)})
 
 
 def _measure(
-    source: Source,
+    flight: _Prepared,
     advance: Callable[[float], None],
     known: Sequence[Survey],
     saving: Saving | None,
     needed: Sequence[Entry] = (),
 ) -> Entry:
-    surveys = needed[len(source.job.found) :]
+    surveys = needed[len(flight.others) :]
     known = [own._replace(table=whole.tables[""]) for own, whole in zip(known, surveys, strict=True)]
-    with _opened(source, needed) as opened, saving.folder() if saving else nullcontext() as folder:
+    with _findings(flight, needed) as others, saving.folder() if saving else nullcontext() as folder:
         job = {"layers": folder.path, "writer": folder} if folder else {}
-        found = opened.measure(advance=advance, known=known, **job)
+        found = flight.source.measure(advance=advance, found=others, known=known, **job)
     values = {"record": found.record, "notes": found.notes, "columns": found.columns}
     return Entry(values, {"": found.table, **found.layers})

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import geopandas as gpd
-
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
 from uavlai.installed import sensor_names
@@ -117,15 +115,14 @@ def season(
         stored = own_record(target, plan, overwrite) if target else None
         keeper = Keeper(Earlier(target, stored, plan, plots), cache, overwrite) if target and stored else None
         report("Checking the files", 0)
-        outlines = measured_outlines(plots, plan.settings)
-        deliveries = find_deliveries(plan, outlines)
+        deliveries = find_deliveries(plan, measured_outlines(plots, plan.settings))
         if keeper:
             keeper.check_plots(deliveries)
             keeper.check_truth(truth)
             keeper.review(deliveries)
         layers = SeasonLayers(save_layers, deliveries, inputs, overwrite) if save_layers else None
         runner, align = Runner(cache, client, report, set()), plan.align if align is None else align
-        _measure(deliveries, outlines, align, runner, keeper, layers)
+        _measure(deliveries, align, runner, keeper, layers)
 
         result = assemble(plan, plots, deliveries, keeper.earlier.run if keeper else {})
         named = {(item.flight.day, item.sensor): item.paths for item in deliveries}
@@ -153,7 +150,6 @@ def season(
 
 def _measure(
     deliveries: Sequence[Delivery],
-    outlines: gpd.GeoDataFrame,
     align: bool,
     runner: Runner,
     keeper: Keeper | None,
@@ -165,7 +161,7 @@ def _measure(
         if keeper:
             settled = keeper.settled(deliveries)
             keeper.earlier.release()
-        find_shifts(deliveries, outlines, align, settled, runner.within(0, _SHIFTS_DONE))
+        find_shifts(deliveries, align, settled, runner.within(0, _SHIFTS_DONE))
         measure_deliveries(deliveries, runner.within(_SHIFTS_DONE, _MEASURED), layers)
         if not (keeper and keeper.review(deliveries)):
             break

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 
-import geopandas as gpd
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
@@ -18,13 +17,7 @@ _LEAST_STANDING = 0.75
 _FITTED = "The plots fit its crop"
 
 
-def find_shifts(
-    deliveries: Group,
-    outlines: gpd.GeoDataFrame,
-    align: bool,
-    settled: Mapping[str, Location],
-    runner: Runner,
-) -> None:
+def find_shifts(deliveries: Group, align: bool, settled: Mapping[str, Location], runner: Runner) -> None:
     """Set each sound delivery's location. Those in `settled`, by title, cannot be measured again."""
     sound = [item for item in deliveries if item.status == "ok"]
     flights = [list(group) for _, group in groupby(sound, lambda item: item.flight.day)]
@@ -40,7 +33,7 @@ def find_shifts(
         if unlocated := [item for item in flight if item.location.shift is None]:
             unknown.append(unlocated)
 
-    comparer = Comparer(outlines, runner)
+    comparer = Comparer(runner)
     _locate(unknown, flights, comparer)
     if align and unknown:
         _locate_apart(unknown, flights[0], comparer)
