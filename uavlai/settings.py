@@ -24,7 +24,8 @@ class Setting:
     Parameters
     ----------
     default : object
-        The value when none is given. None leaves the choice to the data.
+        The value when none is given. None leaves the choice to the data. True or False makes the setting a
+        switch, and a number makes it take numbers.
     help : str
         What it means, with its unit.
     within : tuple of float, optional
@@ -35,9 +36,9 @@ class Setting:
         Turns any other value that a user gave into a JSON value, or raises InputError. With `within`,
         `int` asks for a whole number.
     changes : {"meaning", "columns", "values", "nothing"}
-        "meaning" redefines columns, so that `predict` refuses a model trained with another value.
-        "columns" adds columns, and matters only to a model that was trained with it.
-        "values" only says how to read or report. "nothing" only spreads the work.
+        What another value does. "meaning": it redefines columns, so `predict` refuses a model that was
+        trained with another value. "columns": it adds columns. "values": it changes numbers but not
+        their meaning, as a calibration does. "nothing": it changes only speed or memory.
     per_flight : bool
         Whether it may differ between the flights of a season.
     is_file : bool
@@ -80,16 +81,18 @@ class Setting:
         object
             A number, a word in lower case, or what `parse` makes of it.
         """
-        if self.choices:
+        kind = type(self.default) if self.parse is str else self.parse
+        if choices := ("true", "false") if kind is bool else self.choices:
             choice = str(value).strip().lower()
-            if choice not in self.choices:
-                raise InputError(f"Setting {name} is {value!r}. Use one of: {', '.join(self.choices)}.")
-            return choice
-        if self.within:
-            (least, most), whole, number = self.within, self.parse is int, as_number(value)
+            if choice not in choices:
+                raise InputError(f"Setting {name} is {value!r}. Use one of: {', '.join(choices)}.")
+            return choice == "true" if kind is bool else choice
+        if self.within or kind in (int, float):
+            (least, most), number = self.within or (-math.inf, math.inf), as_number(value)
+            whole = kind is int and (self.parse is int or not self.within)
             if not least <= number <= most or (whole and not number.is_integer()):
-                kind = "whole number" if whole else "number"
-                raise InputError(f"Setting {name} is {value!r}. Use a {kind} from {least} to {most}.")
+                wanted = "whole " * whole + "number" + f" from {least} to {most}" * bool(self.within)
+                raise InputError(f"Setting {name} is {value!r}. Use a {wanted}.")
             return int(number) if whole else number
         return self.parse(value)
 
@@ -190,7 +193,19 @@ class Settings:
 
     @staticmethod
     def describe() -> dict[str, str]:
-        """What each setting means, those of sensors from other packages included."""
+        """What each setting means, those of sensors from other packages included.
+
+        Returns
+        -------
+        dict of str
+            A sentence for each setting, by name.
+
+        Examples
+        --------
+        >>> from uavlai import Settings
+        >>> Settings.describe()["buffer"]
+        'Grow the plots, or shrink them if negative.'
+        """
         return {name: setting.help for name, setting in declared(with_plugins=True).items()}
 
     @classmethod

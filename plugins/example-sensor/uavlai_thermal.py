@@ -23,7 +23,7 @@ COLUMNS = {
 }
 SETTINGS = {
     "thermal_offset": Setting(
-        0.0, "Degrees to add, from a reference panel.", within=(-20, 20), per_flight=True
+        0.0, "Degrees to add, from a reference panel.", within=(-20, 20), changes="values", per_flight=True
     )
 }
 PLAUSIBLE_CELSIUS = (-40, 100)

@@ -1,4 +1,5 @@
 import ast
+import re
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import rasterio
 import shapely
 
 import uavlai
+from uavlai.sensors.source import Source
 
 PACKAGE = Path(__file__).parents[2] / "plugins" / "example-sensor"
 EAST, NORTH = 297_000, 4_888_000
@@ -96,12 +98,26 @@ def test_its_setting_works_wherever_ours_do(run, tmp_path):
     ]
     season = uavlai.season({"plots": "plots.geojson", "thermal_offset": 4, "flights": flights})
     assert season.table.thermal_mean[[0, 3]].tolist() == [29, 24]
+    said = season.run["methods_text"]["thermal"]
+    assert re.fullmatch(r"On 2024-06-01: .* by \+4 °C. On 2024-06-02: .* by -1 °C.", said)
 
 
-def test_it_uses_the_plant_mask_of_the_same_flight(tmp_path, monkeypatch):
-    """Leaves at 20 degrees lie west of x = 1 m, and soil at 40 degrees east of it."""
+def test_a_flights_own_setting_that_redefines_columns_travels_with_its_rows(tmp_path, monkeypatch):
+    from uavlai_thermal import SENSOR
+
+    redefining = {"thermal_offset": uavlai.Setting(0.0, per_flight=True)}
+    monkeypatch.setattr("uavlai_thermal.SENSOR", replace(SENSOR, settings=redefining))
     monkeypatch.chdir(tmp_path)
     write_scene(tmp_path)
+    flights = [{"date": f"2024-06-0{day}", "thermal": "thermal.tif"} for day in (1, 2)]
+    flights[1]["thermal_offset"] = 2
+    records = uavlai.season({"plots": "plots.geojson", "flights": flights}).flat()["qc_made_with"]
+    assert records.str.contains("thermal_offset=2").tolist() == [False] * 3 + [True] * 3
+
+
+def write_leaves_and_soil(thermal_east_m=0):
+    """Leaves at 20 degrees lie west of x = 1 m, and soil at 40 degrees east of it."""
+    write_scene(Path(), east=EAST + thermal_east_m)
     with rasterio.open("thermal.tif", "r+") as file:
         file.write(np.tile(np.repeat([20, 40], [10, 30]), (20, 1)), 1)
     image = np.empty((3, 100, 200), np.uint8)
@@ -109,6 +125,20 @@ def test_it_uses_the_plant_mask_of_the_same_flight(tmp_path, monkeypatch):
     grid = {"width": 200, "height": 100, "transform": rasterio.Affine(0.02, 0, EAST, 0, -0.02, NORTH + 2)}
     with rasterio.open("rgb.tif", "w", count=3, dtype="uint8", crs="EPSG:32616", **grid) as file:
         file.write(image)
+
+
+def test_the_plant_mask_follows_a_shift_between_the_two_sensors(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_leaves_and_soil(thermal_east_m=-0.5)
+    plots, settings = gpd.read_file("plots.geojson"), uavlai.Settings()
+    rgb, thermal = (Source(name, [Path(f"{name}.tif")], plots, settings) for name in ("rgb", "thermal"))
+    rgb.measured = rgb.measure()
+    assert thermal.moved((-0.5, 0)).measure(found={"rgb": rgb}).table.thermal_canopy[0] == 20
+
+
+def test_it_uses_the_plant_mask_of_the_same_flight(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_leaves_and_soil()
     flight = uavlai.extract("plots.geojson", sensors={"thermal": "thermal.tif"}, rgb="rgb.tif")
     flights = [{"date": "2024-06-01", "thermal": "thermal.tif", "rgb": "rgb.tif"}]
     for result in (flight, uavlai.season({"plots": "plots.geojson", "flights": flights})):

@@ -71,3 +71,8 @@ def flight_records(run: Run, prefix: str) -> dict[str, SensorRecord]:
     if prefix not in run.get("sensors", {}):
         return {}
     return {next((entry["date"] for entry in run["inputs"] if entry["date"]), ""): run["sensors"][prefix]}
+
+
+def flight_settings(run: Run, day: str) -> dict[str, Any]:
+    """The run's settings, with those that the flight of this date had of its own."""
+    return run.get("settings", {}) | run.get("season", {}).get("settings", {}).get(day, {})

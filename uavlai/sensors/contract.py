@@ -71,12 +71,12 @@ class Survey(NamedTuple):
 
 
 def _unwatched(share: float) -> None:
-    """Progress that nobody follows. Unlike a lambda, it can be sent to a cluster."""
+    """Ignore a report of progress."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """The rest of a run that a sensor may need.
+    """What a sensor gets beside its files, the plots and the settings.
 
     Parameters
     ----------
@@ -92,6 +92,7 @@ class Job:
     found : mapping
         By name, the sensors in `Sensor.uses` that also flew. Each has its Measurement as `measured`, and
         `plants_at(x, y, crs)`, which gives 1 on a plant, 0 on the background and NaN without imagery.
+        Give it coordinates in your own files: it allows for a shift between the two sensors.
     known : sequence
         In a season, for a sensor with a `survey`: the flights' surveys, each with its `day`,
         `sensor`, `shift` and `table`. Outside a season it is empty.
@@ -167,8 +168,8 @@ class Sensor:
     columns : mapping of Column
         What each column means.
     flags : mapping of str
-        What each flag means. Names start with the prefix. `<prefix>_no_plants` counts as a finding about
-        the crop, and any other flag as a doubt.
+        What each flag means. Names start with the prefix. Every flag marks its row as unreliable, except
+        `<prefix>_no_plants`, which says only that the plot is bare.
     inspect : callable, optional
         The step that returns a SourceInfo for each file.
     layer_files : sequence of str
@@ -191,7 +192,8 @@ class Sensor:
         surveys all flights before it measures any, and hands the tables to `measure` in `job.known`.
     relies_on : callable, optional
         `relies_on(day, surveys)` returns those surveys that this day needs; by default all. A flight is
-        measured again when they change. To save memory, the tables come here without columns of bytes.
+        measured again when they change. Here the tables lack any column of `bytes` values, so large
+        arrays can be packed into those without filling the memory. `measure` gets the tables whole.
     preview : PixelPreview, optional
         How the report shows its plant mask. Other sensors see the same mask through `job.found`. It needs
         `open` to return a PlotPixels.
@@ -203,11 +205,11 @@ class Sensor:
         needs it for files that are no rasters.
     methods : callable, optional
         `methods(settings, table, records)` returns sentences for a paper, from the result's table and
-        each flight's `Measurement.record`.
+        each flight's `Measurement.record`. If flights differ in their settings, it is called for each.
     bands : callable, optional
         For our own rasters, `bands(paths, plots, settings)` opens them for `clip`.
     file_per_band : bool
-        Whether each band may come in a file of its own. `check` then expects no file to be sound alone.
+        Whether each band may come in a file of its own. `check` then opens the files together.
 
     Examples
     --------

@@ -25,7 +25,8 @@ class PixelPreview(NamedTuple):
     ----------
     classifier : callable
         `classifier(opened, settings, measured)` gets the flight's Measurement, and returns a function from
-        a Piece to its three colours as (rows, cols, 3) and its plant pixels as (rows, cols).
+        a Piece to its three colours as (rows, cols, 3) and its plant pixels as (rows, cols). The colours
+        start from 0 for black, and are scaled so that the brightest are white.
     caption : str
         What the pictures show.
     halo : int

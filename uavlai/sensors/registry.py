@@ -1,16 +1,20 @@
 """Find a sensor by the name of its input."""
 
 from collections.abc import Collection, Iterator
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 
 from uavlai.errors import InputError
-from uavlai.installed import load_sensor
+from uavlai.installed import BUILT_IN, load_sensor
 from uavlai.sensors.contract import Sensor
+from uavlai.sensors.mistakes import check_sensor
 
 
 def find_sensor(name: str) -> Sensor:
     """Import only the sensor that is asked for."""
-    return load_sensor(name)
+    sensor = load_sensor(name)
+    if name not in BUILT_IN:
+        check_sensor(name, sensor)
+    return sensor
 
 
 def measuring_rounds(names: Collection[str]) -> Iterator[tuple[str, ...]]:
@@ -19,7 +23,10 @@ def measuring_rounds(names: Collection[str]) -> Iterator[tuple[str, ...]]:
     if shared := [prefix for prefix in prefixes if prefixes.count(prefix) > 1]:
         raise InputError(f"Two inputs would both give columns {shared[0]}_*. Give the --raster another name.")
     order = TopologicalSorter({name: set(find_sensor(name).uses) & set(names) for name in names})
-    order.prepare()
+    try:
+        order.prepare()
+    except CycleError as error:
+        raise InputError(f"The sensors {' and '.join(error.args[1][1:])} use each other.") from None
     while ready := order.get_ready():
         yield ready
         order.done(*ready)

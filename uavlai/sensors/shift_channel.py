@@ -63,12 +63,12 @@ class Picture(NamedTuple):
 
 
 class ShiftChannel(NamedTuple):
-    """How a sensor shows where the field lies. For a raster, make it with `ShiftChannel.of_pixels`.
+    """How a sensor shows where the field lies. Make it with `ShiftChannel.of_pixels`.
 
     Parameters
     ----------
     picture : callable
-        `picture(opened, plots, settings)` returns the values to match, by cell.
+        Lays the sensor's values on a grid, so that two flights can be matched. `of_pixels` provides it.
     own_position : bool
         Whether the sensor is positioned apart from the flight's others, and so may have a shift of its own.
     slow : bool

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import geopandas as gpd
 import numpy as np
@@ -15,11 +15,13 @@ import pandas as pd
 from uavlai.errors import InputError
 from uavlai.files import fingerprint
 from uavlai.process import return_freed_memory
-from uavlai.readers.crs import in_metres, reproject
+from uavlai.readers.crs import in_metres, metric_crs, reproject
 from uavlai.readers.rasters.head_start import forget
-from uavlai.readers.rasters.lookup import values_at
+from uavlai.readers.rasters.lookup import move_points, values_at
+from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.tables.names import listed
 from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
+from uavlai.sensors.mistakes import all_of, check_measurement, require
 from uavlai.sensors.previews import Imagery, PixelPreview, PlotCloud, PointPreview
 from uavlai.sensors.registry import find_sensor
 from uavlai.settings import Settings
@@ -54,7 +56,7 @@ class Source:
     @cached_property
     def opened(self) -> Any:
         opener = self.sensor.open
-        return opener(self.paths, self.plots, self.settings, self.job) if opener else self.paths
+        return opener(self.paths, self.plots.copy(), self.settings, self.job) if opener else self.paths
 
     def release(self) -> None:
         """Give back the memory that reading the files took."""
@@ -73,13 +75,17 @@ class Source:
         return twin
 
     def _step(self, step: Any, *more: Any, **job: Any) -> Any:
-        return step(self.opened, self.plots, self.settings, replace(self.job, **job), *more)
+        own = replace(self.job, **job)
+        found = {name: _Finding(cast(Source, other), own.dtm_shift) for name, other in own.found.items()}
+        return step(self.opened, self.plots.copy(), self.settings, replace(own, found=found), *more)
 
     @cached_property
     def infos(self) -> list[SourceInfo]:
         """What each file is. A bad one raises InputError."""
         check = self.sensor.inspect or (lambda *_: [SourceInfo(path, {}, None) for path in self.paths])
-        return self._step(check)
+        infos = self._step(check)
+        require(all_of(SourceInfo, infos), self.name, "`inspect` must return a list of SourceInfo")
+        return infos
 
     @property
     def files(self) -> list[Path]:
@@ -117,16 +123,14 @@ class Source:
 
     def survey(self, **job: Any) -> pd.DataFrame:
         """What this flight shows about the field. Keywords replace fields of the Job."""
-        return self._step(self.sensor.survey, **job)
+        table = self._step(self.sensor.survey, **job)
+        require(isinstance(table, pd.DataFrame), self.name, "`survey` must return a DataFrame")
+        return table
 
     def measure(self, **job: Any) -> Measurement:
         """A row for every plot. Keywords replace fields of the Job."""
         found = self._step(self.sensor.measure, **job)
-        if len(found.table) != len(self.plots):
-            raise InputError(
-                f"Sensor '{self.name}' gave {len(found.table)} rows for {len(self.plots)} plots. "
-                "It must give one row per plot: report this to its authors."
-            )
+        check_measurement(self.name, self.sensor.prefix, found, self.plots)
         return replace(found, record=found.record | {"fingerprint": self.fingerprint})
 
     @cached_property
@@ -135,7 +139,14 @@ class Source:
         preview = self.sensor.preview
         assert isinstance(preview, PixelPreview)
         classify = preview.classifier(self.opened, self.settings, self.measured)
-        return Imagery(self.opened.mosaic, classify, preview.halo)
+
+        def checked(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+            colours, plants = classify(piece)
+            fits = np.shape(colours) == (*np.shape(plants), 3) == (*piece.inside.shape, 3)
+            require(fits, self.name, "`preview` must give (rows, cols, 3) colours and (rows, cols) plants")
+            return colours, plants
+
+        return Imagery(self.opened.mosaic, checked, preview.halo)
 
     def plants_at(self, x: np.ndarray, y: np.ndarray, crs: Any) -> np.ndarray:
         """At map points in and around the plots: 1 on a plant, 0 on the background, NaN without imagery."""
@@ -152,3 +163,19 @@ class Source:
         """The classified points of the plots at these positions, from a height sensor."""
         assert isinstance(self.sensor.preview, PointPreview)
         return self._step(self.sensor.preview.clouds, only)
+
+
+class _Finding:
+    """One sensor's `Found`, for another whose plots were moved by `shift` m east and north."""
+
+    def __init__(self, source: Source, shift: tuple[float, float]) -> None:
+        self._source, self._apart_m = source, np.subtract(source.job.dtm_shift, shift)
+        self._crs = metric_crs(source.plots) if self._apart_m.any() else None
+        self.measured = replace(source.measured, table=source.measured.table.copy())
+
+    def plants_at(self, x: np.ndarray, y: np.ndarray, crs: Any) -> np.ndarray:
+        # Sensors with shifts of their own show the same ground at different coordinates.
+        if self._crs:
+            (x, y), crs = move_points(x, y, crs, self._crs), self._crs
+            x, y = x + self._apart_m[0], y + self._apart_m[1]
+        return self._source.plants_at(x, y, crs)

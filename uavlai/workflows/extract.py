@@ -159,7 +159,7 @@ def measure_flight(
         features = fuse(
             table, day, {name: source.measured for name, source in sources.items()}, chosen, inputs
         )
-    describe_methods(features, sources, chosen)
+    describe_methods(features, sources)
     return features
 
 

@@ -71,6 +71,18 @@ class Features(Result):
         """One plain table: no geometry, band means named `550.2` and deviations named `std_550.2`.
 
         Its column `qc_made_with` records how each row was measured, so that a model can check that.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of the result's rows.
+
+        Examples
+        --------
+        >>> import uavlai
+        >>> features = uavlai.extract("sample_data/plots.geojson", rgb="sample_data/rgb.tif")
+        >>> "geometry" in features.flat()
+        False
         """
         table = super().flat()
         if self.run.get("sensors") and "settings" in self.run and MADE_WITH not in table:

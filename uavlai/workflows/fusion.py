@@ -1,5 +1,6 @@
 """Join the sensors' measurements of one flight into one result."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import version
@@ -12,8 +13,9 @@ import pandas as pd
 from uavlai import __version__
 from uavlai.columns import FLAGS, KEYS, Column, free_names, join_flags
 from uavlai.readers.plots import measured_outlines
-from uavlai.results.run import Input, Run, flight_records
+from uavlai.results.run import Input, Run, flight_records, flight_settings
 from uavlai.sensors.contract import Measurement
+from uavlai.sensors.mistakes import require
 from uavlai.sensors.registry import find_sensor
 from uavlai.settings import Settings
 from uavlai.workflows.features import Features
@@ -49,6 +51,7 @@ def fuse(
         columns |= {**sensors[name].columns, **measurement.columns}
         meanings |= sensors[name].flags
         for title, layer in measurement.layers.items():
+            require(title not in layers, name, f"another sensor has a layer '{title}' too")
             parts = [keys.iloc[layer.index], layer]
             layers[title] = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
@@ -77,13 +80,22 @@ def fuse(
     return Features(table, layers, {name: columns[name] for name in used}, run)
 
 
-def describe_methods(result: Features, names: Iterable[str], settings: Settings) -> None:
+def describe_methods(result: Features, names: Iterable[str]) -> None:
     """Record each sensor's method in words now, since a later version would describe its own."""
     texts = result.run["methods_text"] = {}
-    for sensor in map(find_sensor, names):
-        if sensor.methods:
-            records = list(flight_records(result.run, sensor.prefix).values())
-            texts[sensor.prefix] = " ".join(filter(None, sensor.methods(settings, result.table, records)))
+    for name in names:
+        sensor, dates = find_sensor(name), defaultdict[str, list[str]](list)
+        if not sensor.methods:
+            continue
+        records, by_settings = flight_records(result.run, sensor.prefix), dict[Settings, str]()
+        for day in records:
+            if (settings := Settings.recorded(flight_settings(result.run, day))) not in by_settings:
+                sentences = sensor.methods(settings, result.table, list(records.values()))
+                require(not isinstance(sentences, str), name, "`methods` must return a list of sentences")
+                by_settings[settings] = " ".join(filter(None, sentences))
+            dates[by_settings[settings]].append(day)
+        parts = (f"On {', '.join(days)}: " * (len(dates) > 1) + text for text, days in dates.items())
+        texts[sensor.prefix] = " ".join(parts)
 
 
 @cache

@@ -13,7 +13,7 @@ from uavlai.installed import spectral_prefix
 from uavlai.readers.crs import in_metres
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.results.result import Result, days_of
-from uavlai.results.run import flight_records
+from uavlai.results.run import Run, flight_records, flight_settings
 from uavlai.settings import Settings
 
 MADE_WITH = "qc_made_with"
@@ -24,7 +24,7 @@ _MOST_BROAD_BANDS = 12
 def made_with(result: Result, flat: pd.DataFrame) -> pd.Series:
     """The text for each row of a result that we measured. `flat` is its flat table."""
     run, outlines = result.run, outlines_in_metres(result)
-    settings, defaults = Settings.recorded(run["settings"]), Settings()
+    settings = Settings.recorded(run["settings"])
     if outlines is not None and settings.buffer:
         outlines = outlines.buffer(settings.buffer, join_style="mitre")
     days = days_of(flat) if "season" in run else pd.Series("", flat.index)
@@ -43,14 +43,19 @@ def made_with(result: Result, flat: pd.DataFrame) -> pd.Series:
         if outlines is not None and {f"qc_{prefix}_pixels", f"qc_{prefix}_coverage"} <= set(flat):
             own["pixel_m"] = _pixel_m(flat, prefix, outlines.area, days)
         found |= {f"{prefix}.{name}": values for name, values in own.items()}
-    changed = {
+    by_day = pd.DataFrame(found, flat.index).groupby(days).first().to_dict("index")
+    return days.map({day: _as_text(own, _changed(run, str(day))) for day, own in by_day.items()})
+
+
+def _changed(run: Run, day: str) -> dict[str, Any]:
+    """The settings that redefine this date's columns, and are not at their defaults."""
+    settings, defaults = Settings.recorded(flight_settings(run, day)), Settings()
+    return {
         name: value
         for prefix in run["sensors"]
         for name, value in settings.affecting(prefix, meaning_only=True).items()
         if value != getattr(defaults, name)
     }
-    by_day = pd.DataFrame(found, flat.index).groupby(days).first().to_dict("index")
-    return days.map({day: _as_text(own, changed) for day, own in by_day.items()})
 
 
 def _as_text(conditions: dict[Any, Any], settings: dict[str, Any]) -> str:

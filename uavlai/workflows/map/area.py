@@ -9,6 +9,7 @@ import shapely
 
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
+from uavlai.installed import plugins
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.readers.plots import read_plots, read_polygons
 from uavlai.readers.rasters.raster import open_raster
@@ -20,11 +21,7 @@ def mapped_area(
     boundary: PathLike | gpd.GeoDataFrame | None, files: Mapping[str, Sequence[Path]], settings: Settings
 ) -> gpd.GeoSeries:
     """One geometry, in a CRS of true metres: the flight's own if it states such a CRS."""
-    flown = [
-        footprint
-        for name, paths in files.items()
-        for footprint in (find_sensor(name).footprints or _raster_footprints)(paths, settings)
-    ]
+    flown = [footprint for name, paths in files.items() for footprint in _footprints(name, paths, settings)]
     parts = placed = [footprint for footprint in flown if footprint.crs]
     if boundary is not None:
         given = isinstance(boundary, gpd.GeoDataFrame | gpd.GeoSeries)
@@ -38,8 +35,14 @@ def mapped_area(
     return gpd.GeoSeries([shapely.union_all(shapes)], crs=crs)
 
 
-def _raster_footprints(paths: Sequence[Path], settings: Settings) -> list[gpd.GeoSeries]:
-    rasters = [open_raster(path, settings) for path in paths]
+def _footprints(name: str, paths: Sequence[Path], settings: Settings) -> list[gpd.GeoSeries]:
+    if own := find_sensor(name).footprints:
+        return own(paths, settings)
+    try:
+        rasters = [open_raster(path, settings) for path in paths]
+    except InputError as error:
+        hint = f" To map other files, the sensor {name} needs `footprints`." * (name in plugins().names)
+        raise InputError(f"{error}{hint}") from None
     for raster in rasters:
         raster.close()
     return [gpd.GeoSeries([raster.footprint], crs=raster.crs and raster.crs.to_2d()) for raster in rasters]

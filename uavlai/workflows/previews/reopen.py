@@ -9,7 +9,7 @@ import pandas as pd
 from uavlai.errors import InputError
 from uavlai.readers.plots import measured_outlines
 from uavlai.results.result import Result
-from uavlai.results.run import SensorRecord, flight_records
+from uavlai.results.run import SensorRecord, flight_records, flight_settings
 from uavlai.sensors.contract import Job, Measurement, Survey
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.source import Source
@@ -61,7 +61,7 @@ def _unchanged(result: Result, sensor: str, day: str) -> Source:
 
 def _as_recorded(result: Result, sensor: str, day: str, folder: Path | None) -> Source:
     run, rows, shift = result.run, result.table, (0.0, 0.0)
-    values = run["settings"] | run.get("season", {}).get("settings", {}).get(day, {})
+    values = flight_settings(run, day)
     if "season" in run:
         rows = rows[rows["date"] == day]
     if rows.empty:

@@ -80,7 +80,7 @@ def assemble(
     }
     if season.sown:
         result.run["season"]["sown"] = f"{season.sown:%Y-%m-%d}"
-    _record_methods(result, measured, season, earlier)
+    _record_methods(result, measured, earlier)
     return result
 
 
@@ -99,11 +99,11 @@ def _basis(item: Delivery) -> Basis:
     return item.basis | Basis(location=item.location._asdict(), notes=notes, layers=layers)
 
 
-def _record_methods(result: Season, measured: Sequence[Delivery], season: SeasonFile, earlier: Run) -> None:
+def _record_methods(result: Season, measured: Sequence[Delivery], earlier: Run) -> None:
     """A sensor can describe only the flights of its present method. Without any, its earlier words stand."""
     current = [item for item in measured if not item.outdated]
     result.run["season"]["flights"] = _records(current)
-    describe_methods(result, dict.fromkeys(item.sensor for item in current), season.settings)
+    describe_methods(result, dict.fromkeys(item.sensor for item in current))
     records = result.run["season"]["flights"] = _records(measured)
     result.run["sensors"] = {}
     for name in dict.fromkeys(item.sensor for item in measured):

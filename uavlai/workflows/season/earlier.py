@@ -18,7 +18,7 @@ from uavlai.readers.season import SeasonFile
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.readers.tables.table import read_table
 from uavlai.results.result import FEATURES, Result
-from uavlai.results.run import Basis, Run
+from uavlai.results.run import Basis, Run, flight_settings
 from uavlai.sensors.contract import Measurement
 from uavlai.sensors.shift import Location
 from uavlai.workflows.season.flights import FILE, Delivery
@@ -78,7 +78,7 @@ class Earlier:
         if recorded := self.run["season"].get("bases", {}).get(item.title):
             return recorded
         sensor, day = item.method, item.flight.day
-        settings = self.run.get("settings", {}) | self.run["season"].get("settings", {}).get(day, {})
+        settings = flight_settings(self.run, day)
         settings |= {name: FILE for name in item.flight.settings.files() if settings.get(name)}
         recipe = {name: value for name, value in settings.items() if name in item.basis.get("recipe", {})}
         basis = Basis(method=self.run.get("methods", {}).get(sensor.prefix, 1), recipe=recipe)

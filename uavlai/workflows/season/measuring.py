@@ -11,6 +11,7 @@ from pandas.api.types import infer_dtype
 from uavlai.columns import Column
 from uavlai.errors import OutputError
 from uavlai.sensors.contract import Measurement, Survey
+from uavlai.sensors.mistakes import all_of, require
 from uavlai.sensors.registry import measuring_rounds
 from uavlai.sensors.source import Source
 from uavlai.workflows.season.cache import Cache, Entry, digest
@@ -44,7 +45,8 @@ def measure_deliveries(deliveries: Sequence[Delivery], runner: Runner, layers: S
         items, tasks = [item for item in items if item.status == "ok"], []
         for item in items:
             known: Sequence[Survey] = surveys if item.method.survey else []
-            known = item.method.relies_on(item.flight.day, known) if item.method.relies_on else known
+            known = list(item.method.relies_on(item.flight.day, known)) if item.method.relies_on else known
+            require(all_of(Survey, known), item.sensor, "`relies_on` must return some of the surveys")
             needs = [survey_keys[own.day, own.sensor] for own in known]
             item.key = digest(item.key, needs)
             saving = layers.wanted(item) if layers else None

@@ -95,6 +95,19 @@ class Season(Features):
         """A row per plot: its attributes, its season traits, and each feature as `rgb_cover_2025-06-30`.
 
         Of the quality columns it has only the flags. A sensor has no columns on a date that it did not fly.
+
+        Returns
+        -------
+        DataFrame
+            In the plots' order.
+
+        Examples
+        --------
+        >>> import uavlai
+        >>> flight = {"date": "2025-06-02", "rgb": "sample_data/rgb.tif"}
+        >>> season = uavlai.season({"plots": "sample_data/plots.geojson", "flights": [flight]})
+        >>> len(season.wide()["rgb_cover_2025-06-02"])
+        32
         """
         rows = pd.DataFrame(self.table).drop(columns="geometry", errors="ignore")
         attributes = [name for name in self.run["attributes"] if name in rows]
@@ -112,7 +125,13 @@ class Season(Features):
         return pd.concat(parts, axis=1).reindex(fixed.index).reset_index()
 
     def figure(self) -> Figure:
-        """The growth curves, one panel for each column that has season traits."""
+        """The growth curves, one panel for each column that has season traits.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            Save it with `savefig`. A season of fewer than three flights raises InputError.
+        """
         from uavlai.outputs.figures.season import curves_figure
 
         if "curves" not in self.layers:

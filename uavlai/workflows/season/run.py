@@ -72,7 +72,8 @@ def season(
     workers : int, optional
         The number of threads. It takes precedence over the file.
     overwrite : bool
-        Whether to replace files that this season did not write, and give up values that cannot be made again.
+        Whether to replace files that this season did not write, and to drop stored values that cannot be
+        measured again because their files are gone.
     progress : callable, optional
         Called as `progress(stage, fraction)`.
 
