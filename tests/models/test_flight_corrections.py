@@ -10,6 +10,10 @@ from uavlai.models.validation.flight_lines import flight_widening
 from uavlai.models.validation.intervals import Interval
 
 
+def untested(predicted):
+    return predicted["qc_flags"].str.contains("untested_flight")
+
+
 @pytest.fixture(scope="module")
 def by_flight(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "m.uavlai"
@@ -24,8 +28,7 @@ def test_more_plots_of_the_training_flights_gain_from_their_readings(by_flight):
     assert by_flight.scores["rmse"] == pytest.approx(errors[0], rel=0.25)
     for table in (dated, undated):
         assert 0.82 < table.eval("lai_low <= lai <= lai_high").mean() < 0.98
-    both = pd.concat([new.assign(plot_id="0-1" + new["plot_id"].str[-2:]), lit_differently(0)])
-    np.testing.assert_allclose(by_flight.predict(both.drop(columns="site"))[VALUES][:400], dated[VALUES])
+    assert not untested(dated).any() and untested(undated).all()
     np.testing.assert_allclose(by_flight.predict(new.assign(site="Vale"))["lai_pred"], undated["lai_pred"])
 
 
@@ -139,3 +142,42 @@ def test_a_stacked_field_is_known_by_its_numbers(first):
     assert model.summary["calibrated_flights"]
     stacked = model.predict(pd.concat([own, other]))["lai_pred"][len(own) :]
     np.testing.assert_allclose(stacked, model.predict(other.drop(columns="date"))["lai_pred"])
+
+
+@pytest.fixture(scope="module")
+def three_fields():
+    """Fields of 60 plots, numbered straight on, and a model of every third plot of the outer two."""
+    table = lit_differently(0, plots=180).drop(columns="site")
+    table["plot_id"] = table["plot_id"].str[2:].astype(int)
+    is_read = (table["plot_id"] % 3 == 2) & ~table["plot_id"].between(60, 119)
+    return table, is_read, uavlai.train(table[is_read], target="lai")
+
+
+@pytest.mark.parametrize("form", ["as it is", "shuffled", "unread rows only", "no names"])
+def test_only_plots_among_the_training_plots_get_a_flights_correction(three_fields, form):
+    table, is_read, model = three_fields
+    given = {"shuffled": table.sample(frac=1, random_state=0), "unread rows only": table[~is_read]}
+    given |= {"as it is": table, "no names": table.drop(columns="plot_id")}
+    found, plot = model.predict(given[form]).loc[table.index[~is_read]], table["plot_id"][~is_read]
+    plain = model.predict(table[~is_read].drop(columns=["date", "plot_id"]))
+    between, among = plot.between(60, 119), plot.between(2, 59) | (plot > 122)
+    assert untested(found)[between].all() and not untested(found)[among | (plot < 2)].any()
+    np.testing.assert_allclose(found["lai_pred"][between], plain["lai_pred"][between])
+    assert found[among].eval("(lai - lai_pred) ** 2").mean() ** 0.5 < 0.25
+
+
+def test_a_field_that_is_numbered_straight_on_is_flagged_until_a_site_column_speaks_for_it(by_flight):
+    own, more = lit_differently(0), lit_differently(1)
+    both = pd.concat([own, more.assign(plot_id="0-" + (more.index % 20 + 20).map("{:03}".format))])
+    assert not untested(by_flight.predict(both)).any()
+    found = by_flight.predict(both.drop(columns="site"))
+    assert untested(found).tolist() == [False] * 80 + [True] * 80
+    np.testing.assert_allclose(found[VALUES][80:], by_flight.predict(more.drop(columns="date"))[VALUES])
+
+
+def test_the_readings_of_a_stacked_field_correct_that_field_alone(three_fields):
+    table, _, model = three_fields
+    few = table.query("plot_id in [70, 80, 90] and date == @DATES[0]").eval("lai = lai + 2")
+    before, after = model.predict(table), model.predict(table, truth=few[["plot_id", "date", "lai"]])
+    np.testing.assert_allclose(after[VALUES][~untested(before)], before[VALUES][~untested(before)])
+    assert untested(after).equals(untested(before) & (table["date"] != DATES[0]))

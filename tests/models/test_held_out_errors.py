@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models_files import NM, trial_table
+from models_files import DATES, NM, trial_table
 
 import uavlai
 from uavlai.models.validation.intervals import Interval
@@ -58,7 +58,7 @@ def test_errors_on_held_out_sites_are_not_discounted_for_their_novelty():
 
 
 @pytest.mark.parametrize(
-    ("error", "count", "factor"), [(0.5, 3, 1.5 ** (1 / 3)), (1, 2, 0.75**0.5), (0.1, 2, 1.25)]
+    ("error", "count", "factor"), [(0.5, 3, 1.5 ** (1 / 3)), (1, 3, 0.75 ** (1 / 3)), (0.1, 3, 1.25)]
 )
 def test_the_errors_of_a_few_groups_are_pulled_towards_the_usual(error, count, factor):
     """The trait's deviation is 1, and every row misses by `error`, without any bias in its group."""
@@ -66,3 +66,54 @@ def test_the_errors_of_a_few_groups_are_pulled_towards_the_usual(error, count, f
     groups = np.arange(1200) // (1200 // count)
     interval = Interval.fit(observed, observed + error * signs, np.ones(1200), groups, transfer=True)
     assert interval.half_width(np.zeros(1)) == pytest.approx(1.645 * error * factor)
+
+
+def test_two_groups_that_agree_count_as_two_values():
+    observed, signs = np.resize([1.0, 1, -1, -1], 1200), np.resize([1, -1, -1, 1], 1200)
+    interval = Interval.fit(observed, observed + 0.75 * signs, np.ones(1200), np.arange(1200) // 600, True)
+    assert interval.half_width(np.zeros(1)) == pytest.approx(1.645 * 0.75 * (1 + 0.93 / 2), rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("flights", "group", "flagged"), [(1, None, True), (1, "date", True), (3, None, True), (3, "date", False)]
+)
+def test_a_new_flight_is_flagged_unless_such_were_held_out_or_it_has_readings(flights, group, flagged):
+    table = trial_table(30, nm=NM[::9])
+    own, new = table[: 30 * flights], table[90:]
+    model = uavlai.train(own[own.index % 3 > 0], target="lai", model="ridge", group=group)
+    both = pd.concat([own, new]).drop(columns="lai")
+    found = model.predict(both)["qc_flags"].str.contains("untested_flight")
+    assert found.equals((both["date"] == DATES[3]) & flagged)
+    mended = model.predict(both, truth=new[["plot_id", "date", "lai"]][:5])
+    assert not mended["qc_flags"].str.contains("untested_flight").any()
+
+
+@pytest.mark.parametrize("time", ["date", "year"])
+def test_a_site_is_untested_at_a_time_at_which_it_was_not_read(time):
+    table = trial_table(nm=NM[::9]).assign(site=["Hill"] * 30 + ["Vale"] * 30, plot_id=range(60))
+    table = table if time == "date" else table.drop(columns="date").assign(year=2024)
+    model = uavlai.train(table, target="lai", model="ridge")
+    new = trial_table(seed=1, nm=NM[::9])[:15].assign(site="Hill", plot_id=range(100, 115))
+    for value, flagged in ((DATES[0], False), (DATES[3], True)) if time == "date" else ((2024, 0), (2025, 1)):
+        flags = model.predict(new.drop(columns="date").assign(**{time: value}))["qc_flags"]
+        assert (flags.str.contains("untested_flight") == flagged).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "flagged"),
+    [
+        (lambda t: t.assign(lai=t["lai"].where(t.index % 7 > 0, 0)), True),
+        (lambda t: t.assign(lai=t["lai"].where(t.index % 7 == 0, 0)), True),
+        (lambda t: t.assign(lai=t["lai"].where(t["date"] != DATES[2], 0)), True),
+        (lambda t: t.assign(lai=(t["lai"] - 2).clip(0)), False),
+        (lambda t: t.assign(lai=(t["lai"] // 2)), False),
+        (lambda t: t.assign(**t[["lai", "lidar_h95", "lidar_cover"]].mul(t.index % 7 > 0, axis=0)), False),
+        (lambda t: t.assign(**t[["lai", "lidar_h95", "lidar_cover"]].mul(t.index >= 30, axis=0)), False),
+    ],
+    ids=["some unread", "most unread", "a flight unread", "by degrees", "a score", "bare", "not emerged"],
+)
+def test_zeros_that_nothing_explains_flag_the_predictions(change, flagged, caplog):
+    table = change(trial_table(30, nm=NM[::9]))
+    flags = uavlai.train(table, target="lai", features="lidar_*").predict(table)["qc_flags"]
+    assert (flags.str.contains("doubtful_zeros") == flagged).all()
+    assert ("are 0, for no visible reason" in caplog.text) == flagged

@@ -21,7 +21,7 @@ def test_new_plots_are_predicted_within_honest_intervals(model):
     # Calibrated on 60 rows, coverage has a standard deviation of 0.04.
     assert 0.8 < result.eval("lai_low <= lai <= lai_high").mean() < 0.97
     assert result["outside_training"].mean() < 0.15
-    assert result["outside_training"].equals(result["qc_flags"] == "outside_training")
+    assert result["outside_training"].equals(result["qc_flags"] == "outside_training;untested_flight")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_missing_sensor_is_bridged_by_the_others(model):
     table = trial_table(seed=1)
     result = model.predict(table.assign(lidar_h95=np.nan, lidar_cover=np.nan, qc_made_with="lidar.method=1"))
     assert np.std(result["lai"] - result["lai_pred"]) < 0.3
-    assert set(result["qc_flags"]) == {"outside_training;missing_features"}
+    assert set(result["qc_flags"]) == {"outside_training;missing_features;untested_flight"}
 
 
 def test_column_order_spelling_and_percent_change_nothing(model):
@@ -121,7 +121,7 @@ def test_a_geopackage_keeps_its_polygons_layers_and_flags(model, run):
     assert isinstance(result.table, gpd.GeoDataFrame) and result.table.geom_equals(features.table).all()
     assert result.spectra.equals(features.spectra)
     assert result.table["lai_pred"].to_numpy() == pytest.approx(model.predict(features).table["lai_pred"])
-    assert result.table["qc_flags"][0] == "lidar_no_ground;outside_training"
+    assert result.table["qc_flags"][0] == "lidar_no_ground;outside_training;untested_flight"
     assert result.columns["lai_pred"][:2] == ("Predicted LAI", "m²/m²")
     assert result.run["predictions"]["lai"]["rmse"] == model.scores["rmse"]
     assert "lai_pred" not in features.table and "predictions" not in features.run

@@ -14,7 +14,8 @@ from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.flight_lines import FlightLine, flight_widening, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
-from uavlai.models.validation.recognition import Flights, Signatures
+from uavlai.models.validation.recognition import Signatures
+from uavlai.models.validation.same_field import Flights
 from uavlai.models.validation.scores import scores_by_date
 from uavlai.results.words import counted
 
@@ -26,7 +27,7 @@ class Estimates(NamedTuple):
     """One value per row, and for `values` three: the prediction and the ends of its interval.
 
     A row without any predictor has NaN, and an infinite `novelty`. An `untested` row is of another date or
-    field than the training rows.
+    field than the training rows, and an `unproven` one is or may be.
     """
 
     values: np.ndarray
@@ -34,6 +35,7 @@ class Estimates(NamedTuple):
     in_training: np.ndarray
     of_training_field: np.ndarray
     untested: np.ndarray
+    unproven: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Trained:
     `plots`, `dates` and `sites` name the training rows. `probe` holds a few of them and `probe_answers`
     their predictions, which are made again and compared on loading. Format 1 had no `signatures`. A row on
     one of the `flight_lines` has the `flight_interval`, and the `flight_blend` replaces as much of its
-    prediction as that blend's weights sum to. The rest is as in `Dataset`.
+    prediction as that blend's weights sum to. `times` are the values of columns such as `year`. The rest is
+    as in `Dataset`.
     """
 
     name: str
@@ -77,10 +80,17 @@ class Trained:
     flight_lines: list[FlightLine] = field(default_factory=list)
     flight_interval: Interval | None = None
     flight_blend: Blend | None = None
+    single_group: bool | None = False
+    times: dict[str, list[str]] | None = None
 
     @property
     def limits(self) -> tuple[float, float]:
         return self.least, self.most
+
+    @property
+    def tested_on_new_flights(self) -> bool:
+        """Whether whole dates, years or sites were held out, so that the interval is known on another."""
+        return self.interval.is_for_transfer and self.interval.new_date == 1 and not self.single_group
 
     def __str__(self) -> str:
         predictors = counted(len(self.predictors), "predictor")
@@ -131,7 +141,9 @@ class Trained:
         namesakes = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0
         keys = pd.DataFrame({"plot": self.plots, "date": self.dates, "site": self.sites})
         repeats = float(keys.duplicated(keep=False).mean())
-        field = flights.of_training_field(found >= 0, namesakes, repeats) if flights else np.zeros(len(X))
+        field, in_doubt = np.zeros(len(X)), np.ones(len(X), bool)
+        if flights:
+            field, in_doubt = flights.of_training_field(found >= 0, namesakes, repeats, any(self.dates))
         untested = on_new_date | (field < 0)
         half = self.interval.half_width(predicted, novelty, untested)
         if self.flight_interval and flights:
@@ -155,7 +167,7 @@ class Trained:
             held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
             known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
             values[:, known] = held_out.loc[found[known]].to_numpy().T
-        return Estimates(values, novelty, known, field > 0, untested)
+        return Estimates(values, novelty, known, field > 0, untested, (untested | in_doubt) & ~known)
 
     def _recognised(
         self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, flights: Flights | None

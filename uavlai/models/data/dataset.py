@@ -150,6 +150,11 @@ def site_labels(table: pd.DataFrame) -> np.ndarray:
     return labels.str.strip().str.casefold().to_numpy(object)
 
 
+def time_labels(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """The columns that stand for a date, such as `year` and `stage`, as text."""
+    return {loose(name): as_ids(table[name]) for name in table if loose(name) in TIMES}
+
+
 def group_codes(values: pd.Series) -> np.ndarray:
     """A number for each distinct value. Rows without one share a number, as they might belong together."""
     return pd.factorize(values, use_na_sentinel=False)[0]

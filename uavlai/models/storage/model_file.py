@@ -17,7 +17,7 @@ from uavlai.models.data.season_table import MOST_DAYS
 from uavlai.models.estimators.functions import Blend, IndexForest
 from uavlai.models.solvers.trees import Forest
 from uavlai.models.storage.records import Decoder, build, encode
-from uavlai.models.storage.schema import FIRST_SCHEMA, FORMAT_VERSION, SCHEMA, from_format_1
+from uavlai.models.storage.schema import FIRST_SCHEMA, FORMAT_VERSION, SCHEMA, from_format_1, from_format_4
 from uavlai.models.trained import Trained
 
 _SCORES = {"r2", "rmse", "mae", "nrmse", "bias", "interval_coverage", "flagged"}
@@ -67,7 +67,8 @@ def read_model(path: PathLike) -> Trained:
             raise ValueError("its description has no end")
         decoder = Decoder(FIRST_SCHEMA if version == 1 else SCHEMA, memoryview(body)[end + 1 :])
         record = decoder.read(json.loads(body[:end]), "Trained", {})
-        _check(model := build(from_format_1(record) if version == 1 else record, "Trained"))
+        record = from_format_1(record) if version == 1 else record
+        _check(model := build(from_format_4(record) if version <= 4 else record, "Trained"))
     except (ValueError, IndexError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: is damaged ({str(error)[:80]}). {_REMEDY}") from None
     return model

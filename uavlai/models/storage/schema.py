@@ -33,7 +33,7 @@ def _fields(names: str, kind: Any) -> Record:
     return dict.fromkeys(names.split(), kind)
 
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 FIRST_SCHEMA: dict[str, Record] = {
     "Trained": {
@@ -85,7 +85,9 @@ SCHEMA = FIRST_SCHEMA | {
     # Since format 3.
     | {"flight_lines": (["FlightLine"], None), "flight_interval": ("Interval", None)}
     # Since format 4.
-    | {"flight_files": ([str], None), "sites": ([str], None), "flight_blend": ("Blend", None)},
+    | {"flight_files": ([str], None), "sites": ([str], None), "flight_blend": ("Blend", None)}
+    # Since format 5.
+    | {"single_group": (bool, None), "times": ({str: [str]}, None)},
     "Signatures": {"projection": Array("columns factors"), "rows": Array("rows factors"), "spacing": float}
     | {"fitted": Array("fitted", "<i4")},
     "Schedule": {"dates": [str], "days": [int], "sown": bool, "dated": bool, "features": [str]},
@@ -101,7 +103,7 @@ SCHEMA = FIRST_SCHEMA | {
 
 
 def from_format_1(model: Record) -> Record:
-    """The records of format 1 as those of the present one."""
+    """The records of format 1 as those of format 4."""
     fit = model["fit"]
     for member in fit["regression"]["members"]:
         member["name"] = member["name"].replace("process on", "Gaussian process on")
@@ -112,3 +114,8 @@ def from_format_1(model: Record) -> Record:
         "interval": model["interval"] | {"novel": 2.0, "new_date": 1.0},
         "conditions": {prefix: {"method": [1]} for prefix in model["settings"]},
     }
+
+
+def from_format_4(model: Record) -> Record:
+    """Up to format 4, only a note told that the column of groups had a single value."""
+    return model | {"single_group": any(note.startswith("Every row has the same") for note in model["notes"])}

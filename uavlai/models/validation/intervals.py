@@ -64,6 +64,8 @@ class Interval:
         ratios = np.sort(sizes / shape.half_width(predicted))
         quantile = ratios[min(math.ceil(LEVEL * (count + 1)), count) - 1]
         if transfer:
+            # Two groups give a single difference, which cannot show that groups are alike.
+            independent = 2 if len(set(groups)) == 2 else independent
             usual = _USUAL_TRANSFER_ERROR * observed.std() / np.sqrt(np.mean(errors**2))
             pull = np.clip(usual ** (1 / len(set(groups))), 1 / _MOST_PULL, _MOST_PULL)
             quantile = NORMAL_QUANTILE * np.sqrt(np.mean(ratios**2)) * pull

@@ -1,11 +1,11 @@
-"""Recognise the rows that a model was trained on, whose in-sample fit would flatter it, and their flights.
+"""Recognise the rows that a model was trained on, whose in-sample fit would flatter it.
 
 Names alone cannot tell, since another trial may number its plots alike. So each training row leaves a
 signature: a few random projections of its standardised features.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -34,9 +34,7 @@ _FEWEST_ROWS, _MUCH_NEARER = 10, 0.33
 # Rows that were measured again lie within this many times their median distance.
 _SCATTER = 3.0
 # A share of a few dozen rows seldom comes out this many times too large.
-_BEYOND_CHANCE = 3.0
-# One or two names say little of a flight, so the names of its whole site count as this many more rows.
-_ROWS_OF_SITE = 2
+BEYOND_CHANCE = 3.0
 
 
 @dataclass(frozen=True)
@@ -104,7 +102,7 @@ class Signatures:
             return np.zeros(len(found), bool)
         twins = pd.DataFrame(self.rows).duplicated(keep=False).mean()
         rate = max(twins, _RULE_OF_THREE / len(self.rows))
-        few = np.mean(found >= 0) < min(_BEYOND_CHANCE * rate, 0.5)
+        few = np.mean(found >= 0) < min(BEYOND_CHANCE * rate, 0.5)
         return np.full(len(found), few or named) if twins else few & ~exact
 
     def on_own_date(self, found: np.ndarray, dates: np.ndarray, theirs: list[str | None]) -> np.ndarray:
@@ -131,7 +129,7 @@ class Signatures:
         neighbours = _two_nearest(distinct[subsample(len(distinct), _CHUNK_ROWS)], distinct)[1][1]
         (nearest, _), (distance, _) = _two_nearest(own @ whiten, self.rows @ whiten)
         near, confused = distance < _ROUNDING_REACH, np.mean(neighbours < _ROUNDING_REACH)
-        return np.where(near & (confused < min(near.mean() / _BEYOND_CHANCE, _MOST_CONFUSED)), nearest, -1)
+        return np.where(near & (confused < min(near.mean() / BEYOND_CHANCE, _MOST_CONFUSED)), nearest, -1)
 
 
 def _two_nearest(own: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -150,45 +148,3 @@ def _rounding_steps(X: np.ndarray) -> np.ndarray:
         whole = np.abs(rows / step - np.round(rows / step)) < 1e-3
         steps[whole.all(axis=0) & rows.any(axis=0)] = step
     return steps
-
-
-class Flights(NamedTuple):
-    """Each row's date and site, and what the table shows of it beside the model's record.
-
-    `files` and `site` are 1 where they are the model's, -1 where they are others, and 0 where either side
-    has none. `known_plot` marks the rows that are named like a training plot. Rows of one date and site
-    that differ in their `part` were named or made differently, and so may be of different fields.
-    A row that is `repeated` has the plot, date and site of an earlier one, but other features.
-    """
-
-    dates: np.ndarray
-    sites: np.ndarray
-    files: np.ndarray
-    site: np.ndarray
-    known_plot: np.ndarray
-    part: np.ndarray
-    repeated: np.ndarray
-
-    def of_training_field(self, recognised: np.ndarray, namesakes: np.ndarray, repeats: float) -> np.ndarray:
-        """1 for rows that are shown to be of a training field, -1 for those of another, and else 0.
-
-        The strongest evidence on a flight decides. `namesakes` have the plot and date of a training row. If
-        they are not `recognised` as that row, they are of another field that is numbered alike, or of a table
-        that stacks several. But where a share of the training rows `repeats` a plot and date, as further
-        samples do, so will some new rows.
-        """
-        others = (namesakes | self.repeated) & ~recognised
-        on_site = pd.DataFrame({"others": others, "known": self.known_plot}).groupby([self.sites, self.part])
-        others_on_site, known_on_site = on_site.transform("mean").to_numpy().T
-        others &= others_on_site > min(_BEYOND_CHANCE * repeats, 0.5)
-        evidence = pd.DataFrame(np.column_stack([recognised, others, self.known_plot]))
-        by_flight = evidence.assign(rows=1).groupby([self.dates, self.sites, self.part], dropna=False)
-        same_rows, other_rows, known_plots, rows = by_flight.transform("sum").to_numpy().T
-        same_plots = known_plots + _ROWS_OF_SITE * known_on_site > (rows + _ROWS_OF_SITE) / 2
-        strongest_first = [
-            self.files > 0,
-            _BEYOND_CHANCE * other_rows > same_rows,
-            same_rows > 0,
-            self.files < 0,
-        ]
-        return np.select([*strongest_first, self.site != 0, same_plots], [1, -1, 1, -1, self.site, 1])

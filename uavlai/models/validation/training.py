@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from uavlai import __version__
-from uavlai.models.data.dataset import Dataset
+from uavlai.models.data.dataset import Dataset, time_labels
 from uavlai.models.data.folds import FoldFit, cross_validate
 from uavlai.models.estimators.adapter import Adapter
 from uavlai.models.estimators.functions import Pipeline
@@ -29,6 +29,7 @@ from uavlai.models.validation.importance import permutation_importance
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, three_figures
 from uavlai.models.validation.within_flights import within_flights
+from uavlai.models.validation.zeros import has_doubtful_zeros
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +83,11 @@ def assemble(
     scores, data = held_out_scores(data, held_out), replace(data, notes=list(data.notes))
     if scores["r2"] < LITTLE_SKILL_R2:
         data.warn(f"On held-out rows the model predicts {data.target} hardly better than its mean, or worse.")
+    if has_doubtful_zeros(held_out, data.labels("date"), list(data.sites)):
+        data.warn(
+            f"{np.mean(data.y == 0):.0%} of the values of '{data.target}' are 0, for no visible reason. "
+            "Where that means not measured, leave the cell empty, or the model learns it as a true 0."
+        )
     probe, sensors = filled[:: math.ceil(len(X) / _TEST_ROWS)], data.layout.sensors
     return Trained(
         name=name,
@@ -109,6 +115,8 @@ def assemble(
         plot_size_m=data.plot_size_m,
         schedule=data.schedule,
         flight_files=data.flight_files,
+        single_group=data.single_group,
+        times={name: sorted(set(own.dropna())) for name, own in time_labels(data.rows).items()},
         signatures=Signatures.fit(filled, fitted),
         probe=probe,
         probe_answers=pipeline.predict(probe),

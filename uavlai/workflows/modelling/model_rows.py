@@ -8,14 +8,14 @@ import pandas as pd
 
 from uavlai.columns import FLAGS, join_flags
 from uavlai.errors import InputError
-from uavlai.models.data.dataset import group_codes, site_labels
+from uavlai.models.data.dataset import group_codes, site_labels, time_labels
 from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.trained import Estimates, Trained
 from uavlai.models.validation.intervals import NORMAL_QUANTILE
 from uavlai.models.validation.recalibration import NewRows
-from uavlai.models.validation.recognition import Flights
+from uavlai.models.validation.same_field import Flights, places_by_name
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import as_ids, match_ids
 from uavlai.readers.tables.names import loose
@@ -23,10 +23,6 @@ from uavlai.readers.tables.truth import PLACES
 from uavlai.workflows.modelling.conditions import check_settings, other_conditions, unknown_conditions
 from uavlai.workflows.modelling.source import Source
 from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, varying_columns
-
-# Field books start each replicate at the next hundred, or thousand. So a jump in the plots' numbers marks
-# another field only if it is over this, and more than doubles them.
-_REPLICATE_STEP = 100
 
 
 @dataclass(frozen=True)
@@ -50,13 +46,12 @@ class ModelRows:
     def of(cls, trained: Trained, source: Source, id: str | None) -> Self:
         if not len(source.table):
             raise InputError(f"{source.where}: has no rows. Give a table of plots and their features.")
-        schedule, dates, plot_column = trained.schedule, source.dates, source.plot_column(id)
+        schedule, plot_column = trained.schedule, source.plot_column(id)
         needed = schedule.features if schedule else trained.predictors
         X, notes = find_predictors(source.table, needed, source.where)
         check_settings(trained, source)
         (differs, warnings), unknown = other_conditions(trained, source), unknown_conditions(trained, source)
-        seen = set(schedule.dates if schedule else filter(None, trained.dates))
-        on_new_date = (dates.notna() & ~dates.isin(seen) & bool(seen)).to_numpy()
+        on_new_date = _on_new_date(trained, source)
         if schedule:
             plot = plot_numbers(source, plot_column)
             table, near, used = on_schedule(schedule, X, source, plot)
@@ -72,7 +67,7 @@ class ModelRows:
         flights, named = _flights(trained, source, plot_column, X)
         estimates = trained.estimate(X, named, on_new_date, flights)
         plain = source.dates.isin([line.date for line in trained.flight_lines])
-        plain &= ~(estimates.untested | estimates.of_training_field)
+        plain &= estimates.unproven & ~(estimates.untested | estimates.of_training_field)
         if plain.any():
             notes.append(
                 f"{plain.sum():,} rows have the date of a training flight, but nothing shows that they are "
@@ -87,8 +82,8 @@ class ModelRows:
         return cls(trained, source, X, estimates, differs, unknown, notes, warnings)
 
     def on_flights_of(self, marked: np.ndarray) -> np.ndarray:
-        """The rows that share their date and site with any of those marked."""
-        keys = [self.source.dates.to_numpy(), site_labels(self.source.table)]
+        """The rows that share their date and site with any of those marked, and may be of their field."""
+        keys = [self.source.dates.to_numpy(), site_labels(self.source.table), self.estimates.unproven]
         return pd.Series(marked).groupby(keys, dropna=False).transform("any").to_numpy()
 
     def for_recalibration(self, rows: np.ndarray) -> NewRows:
@@ -102,6 +97,10 @@ class ModelRows:
         places = [name for name in table if loose(name) in (*PLACES, "year")]
         site = table.groupby(places, dropna=False).ngroup().to_numpy() if places else np.zeros(len(table))
         dates = self.source.dates
+        # On a training flight's date, the rows that are not shown to be of its field may be of another.
+        site = 2 * site + (
+            self.estimates.unproven & dates.fillna("").isin([day or "" for day in trained.dates]).to_numpy()
+        )
         days = pd.to_datetime(dates, format="%Y-%m-%d", errors="coerce")
         day = (days - days.groupby(site).transform("min")).dt.days.fillna(0).to_numpy(float)
         return NewRows(predicted, error, features, site[rows], group_codes(dates)[rows], day[rows])
@@ -124,20 +123,18 @@ def _flights(
 ) -> tuple[Flights, np.ndarray | None]:
     """What the table tells of each row's flight, and the rows' `_namesakes`."""
     dates, sites, named = source.dates, site_labels(source.table), None
-    known_plot, strange, repeated = np.zeros((3, len(source.table)), bool)
+    place, (reused, repeated) = None, np.zeros((2, len(source.table)), bool)
     if plot_column:
         ids = as_ids(source.table[plot_column])
         plots = list(map(match_ids(ids, trained.plots).get, ids))
         named = _namesakes(trained, plots, dates)
-        strange = _named_otherwise(ids, trained.plots) | _numbered_apart(ids, trained.plots)
         if named is not None:
             keys = pd.DataFrame({"plot": ids.to_numpy(), "date": dates.to_numpy(), "site": sites})
             repeated = (keys.duplicated() & keys.notna().all(axis=1)).to_numpy(copy=True)
             if repeated.any():
                 repeated &= ~keys.assign(features=np.nansum(X, axis=1)).duplicated().to_numpy()
-        # Names that never recur number the samples, and another field's may run alike.
-        if named is not None and len(set(trained.plots)) < len(trained.plots):
-            known_plot = np.array([plot is not None for plot in plots])
+            place = places_by_name([plot or id for plot, id in zip(plots, ids, strict=True)], trained.plots)
+            reused = pd.notna(np.array(plots, object)) & (len(set(trained.plots)) == len(trained.plots))
     own, theirs = source.flight_files(), set(trained.flight_files or ())
     days = [day for mark, day in own if mark in theirs]
     same_files = dates.isin(days) | (dates.isna() & bool(days))
@@ -146,33 +143,27 @@ def _flights(
     # Format 3 named the sites of its lines only.
     known_sites += [line.site for line in trained.flight_lines if line.site]
     site = np.where(np.isin(sites, known_sites), 1, -1) * (sites != "") * bool(known_sites)
-    part = strange.astype(int)
+    part, whole = np.zeros(len(sites), int), (sites != "") | bool(own)
     for number, (_, rows) in enumerate(source.made_with, 1):
-        part[rows] += 2 * number
-    return Flights(dates.to_numpy(), sites, files, site, known_plot, part * (sites == ""), repeated), named
+        part[rows] = number
+    part *= sites == ""
+    return Flights(dates.to_numpy(), sites, files, site, part, whole, repeated, place, reused), named
 
 
-def _named_otherwise(ids: pd.Series, trained: list[str | None]) -> np.ndarray:
-    """The names that start unlike any training plot's, as B12 does among A1 to A40.
-
-    If a single training plot has a start of its own, other new starts are to be expected (Good 1953).
-    """
-    own, theirs = (
-        pd.Series(names, dtype="string").str.rstrip("0123456789").str.casefold()
-        for names in (ids, list(set(trained)))
-    )
-    return ~own.isin(theirs).to_numpy(bool) & bool(theirs.count()) & theirs.duplicated(keep=False).all()
-
-
-def _numbered_apart(ids: pd.Series, trained: list[str | None]) -> np.ndarray:
-    """The names that a jump in the numbers parts from the training plots, as 1001 after 101 to 180."""
-    own, theirs = (
-        pd.Series(names, dtype="string").str.extract(r"([0-9]{1,15})$")[0].astype(float).to_numpy()
-        for names in (ids, trained)
-    )
-    numbers = np.unique(np.r_[own, theirs])
-    starts = numbers[1:][np.diff(numbers) > np.maximum(numbers[:-1], _REPLICATE_STEP)]
-    return ~np.isin(starts.searchsorted(own, "right"), starts.searchsorted(theirs, "right"))
+def _on_new_date(trained: Trained, source: Source) -> np.ndarray:
+    """The rows of a date on which their site gave no training rows. A `year` or `stage` may stand for it."""
+    dates, sites = source.dates, site_labels(source.table)
+    seen = set(trained.schedule.dates if trained.schedule else filter(None, trained.dates))
+    new = dates.notna() & ~dates.isin(seen) & bool(seen)
+    if any(trained.dates) and trained.sites:
+        flown = pd.MultiIndex.from_arrays([dates, sites]).isin(
+            set(zip(trained.dates, trained.sites, strict=True))
+        )
+        new |= dates.notna() & (sites != "") & np.isin(sites, list(set(trained.sites))) & ~flown
+    for name, own in time_labels(source.table).items():
+        if theirs := (trained.times or {}).get(name):
+            new |= own.notna() & ~own.isin(theirs) & (dates.isna() | (not seen))
+    return new.to_numpy()
 
 
 def _namesakes(trained: Trained, plots: list[str | None], dates: pd.Series) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from uavlai.models.data.predictors import PREDICTION_ENDINGS
 from uavlai.models.trained import Estimates, Trained
 from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, interval_ends
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores, three_figures
+from uavlai.models.validation.zeros import has_doubtful_zeros
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, join_truth, keyed
@@ -41,10 +42,17 @@ PREDICTION_FLAGS = {
     "prediction. The fit is better than on new plots: train again before publishing it.",
     "little_skill": "On held-out rows the model did hardly better than the mean, or worse, so the prediction "
     "says little and even its interval may miss. Take a few readings, and give them as --truth.",
+    "untested_flight": "The row is not shown to be of a training flight, and the model was never tested on "
+    "another, so it may be biased beyond its interval. Give predict five of the flight's readings as "
+    "--truth, or train with --group date. If it is of a training flight, give both tables its date and site.",
+    "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
+    "true. Where 0 means not measured, leave the cell empty and train again.",
     "readings_disagree": "The readings miss the recalibrated predictions by far more than the intervals "
     "allow. Check them for a slip or another unit, and predict again.",
 }
 MOST_READINGS = 1000
+# Fewer readings cannot show both an offset and a slope, and their scatter, so they lift no flag.
+_FEWEST_TO_VOUCH = 3
 # A reading this many standard deviations from what the other readings predict is probably a slip.
 _SUSPECT = 4.0
 # It spoils every row once the readings' root-mean-square miss is this many, and is also more than the plots
@@ -81,7 +89,7 @@ def with_predictions(
         for note in notes:
             log.log(level, note)
     own = table if isinstance(table, pd.DataFrame) and not trained.schedule else source.table
-    raised = _raised(rows, recalibration, lenient)
+    raised = _raised(rows, estimates.in_training & ~rows.estimates.in_training, recalibration, lenient)
     predicted = _predicted_table(source.result.table if source.result else own, trained, estimates, raised)
     if source.result is None and not as_result:
         return predicted
@@ -160,12 +168,15 @@ def _with_keys(predicted: pd.DataFrame) -> pd.DataFrame:
     return predicted
 
 
-def _raised(rows: ModelRows, recalibration: dict[str, Any], lenient: bool) -> dict[str, np.ndarray]:
-    """The rows that get each of `PREDICTION_FLAGS`."""
+def _raised(
+    rows: ModelRows, read: np.ndarray, recalibration: dict[str, Any], lenient: bool
+) -> dict[str, np.ndarray]:
+    """The rows that get each of `PREDICTION_FLAGS`. Those `read` vouch for their own flight only."""
     trained, gaps = rows.trained, np.isnan(rows.X)
     empty = gaps.all(axis=1)
     # A flight that holds training rows was made as they were.
     unknown = rows.unknown & ~rows.on_flights_of(rows.estimates.in_training)
+    unread = ~empty & ~rows.on_flights_of(read & (read.sum() >= _FEWEST_TO_VOUCH))
     return {
         OUTSIDE: trained.is_outside(rows.estimates, lenient) | rows.differs,
         "missing_features": gaps.any(axis=1) & ~empty,
@@ -173,7 +184,9 @@ def _raised(rows: ModelRows, recalibration: dict[str, Any], lenient: bool) -> di
         "other_conditions": rows.differs,
         "unknown_conditions": unknown & (not recalibration),
         "in_sample_fit": rows.estimates.in_training & (trained.signatures is None),
-        "little_skill": ~empty & (not recalibration and (trained.scores["r2"] or 0) < LITTLE_SKILL_R2),
+        "little_skill": unread & ((trained.scores["r2"] or 0) < LITTLE_SKILL_R2),
+        "untested_flight": unread & rows.estimates.unproven & (not trained.tested_on_new_flights),
+        "doubtful_zeros": ~empty & has_doubtful_zeros(trained.held_out, trained.dates, trained.sites),
         "readings_disagree": ~empty & recalibration.get("readings_disagree", False),
     }
 

@@ -33,8 +33,6 @@ from uavlai.workflows.modelling.whole_season import (
 
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 10, 20_000, 30_000_000
 _FEWEST_VALUES = 3
-# With more than this share of zeros, they may stand for missing readings.
-_MOST_ZEROS = 0.5
 # How a column of genotypes is named, the surest first. Each may end in name, id, no and the like.
 _GENOTYPES = (
     "genotype|geno|gen|germplasm|gid",
@@ -118,11 +116,6 @@ def training_data(
             f"The {procedure.preset} folds ignore that {data.group} repeats, so the scores may flatter."
         )
         data = data.grouped_by(None)
-    if np.mean(data.y == 0) > _MOST_ZEROS:
-        data.warn(
-            f"{np.mean(data.y == 0):.0%} of the values of '{target}' are 0. Where that means not measured, "
-            "leave the cell empty, or the model learns it as a true 0."
-        )
     return replace(
         data,
         limits=physical_range(data.target, data.y),

@@ -1,0 +1,97 @@
+"""Tell which rows a table shows to be of the field that a model was trained on."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from uavlai.models.validation.recognition import BEYOND_CHANCE
+from uavlai.readers.tables.names import natural_order
+
+# A run of unread plots may be another field once chance would give so long a one less often than this.
+_LEAST_CHANCE = 0.05
+_APART, _BESIDE, _AMONG = range(3)
+
+
+class Flights(NamedTuple):
+    """Each row's date and site, and what the table shows of it beside the model's record.
+
+    `files` and `site` are 1 where they are the model's, -1 where they are others, and 0 where either side
+    has none. Rows of one date and site that differ in their `part` were made differently, and so may be of
+    different fields. Those that are `whole` have a named site, or one flight's files. A row that is
+    `repeated` has the plot, date and site of an earlier one, but other features. `place` is as from
+    `places_by_name`. `reused` marks the name of a training row, where such names never recur.
+    """
+
+    dates: np.ndarray
+    sites: np.ndarray
+    files: np.ndarray
+    site: np.ndarray
+    part: np.ndarray
+    whole: np.ndarray
+    repeated: np.ndarray
+    place: np.ndarray | None
+    reused: np.ndarray
+
+    def of_training_field(
+        self, recognised: np.ndarray, namesakes: np.ndarray, repeats: float, dated: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """1 for rows shown to be of a training field, -1 for another, else 0; and those in doubt or worse.
+
+        The strongest evidence decides. `namesakes` have the plot and date of a training row. If they are not
+        `recognised` as that row, they are of another field that is numbered alike, or of a table that stacks
+        several. But where a share of the training rows `repeats` a plot and date, as further samples do, so
+        will some new rows. `dated` says whether the training rows had dates.
+        """
+        others = (namesakes | self.repeated) & ~recognised
+        on_site = pd.DataFrame({"others": others, "reused": self.reused}).groupby([self.sites, self.part])
+        others_on_site, reused_on_site = on_site.transform("mean").to_numpy().T
+        others &= others_on_site > min(BEYOND_CHANCE * repeats, 0.5)
+        evidence = pd.DataFrame(np.column_stack([recognised, others]))
+        by_flight = evidence.groupby([self.dates, self.sites, self.part], dropna=False)
+        same_rows, other_rows = by_flight.transform("sum").to_numpy().T
+        held = same_rows > 0
+        # Another field's samples may be numbered alike, and only training rows can show that they are not.
+        telling = held | ((reused_on_site == 0) & (len(set(self.sites)) == 1) & (self.place is not None))
+        place = (_places(recognised) if self.place is None else self.place) * (telling & ~others)
+        strongest_first = [
+            (self.files > 0, 1),
+            (BEYOND_CHANCE * other_rows > same_rows, -1),
+            (recognised | (held & self.whole), 1),
+            (~held & (self.files < 0), -1),
+            (self.site != 0, self.site),
+            (place == _AMONG, 1),
+        ]
+        field = np.select(*zip(*strongest_first, strict=True))
+        # With a date on one side only, the same field may have been flown on another day.
+        any_day = (pd.notna(self.dates) != dated) & ~held & (self.files <= 0)
+        return field, (field < 0) | ((field == 0) & (place != _BESIDE)) | any_day
+
+
+def places_by_name(names: Sequence[str | None], trained: Sequence[str | None]) -> np.ndarray | None:
+    """Where each name falls in order with the `trained` ones. None if they are not numbered in series."""
+    read = set(filter(None, trained))
+    series = {name: re.sub(r"\d+", "0", name).casefold() for name in {*read, *filter(None, names)}}
+    if 2 * len({series[name] for name in read}) > len(read):
+        return None
+    order = sorted(series, key=lambda name: (series[name], natural_order(name.casefold()), name))
+    places = dict(zip(order, _places(np.array([name in read for name in order])), strict=True))
+    return np.array([places.get(name or "", _APART) for name in names])
+
+
+def _places(read: np.ndarray) -> np.ndarray:
+    """Whether each of a line of plots is among those `read`, just before or after them all, or apart.
+
+    Plots that are read at random leave runs of unread ones, whose lengths follow a geometric distribution.
+    """
+    at = np.flatnonzero(read)
+    if len(at) < 2:
+        return np.where(read, _AMONG, _APART)
+    run, share = np.cumsum(read), (len(at) - 1) / (at[-1] - at[0] + 1)
+    chance = (1 - share) ** np.bincount(run, ~read)[run]
+    inner = (run > 0) & (run < len(at))
+    # Each of the inner runs has its own chance to be long.
+    among = read | (inner & (chance > _LEAST_CHANCE / len(at)))
+    return np.select([among, chance > _LEAST_CHANCE], [_AMONG, _BESIDE], _APART)
