@@ -117,3 +117,12 @@ def test_zeros_that_nothing_explains_flag_the_predictions(change, flagged, caplo
     flags = uavlai.train(table, target="lai", features="lidar_*").predict(table)["qc_flags"]
     assert (flags.str.contains("doubtful_zeros") == flagged).all()
     assert ("are 0, for no visible reason" in caplog.text) == flagged
+
+
+@pytest.mark.parametrize(("group", "flagged"), [("date", [True, False]), ("site", [False, True])])
+def test_held_out_dates_do_not_vouch_for_a_new_site_nor_sites_of_the_same_days_for_a_new_date(group, flagged):
+    table, new = (trial_table(seed=seed, nm=NM[::9]).eval("site = block") for seed in (0, 1))
+    model = uavlai.train(table, target="lai", model="ridge", group=group)
+    changes = new.assign(site="Vale"), new.assign(date=pd.Timestamp("2025-06-10"))
+    for changed, expected in zip(changes, flagged, strict=True):
+        assert (model.predict(changed)["qc_flags"].str.contains("untested_flight") == expected).all()

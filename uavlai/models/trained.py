@@ -27,7 +27,8 @@ class Estimates(NamedTuple):
     """One value per row, and for `values` three: the prediction and the ends of its interval.
 
     A row without any predictor has NaN, and an infinite `novelty`. An `untested` row is of another date or
-    field than the training rows, and an `unproven` one is or may be.
+    field than the training rows, and an `unproven` one is or may be. It `needs_readings` unless the model was
+    tested on such rows.
     """
 
     values: np.ndarray
@@ -36,6 +37,7 @@ class Estimates(NamedTuple):
     of_training_field: np.ndarray
     untested: np.ndarray
     unproven: np.ndarray
+    needs_readings: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -87,10 +89,14 @@ class Trained:
     def limits(self) -> tuple[float, float]:
         return self.least, self.most
 
-    @property
-    def tested_on_new_flights(self) -> bool:
-        """Whether whole dates, years or sites were held out, so that the interval is known on another."""
-        return self.interval.is_for_transfer and self.interval.new_date == 1 and not self.single_group
+    def _tested_for(self, on_new_date: Any, on_new_site: Any) -> Any:
+        """Whether the folds took the step to such a row, so that they tell its interval."""
+        if self.single_group or not self.interval.is_for_transfer:
+            return np.False_
+        sites = np.array(self.sites or [""] * len(self.plots))[self.held_out["row"]]
+        sites_held_out = self.held_out["fold"].groupby(sites).nunique().max() == 1
+        for_date = self.interval.new_date == 1 or (sites_held_out & np.logical_not(on_new_date))
+        return for_date & (sites_held_out | np.logical_not(on_new_site))
 
     def __str__(self) -> str:
         predictors = counted(len(self.predictors), "predictor")
@@ -167,7 +173,9 @@ class Trained:
             held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
             known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
             values[:, known] = held_out.loc[found[known]].to_numpy().T
-        return Estimates(values, novelty, known, field > 0, untested, (untested | in_doubt) & ~known)
+        unproven = (untested | in_doubt) & ~known
+        tested = self._tested_for(on_new_date, flights.site < 0 if flights else False)
+        return Estimates(values, novelty, known, field > 0, untested, unproven, unproven & ~tested)
 
     def _recognised(
         self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, flights: Flights | None

@@ -44,7 +44,8 @@ PREDICTION_FLAGS = {
     "says little and even its interval may miss. Take a few readings, and give them as --truth.",
     "untested_flight": "The row is not shown to be of a training flight, and the model was never tested on "
     "another, so it may be biased beyond its interval. Give predict five of the flight's readings as "
-    "--truth, or train with --group date. If it is of a training flight, give both tables its date and site.",
+    "--truth, or train with --group date or site. If it is of a training flight, give both tables its "
+    "date and site.",
     "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
     "true. Where 0 means not measured, leave the cell empty and train again.",
     "readings_disagree": "The readings miss the recalibrated predictions by far more than the intervals "
@@ -185,7 +186,7 @@ def _raised(
         "unknown_conditions": unknown & (not recalibration),
         "in_sample_fit": rows.estimates.in_training & (trained.signatures is None),
         "little_skill": unread & ((trained.scores["r2"] or 0) < LITTLE_SKILL_R2),
-        "untested_flight": unread & rows.estimates.unproven & (not trained.tested_on_new_flights),
+        "untested_flight": unread & rows.estimates.needs_readings,
         "doubtful_zeros": ~empty & has_doubtful_zeros(trained.held_out, trained.dates, trained.sites),
         "readings_disagree": ~empty & recalibration.get("readings_disagree", False),
     }
