@@ -1,6 +1,7 @@
 """Figures of a trial's analysis: heritability, trend, ranking, growth curves and treatment means."""
 
 import math
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -24,6 +25,9 @@ from uavlai.trials.analysis import ALL_CENSORED
 # Standard errors to each side of a 90 % interval.
 _REACH = 1.645
 _MOST_TRAITS, _MOST_NAMES, _MOST_LINES, _MOST_PANELS = 100, 120, 150, 6
+# Characters in a line: of a title, of a map's title beside its key, and of a label that runs upwards.
+_TITLE, _MAP_TITLE, _UPRIGHT = 60, 42, 40
+_LINE_IN = 0.21  # the height of a line in a map's title
 _NO_SIGNAL = "#e6e6e6"
 _ASIDE: dict[str, Any] = {"loc": "outside right center", "frameon": False}
 
@@ -42,15 +46,18 @@ class Subject(NamedTuple):
             return table[(table["trait"] == self.trait) & table["date"].notna()]
         return rows_of(table, self.trait, self.date)
 
-    @property
-    def label(self) -> str:
-        """The trait with its unit."""
-        return literal(self.result.column(self.trait).title)
+    def label(self, width: int = _UPRIGHT) -> str:
+        """The trait with its unit, in lines of this many characters."""
+        return _lines(self.result.column(self.trait).title, width)
 
     @property
     def title(self) -> str:
         """The trait's column, and the date."""
-        return literal(self.trait if pd.isna(self.date) else f"{self.trait} on {self.date:%Y-%m-%d}")
+        return self.trait if pd.isna(self.date) else f"{self.trait} on {self.date:%Y-%m-%d}"
+
+
+def _lines(text: object, width: int = _TITLE) -> str:
+    return literal(textwrap.fill(str(text), width, break_on_hyphens=False))
 
 
 def heritability_figure(subject: Subject) -> Figure:
@@ -60,7 +67,8 @@ def heritability_figure(subject: Subject) -> Figure:
     traits = traits[traits["trait"].isin(names[:_MOST_TRAITS])]
     down, shown = pd.factorize(traits["trait"])
     across, dates = pd.factorize(traits["date"].dt.strftime("%Y-%m-%d").fillna("whole season"), sort=True)
-    figure, axes = new_figure(size=(max(0.62 * len(dates) + 3.2, 5), 0.22 * len(shown) + 1.6))
+    names_in = max(0.075 * max(map(len, shown), default=0), 2.2)
+    figure, axes = new_figure(size=(max(0.62 * len(dates) + names_in + 1, 5), 0.22 * len(shown) + 1.6))
     colours = colormaps["viridis"](traits["heritability"].to_numpy())
     colours[~traits["ranked"].to_numpy(bool)] = to_rgba(_NO_SIGNAL)
     axes.barh(down, 0.96, 0.92, across - 0.48, color=colours)
@@ -72,7 +80,7 @@ def heritability_figure(subject: Subject) -> Figure:
     axes.set(xlim=(-0.5, len(dates) - 0.5), ylim=(len(shown) - 0.5, -0.5), frame_on=False)
     axes.tick_params(length=0)
     cut = f"; first {len(shown)} of {len(names)} traits" * (len(names) > len(shown))
-    figure.suptitle(f"Heritability (grey: no genetic signal{cut})", size="medium")
+    figure.suptitle(f"Heritability (grey: no genetic signal{cut})", size="medium", wrap=True)
     return figure
 
 
@@ -81,13 +89,20 @@ def trend_figure(subject: Subject) -> Figure:
     table = subject.result.table
     rows, name = table[table["date"].isin([subject.date])], f"{subject.trait}_trend"
     if has_outlines(rows):
-        return value_map(FieldPlan.of(rows), rows, rows[name], subject.result.column(name).title)
+        title = textwrap.fill(subject.result.column(name).title, _MAP_TITLE)
+        figure = value_map(FieldPlan.of(rows), rows, rows[name], title)
+        # A map is laid out in inches, with room for one line of title.
+        axes, more = figure.axes[0], _LINE_IN * title.count("\n")
+        figure.set_figheight(height := figure.get_figheight() + more)
+        axes.set_ylim(0, height)
+        axes.texts[0].set_y(axes.texts[0].get_position()[1] + more)
+        return figure
     grid = rows.pivot_table(name, "trial_row", "trial_column", dropna=False)
     figure, axes = new_figure(size=(7, 5))
     # A single row or column has no neighbour to take its width from.
     edges = [np.append(lines - 0.5, lines[-1] + 0.5) for lines in (grid.columns, grid.index)]
-    figure.colorbar(axes.pcolormesh(*edges, grid.to_numpy(float)), label=f"Trend in {subject.label}")
-    axes.set(xlabel="Column", ylabel="Row", title=subject.title)
+    figure.colorbar(axes.pcolormesh(*edges, grid.to_numpy(float)), label=f"Trend in {subject.label()}")
+    axes.set(xlabel="Column", ylabel="Row", title=_lines(subject.title))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
@@ -111,8 +126,9 @@ def ranking_figure(subject: Subject) -> Figure:
     else:
         axes.set_ylabel("Rank" if summary["ranked"] else "Genotype")
     verdict = "" if summary["ranked"] else "\nNo genetic signal: the genotypes are in order of name"
-    axes.set(xlabel=subject.label, ylim=(len(rows) + 0.8, 0.2))
-    axes.set_title(f"{subject.title}, heritability {summary['heritability']:.2f}{verdict}", size="medium")
+    axes.set(xlabel=subject.label(_TITLE), ylim=(len(rows) + 0.8, 0.2))
+    title = f"{subject.title}, heritability {summary['heritability']:.2f}"
+    axes.set_title(_lines(title) + verdict, size="medium")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 
@@ -133,12 +149,12 @@ def curves_figure(subject: Subject) -> Figure:
         for panel, (name, rows) in zip(panels, groups.items(), strict=False):
             for level, line in rows.groupby(factor, sort=False):
                 _with_intervals(panel, line["date"], line, level)
-            panel.set_title(literal(name), size="medium")
+            panel.set_title(_lines(name, _UPRIGHT), size="medium")
         for panel in panels[len(groups) :]:
             panel.set_visible(False)
         heading = f"{literal(factor)}\n90 % intervals"
         figure.legend(*panels[0].get_legend_handles_labels(), title=heading, **_ASIDE)
-    panels[0].set_ylabel(subject.label)
+    panels[0].set_ylabel(subject.label())
     for panel in panels:
         panel.xaxis.set_major_locator(calendar.AutoDateLocator(minticks=2, maxticks=6))
         panel.xaxis.set_major_formatter(calendar.DateFormatter("%d %b"))
@@ -170,8 +186,8 @@ def means_figure(subject: Subject) -> Figure:
         aside = 0.06 * (number - (len(groups) - 1) / 2)
         _with_intervals(axes, levels.get_indexer(rows[factor]) + aside, rows, name)
     axes.set_xticks(range(len(levels)), map(literal, levels))
-    axes.set(xlabel=literal(factor), ylabel=subject.label)
-    axes.set_title(f"{subject.title}: adjusted means with 90 % intervals", size="medium")
+    axes.set(xlabel=literal(factor), ylabel=subject.label())
+    axes.set_title(_lines(f"{subject.title}: adjusted means with 90 % intervals", _UPRIGHT), size="medium")
     if len(groups) > 1:
         figure.legend(**_ASIDE)
     return figure
