@@ -41,8 +41,8 @@ def update(match, output="season.gpkg", **options):
 
 @pytest.mark.parametrize("output", ["season.gpkg", "season.csv", "season.xlsx"])
 def test_flights_on_a_missing_disk_keep_their_values(tmp_path, run, output):
-    uavlai.season(gauge_season(tmp_path), output)
-    gauge_season(tmp_path, [1, 2, 3, 5])
+    uavlai.season(gauge_season(tmp_path, top="align = false"), output)
+    gauge_season(tmp_path, [1, 2, 3, 5], "align = false")
     Path("0.txt").unlink()
     for overwrite in (False, True):
         result = update("no such file.*are kept", output, overwrite=overwrite)
@@ -162,7 +162,8 @@ def test_a_cube_that_has_lost_bands_keeps_its_spectra(tmp_path, sample_data):
 def test_values_of_an_older_method_are_kept_and_marked(tmp_path, monkeypatch):
     import gauge_sensor
 
-    uavlai.season(gauge_season(tmp_path, top='[traits]\ncolumns = "gauge_value"'), "season.gpkg")
+    top = 'align = false\n[traits]\ncolumns = "gauge_value"'
+    uavlai.season(gauge_season(tmp_path, top=top), "season.gpkg")
     monkeypatch.setattr(gauge_sensor, "SENSOR", replace(gauge_sensor.SENSOR, version=2))
     Path("0.txt").unlink()
     for _ in range(2):

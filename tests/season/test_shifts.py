@@ -66,17 +66,18 @@ def test_a_shift_within_its_error_is_not_applied_and_is_flagged_if_it_is_large(s
 
 def test_a_shift_that_a_lean_explains_is_flagged_and_not_applied(season):
     result = uavlai.season(season(0.02, 0.16, 0.16, 0.5, lean=0.25))
-    assert moves(result) == [0, 0, 0, 0, 0.84] and doubts(result) == [False, False, True, True, False]
+    assert moves(result) == [0, 0, 0, 0, 0.84] and doubts(result) == [False, False, True, True, True]
     assert [note[:10] for note in result.run["notes"] if "leaning" in note] == list(DATES[2:4])
 
 
-def test_a_crop_that_alone_moves_after_steady_flights_is_followed_and_flagged(season):
-    result = uavlai.season(season(0, 0, 0.4, lean=0.25))
-    assert moves(result) == [0, 0, 0, 0.4] and doubts(result) == [False, False, False, True]
-    assert [note[:10] for note in result.run["notes"] if "fallen over" in note] == [DATES[3]]
+@pytest.mark.parametrize(("step", "crop", "flagged"), [(0.4, 0, True), (2, 0, False), (2, 0.25, True)])
+def test_a_crop_that_alone_moves_is_followed_and_flagged_if_it_can_have_fallen(season, step, crop, flagged):
+    result = uavlai.season(season(step, lean=0.25, crops={1: [crop, 0]}))
+    assert moves(result) == [0, step] and doubts(result) == [False, flagged]
+    assert any("fallen over" in note for note in result.run["notes"]) == flagged
 
 
-@pytest.mark.parametrize(("height", "fallen"), [(0.5, True), (0.9, False)])
+@pytest.mark.parametrize(("height", "fallen"), [(0.5, True), (0.8, True), (0.9, False)])
 def test_heights_show_whether_a_crop_that_moved_has_fallen(height, fallen):
     items = [
         Delivery(SimpleNamespace(day=day), "dsm", location=place, measurement=Measurement(table))
@@ -128,17 +129,15 @@ def test_shifts_outlast_the_flight_that_they_were_measured_against(season, tmp_p
         assert moves(uavlai.season(file, tmp_path / "season.gpkg")) == [0, 0.3, 0.5]
 
 
-@pytest.mark.parametrize(
-    ("steps", "flagged"),
-    [((0, 0.3, -0.3), [3]), ((0.3,), [1, 2]), ((0.06, 0.06), []), ((None, 0.3), [1, 2, 3])],
-)
-def test_flights_that_cannot_be_tied_to_the_first_are_checked_against_each_other(season, steps, flagged):
-    file = season(None, *steps, error=0.09)
+def test_flights_that_cannot_be_tied_to_the_first_are_flagged_though_they_agree(season):
+    file = season(None, 0.06, 0.06)
     result = uavlai.season(file)
-    assert not any(moves(result))
-    assert [rank for rank, doubt in enumerate(doubts(result)) if doubt] == flagged
-    assert any("+0.30 m east" in note for note in result.run["notes"]) == bool(flagged)
+    assert not any(moves(result)) and doubts(result) == [False, True, True, True]
     assert not any(doubts(uavlai.season(file, align=False)))
+
+
+def test_a_sensor_that_cannot_show_a_shift_is_flagged(tmp_path):
+    assert doubts(uavlai.season(gauge_season(tmp_path))) == [False, True, True]
 
 
 def test_a_flight_is_sampled_once_however_often_it_is_compared(tmp_path, monkeypatch):

@@ -11,9 +11,9 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M, VIEW_MARGIN_M, Fit, fit_of_plots
+from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
+from uavlai.methods.alignment.layout import BORDER_M, Layout, Placing, mistaken
 from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, find_shift
-from uavlai.methods.geometry.frame import rectangles
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift_channel import PatchGrid, Picture, ShiftChannel
@@ -22,12 +22,11 @@ from uavlai.threads import thread_map
 
 _FINEST_CELL_M = 0.05
 _PATCH_M = 14.0
-_MARGIN_M = 2.0  # Field edges, tracks and border rows change least over a season.
 _PATCH_PIXELS = 8_000_000
 _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
 _LEAST_WEIGHT = 1e-3  # of a sample. A cell that has less got it by rounding.
-_MOST_VIEWS, _MOST_VIEW_CELLS = 100, 200  # plots, and cells along one, that show how the plots fit
 _NO_MATCH = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
+_MISTAKEN = "It seems to lie whole rows or plots away."
 
 # Called with a sensor, a side (0 for the flight, 1 for the reference), a grid, and how to sample that sensor
 # on that grid. It returns the samples, which it may have kept from an earlier time.
@@ -69,11 +68,16 @@ class Location(NamedTuple):
         return max(self.error_m, self.lean_m)
 
 
+def shift_channel(sensor: str) -> ShiftChannel | None:
+    """A one-band map shows a shift by its values, and may come from a camera of its own."""
+    if sensor.startswith("raster:"):
+        return ShiftChannel.of_pixels(lambda mosaic, piece: piece.values[None, ..., 0], own_position=True)
+    return find_sensor(sensor).shift_channel
+
+
 def comparable(flight: Iterable[str], reference: Container[str]) -> dict[str, ShiftChannel]:
     """The sensors of both flights that can show a shift, the quickest first."""
-    channels = [
-        (name, own) for name in flight if name in reference and (own := find_sensor(name).shift_channel)
-    ]
+    channels = [(name, own) for name in flight if name in reference and (own := shift_channel(name))]
     return dict(sorted(channels, key=lambda entry: entry[1].slow))
 
 
@@ -126,8 +130,18 @@ def _match(
     unmoved = (-between - reference_m)[::-1].tolist()
     match = find_shift(moved, fixed, cell_m, partial(thread_map, workers=workers), unmoved)
     known, shift = match.confidence >= LEAST_CONFIDENCE, np.add(between, (match.columns_m, match.rows_m))
-    fit = _fit(moved[:, 0], grids[0], outlines, known * (shift + reference_m))
-    own = Location(crop_m=None if fit.offset_m is None else _rounded(fit.offset_m), harmless_m=fit.harmless_m)
+    layout, start = Layout(outlines, patches.union_all(), cell_m), complex(*reference_m)
+    now = Placing(layout, moved[:, 0], grids[0].values_at, known * (complex(*shift) + start))
+    before = Placing(layout, fixed[:, 0], grids[1].values_at, start)
+    (crop_m, harmless_m), (lopsided, even) = now.fit(), now.edges()
+    # The soil does not repeat, so only the crop's answer can be whole rows or plots out.
+    if (match.lean_m or not known) and mistaken(now, before, lopsided):
+        return Location(note=_MISTAKEN)
+    if known and lopsided and not Placing(layout, moved[:, 0], grids[0].values_at, 0).edges()[0]:
+        crop_m = -shift - reference_m  # The crop lies where the plots were drawn.
+    elif not (known or even) and crop_m is not None and math.hypot(*crop_m) < NOTABLE_SHIFT_M:
+        crop_m = None  # This may be the middle of the next row or plot.
+    own = Location(crop_m=None if crop_m is None else _rounded(crop_m), harmless_m=harmless_m)
     if not known:
         return own._replace(note=_NO_MATCH)
     east, north, error, warp, lean = _rounded([*shift, match.error_m, match.warp_m, match.lean_m])
@@ -136,22 +150,6 @@ def _match(
 
 def _rounded(metres: Iterable[float]) -> list[float]:
     return [round(float(value), 3) + 0.0 for value in metres]
-
-
-def _fit(images: np.ndarray, grid: PatchGrid, outlines: np.ndarray, shift_m: np.ndarray) -> Fit:
-    """How the moved plots lie on the patches' images, with the offset in metres east and north."""
-    seen = outlines[shapely.intersects(outlines, grid.patches.union_all()) & (shapely.area(outlines) > 0)]
-    corners, turn = rectangles(seen[:: len(seen) // _MOST_VIEWS + 1])
-    halves = [np.median(np.ptp(part(corners / turn), axis=1)) / 2 for part in (np.real, np.imag)]
-    step = min(max(grid.cell_m, 2 * max(halves) / _MOST_VIEW_CELLS), VIEW_MARGIN_M)
-    reaches = [round(half / step) + round(VIEW_MARGIN_M / step) for half in halves]
-    along, across = (step * np.arange(-reach, reach + 1) for reach in reaches)
-    points = corners.mean(axis=1)[:, None, None] + complex(*shift_m) + turn * (along[:, None] + 1j * across)
-    fit = fit_of_plots(grid.values_at(images, points.real, points.imag), step)
-    if fit.offset_m is None:
-        return fit
-    offset = turn * complex(*fit.offset_m)
-    return fit._replace(offset_m=np.array([offset.real, offset.imag]))
 
 
 def _means(source: Picture, grid: PatchGrid) -> np.ndarray:
@@ -166,7 +164,7 @@ def _means(source: Picture, grid: PatchGrid) -> np.ndarray:
 def _patches(outlines: np.ndarray, count: int) -> np.ndarray:
     """Equal boxes of a lattice over the trial, well filled with plots and as far apart as can be."""
     bounds = shapely.total_bounds(outlines)
-    origin, extent = bounds[:2] - _MARGIN_M, bounds[2:] - bounds[:2] + 2 * _MARGIN_M
+    origin, extent = bounds[:2] - BORDER_M, bounds[2:] - bounds[:2] + 2 * BORDER_M
     size = extent / np.maximum(np.round(extent / _PATCH_M), 1)
     vertices = shapely.get_coordinates(shapely.segmentize(outlines, _PATCH_M / 2))
     corners = origin + size * np.unique((vertices - origin) // size, axis=0)

@@ -106,7 +106,7 @@ class ShiftChannel(NamedTuple):
         """
 
         def picture(opened: Any, plots: gpd.GeoDataFrame, settings: Settings) -> Picture:
-            mosaic = opened.mosaic
+            mosaic = opened if isinstance(opened, Mosaic) else opened.mosaic
             pixel_m = max(max(raster.pixel_size_m) for raster in mosaic.rasters)
             covered = np.any([placed.touching for placed in mosaic.placements], axis=0)
             first, middle = mosaic.rasters[0], np.array([0.5])

@@ -26,6 +26,12 @@ _BLUR_CELLS = 0.6  # The very finest detail depends on how the pixels happen to 
 _LEAST_OVERLAP, _FEWEST_CELLS = 0.2, 500
 _PEAK_CELLS = 3
 _STEPS = 100  # to a cell, in placing the peak
+_MARK_FLOOR = 10.0  # Coarser marks are hardly flattened, so that tracks count.
+_MARK_CELLS = 3  # to a cell of the soil's coarser marks
+# The crop's shadow falls over with it. That is all that is darker than this share of sunlit soil, and comes
+# within this distance of a plant.
+_SHADE, _SHADE_REACH_M = 0.75, 0.5
+
 
 Each = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
@@ -58,7 +64,8 @@ class Grain(NamedTuple):
 
         near = np.where(cells_from(around_m / self.cell_m) <= radius_m / self.cell_m, self.scores, 0)
         best = lags[list(np.unravel_index(near.argmax(), near.shape))]
-        rival = self.scores[cells_from(best) > _PEAK_CELLS].max(initial=1)
+        # Deep troughs betray a pattern that repeats, such as a scanner's lines.
+        rival = np.abs(self.scores[cells_from(best) > _PEAK_CELLS]).max(initial=1)
         # The Fourier series gives the correlation between the cells as well.
         rows, columns = np.add.outer(best, np.linspace(-1, 1, 2 * _STEPS + 1))
         down = np.exp(2j * np.pi * np.outer(rows, fft.fftfreq(self.size[0])))
@@ -73,6 +80,17 @@ def match_grain(
     pairs: Sequence[tuple[np.ndarray, np.ndarray]], cell_m: float, reach_m: float, each: Each = map
 ) -> Iterator[Grain]:
     """Correlate the pairs by each channel in turn. The first channel shows the plants."""
+    return _match(pairs, cell_m, reach_m, each, partial(_soil, cell_m=cell_m), _NOISE_FLOOR)
+
+
+def _match(
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]],
+    cell_m: float,
+    reach_m: float,
+    each: Each,
+    soil_of: Callable[[np.ndarray], np.ndarray],
+    floor: float,
+) -> Iterator[Grain]:
     patches, reach = [patch for pair in pairs for patch in pair], round(reach_m / cell_m)
     size = [fft.next_fast_len(side + reach, real=True) for side in patches[0].shape[1:]]
 
@@ -81,15 +99,40 @@ def match_grain(
         return np.sum([a * b.conj() for a, b in zip(spectra[::2], spectra[1::2], strict=True)], axis=0)
 
     # Each picture has its own soil. One mask on both would match itself, at no shift.
-    soils = list(each(partial(_soil, cell_m=cell_m), patches))
+    soils = list(each(soil_of, patches))
     # Chance scores highest where the soils overlap most, which is near the true shift.
     overlap = around_zero(cross_spectrum([soil.astype(np.float32) for soil in soils]), size, reach)
     usable = overlap > max(_LEAST_OVERLAP * overlap.max(), _FEWEST_CELLS)
     for images in zip(*patches, strict=True) if usable.any() else ():
-        grains = list(each(lambda both: _grain(*both), list(zip(images, soils, strict=True))))
+        grains = list(
+            each(lambda both: _grain(both[0], both[1], floor), list(zip(images, soils, strict=True)))
+        )
         spectrum = cross_spectrum(grains) * blurring(size, _BLUR_CELLS)
         scores = usable * around_zero(spectrum, size, reach) / np.sqrt(np.maximum(overlap, 1))
         yield Grain(spectrum, size, scores / (scores[usable].std() or 1), cell_m)
+
+
+def match_marks(
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]], cell_m: float, reach_m: float, each: Each = map
+) -> Iterator[Grain]:
+    """As `match_grain`, by the coarser marks that outlast rain: tracks, damp patches, stones and targets."""
+    coarse = [(_sunlit_soil(a, cell_m), _sunlit_soil(b, cell_m)) for a, b in pairs]
+    return _match(coarse, _MARK_CELLS * cell_m, reach_m, each, _among_known, _MARK_FLOOR)
+
+
+def _sunlit_soil(patch: np.ndarray, cell_m: float) -> np.ndarray:
+    """In coarser cells, with NaN for all else. The last channel is the brightness."""
+    if (soil := _soil(patch, cell_m)).any():
+        dark = patch[-1] < _SHADE * np.percentile(patch[-1, soil], 75)
+        near = ndimage.maximum_filter(plants(patch), 2 * round(_SHADE_REACH_M / cell_m) + 1)
+        soil &= ~ndimage.maximum_filter(ndimage.binary_propagation(dark & near, mask=dark), 3)
+    rows, columns = (side // _MARK_CELLS for side in soil.shape)
+    whole = np.where(soil, patch, np.nan)[:, : rows * _MARK_CELLS, : columns * _MARK_CELLS]
+    return whole.reshape(-1, rows, _MARK_CELLS, columns, _MARK_CELLS).mean(axis=(2, 4))
+
+
+def _among_known(patch: np.ndarray) -> np.ndarray:
+    return ndimage.minimum_filter(np.isfinite(patch).all(axis=0), _GRAIN_CELLS)
 
 
 def plants(patch: np.ndarray) -> np.ndarray:
@@ -103,7 +146,7 @@ def _soil(patch: np.ndarray, cell_m: float) -> np.ndarray:
     return ndimage.minimum_filter(soil, max(2 * round(_PLANT_REACH_M / cell_m) + 1, _GRAIN_CELLS))
 
 
-def _grain(image: np.ndarray, soil: np.ndarray) -> np.ndarray:
+def _grain(image: np.ndarray, soil: np.ndarray, floor: float) -> np.ndarray:
     """The finest detail on the soil, with even contrast and a flat spectrum; 0 elsewhere."""
     # From all its neighbours: a mean over those on soil alone would trace the soil's edge on any gradient.
     image = np.nan_to_num(image).astype(np.float32)
@@ -113,4 +156,4 @@ def _grain(image: np.ndarray, soil: np.ndarray) -> np.ndarray:
     even = detail / np.where(contrast > _ROUNDING * np.abs(image), contrast, np.inf)
     size = [fft.next_fast_len(side, real=True) for side in soil.shape]
     # Flattening takes out ridges and wheel tracks, which match all along their length.
-    return flattened(even.clip(-3, 3), size, _NOISE_FLOOR) * soil
+    return flattened(even.clip(-3, 3), size, floor) * soil

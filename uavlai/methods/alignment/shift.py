@@ -15,7 +15,7 @@ from scipy import fft, ndimage
 
 from uavlai.methods.alignment.centre import centre_of_symmetry, centre_with_error
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.methods.alignment.grain import Each, Peak, match_grain, plants
+from uavlai.methods.alignment.grain import Each, Grain, Peak, match_grain, match_marks, plants
 from uavlai.methods.alignment.texture import Pairs, Texture, around_zero, overlap, texture
 from uavlai.methods.alignment.warp import warp
 
@@ -48,8 +48,11 @@ _LEAST_SCORE = 4.0
 _UNMOVED_SCORE, _UNMOVED_M = 3.5, 0.04
 # Plants lean by up to their own radius, and a whole canopy by up to this. Real potatoes leant by 0.15 m.
 LEAN_M = 0.25
-LODGED_M = 0.6  # A crop that has fallen over may lie this far from where its soil puts it.
+LODGED_M = 1.5  # A crop that has fallen over may lie this far from its roots: half the height of tall maize.
 _GRAIN_ERROR_M = 0.025  # The shadows of clods move about this far between real flights.
+_MARK_ERRORS = (
+    6  # of those make a cell of the coarser marks. They missed by up to 0.11 m in simulated fields.
+)
 
 
 class Match(NamedTuple):
@@ -79,6 +82,7 @@ def find_shift(
     """The one shift that fits all pairs of patches, each (channels, rows, columns) with NaN for no data.
 
     The soil's grain is the most exact, and is used if it is clear and the crop does not contradict it.
+    Its coarser marks may stand in for it, or confirm the crop's answer.
     `unmoved_m` is the shift that a well-placed flight would show.
     `each` applies a function to the pairs, and may do so on threads.
     """
@@ -89,31 +93,50 @@ def find_shift(
     pairs = list(each(lambda pair: (texture(pair[0], cell_m), texture(pair[1], cell_m)), patches))
     start, confidence, tries = _rough_shift(pairs, cell_m)
     warp_m = warp(tries[-1][0], start, _ring(cell_m), NOTABLE_SHIFT_M / cell_m) * cell_m if tries else 0.0
-    # Heights alone show no grain.
-    grains = match_grain(patches, cell_m, LARGEST_SHIFT_M, each) if len(patches[0][0]) > 1 else ()
+    grainy = len(patches[0][0]) > 1  # Heights alone show no grain.
 
-    def by_soil(peak: Peak, errors: int) -> Match:
+    def by_soil(peak: Peak, errors: float) -> Match:
         rows_m, columns_m = peak.shift_m.tolist()
         return Match(rows_m, columns_m, 1.0, errors * max(_GRAIN_ERROR_M, cell_m / 3), warp_m)
 
-    weak = []
-    for grain in grains:  # Colour comes first, as shadows leave it alone.
-        peak = grain.peak(start * cell_m, LODGED_M if tries else LARGEST_SHIFT_M)
-        if peak.lead >= _LEAST_LEAD:
+    def clear(peak: Peak) -> bool:
+        """A fallen crop may show a shift that the soil does not, but is not taken to hide one."""
+        farthest_m = math.dist(crop_m, unmoved_m) + LEAN_M if tries else math.inf
+        return peak.lead >= _LEAST_LEAD and math.dist(peak.shift_m, unmoved_m) <= farthest_m
+
+    weak, marks = [], []
+    crop_m, reach_m = start * cell_m, LODGED_M if tries else LARGEST_SHIFT_M
+    # Colour comes first, as shadows leave it alone.
+    for grain in match_grain(patches, cell_m, LARGEST_SHIFT_M, each) if grainy else ():
+        if clear(peak := grain.peak(crop_m, reach_m)):
             return by_soil(peak, 1)
-        weak.append(grain.peak(start * cell_m, LEAN_M + cell_m))
-    if not tries:
-        return Match(confidence=confidence)
-    for peak in weak:
+        weak.append(grain.peak(crop_m, LEAN_M + cell_m))
+    for peak in weak if tries else ():
         if peak.score >= _UNMOVED_SCORE and math.dist(peak.shift_m, unmoved_m) <= _UNMOVED_M:
             return by_soil(peak, 2)
+    for grain in match_marks(patches, cell_m, LARGEST_SHIFT_M, each) if grainy else ():
+        peak = grain.peak(crop_m, reach_m)
+        # Where the two agree, the crop is the more exact.
+        if clear(peak) and (not tries or math.dist(peak.shift_m, crop_m) > _AGREEMENT_M):
+            return by_soil(peak, _MARK_ERRORS)
+        marks.append(grain)
+    if not tries:
+        return Match(confidence=confidence)
     crop = _crop_match(tries, start, confidence, cell_m)
     doubts = [peak.shift_m for peak in weak if peak.score >= _LEAST_SCORE]
     gap_m = max((math.dist(shift_m, crop[:2]) + _GRAIN_ERROR_M for shift_m in doubts), default=0)
     radius_m = cell_m * max(
         np.median([_plant_radius(patch) for patch in side]) for side in zip(*patches, strict=True)
     )
-    return crop._replace(error_m=math.hypot(crop.error_m, gap_m), warp_m=warp_m, lean_m=min(radius_m, LEAN_M))
+    lean_m = 0 if any(_moved_along(grain, crop, unmoved_m) for grain in marks) else min(radius_m, LEAN_M)
+    return crop._replace(error_m=math.hypot(crop.error_m, gap_m), warp_m=warp_m, lean_m=lean_m)
+
+
+def _moved_along(marks: Grain, crop: Match, unmoved_m: Sequence[float]) -> bool:
+    """Whether the soil moved with the crop. Straight tracks can show that, though they give no one peak."""
+    there, here = (marks.peak(np.array(place), marks.cell_m).score for place in (crop[:2], unmoved_m))
+    best = marks.peak(np.array(crop[:2]), LODGED_M).score
+    return there >= max(_LEAST_SCORE, best / _LEAST_LEAD, here * _LEAST_LEAD)
 
 
 def _plant_radius(patch: np.ndarray) -> float:

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.methods.alignment.shift import LEAN_M, LODGED_M
-from uavlai.sensors.shift import Location
+from uavlai.methods.alignment.shift import LODGED_M
+from uavlai.sensors.shift import Location, shift_channel
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, shared_sensors
 from uavlai.workflows.season.tasks import Runner
 
-# A crop that has kept less than this share of its greatest height may have fallen over.
-_LEAST_STANDING = 0.75
+# A crop that has kept less than this share of its greatest height may have fallen over. One of 1 m loses
+# more when its middle leans by 0.25 m.
+_LEAST_STANDING = 0.9
 _FITTED = "The plots fit its crop"
 
 
@@ -46,8 +47,6 @@ def find_shifts(deliveries: Group, align: bool, settled: Mapping[str, Location],
         before = flight[0].location
     if _first_stands_apart(flights):
         _doubt(sound)
-    if align:
-        _check_adrift([flight for flight in unknown if flight[0].location.shift is None], comparer)
 
 
 def _locate(unknown: Sequence[Group], flights: Sequence[Group], comparer: Comparer) -> None:
@@ -75,11 +74,11 @@ def _locate(unknown: Sequence[Group], flights: Sequence[Group], comparer: Compar
 
 
 def _locate_apart(unknown: Sequence[Group], first: Group, comparer: Comparer) -> None:
-    """Compare cubes and clouds with the first flight's too, as one sensor's error need not be another's."""
+    """Compare cubes, clouds and maps with the first flight's too, as each may have its own error."""
     pairs = [
         ([item], [reference])
         for reference in first
-        if (channel := reference.method.shift_channel) and channel.own_position
+        if (channel := shift_channel(reference.sensor)) and channel.own_position
         for flight in unknown
         for item in flight
         if len(flight) > 1 and item.sensor == reference.sensor
@@ -101,7 +100,8 @@ def _located(reference: Group, found: Location) -> Location:
         error_m=round(math.hypot(start.error_m, found.error_m), 3),
         note=f"From {found.source}, against {reference[0].flight.day}",
         warp_m=max(found.warp_m, start.warp_m),
-        lean_m=max(found.lean_m, start.lean_m),
+        # A crop that had not moved passes on no lean.
+        lean_m=max(found.lean_m, start.lean_m * (start.size_m > start.error_m)),
     )
 
 
@@ -122,7 +122,7 @@ def _judged(location: Location, before: Location, align: bool, heights: bool) ->
     size, harmless = location.size_m, min(location.harmless_m, NOTABLE_SHIFT_M if heights else math.inf)
     sure = size > location.whole_error_m
     matters = size > max(min(location.error_m, NOTABLE_SHIFT_M), harmless)
-    doubtful = (matters and not sure) or location.warp_m > 0
+    doubtful = (matters and not sure) or location.warp_m > 0 or location.shift is None
     return location._replace(applied=align and sure, doubtful=align and doubtful)
 
 
@@ -135,6 +135,11 @@ def _agree(one: Location, other: Location) -> bool:
 def _fits(crop_m: Sequence[float] | None) -> bool:
     """Whether the crop is known to lie in the middle of the plots."""
     return crop_m is not None and math.hypot(*crop_m) < NOTABLE_SHIFT_M
+
+
+def _beside(own: Location) -> bool:
+    """Whether the middle of the crop lies off the moved plots by more than the error of both."""
+    return math.hypot(*own.crop_m or ()) > own.error_m + NOTABLE_SHIFT_M
 
 
 def _doubt(items: Group) -> None:
@@ -162,63 +167,23 @@ def _first_stands_apart(flights: Sequence[Group]) -> bool:
 
 
 def doubt_fallen(deliveries: Group) -> None:
-    """Flag a measured flight whose plots may have followed a crop that has fallen over, and not a shift.
+    """Flag a measured flight whose plots follow a shift that only the crop shows, as it may have fallen over.
 
-    Heights show such a crop by being lower than they were. Without heights, it is suspected of a small shift
-    if all earlier flights, three at least, lay where they should.
+    It has not if it has kept its height, or lies too far off for that.
     """
     tallest: dict[str, float] = {}
-    earlier: list[Location] = []
     for _, group in groupby((item for item in deliveries if item.measurement), lambda item: item.flight.day):
-        flight, sunk = list(group), []
+        flight, standing = list(group), []
         for item in flight:
             assert item.measurement
             if (heights := item.measurement.table.get(f"{item.method.prefix}_h95")) is not None:
+                if item.sensor in tallest:
+                    standing.append(heights.mean() >= _LEAST_STANDING * tallest[item.sensor])
                 tallest[item.sensor] = np.fmax(tallest.get(item.sensor, 0), heights.mean())
-                sunk.append(heights.mean() < _LEAST_STANDING * tallest[item.sensor])
-        own = flight[0].location
-        steady = len(earlier) > 2 and all(other.size_m < NOTABLE_SHIFT_M for other in earlier)
-        if own.applied and own.lean_m >= LEAN_M and any(sunk or [steady and own.size_m < LODGED_M]):
+        followed = [item.location for item in flight if item.location.applied]
+        may_fall = any(own.lean_m and (own.size_m < LODGED_M or _beside(own)) for own in followed)
+        if may_fall and not (standing and all(standing)):
             _doubt(flight)
-        earlier.append(own)
-
-
-def _check_adrift(flights: Sequence[Group], comparer: Comparer) -> None:
-    """Flights that are tied to no other can still expose each other, in runs that match the one before."""
-    steps = [Location(), *comparer.shifts([(flight, before) for before, flight in pairwise(flights)])]
-    starts = [rank for rank in range(len(flights)) if steps[rank].shift is None]
-    for start, end in pairwise([*starts, len(flights)]):
-        _doubt_strays(flights[start:end], [Location((0.0, 0.0)), *steps[start + 1 : end]])
-
-
-def _doubt_strays(flights: Sequence[Group], steps: Sequence[Location]) -> None:
-    """Flag each flight that surely lies apart from half of its run or more.
-
-    All are flagged if the plots lie beside the crop in any of them, and so is a flight that matches no other,
-    unless its sensors cannot show a shift at all.
-    """
-    places = np.cumsum([step.shift or (0, 0) for step in steps], axis=0)
-    variances = np.cumsum([step.error_m**2 for step in steps])
-    beside = any(flight[0].location.crop_m for flight in flights)
-    for flight, place, variance in zip(flights, places, variances, strict=True):
-        errors = np.sqrt(np.abs(variances - variance)).clip(min=NOTABLE_SHIFT_M)
-        apart = np.flatnonzero(np.hypot(*(place - places).T) > errors)
-        if crop_m := flight[0].location.crop_m:
-            note = f"Its crop seems to lie {_east_and_north(crop_m)} of the plots."
-        elif 2 * len(apart) >= len(flights):
-            day = flights[apart[0]][0].flight.day
-            note = f"It lies {_east_and_north(place - places[apart[0]])} of the flight of {day}."
-        elif beside or (len(flights) == 1 and shared_sensors(flight, flight)):
-            note = flight[0].location.note
-        else:
-            continue
-        for item in flight:
-            item.location = item.location._replace(note=note, doubtful=True)
-
-
-def _east_and_north(metres: Sequence[float]) -> str:
-    east, north = metres
-    return f"{east:+z.2f} m east and {north:+z.2f} m north"
 
 
 def shift_notes(deliveries: Group, align: bool) -> list[str]:
@@ -230,11 +195,11 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
             "this first one. They were moved as if they fit the first. If they do, add shift = [0, 0] to it "
             "in the season file. If they fit the later flight, give the first the opposite of its shift."
         ]
-    notes = {item.flight.day: note for item in sound if (note := _note(item.location, align))}
+    notes = {item.flight.day: note for item in sound if (note := _note(item.location))}
     return [f"{day}: {note}" for day, note in notes.items()]
 
 
-def _note(own: Location, align: bool) -> str:
+def _note(own: Location) -> str:
     remedy = "If you know it, give it in the season file, as shift = [east, north]."
     size = f"{own.size_m:.2f} m"
     if own.warp_m:
@@ -246,9 +211,12 @@ def _note(own: Location, align: bool) -> str:
         fallen = "but it may have fallen over and the flight's own shift may differ"
         return f"the plots were moved by {size} to follow the crop, {fallen}. {remedy}" * own.doubtful
     if own.shift is None:
-        whence, why = (" from the first flight", f"{own.note} ") if own.doubtful else ("", "")
-        note = f"the shift{whence} could not be measured, so the plots were not moved. {why}{remedy}"
-        return note * (own.doubtful or align)
+        why = own.note
+        if own.crop_m:
+            east, north = own.crop_m
+            why = f"Its crop seems to lie {east:+z.2f} m east and {north:+z.2f} m north of the plots."
+        note = f"the shift from the first flight could not be measured, so the plots were not moved. {why}"
+        return f"{note} {remedy}" * own.doubtful
     if own.doubtful:
         why = f"that may be wrong by {own.error_m:.2f} m"
         why = "only the crop shows it, and that may be leaning" if own.size_m > own.error_m else why
