@@ -97,10 +97,8 @@ class ModelRows:
         places = [name for name in table if loose(name) in (*PLACES, "year")]
         site = table.groupby(places, dropna=False).ngroup().to_numpy() if places else np.zeros(len(table))
         dates = self.source.dates
-        # On a training flight's date, the rows that are not shown to be of its field may be of another.
-        site = 2 * site + (
-            self.estimates.unproven & dates.fillna("").isin([day or "" for day in trained.dates]).to_numpy()
-        )
+        # Rows that are not shown to be of a training flight may be of another field than those that are.
+        site = 2 * site + self.estimates.unproven
         days = pd.to_datetime(dates, format="%Y-%m-%d", errors="coerce")
         day = (days - days.groupby(site).transform("min")).dt.days.fillna(0).to_numpy(float)
         return NewRows(predicted, error, features, site[rows], group_codes(dates)[rows], day[rows])
