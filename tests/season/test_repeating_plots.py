@@ -86,7 +86,15 @@ def test_a_sound_flight_is_right_and_not_flagged(later, sound):
 
 @pytest.mark.parametrize("shift", [(SPACING, 0), (0, RANGE), (12 * SPACING, 0)])
 @pytest.mark.parametrize(
-    "trial", [{}, {"first": 0}, {"first": 0, "guards": 20}, {"guards": 20, "spread": 0.2}, {"kind": "map"}]
+    "trial",
+    [
+        {},
+        {"first": 0},
+        {"first": 0, "guards": 20},
+        {"guards": 20, "spread": 0.2},
+        {"guards": 20},
+        {"kind": "map"},
+    ],
 )
 def test_a_flight_that_lies_whole_plots_away_is_right_or_flagged(later, shift, trial):
     miss, flagged = later(shift=shift, **trial)

@@ -133,13 +133,15 @@ def _match(
     layout, start = Layout(outlines, patches.union_all(), cell_m), complex(*reference_m)
     now = Placing(layout, moved[:, 0], grids[0].values_at, known * (complex(*shift) + start))
     before = Placing(layout, fixed[:, 0], grids[1].values_at, start)
-    (crop_m, harmless_m), (lopsided, even) = now.fit(), now.edges()
+    (crop_m, harmless_m), edges = now.fit(), now.edges()
     # The soil does not repeat, so only the crop's answer can be whole rows or plots out.
-    if (match.lean_m or not known) and mistaken(now, before, lopsided):
+    if (match.lean_m or not known) and mistaken(now, before, edges, match.tied):
         return Location(note=_MISTAKEN)
-    if known and lopsided and not Placing(layout, moved[:, 0], grids[0].values_at, 0).edges()[0]:
+    if known and edges.lopsided and not Placing(layout, moved[:, 0], grids[0].values_at, 0).edges().lopsided:
         crop_m = -shift - reference_m  # The crop lies where the plots were drawn.
-    elif not (known or even) and crop_m is not None and math.hypot(*crop_m) < NOTABLE_SHIFT_M:
+    elif not known and crop_m is None and edges.offset is not None:
+        crop_m = np.array([edges.offset.real, edges.offset.imag])
+    elif not known and crop_m is not None and edges.offset is None and math.hypot(*crop_m) < NOTABLE_SHIFT_M:
         crop_m = None  # This may be the middle of the next row or plot.
     own = Location(crop_m=None if crop_m is None else _rounded(crop_m), harmless_m=harmless_m)
     if not known:

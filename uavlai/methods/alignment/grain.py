@@ -135,10 +135,10 @@ def _among_known(patch: np.ndarray) -> np.ndarray:
     return ndimage.minimum_filter(np.isfinite(patch).all(axis=0), _GRAIN_CELLS)
 
 
-def plants(patch: np.ndarray) -> np.ndarray:
+def plants(patch: np.ndarray, share: float = _PLANT_SHARE) -> np.ndarray:
     """The cells that stand out in the first channel, by their greenness or their height."""
     low, high = np.percentile(patch[0, np.isfinite(patch).all(axis=0)], [5, 95])
-    return patch[0] > low + max(_PLANT_SHARE * (high - low), _LEAST_PLANT)
+    return patch[0] > low + max(share * (high - low), _LEAST_PLANT)
 
 
 def _soil(patch: np.ndarray, cell_m: float) -> np.ndarray:

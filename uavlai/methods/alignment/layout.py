@@ -5,6 +5,7 @@ and the differences between its plots, which last from one flight to the next.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -16,17 +17,31 @@ from uavlai.methods.geometry.frame import rectangles
 
 BORDER_M = 2.0  # of ground round the trial is looked at. Edges, tracks and border rows change least.
 _MOST_VIEWS, _MOST_VIEW_CELLS = 100, 200  # plots, and cells along one, that show how the plots fit
+_CROP_SHARE = 0.4  # of the way from soil to the highest plants. Ridges and low weeds stay under it.
+_THINNING = 7  # One cell in so many is enough to show the ground's slope.
 _LEAST_CROP = 0.25  # of the fullest line of plants along an edge. A line with fewer has weeds at most.
 _LEAST_BARE_M = 1.0  # Bare ground that is wider than the gap between rows is the end of the crop.
 # Between how far the crop reaches on opposite sides, growth makes up to the first difference. From the
 # second on, a row is missing.
 _EVEN_M, _LOPSIDED_M = 0.3, 0.5
-_RIVALS, _FEWEST_PAIRS = 40, 6  # neighbours that a plot may be mistaken for, and plots to judge that by
+_RIVALS, _FEWEST_PAIRS = 120, 6  # neighbours that a plot may be mistaken for, and plots to judge that by
 _LEAST_ERRORS = 3.0  # standard errors by which a neighbour must be more like a plot than it is itself
+_TIE_ERRORS = 2.0  # and by which it must be more like itself than like the usual neighbour, to break a tie
 _SOIL_M = 0.3  # A plot's crop is measured from the lowest ground within this distance.
 
 # From an image for each patch, and from east and north, to the values there, with NaN outside the patches.
 Lookup = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+class Edges(NamedTuple):
+    """How the trial's outer edge lies against the outermost plots.
+
+    `lopsided` is how much more of them is bare on one side than on the other, pointing to the crop, or 0 if
+    that is less than a row. `offset` leads to the crop's middle, if it is seen to end alike on all sides.
+    """
+
+    lopsided: complex
+    offset: complex | None
 
 
 class Layout:
@@ -73,14 +88,9 @@ class Placing:
         offset = own.turn * complex(*fit.offset_m)
         return fit._replace(offset_m=np.array([offset.real, offset.imag]))
 
-    def edges(self) -> tuple[complex, bool]:
-        """How the trial's outer edge lies against the outermost plots.
-
-        First, how much more of them is bare on one side than on the other, pointing to the crop; 0 if that
-        is less than a row. Second, whether the crop is seen to end alike on all opposite sides.
-        """
+    def edges(self) -> Edges:
         own, crop = self.layout, np.array([_crop(image) for image in self._images])
-        lopsided, even = 0j, True
+        lopsided, offset, even = 0j, 0j, True
         for axis, (half, breadth) in zip(
             (own.turn, 1j * own.turn), (own.halves, own.halves[::-1]), strict=True
         ):
@@ -98,10 +108,11 @@ class Placing:
             ends = np.where(sown, beyond, beyond[0]).max(axis=1)
             bare_m = own.step * (np.isfinite(shares) & (beyond > ends[:, None])).sum(axis=1)
             even &= bool(sown.any() and np.ptp(ends) < _EVEN_M and bare_m.min() >= _LEAST_BARE_M)
+            offset += axis * (ends[0] - ends[1]) / 2
             # What grows beyond the plots may be a border or weeds, and is no sign of a misfit.
             ahead, behind = ends.clip(max=0)
             lopsided += axis * (ahead - behind) * (abs(ahead - behind) >= _LOPSIDED_M)
-        return lopsided, even
+        return Edges(lopsided, offset if even else None)
 
     def vigour(self) -> np.ndarray:
         """How far each plot's mean lies above its soil, with NaN unless all of it is seen."""
@@ -112,37 +123,48 @@ class Placing:
         return inside.mean(axis=(1, 2)) - np.fmin.reduce(_mean(views, 1), axis=1)
 
 
-def mistaken(flight: Placing, reference: Placing, lopsided: complex) -> bool:
-    """Whether the plots lie on other crop in the flight, with its `lopsided` edge, than in the reference."""
-    if lopsided and abs(lopsided - reference.edges()[0]) >= _LOPSIDED_M:
+def mistaken(flight: Placing, reference: Placing, edges: Edges, tied: bool) -> bool:
+    """Whether the plots lie on other crop in the flight, which has these `edges`, than in the reference.
+
+    If the crop's match is `tied`, they are taken to, unless the edges or the plots' differences deny it.
+    """
+    if edges.lopsided and abs(edges.lopsided - reference.edges().lopsided) >= _LOPSIDED_M:
         return True
     layout, now, before = flight.layout, flight.vigour(), reference.vigour()
     places = np.column_stack([layout.centres.real, layout.centres.imag])
-    tree = KDTree(places)
+    tree, seen = KDTree(places), np.isfinite(before + now).sum()
 
     def likeness(move: np.ndarray) -> tuple[float, float]:
         """Fisher's z of the plots before against those that lie this far from them now, and its variance."""
         distances, others = tree.query(places + move)
         pairs = np.array([before, now[others]])[:, distances < min(layout.halves)]
         pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
-        if pairs.shape[1] < _FEWEST_PAIRS or not np.ptp(pairs, axis=1).all():
+        if pairs.shape[1] < max(_FEWEST_PAIRS, seen / 3) or not np.ptp(pairs, axis=1).all():
             return 0.0, np.inf
         return np.arctanh(np.corrcoef(pairs)[0, 1].clip(-0.99, 0.99)), 1 / (pairs.shape[1] - 3)
 
     middle = places[tree.query(places.mean(axis=0))[1]]
     moves = places[np.argsort(np.hypot(*(places - middle).T))[: _RIVALS + 1]] - middle
     scores, variances = np.array([likeness(move) for move in (*moves, *-moves)]).T
+    usual = np.median(scores[variances < np.inf]) if variances[0] < np.inf else 0
+    if tied and edges.offset is None and not scores[0] > usual + _TIE_ERRORS * variances[0] ** 0.5:
+        return True
     # Plots that were ahead may since have fallen behind, which is a likeness too.
     return bool((scores - abs(scores[0]) > _LEAST_ERRORS * np.sqrt(variances + variances[0])).any())
 
 
 def _crop(image: np.ndarray) -> np.ndarray:
     """1 on plants, 0 on soil and NaN without data. Heights first lose the slope of the ground."""
-    rises = [rise[np.isfinite(rise)] for rise in (np.diff(image, axis=0), np.diff(image, axis=1))]
-    if not all(rise.size for rise in rises):
-        return np.full(image.shape, np.nan)
-    level = image - np.tensordot([np.median(rise) for rise in rises], np.indices(image.shape), 1)
-    return np.where(np.isfinite(image), plants(level[None]), np.nan)
+    known = np.isfinite(image)
+    if not known.any():
+        return image
+    terms = np.array([known, *np.indices(image.shape)], float)
+    low = terms[:, known][:, ::_THINNING].T, image[known][::_THINNING]
+    for _ in range(3):  # A plane through the lower half, and again, sinks to the soil.
+        plane = np.linalg.lstsq(*low, rcond=None)[0]
+        above = low[1] - low[0] @ plane
+        low = low[0][above <= np.median(above)], low[1][above <= np.median(above)]
+    return np.where(known, plants((image - np.tensordot(plane, terms, 1))[None], _CROP_SHARE), np.nan)
 
 
 def _mean(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:

@@ -28,6 +28,7 @@ _SCALES = ((0.0, 0.3, 8.5), (0.25, 0.5, 5.3), (0.4, 0.6, 4.8))
 _RING_M = 0.8
 _AGREEMENT_M = 0.15  # A peak farther than this from its centre of symmetry is one side of a ring.
 _USUAL_SHIFT_M = 2.5  # Plots repeat as well, so a larger shift needs more evidence.
+_LEAST_UNAIDED = 0.75  # of the bootstrap samples must be won without that advantage, or it is a tie.
 _LEAST_OVERLAP = 0.3
 _BLOCKS = 4  # along each side of a patch
 _FEWEST_BLOCKS = 8
@@ -61,7 +62,8 @@ class Match(NamedTuple):
     The confidence is the share of bootstrap samples in which the shift beats its rivals, lowered in
     proportion if its peak is weak. Below LEAST_CONFIDENCE the shift means nothing. Above, `error_m` is
     how far from the true shift it may lie, and `warp_m` how far parts of the field surely lie from the rest.
-    If only the crop shows the shift, up to `lean_m` of it may be the crop's own.
+    If only the crop shows the shift, up to `lean_m` of it may be the crop's own. It is `tied` if the next row
+    or plot may fit as well: it wins only by being the smaller shift, or no single plants sharpen it.
     """
 
     rows_m: float = 0.0
@@ -70,6 +72,7 @@ class Match(NamedTuple):
     error_m: float = 0.0
     warp_m: float = 0.0
     lean_m: float = 0.0
+    tied: bool = False
 
 
 def find_shift(
@@ -91,7 +94,7 @@ def find_shift(
     if not patches:
         return Match()
     pairs = list(each(lambda pair: (texture(pair[0], cell_m), texture(pair[1], cell_m)), patches))
-    start, confidence, tries = _rough_shift(pairs, cell_m)
+    start, confidence, tied, tries = _rough_shift(pairs, cell_m)
     warp_m = warp(tries[-1][0], start, _ring(cell_m), NOTABLE_SHIFT_M / cell_m) * cell_m if tries else 0.0
     grainy = len(patches[0][0]) > 1  # Heights alone show no grain.
 
@@ -129,7 +132,8 @@ def find_shift(
         np.median([_plant_radius(patch) for patch in side]) for side in zip(*patches, strict=True)
     )
     lean_m = 0 if any(_moved_along(grain, crop, unmoved_m) for grain in marks) else min(radius_m, LEAN_M)
-    return crop._replace(error_m=math.hypot(crop.error_m, gap_m), warp_m=warp_m, lean_m=lean_m)
+    tied |= crop.error_m > _VAGUE_M
+    return crop._replace(error_m=math.hypot(crop.error_m, gap_m), warp_m=warp_m, lean_m=lean_m, tied=tied)
 
 
 def _moved_along(marks: Grain, crop: Match, unmoved_m: Sequence[float]) -> bool:
@@ -145,20 +149,20 @@ def _plant_radius(patch: np.ndarray) -> float:
     return float(np.percentile(depths[inside], 95)) if inside.any() else 0.0
 
 
-def _rough_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, list[tuple[Pairs, float]]]:
-    """The whole picture's shift in cells, its confidence and, if sure, the channels to refine it by.
+def _rough_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, bool, list[tuple[Pairs, float]]]:
+    """The answer of `_best_shift` and, if that is sure, the channels to refine it by.
 
     Shadows move with the sun and not with the field. So the first channel, which they should not change,
     is trusted alone where it can be, and the others only fill in, as on bare soil. Each set of channels comes
     with its least error in metres.
     """
     unshaded = [(Texture(a.channels[:1], a.weight), Texture(b.channels[:1], b.weight)) for a, b in pairs]
-    start, confidence = _best_shift(unshaded, cell_m)
+    start, confidence, tied = _best_shift(unshaded, cell_m)
     tries = [(unshaded, _LEAST_ERROR_M)]
     if confidence < LEAST_CONFIDENCE and len(pairs[0][0].channels) > 1:
-        start, confidence = _best_shift(pairs, cell_m)
+        start, confidence, tied = _best_shift(pairs, cell_m)
         tries.append((pairs, _SHADOW_ERROR_M))
-    return start, confidence, tries if confidence >= LEAST_CONFIDENCE else []
+    return start, confidence, tied, tries if confidence >= LEAST_CONFIDENCE else []
 
 
 def _crop_match(
@@ -179,13 +183,13 @@ def _ring(cell_m: float) -> int:
     return max(round(_RING_M / cell_m), 2)
 
 
-def _best_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float]:
-    """The shift in whole cells, and the confidence that it is not another altogether."""
+def _best_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, bool]:
+    """The shift in whole cells, the confidence that it is not another altogether, and whether it is tied."""
     ring = _ring(cell_m)
     reach = round(LARGEST_SHIFT_M / cell_m) + ring
     scores, usable = _correlation(pairs, reach)
     if not scores.any():
-        return np.zeros(2, int), 0.0
+        return np.zeros(2, int), 0.0, False
     distance_m = cell_m * np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1])
     plausible = np.sqrt(_USUAL_SHIFT_M / np.maximum(distance_m, _USUAL_SHIFT_M))
     confidence = 0.0
@@ -199,11 +203,11 @@ def _best_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float]:
         if np.hypot(*(centre - best)) > max(_AGREEMENT_M / cell_m, 1):
             continue
         peaks = np.vstack([best, _rivals(blurred, best, max(rival_m / cell_m, 2))])
-        won = _share_won(pairs, peaks - reach, plausible[*peaks.T], blur_m / cell_m)
+        won, unaided = _share_won(pairs, peaks - reach, plausible[*peaks.T], blur_m / cell_m)
         confidence = max(confidence, round(float(strength * won), 3))
         if confidence >= LEAST_CONFIDENCE:
-            return np.round(centre).astype(int) - reach, confidence
-    return np.zeros(2, int), confidence
+            return np.round(centre).astype(int) - reach, confidence, unaided < _LEAST_UNAIDED
+    return np.zeros(2, int), confidence, False
 
 
 def _correlation(pairs: Pairs, reach: int) -> tuple[np.ndarray, np.ndarray]:
@@ -228,8 +232,8 @@ def _rivals(scores: np.ndarray, best: np.ndarray, tolerance: float) -> np.ndarra
     return peaks[np.argsort(-others[*peaks.T], kind="stable")[:_RIVALS]]
 
 
-def _share_won(pairs: Pairs, shifts: np.ndarray, weights: np.ndarray, blur: float) -> float:
-    """How often the first shift beats all the others, over bootstrap samples of blocks."""
+def _share_won(pairs: Pairs, shifts: np.ndarray, weights: np.ndarray, blur: float) -> list[float]:
+    """How often the first shift beats all others in bootstrap samples of blocks: weighted, and not."""
     blurred = [
         (ndimage.gaussian_filter(a.channels, (0, blur, blur)) * a.weight, b.channels) for a, b in pairs
     ]
@@ -238,10 +242,10 @@ def _share_won(pairs: Pairs, shifts: np.ndarray, weights: np.ndarray, blur: floa
     filled = cells[0] > 0.1 * cells[0].max()
     blocks = filled.sum()
     if blocks < _FEWEST_BLOCKS or len(shifts) == 1:
-        return 0.0
+        return [0.0, 0.0]
     draws = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), _DRAWS).T
-    scores = weights[:, None] * products[:, filled] @ draws / np.maximum(cells[:, filled] @ draws, 1)
-    return float((scores[0] > scores[1:].max(axis=0)).mean())
+    scores = products[:, filled] @ draws / np.maximum(cells[:, filled] @ draws, 1)
+    return [float((own[0] > own[1:].max(axis=0)).mean()) for own in (weights[:, None] * scores, scores)]
 
 
 def _block_products(pairs: list[tuple[np.ndarray, np.ndarray]], shifts: np.ndarray) -> np.ndarray:
