@@ -11,7 +11,8 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.crests import TINY_M, pool_crests, without_ridges
-from uavlai.methods.terrain.patches import running, sliding_sum
+from uavlai.methods.terrain.overgrowth import regularity
+from uavlai.methods.terrain.patches import between, running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.valleys import in_alleys, valleys
 
@@ -19,12 +20,16 @@ _NO_DATA_M = np.float32(1e3)
 
 
 class Marks(NamedTuple):
-    """The nodes that are clear `soil`, `even` along the rows, `in_plots`, and `green` in imagery."""
+    """The nodes that are clear `soil`, `even` along the rows, `in_plots`, and `green` in imagery.
+
+    `lift` is by how many m the alleys lie above the headland.
+    """
 
     soil: np.ndarray
     even: np.ndarray
     in_plots: np.ndarray
     green: np.ndarray
+    lift: np.ndarray
 
 
 class Alleys(NamedTuple):
@@ -46,7 +51,7 @@ class Alleys(NamedTuple):
 def trial_nodes(grid: Grid, in_plots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The nodes in or just beside a plot, and all from the first of those on a line to the last."""
     rows = running(np.maximum, in_plots, (0, grid.reach(RULES.half_bed_m)[1]))
-    return rows, np.maximum.accumulate(rows) & np.maximum.accumulate(rows[::-1])[::-1]
+    return rows, between(rows, 0)
 
 
 def read_alleys(
@@ -62,9 +67,16 @@ def read_alleys(
     furrow = without_ridges(grid, low, RULES.half_bed_m)
     relief = (rise - furrow).clip(0) * floor
     highest = running(np.maximum, relief, across_ridge)
-    # How far the furrows lie above the expected terrain, beyond what its error and the lift explain.
-    filled = furrow - (RULES.joining_m + noise + 2 * error + lift)
-    floor &= (filled < RULES.furrow_share * highest) & (relief - lift < RULES.ridge_heights_m[1])
+    floors = _profile(relief, floor & inner & (rise == low))
+    crop = _profile(rise, marks.in_plots & np.isfinite(tops))
+    regular = float(np.interp(regularity(grid, floors, crop), RULES.regular_ridges, (0, 1)))
+    # A flat floor under low weeds or an even smear still shows the lie of the land, less its lift.
+    excess = (marks.lift - regular * RULES.blur_share * highest).clip(0)
+    raised = np.clip(furrow + 2 * error, 0, excess)
+    raised *= (lift < RULES.joining_m) & (raised < RULES.overgrown_m[1])
+    # How far the furrows lie above the expected terrain, beyond what its error and the lifts explain.
+    filled = furrow - (RULES.joining_m + noise + 2 * error + lift + raised)
+    floor &= (filled < RULES.furrow_share * regular * highest) & (relief - lift < RULES.ridge_heights_m[1])
     # Each crest that is raised or runs under a plot has a say in each alley, however wide that is.
     alley = (grid.reach(RULES.half_bed_m)[0], 0)
     says = running(np.maximum, marks.in_plots, (grid.reach(RULES.far_m)[0], 0))
@@ -82,22 +94,27 @@ def read_alleys(
     real = ((extra / (crests.lift + noise + TINY_M) - doubtful) / (certain - doubtful)).clip(0, 1)
     # Ridges that run on through the headland are known, and a floor above them is lifted.
     runs_on = shown > np.maximum(crests.common / 2, RULES.ridge_heights_m[0])
-    real *= ~runs_on
+    real *= regular * ~runs_on
     floor &= ~(runs_on & (tops - expected > RULES.joining_m + noise + 2 * error))
-    ridges = (crest * (floor & inner)).max(axis=0, keepdims=True)
+    ridges = regular * (crest * (floor & inner)).max(axis=0, keepdims=True)
     ridges = running(np.maximum, ridges, (0, across_ridge[1] // 2))
     faded = ~inner & (ridges > RULES.ridge_heights_m[0]) & (line_mean(real, inner) > 0.5)
     doubt = extra**2 * np.minimum(real, 1 - real)
     doubt += (RULES.ridge_error * crests.scatter * real) ** 2
+    # Weeds lie on the crests too, and a smear mostly in the furrows.
+    overgrowth = (marks.lift * (floor & (excess > RULES.overgrown_m[0]))).max(axis=0)
+    doubt += (RULES.path_lift_share * real * np.minimum(overgrowth, extra)) ** 2
 
     in_furrow, at = floor & (relief < highest / 4 + noise), np.nonzero(floor)
     lifts, furrows = (sliding_sum(values, across_ridge)[at] for values in (in_furrow * lift, in_furrow))
-    spread = lifts / np.maximum(furrows, 1)
-    part = relief[at] / np.maximum(highest[at], TINY_M)
+    spread = np.hypot(lifts / np.maximum(furrows, 1), RULES.path_lift_share * excess[at])
+    part = regular * relief[at] / np.maximum(highest[at], TINY_M)
     # A furrow that may well be lifted is drawn towards the level that the open soil gives, by their errors.
     doubted = spread**2 / (spread**2 + error[at] ** 2 + RULES.joining_m**2)
-    lifted = furrow[at].clip(0) * doubted
-    found = np.maximum(level[at] + furrow[at] - lifted + part * crest[at], np.minimum(tops[at], expected[at]))
+    lifted = raised[at] + (furrow[at] - raised[at]).clip(-raised[at]) * doubted
+    found = np.maximum(
+        level[at] + furrow[at] - lifted + part * crest[at], np.minimum(tops[at] - raised[at], expected[at])
+    )
     better = (real[at] > 0.5) | (spread < error[at]) | (tops[at] < expected[at])
     heights, errors = np.full(grid.shape, np.nan, np.float32), np.zeros(grid.shape, np.float32)
     heights[at], errors[at] = np.where(better, found, np.nan), better * spread * np.sqrt(1 - doubted)
@@ -115,7 +132,10 @@ def _carried_on(grid: Grid, headland: np.ndarray, trial: np.ndarray) -> np.ndarr
     """The lie of the land that the `headland` gives, plus the ridges that the `trial` has above that."""
     land = without_ridges(grid, bridge(grid, headland)[0], RULES.half_bed_m)
     known = np.isfinite(trial)
-    return land + np.where(known.any(axis=0), line_mean(np.nan_to_num(trial - land), known), np.nan)
+    ridges = _profile(trial - land, known)[None]
+    # A knoll or hollow in an alley does not reach the headland.
+    furrows = without_ridges(grid, np.fmin(ridges, _NO_DATA_M), RULES.half_bed_m)
+    return land + ridges - furrows + np.median(furrows[np.isfinite(ridges)] if known.any() else 0)
 
 
 def _floors(
@@ -139,9 +159,16 @@ def _floors(
         leaves = sliding_sum(marks.green, around) / ((2 * around[0] + 1) * (2 * around[1] + 1))
         by_leaves = RULES.leaf_lift * leaves * np.where(floor, dips.depth + rise, 0)
         by_leaves = np.minimum(by_leaves, lift + RULES.least_wall_m)
+        # Imagery does not show a smear.
+        by_leaves = np.maximum(by_leaves, np.minimum(lift, marks.lift))
         lift = np.where(running(np.maximum, marks.green, far), by_leaves, lift)
     lift = np.minimum(running(np.maximum, lift, near), rise.clip(0))
     return in_alleys(grid, floor, np.isfinite(tops)), lift, low
+
+
+def _profile(values: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """For each line along the rows, the mean of its marked nodes, or NaN."""
+    return np.where(marked.any(axis=0), line_mean(np.nan_to_num(values), marked), np.nan)
 
 
 def line_mean(values: np.ndarray, marked: np.ndarray) -> np.ndarray:

@@ -61,6 +61,19 @@ def running(extreme: np.ufunc, values: np.ndarray, reach: tuple[int, int]) -> np
     return values
 
 
+def between(marked: np.ndarray, *axes: int) -> np.ndarray:
+    """All nodes from the first that is marked to the last, along each of some axes in turn."""
+    for axis in axes:
+        onward, back = (np.maximum.accumulate(own, axis) for own in (marked, np.flip(marked, axis)))
+        marked = onward & np.flip(back, axis)
+    return marked
+
+
+def sliding_mean(values: np.ndarray, marked: np.ndarray, reach: tuple[int, int]) -> np.ndarray:
+    """The mean of the marked nodes within so many along and across the rows, or 0 if there are none."""
+    return sliding_sum(np.where(marked, values, 0), reach) / np.maximum(sliding_sum(marked, reach), 1)
+
+
 def sliding_sum(values: np.ndarray, reach: tuple[int, int]) -> np.ndarray:
     """The sum within so many nodes along and across the rows, as float32. The values must be finite."""
     sums = np.empty(values.shape, np.float32)

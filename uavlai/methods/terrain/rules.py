@@ -427,6 +427,33 @@ class TerrainRules:
     # This share of the crests' scatter counts as error (simulated).
     ridge_error: float = 0.55
 
+    # Overgrowth. Ground is rough where this share of the nodes bend by so many times the soil's median. By
+    # chance, a twentieth do.
+    rough_ground_share: float = 0.3
+    rough_bends: float = 3.0
+    # Weeds and guard rows fringe a trial for about two rows. The soil beyond is enough to go by if it is this
+    # share of all (simulated).
+    fringe_m: float = 1.6
+    outer_share: float = 0.25
+    # Paths are lifted if under this share is clear at the rim. Their lift varies by the next (simulated).
+    clear_rim_share: float = 0.25
+    path_lift_share: float = 0.4
+    # Blur alone raises furrows by up to this share of the ridges' height. Those that lie higher by the next
+    # are overgrown, and under more than the last the soil's level no longer shows (simulated).
+    blur_share: float = 0.3
+    overgrown_m: tuple[float, float] = (0.03, 0.3)
+    # Relief in the alleys is no ridges, and surely is, at these correlations. Simulated weeds reach 0.4, and
+    # simulated ridges 0.8 or more.
+    regular_ridges: tuple[float, float] = (0.35, 0.55)
+
+    # Knolls. The narrowest has this radius (simulated).
+    knoll_m: float = 0.8
+    # A stand keeps this share of its height. Its top bulges if it departs by so many deviations of its plants
+    # (real potato), and the knoll is so many times as high as what is left of that (simulated).
+    stand_share: float = 0.7
+    bulge_deviations: float = 3.0
+    bulge_gain: float = 2.0
+
     # Bridges. The land's swell is its bend at this lag, and at least the next (real potato).
     swell_lag_m: float = 1.0
     least_swell_m: float = 0.0005

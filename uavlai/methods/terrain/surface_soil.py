@@ -5,6 +5,8 @@ alleys add the ridges or beds between the plots. The crop is bridged from both, 
 the terrain is soil too.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
@@ -19,7 +21,9 @@ from uavlai.methods.terrain.even_soil import (
     on_envelope,
     surface_noise,
 )
-from uavlai.methods.terrain.patches import patch_mean, running, sliding_sum
+from uavlai.methods.terrain.knolls import hidden_relief
+from uavlai.methods.terrain.overgrowth import path_lifts, rough_ground
+from uavlai.methods.terrain.patches import between, patch_mean, running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
@@ -73,11 +77,12 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     if not lowest.any():
         lows = running(np.fmin, tops, grid.reach(RULES.far_m))
         return Ground.unseen(grid, np.nan_to_num(lows, nan=np.nanmin(tops)), surface.noise)
-    soil, believed = _open_soil(surface, lowest)
+    found = _open_soil(surface, lowest)
+    soil = found.soil
 
-    marks = Marks(surface.clear(soil), surface.even, in_plots, plants > 0)
+    marks = Marks(surface.clear(soil), surface.even, in_plots, plants > 0, found.lift)
     alleys = read_alleys(grid, tops, marks, *surface.terrain(soil), surface.noise)
-    soil, mound = _soil_among_plants(surface, soil, believed, *surface.terrain(soil, alleys))
+    soil, mound = _soil_among_plants(surface, soil, found.believed, *surface.terrain(soil, alleys))
     heights, error = surface.terrain(soil, alleys)
 
     bends, soil_bends = _bends(grid, tops), _bends(grid, np.where(soil, tops, np.nan))
@@ -91,10 +96,12 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     seen, rise = soil & ~on_feet(grid, tops - heights, soil, surface.noise), np.nan_to_num(tops - heights)
     # What is as smooth as the soil, and no steeper, may be bare ridges that end with their plots.
     alike = running(np.minimum, surface.gentle, (0, 1)) & (abs(bends) <= RULES.smooth_bends * soil_bend)
-    smooth = sliding_sum(~soil * (alike - np.float32(RULES.smooth_share)), grid.reach(RULES.half_bed_m)) > 0
-    smooth &= (rise < RULES.ridge_heights_m[1]) & ~surface.green
+    votes = (~soil & in_plots) * (alike - np.float32(RULES.smooth_share))
+    smooth = (sliding_sum(votes, grid.reach(RULES.half_bed_m)) > 0) & ~surface.green
+    smooth &= running(np.maximum, rise, grid.reach(RULES.half_ridge_m)) < RULES.ridge_heights_m[1]
     doubt = np.maximum(mound, rise * smooth) * ~seen
     sward = 0.0 if checked else max(_sward_by_roughness(grid, soil_bends), _sward_by_level(surface, seen))
+    error = np.maximum(error, hidden_relief(grid, rise, in_plots) * ~seen)
     error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_error_m**2)
     if not in_plots.any():
         return Ground(grid, heights, error, seen, surface.noise)
@@ -102,30 +109,49 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     return Ground(grid, heights, error, seen, surface.noise, ridge_m, mound_m, alleys.clear)
 
 
-def _open_soil(surface: _Surface, lowest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The soil around the plots, grown from the `lowest` patches, and the patches that agree with it."""
+class _OpenSoil(NamedTuple):
+    """The `soil` around the plots, and the patches that are `believed` since they agree with it.
+
+    `lift` is by how many m the alleys lie above the headland.
+    """
+
+    soil: np.ndarray
+    believed: np.ndarray
+    lift: np.ndarray
+
+
+def _open_soil(surface: _Surface, lowest: np.ndarray) -> _OpenSoil:
+    """Grown from the `lowest` patches."""
     grid, labels, tolerance = surface.grid, surface.labels, surface.tolerance
     # A gentle ramp can lead up onto a whole low row, so inside the plots a patch is believed only in part.
     sure = lowest & (surface.unsown | surface.free & surface.plain)
     # Leaves may close an alley smoothly, so where there is a headland, the alleys must agree with it.
-    within = running(np.maximum, surface.in_plots, (grid.reach(RULES.far_m)[0], 0))
-    within &= trial_nodes(grid, surface.in_plots)[1]
-    if (sure & ~within).sum() > sure.sum() / 2:
-        sure &= ~within | surface.bare
-    soil = sure if sure.any() else lowest
+    trial, fringe = between(surface.in_plots, 0, 1), grid.reach(RULES.fringe_m)
+    if (sure & ~trial).sum() > sure.sum() / 2:
+        sure &= ~trial | surface.bare
+    rough = rough_ground(grid, np.where(surface.unsown, surface.tops, np.nan), sure) & ~surface.bare
+    soil = sure & ~rough if (sure & ~rough).any() else lowest
+    # Weeds and guard crops often fringe the trial, so the soil farther out is asked first.
+    outer = soil & (surface.bare | ~running(np.maximum, trial, fringe))
+    outer = outer if outer.sum() > RULES.outer_share * soil.sum() else soil
 
-    heights, error = surface.terrain(soil)
-    rise, leeway = surface.tops - heights, np.minimum(error, RULES.most_leeway_m)
+    heights, error = surface.terrain(outer)
+    rise, leeway = surface.tops - heights, np.minimum(error, RULES.most_leeway_m) * ~rough
+    lifts = path_lifts(grid, rise, error, surface.in_plots)
+    soil, level = outer if lifts.fringe.any() else soil, sum(lifts) == 0
     # Smearing only ever raises the soil, so next to a crop it gets no benefit of the doubt.
     crop = (rise > RULES.crop_step_m) & ~surface.even
     allowed = tolerance * ~running(np.maximum, crop, grid.reach(RULES.foot_m))
     believed = lowest | (labels > 0) & (patch_mean(labels, rise < tolerance + leeway) > 0.5)[labels]
     # Far from other soil the land may have risen, but not by as much as a filled alley.
     far = ~running(np.maximum, soil, grid.reach(RULES.far_m)) & (rise < RULES.most_leeway_m + 3 * error)
-    soil = soil | believed & (far & surface.plain | surface.free & (rise < allowed + leeway))
-    outside = surface.unsown & ~surface.green
+    soil = soil | believed & level & (far & ~rough & surface.plain | surface.free & (rise < allowed + leeway))
+    outside = surface.unsown & ~surface.green & level
     soil |= outside & (rise < np.where(surface.even, allowed / 2, -tolerance))
-    return soil | outside & surface.even_across & _on_banks(grid, surface.tops, soil, tolerance), believed
+    soil |= outside & surface.even_across & _on_banks(grid, surface.tops, soil, tolerance)
+    # An alley runs on through the fringe beside it.
+    in_line = running(np.maximum, ~between(surface.in_plots, 1) & trial, (0, fringe[1]))
+    return _OpenSoil(soil, believed, lifts.alleys + lifts.fringe * in_line)
 
 
 def _soil_among_plants(
@@ -140,9 +166,9 @@ def _soil_among_plants(
     soil = soil | leafless & level & (believed | surface.gentle | (rise < 2 * tolerance))
     soil |= leafless & even & (rise < RULES.soil_deviations * surface.noise)
     # A clear floor between two rows that lies above the terrain is a mound's soil, or else weeds.
-    between = _between_rows(grid, rise) & even & leafless & surface.in_plots & (rise < highest)
-    soil |= between & ((rise < tolerance + 2 * error) | (surface.plants == 0) & surface.green.any())
-    return soil, running(np.maximum, np.where(between & ~soil, rise, 0), grid.reach(RULES.half_ridge_m))
+    floors = _between_rows(grid, rise) & even & leafless & surface.in_plots & (rise < highest)
+    soil |= floors & ((rise < tolerance + 2 * error) | (surface.plants == 0) & surface.green.any())
+    return soil, running(np.maximum, np.where(floors & ~soil, rise, 0), grid.reach(RULES.half_ridge_m))
 
 
 def _smeared_plants(grid: Grid, plants: np.ndarray) -> np.ndarray:
