@@ -24,7 +24,7 @@ _TAIL = np.array([math.erfc(step / math.sqrt(2)) / 2 for step in _STEPS])
 class SoilLayer(NamedTuple):
     """Per plot: the plant `threshold` and the terrain's `misfit` in m, and the returns in a `shoulder`.
 
-    Those lie just above the threshold with fewer above them, so they could as well be soil as plants.
+    Those could as well be soil as plants, as when they lie just above the threshold with fewer above them.
     """
 
     threshold: np.ndarray
@@ -49,10 +49,13 @@ def soil_layers(height: np.ndarray, starts: np.ndarray, noise: float) -> SoilLay
     # Some of the soil strays into each band: into the upper one, as much as into its mirror image.
     lower = (below(midway) - below(near) - straying * soil).clip(0) / (midway - near)
     upper = (below(far) - below(midway) - below(-midway) + below(-far)).clip(0) / (far - midway)
-    threshold = np.maximum(_balance(soil, lower, upper), RULES.least_threshold_m / noise)
+    balance = _balance(soil, lower, upper)
+    threshold = np.maximum(balance, RULES.least_threshold_m / noise)
     bands = np.diff([below(threshold + band * RULES.shoulder_deviations) for band in range(5)], axis=0)
     # What the bands up to each hold beyond its own count.
     shoulder = (bands.cumsum(axis=0) - np.arange(1, 5)[:, None] * bands).max(axis=0)
+    # Dense leaves that reach down into the soil's scatter, or beneath the least threshold, are no clearer.
+    shoulder = np.maximum(shoulder, (RULES.unsure_leaves + threshold - balance) * lower)
     return SoilLayer(threshold * noise, _misfit(counts[:, 1:-1]) * noise, shoulder)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.floor import follow_floor
 from uavlai.methods.terrain.layer import caught, fit_layer, shows_soil
+from uavlai.methods.terrain.mats import mat_depth
 from uavlai.methods.terrain.open_soil import node_kinds
 from uavlai.methods.terrain.returns import Nodes, Returns
 from uavlai.methods.terrain.ridges import ridge_relief
@@ -60,7 +61,9 @@ def laser_ground(
     variance += _of_edges(grid, surface, layer.noise, scale)
     hidden = kinds.covered & ~in_view
     variance += (doubt * hidden / (1 + excess / RULES.settling_votes)) ** 2 + RULES.least_error_m**2
-    return Ground(grid, surface + ends, np.sqrt(variance), seen, layer.noise, ridge_m)
+    mat = mat_depth(grid, surface, nodes, anchors, layer.noise) if scale == 1 else 0.0
+    seen &= mat < layer.noise
+    return Ground(grid, surface + ends - mat, np.sqrt(variance + mat**2), seen, layer.noise, ridge_m)
 
 
 def _of_edges(grid: Grid, surface: np.ndarray, noise: float, scale: float) -> np.ndarray:

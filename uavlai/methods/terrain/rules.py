@@ -156,6 +156,14 @@ class TerrainRules:
     worst_scanner_m: float = 0.04
     most_noise_m: float = 0.05
 
+    # Mats. The scatter of the returns is averaged over this distance, if this share of it is in view and has
+    # at most this slope. A mat's variance is greater by this share, and it lies this high (all simulated).
+    mat_reach_m: float = 0.6
+    mat_seen_share: float = 0.35
+    mat_slope: float = 0.5
+    mat_scatter: float = 0.25
+    least_mat_m: float = 0.015
+
     # A bank that crosses the rows is at most this wide (simulated).
     bank_width_m: float = 0.6
 
@@ -242,6 +250,8 @@ class TerrainRules:
     leaves_at_soil: tuple[float, float] = (0.85, 1.3)
     # A shoulder is sought in four bands above the threshold, each of so many deviations (simulated).
     shoulder_deviations: float = 1.25
+    # The leaves within the soil's scatter are only estimated, to those in so many deviations (simulated).
+    unsure_leaves: float = 0.6
     # The fit hides part of its own error, which is this many times what the returns still show (simulated).
     misfit_gain: float = 2.0
 
