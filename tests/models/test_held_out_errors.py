@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models_files import DATES, NM, trial_table
+from models_files import DATES, NM, lit_differently, trial_features, trial_table
 
 import uavlai
 from uavlai.models.validation.intervals import Interval
@@ -75,7 +75,8 @@ def test_two_groups_that_agree_count_as_two_values():
 
 
 @pytest.mark.parametrize(
-    ("flights", "group", "flagged"), [(1, None, True), (1, "date", True), (3, None, True), (3, "date", False)]
+    ("flights", "group", "flagged"),
+    [(1, None, True), (1, "date", True), (2, None, True), (3, None, False), (3, "date", False)],
 )
 def test_a_new_flight_is_flagged_unless_such_were_held_out_or_it_has_readings(flights, group, flagged):
     table = trial_table(30, nm=NM[::9])
@@ -91,7 +92,11 @@ def test_a_new_flight_is_flagged_unless_such_were_held_out_or_it_has_readings(fl
 @pytest.mark.parametrize("time", ["date", "year"])
 def test_a_site_is_untested_at_a_time_at_which_it_was_not_read(time):
     table = trial_table(nm=NM[::9]).assign(site=["Hill"] * 30 + ["Vale"] * 30, plot_id=range(60))
-    table = table if time == "date" else table.drop(columns="date").assign(year=2024)
+    table = (
+        table.assign(date=np.repeat(DATES[[0, 3]], 30))
+        if time == "date"
+        else table.drop(columns="date").assign(year=2024)
+    )
     model = uavlai.train(table, target="lai", model="ridge")
     new = trial_table(seed=1, nm=NM[::9])[:15].assign(site="Hill", plot_id=range(100, 115))
     for value, flagged in ((DATES[0], False), (DATES[3], True)) if time == "date" else ((2024, 0), (2025, 1)):
@@ -121,8 +126,64 @@ def test_zeros_that_nothing_explains_flag_the_predictions(change, flagged, caplo
 
 @pytest.mark.parametrize(("group", "flagged"), [("date", [True, False]), ("site", [False, True])])
 def test_held_out_dates_do_not_vouch_for_a_new_site_nor_sites_of_the_same_days_for_a_new_date(group, flagged):
-    table, new = (trial_table(seed=seed, nm=NM[::9]).eval("site = block") for seed in (0, 1))
+    table, new = (trial_table(seed=seed, nm=NM[::9]).eval("site = block % 2") for seed in (0, 1))
     model = uavlai.train(table, target="lai", model="ridge", group=group)
     changes = new.assign(site="Vale"), new.assign(date=pd.Timestamp("2025-06-10"))
     for changed, expected in zip(changes, flagged, strict=True):
         assert (model.predict(changed)["qc_flags"].str.contains("untested_flight") == expected).all()
+
+
+def is_flagged(predicted, flag="untested_flight"):
+    return predicted["qc_flags"].str.contains(flag)
+
+
+@pytest.mark.parametrize("step", ["date", "site", "year"])
+def test_default_training_tests_a_step_and_takes_its_interval_from_that(step, tmp_path):
+    """Each group's light shifts the only feature, by far more than twice the error within a group."""
+    random = np.random.default_rng(0)
+    group, lai = np.repeat(np.arange(24), 20), random.uniform(1, 6, 480)
+    light = random.normal(0, 0.4, 24)[group]
+    labels = {"date": DATES[0] + pd.to_timedelta(3 * group, "D"), "site": group, "year": 2000 + group}
+    table = pd.DataFrame({"plot_id": np.arange(480) % 20, step: labels[step], "lai": lai})
+    table["rgb_g"] = lai + light + random.normal(0, 0.05, 480)
+    model = uavlai.train(table[group % 2 == 0], target="lai", model="ridge")
+    model = uavlai.load_model(model.save(tmp_path / "m.uavlai"))
+    (found,), new = model.summary["steps"], model.predict(table[group % 2 == 1])
+    assert (found["name"], found["count"]) == (step, 12)
+    assert found["rmse"] == pytest.approx(np.mean(light[group % 2 == 0] ** 2) ** 0.5, rel=0.2)
+    assert f"On a new {step} (12 held out)" in model.score_lines()[-1]
+    assert not is_flagged(new).any() and new.eval("lai_low <= lai <= lai_high").mean() > 0.8
+    assert new.eval("lai_high - lai_pred").mean() < 2.5 * found["rmse"]
+
+
+def test_new_dates_are_flagged_where_the_test_shows_no_skill():
+    table = trial_table(30)[["plot_id", "date", "lai"]]
+    table["rgb_g"] = table["lai"] + table["date"].map(dict(zip(DATES, [0, 20, -20, 5], strict=True)))
+    found = uavlai.train(table[:90], target="lai", model="rfr").predict(table)
+    assert is_flagged(found, "little_skill").equals(table["date"] == DATES[3])
+
+
+def test_tested_dates_do_not_vouch_for_another_season_or_place():
+    features, truth = trial_features(trial_table(30, nm=NM[::9]))
+    model = uavlai.train(features, truth=truth[:90], target="lai", model="ridge")
+    assert not is_flagged(model.predict(features).table).any()
+    table = features.table
+    for changed in ({"geometry": table.translate(900)}, {"date": table["date"] + pd.Timedelta(days=365)}):
+        bands = {"band_mean": features.layers["band_mean"].assign(date=changed.get("date", table["date"]))}
+        moved = uavlai.Features(table.assign(**changed), bands, {}, features.run)
+        assert is_flagged(model.predict(moved).table)[90:].all()
+
+
+@pytest.mark.parametrize("with_training_rows", [False, True])
+@pytest.mark.parametrize("first_read", [0, 100])
+def test_readings_on_a_new_date_do_not_reach_a_stacked_field(first_read, with_training_rows):
+    own, other = (lit_differently(seed).drop(columns="site") for seed in (0, 1))
+    own["plot_id"], other["plot_id"] = own.index % 20, other.index % 20 + 100
+    model = uavlai.train(own[:40], target="lai", model="ridge")
+    both = pd.concat([own[: 40 * with_training_rows], own[60:], other[60:]], ignore_index=True)
+    is_read = (both["date"] == DATES[3]) & both["plot_id"].between(first_read, first_read + 19)
+    before, after = (
+        model.predict(both, truth=t) for t in (None, both[is_read][::4][["plot_id", "date", "lai"]])
+    )
+    assert is_flagged(after).equals((both["date"] == DATES[3]) & ~is_read)
+    assert (after["lai_pred"] != before["lai_pred"]).equals(is_read)

@@ -17,7 +17,8 @@ from models_files import NM, trial_table
 from sklearn import ensemble
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -244,3 +245,10 @@ def test_another_scikit_learn_predicts_the_same(tmp_path):
         (first, written), (second, read) = answer(writer, "train"), answer(reader, "predict")
         assert first != second and sklearn.__version__ in (first, second)
         np.testing.assert_allclose(read, written, rtol=0, atol=1e-7)
+
+
+def test_a_stack_is_a_model_and_a_search_gets_the_groups():
+    table = trial_table()
+    search = GridSearchCV(Ridge(), {"alpha": [0.01, 1]}, cv=GroupKFold(2))
+    for estimator in (ensemble.StackingRegressor([("a", Ridge())]), search):
+        assert uavlai.train(table, target="lai", features="lidar_*", model=estimator).scores["r2"] > 0.8

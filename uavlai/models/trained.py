@@ -13,10 +13,10 @@ from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.flight_lines import FlightLine, flight_widening, on_flight_lines
-from uavlai.models.validation.intervals import LEVEL, Interval, interval_ends
+from uavlai.models.validation.intervals import LEVEL, Interval, Step, interval_ends
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.same_field import Flights
-from uavlai.models.validation.scores import scores_by_date
+from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores_by_date
 from uavlai.results.words import counted
 
 _CHUNK_ROWS = 500
@@ -28,7 +28,7 @@ class Estimates(NamedTuple):
 
     A row without any predictor has NaN, and an infinite `novelty`. An `untested` row is of another date or
     field than the training rows, and an `unproven` one is or may be. It `needs_readings` unless the model was
-    tested on such rows.
+    tested on such rows, and is `unskilled` if it did badly there. `apart` is as in `Flights`.
     """
 
     values: np.ndarray
@@ -38,6 +38,8 @@ class Estimates(NamedTuple):
     untested: np.ndarray
     unproven: np.ndarray
     needs_readings: np.ndarray
+    unskilled: np.ndarray
+    apart: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ class Trained:
     `plots`, `dates` and `sites` name the training rows. `probe` holds a few of them and `probe_answers`
     their predictions, which are made again and compared on loading. Format 1 had no `signatures`. A row on
     one of the `flight_lines` has the `flight_interval`, and the `flight_blend` replaces as much of its
-    prediction as that blend's weights sum to. `times` are the values of columns such as `year`. The rest is
-    as in `Dataset`.
+    prediction as that blend's weights sum to. `times` are the values of columns such as `year`. `steps` are
+    the tests of what the folds did not hold out. The rest is as in `Dataset`.
     """
 
     name: str
@@ -84,6 +86,8 @@ class Trained:
     flight_blend: Blend | None = None
     single_group: bool | None = False
     times: dict[str, list[str]] | None = None
+    places: list[list[float]] | None = None
+    steps: list[Step] = field(default_factory=list)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -97,6 +101,32 @@ class Trained:
         sites_held_out = self.held_out["fold"].groupby(sites).nunique().max() == 1
         for_date = self.interval.new_date == 1 or (sites_held_out & np.logical_not(on_new_date))
         return for_date & (sites_held_out | np.logical_not(on_new_site))
+
+    @property
+    def beyond_folds(self) -> list[str]:
+        """The steps that the folds did not take."""
+        times = [] if self._tested_for(True, False) else ["date", "year"]
+        return times + ([] if self._tested_for(False, True) else ["site"])
+
+    def _needed_steps(self, flights: Flights, other_day: np.ndarray, elsewhere: np.ndarray) -> dict[str, Any]:
+        """For each step beyond the folds, the rows that would take it if they are of no training flight."""
+        # Where sites were tested, a row that names none may well be of a new one.
+        unnamed = (flights.site == 0) & any(step.name == "site" for step in self.steps)
+        site = ~other_day | elsewhere | (flights.site < 0) | unnamed
+        year = other_day & (flights.new_year | bool(self.schedule)) & (flights.site >= 0)
+        needed = {"date": other_day & ~year & (not self.schedule), "year": year, "site": site}
+        return {name: needed[name] for name in self.beyond_folds}
+
+    def _by_steps(self, predicted: np.ndarray, needed: dict[str, np.ndarray]) -> tuple[np.ndarray, ...]:
+        """Each row's least half width; whether all its steps were tested; and whether any showed no skill."""
+        half, (tested, unskilled) = np.zeros(len(predicted)), np.zeros((2, len(predicted)), bool)
+        for step in self.steps:
+            own = needed.get(step.name, False)
+            half = np.maximum(half, own * step.interval.half_width(predicted))
+            tested, unskilled = tested | own, unskilled | (own & (step.skill < LITTLE_SKILL_R2))
+        for name in needed.keys() - {step.name for step in self.steps}:
+            tested &= ~needed[name]
+        return half, tested, unskilled
 
     def __str__(self) -> str:
         predictors = counted(len(self.predictors), "predictor")
@@ -119,6 +149,7 @@ class Trained:
             "importance": self.importance,
             "forest_importance": [entry for forest in forests for entry in forest.ranking()],
             "calibrated_flights": [asdict(line) for line in self.flight_lines],
+            "steps": [{k: v for k, v in vars(step).items() if k != "interval"} for step in self.steps],
             "season": self.schedule and asdict(self.schedule),
             "applies_to": applies_to(self),
             **held_out_summary(self.held_out, self.plots, self.dates, self.sites),
@@ -151,7 +182,17 @@ class Trained:
         if flights:
             field, in_doubt = flights.of_training_field(found >= 0, namesakes, repeats, any(self.dates))
         untested = on_new_date | (field < 0)
-        half = self.interval.half_width(predicted, novelty, untested)
+        on_new_site = flights.site < 0 if flights else False
+        beyond = (untested | in_doubt) & ~self._tested_for(on_new_date, on_new_site)
+        apart, needed = np.zeros(len(X), bool), {}
+        if flights:
+            other_day = on_new_date & np.ones(len(X), bool)
+            apart = flights.apart(other_day, repeats, len(set(self.plots)) < len(self.plots))
+            needed = self._needed_steps(flights, other_day, apart)
+            # Another season's trial is numbered afresh, so the old names do not divide it.
+            apart &= ~flights.new_year
+        least_half, tested, unskilled = self._by_steps(predicted, {k: v & beyond for k, v in needed.items()})
+        half = self.interval.half_width(predicted, novelty, untested & (unskilled | ~tested))
         if self.flight_interval and flights:
             dates = np.where(field > 0, flights.dates, "")
             change, share = on_flight_lines(self.flight_lines, predicted, dates, flights.sites)
@@ -166,7 +207,7 @@ class Trained:
                 rows, self.flight_interval or self.interval, flights.dates, flights.sites
             )
             half *= np.where(untested, 1, widening)
-        values = np.vstack([predicted, interval_ends(predicted, half, self.limits)])
+        values = np.vstack([predicted, interval_ends(predicted, np.maximum(half, least_half), self.limits)])
         novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
         known = (novelty <= 1) & namesakes
         if self.signatures:
@@ -174,8 +215,8 @@ class Trained:
             known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
             values[:, known] = held_out.loc[found[known]].to_numpy().T
         unproven = (untested | in_doubt) & ~known
-        tested = self._tested_for(on_new_date, flights.site < 0 if flights else False)
-        return Estimates(values, novelty, known, field > 0, untested, unproven, unproven & ~tested)
+        doubts = unproven, beyond & ~tested & ~known, unskilled & ~known, apart
+        return Estimates(values, novelty, known, field > 0, untested, *doubts)
 
     def _recognised(
         self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, flights: Flights | None

@@ -25,6 +25,9 @@ log = logging.getLogger(__name__)
 TWINS = "identical features"
 # More than a genotype usually has replicates.
 _PLOTS_PER_ENVIRONMENT = 5
+# A flight that is further than this from every other is of another season: most crops ripen in that time.
+SEASON_GAP_DAYS = 120
+YEARS = ("year", "season")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,8 @@ class Dataset:
     value, so that transfer to another cannot be tested. `settings` are the extraction settings by sensor
     prefix, `unit` and `limits` are the trait's, `truth` the account of the join and `inputs` the files read.
     `conditions` say how each sensor's features were made, and `flight_files` are marks of the files that they
-    came from. With a `schedule`, a row is a plot's whole season.
+    came from. `places` are longitudes and latitudes of the plots. With a `schedule`, a row is a plot's
+    whole season.
     """
 
     X: pd.DataFrame
@@ -58,6 +62,7 @@ class Dataset:
     plot_size_m: list[float] | None = None
     schedule: Schedule | None = None
     flight_files: list[str] | None = None
+    places: list[list[float]] | None = None
 
     @cached_property
     def layout(self) -> Layout:
@@ -153,6 +158,12 @@ def site_labels(table: pd.DataFrame) -> np.ndarray:
 def time_labels(table: pd.DataFrame) -> dict[str, pd.Series]:
     """The columns that stand for a date, such as `year` and `stage`, as text."""
     return {loose(name): as_ids(table[name]) for name in table if loose(name) in TIMES}
+
+
+def day_numbers(dates: Iterable[str | None]) -> pd.Series:
+    """Days since 1970, and NaN for labels that are no dates."""
+    days = pd.to_datetime(pd.Series(list(dates), dtype=object), format="%Y-%m-%d", errors="coerce")
+    return (days - pd.Timestamp(0)).dt.days
 
 
 def group_codes(values: pd.Series) -> np.ndarray:

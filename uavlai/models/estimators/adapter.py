@@ -19,7 +19,7 @@ class Adapter:
 
     def __init__(self, estimator: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> None:
         self.estimator = estimator
-        grouped = groups is not None and has_fit_parameter(self.estimator, "groups")
+        grouped = groups is not None and _takes_groups(estimator)
         self.estimator.fit(X.copy(), y, **({"groups": group_numbers(groups, len(y))} if grouped else {}))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -53,6 +53,15 @@ class Adapter:
         last = last[-1] if hasattr(last, "steps") else last
         function = _function(getattr(last, "best_estimator_", last))
         return Member(name, function, transforms) if function else None
+
+
+def _takes_groups(estimator: Any) -> bool:
+    """A search, such as `GridSearchCV`, does not name `groups` in its `fit`, but passes them to its `cv`."""
+    splitter: Any = getattr(estimator, "cv", None)
+    asks = hasattr(splitter, "get_metadata_routing") and splitter.get_metadata_routing().consumes(
+        "split", ["groups"]
+    )
+    return has_fit_parameter(estimator, "groups") or (bool(asks) and hasattr(estimator, "refit"))
 
 
 def _same(ours: np.ndarray, theirs: np.ndarray) -> bool:

@@ -43,8 +43,9 @@ class AutoRegressor(Regressor):
     random_state : int, default 0
         The seed of the inner folds and the trees.
     new_group : bool, default False
-        Whether all rows are of one date, year or trial while the model is meant for another. The weights
-        then stay close to where they start.
+        Whether all rows are of one date, year or trial while the model is meant for another. Errors
+        within one group say little about the next, so they then hardly change the members' weights: a simple
+        curve gets about half, and the others share the rest.
     sparse : bool, default False
         Whether to add a LASSO, and a Gaussian process on the features that it selects. This suits tables in
         which few predictors matter, such as every feature of every flight.

@@ -54,7 +54,8 @@ def model_name(model: Any) -> str:
     """The name of one of our models or of a scikit-learn regressor. Anything else is refused."""
     if isinstance(model, str) and model.strip().lower() in MODELS:
         return model.strip().lower()
-    if not isinstance(model, type) and all(hasattr(model, part) for part in ("fit", "predict", "get_params")):
+    # An instance may hide `predict` until it is fitted, as a stack of regressors does.
+    if all(hasattr(type(model), part) for part in ("fit", "predict", "get_params")):
         return type(model).__name__
     raise InputError(
         f"There is no model {model!r}. Use one of {', '.join(MODELS)} or, from Python, an instance of a "

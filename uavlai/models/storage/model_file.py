@@ -31,9 +31,10 @@ def write_model(model: Trained, path: PathLike) -> None:
     if not isinstance(model.pipeline.regression, Blend):
         raise OutputError(
             f"{path}: this {model.name} cannot be stored as plain data, so it predicts only while it is in "
-            "memory. What can be saved: our own models, and scikit-learn's linear models (PLS among them), "
-            "decision trees, random forests, extra trees, GradientBoostingRegressor and SVR with the RBF "
-            "kernel, alone or after scalers, PCA or feature selectors."
+            "memory. What can be saved: our own models, and scikit-learn's linear models that predict a "
+            "plain weighted sum (Ridge, Lasso or PLS, but not PoissonRegressor), decision trees, random "
+            "forests, extra trees, GradientBoostingRegressor and SVR with the RBF kernel, alone or after "
+            "scalers, PCA or feature selectors."
         )
     arrays: list[bytes] = []
     header = json.dumps(encode(model, "Trained", arrays), allow_nan=False).encode()
@@ -84,7 +85,8 @@ def _check(model: Trained) -> None:
     _require(model.target.strip() and max(widths) <= 2 * MOST_COLUMNS, "predictors")
     _require(model.least <= pipeline.least <= pipeline.most <= model.most, "limits")
     _require(model.domain.limit > 0 and pipeline.filler.noise.min() > 0, "limits")
-    _require(all(each.least >= 0 for each in (model.interval, model.flight_interval) if each), "limits")
+    intervals = [model.interval, model.flight_interval, *(step.interval for step in model.steps)]
+    _require(all(each.least >= 0 for each in intervals if each), "limits")
     _require(0 <= rows.min() <= rows.max() < len(model.plots) == len(model.dates), "held-out rows")
     _require(set(model.scores) >= _SCORES, "scores")
     _require(all(math.isfinite(score or 0) for score in model.scores.values()), "scores")
@@ -99,6 +101,7 @@ def _check(model: Trained) -> None:
     _require(not model.signatures or len(model.signatures.rows) == len(model.plots), "training rows")
     _require(all(line.low <= line.high and line.reach > 0 for line in model.flight_lines), "flights")
     _require(model.sites is None or len(model.sites) == len(model.plots), "training rows")
+    _require(all(len(place) == 2 for place in model.places or []), "places")
     _require(len(model.plot_size_m or [0, 0]) == 2, "plot sizes")
     if schedule := model.schedule:
         steps = np.diff(schedule.days, prepend=-MOST_DAYS)

@@ -15,10 +15,10 @@ from uavlai.models.storage.schema import LONGEST, SCHEMA, Array, Record
 from uavlai.models.trained import Trained
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.flight_lines import FlightLine
-from uavlai.models.validation.intervals import Interval
+from uavlai.models.validation.intervals import Interval, Step
 from uavlai.models.validation.recognition import Signatures
 
-_MODEL_PARTS = (Trained, GapFiller, Domain, Interval, Schedule, Signatures, FlightLine, Forest)
+_MODEL_PARTS = (Trained, GapFiller, Domain, Interval, Schedule, Signatures, FlightLine, Forest, Step)
 _FUNCTIONS = ("Pipeline", "Blend", "Member", "Linear", "Kernels", "IndexLine", "IndexForest")
 _CLASSES: dict[str, Any] = {kind.__name__: kind for kind in _MODEL_PARTS}
 _CLASSES |= {name: getattr(functions, name) for name in _FUNCTIONS}

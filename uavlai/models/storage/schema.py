@@ -87,7 +87,10 @@ SCHEMA = FIRST_SCHEMA | {
     # Since format 4.
     | {"flight_files": ([str], None), "sites": ([str], None), "flight_blend": ("Blend", None)}
     # Since format 5.
-    | {"single_group": (bool, None), "times": ({str: [str]}, None)},
+    | {"single_group": (bool, None), "times": ({str: [str]}, None), "steps": (["Step"], None)}
+    | {"places": ([[float]], None)},
+    "Step": {"name": {"date", "year", "site"}, "count": int, "interval": "Interval"}
+    | _fields("rmse skill", float),
     "Signatures": {"projection": Array("columns factors"), "rows": Array("rows factors"), "spacing": float}
     | {"fitted": Array("fitted", "<i4")},
     "Schedule": {"dates": [str], "days": [int], "sown": bool, "dated": bool, "features": [str]},

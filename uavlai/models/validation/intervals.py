@@ -87,3 +87,17 @@ class Interval:
 def interval_ends(predicted: np.ndarray, half_width: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
     """The lower ends and the upper ends, within the trait's limits."""
     return np.clip([predicted - half_width, predicted + half_width], *limits)
+
+
+@dataclass(frozen=True)
+class Step:
+    """How a model did on a new date, year or site, as its `name` says, when `count` of them were held out.
+
+    `skill` is the share of the squared error that it saves over predicting the training mean.
+    """
+
+    name: str
+    count: int
+    rmse: float
+    skill: float
+    interval: Interval

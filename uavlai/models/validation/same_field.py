@@ -11,7 +11,7 @@ from uavlai.models.validation.recognition import BEYOND_CHANCE
 from uavlai.readers.tables.names import natural_order
 
 # A run of unread plots may be another field once chance would give so long a one less often than this.
-_LEAST_CHANCE = 0.05
+LEAST_CHANCE = 0.05
 _APART, _BESIDE, _AMONG = range(3)
 
 
@@ -22,7 +22,9 @@ class Flights(NamedTuple):
     has none. Rows of one date and site that differ in their `part` were made differently, and so may be of
     different fields. Those that are `whole` have a named site, or one flight's files. A row that is
     `repeated` has the plot, date and site of an earlier one, but other features. `place` is as from
-    `places_by_name`. `reused` marks the name of a training row, where such names never recur.
+    `places_by_name`. `trained_plot` marks the name of a training row, and `reused` does so where such names
+    never recur. A row of a `new_year` is of another season than all the training rows, and one that is `far`
+    lies away from their plots.
     """
 
     dates: np.ndarray
@@ -33,7 +35,26 @@ class Flights(NamedTuple):
     whole: np.ndarray
     repeated: np.ndarray
     place: np.ndarray | None
+    trained_plot: np.ndarray
     reused: np.ndarray
+    new_year: np.ndarray
+    far: np.ndarray
+
+    def apart(self, other_day: np.ndarray, repeats: float, names_recur: bool) -> np.ndarray:
+        """Those rows of an `other_day` than the training flights' whose name or place is of another field.
+
+        Names tell nothing if they are given anew on each date, as those of samples are. `names_recur` says
+        that the training rows' were not. `repeats` is as below.
+        """
+        among = ~self.far
+        if self.place is not None and (names_recur or (self.trained_plot & other_day).any()):
+            among &= self.place != _APART
+        evidence = pd.DataFrame({"among": among, "repeated": self.repeated})
+        by_flight = evidence.groupby([self.dates, self.sites, self.part], dropna=False)
+        share_among, share_repeated = by_flight.transform("mean").to_numpy().T
+        # Of two fields that are numbered alike, neither can be told to be the training field.
+        stacked = share_repeated > min(BEYOND_CHANCE * repeats, 0.5)
+        return other_day & (self.site == 0) & (stacked | ~(among | (self.whole & (share_among > 0))))
 
     def of_training_field(
         self, recognised: np.ndarray, namesakes: np.ndarray, repeats: float, dated: bool
@@ -93,5 +114,5 @@ def _places(read: np.ndarray) -> np.ndarray:
     chance = (1 - share) ** np.bincount(run, ~read)[run]
     inner = (run > 0) & (run < len(at))
     # Each of the inner runs has its own chance to be long.
-    among = read | (inner & (chance > _LEAST_CHANCE / len(at)))
-    return np.select([among, chance > _LEAST_CHANCE], [_AMONG, _BESIDE], _APART)
+    among = read | (inner & (chance > LEAST_CHANCE / len(at)))
+    return np.select([among, chance > LEAST_CHANCE], [_AMONG, _BESIDE], _APART)

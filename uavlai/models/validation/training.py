@@ -28,6 +28,7 @@ from uavlai.models.validation.held_out import (
 from uavlai.models.validation.importance import permutation_importance
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, three_figures
+from uavlai.models.validation.steps import tested_steps
 from uavlai.models.validation.within_flights import within_flights
 from uavlai.models.validation.zeros import has_doubtful_zeros
 
@@ -45,7 +46,8 @@ def train_model(data: Dataset, model: Any = "auto", progress: Progress | None = 
     # The named models, and the published procedure, stay the plain methods that papers compare.
     if trained.name == "auto" and data.procedure.keep_groups:
         trained = _within_flights(trained, data, final, fits)
-    return replace(trained, importance=permutation_importance(data, fits))
+    steps = tested_steps(data, model, trained.beyond_folds)
+    return replace(trained, importance=permutation_importance(data, fits), steps=steps)
 
 
 def _within_flights(trained: Trained, data: Dataset, final: FoldFit, fits: Sequence[FoldFit]) -> Trained:
@@ -115,6 +117,7 @@ def assemble(
         plot_size_m=data.plot_size_m,
         schedule=data.schedule,
         flight_files=data.flight_files,
+        places=data.places,
         single_group=data.single_group,
         times={name: sorted(set(own.dropna())) for name, own in time_labels(data.rows).items()},
         signatures=Signatures.fit(filled, fitted),

@@ -92,7 +92,7 @@ class Model:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """All of the above as JSON values; what `train --json` writes."""
+        """Scores, held-out rows, importance and settings, as the JSON values that `train --json` writes."""
         return json_values(self.trained.summary())
 
     def predict(
@@ -168,6 +168,10 @@ class Model:
             f"{known['flagged']:.0%} flagged outside_training",
             *date_lines(self.summary),
             self.summary["applies_to"],
+            *(
+                f"On a new {step.name} ({step.count} held out): RMSE {step.rmse:.4g}, skill {step.skill:.2f}"
+                for step in self.trained.steps
+            ),
         ]
 
     def __repr__(self) -> str:

@@ -8,19 +8,31 @@ import pandas as pd
 
 from uavlai.columns import FLAGS, join_flags
 from uavlai.errors import InputError
-from uavlai.models.data.dataset import group_codes, site_labels, time_labels
+from uavlai.models.data.dataset import (
+    SEASON_GAP_DAYS,
+    YEARS,
+    day_numbers,
+    group_codes,
+    site_labels,
+    time_labels,
+)
 from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.trained import Estimates, Trained
 from uavlai.models.validation.intervals import NORMAL_QUANTILE
 from uavlai.models.validation.recalibration import NewRows
-from uavlai.models.validation.same_field import Flights, places_by_name
+from uavlai.models.validation.same_field import LEAST_CHANCE, Flights, places_by_name
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import as_ids, match_ids
 from uavlai.readers.tables.names import loose
 from uavlai.readers.tables.truth import PLACES
-from uavlai.workflows.modelling.conditions import check_settings, other_conditions, unknown_conditions
+from uavlai.workflows.modelling.conditions import (
+    check_settings,
+    far_from_training,
+    other_conditions,
+    unknown_conditions,
+)
 from uavlai.workflows.modelling.source import Source
 from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, varying_columns
 
@@ -84,7 +96,20 @@ class ModelRows:
     def on_flights_of(self, marked: np.ndarray) -> np.ndarray:
         """The rows that share their date and site with any of those marked, and may be of their field."""
         keys = [self.source.dates.to_numpy(), site_labels(self.source.table), self.estimates.unproven]
-        return pd.Series(marked).groupby(keys, dropna=False).transform("any").to_numpy()
+        on_flights = pd.Series(marked).groupby(keys, dropna=False).transform("any").to_numpy()
+        return on_flights & ~self.out_of_reach(marked)
+
+    def out_of_reach(self, read: np.ndarray) -> np.ndarray:
+        """Where a new date seems to stack the training field and another, the one that has none of `read`.
+
+        A single new field may share some of its names with the training plots. So unless the table holds
+        training rows, the readings must keep to one side by more than chance.
+        """
+        new, apart = self.estimates.unproven, self.estimates.apart
+        sides = set(apart[read & new])
+        other = new & ~np.isin(apart, list(sides)) & (len(sides) == 1)
+        chance = (1 - other.sum() / max(new.sum(), 1)) ** (read & new).sum()
+        return other & (chance < LEAST_CHANCE or self.estimates.in_training.any())
 
     def for_recalibration(self, rows: np.ndarray) -> NewRows:
         """These rows, which must have a prediction."""
@@ -98,9 +123,9 @@ class ModelRows:
         site = table.groupby(places, dropna=False).ngroup().to_numpy() if places else np.zeros(len(table))
         dates = self.source.dates
         # Rows that are not shown to be of a training flight may be of another field than those that are.
-        site = 2 * site + self.estimates.unproven
-        days = pd.to_datetime(dates, format="%Y-%m-%d", errors="coerce")
-        day = (days - days.groupby(site).transform("min")).dt.days.fillna(0).to_numpy(float)
+        site = 3 * site + self.estimates.unproven + (self.estimates.apart & self.estimates.in_training.any())
+        days = day_numbers(dates)
+        day = (days - days.groupby(site).transform("min")).fillna(0).to_numpy(float)
         return NewRows(predicted, error, features, site[rows], group_codes(dates)[rows], day[rows])
 
 
@@ -121,7 +146,7 @@ def _flights(
 ) -> tuple[Flights, np.ndarray | None]:
     """What the table tells of each row's flight, and the rows' `_namesakes`."""
     dates, sites, named = source.dates, site_labels(source.table), None
-    place, (reused, repeated) = None, np.zeros((2, len(source.table)), bool)
+    place, (trained_plot, repeated) = None, np.zeros((2, len(source.table)), bool)
     if plot_column:
         ids = as_ids(source.table[plot_column])
         plots = list(map(match_ids(ids, trained.plots).get, ids))
@@ -132,7 +157,8 @@ def _flights(
             if repeated.any():
                 repeated &= ~keys.assign(features=np.nansum(X, axis=1)).duplicated().to_numpy()
             place = places_by_name([plot or id for plot, id in zip(plots, ids, strict=True)], trained.plots)
-            reused = pd.notna(np.array(plots, object)) & (len(set(trained.plots)) == len(trained.plots))
+            trained_plot = pd.notna(np.array(plots, object))
+    reused = trained_plot & (len(set(trained.plots)) == len(trained.plots))
     own, theirs = source.flight_files(), set(trained.flight_files or ())
     days = [day for mark, day in own if mark in theirs]
     same_files = dates.isin(days) | (dates.isna() & bool(days))
@@ -145,7 +171,19 @@ def _flights(
     for number, (_, rows) in enumerate(source.made_with, 1):
         part[rows] = number
     part *= sites == ""
-    return Flights(dates.to_numpy(), sites, files, site, part, whole, repeated, place, reused), named
+    shown = files, site, part, whole, repeated, place, trained_plot, reused, _in_new_year(trained, source)
+    return Flights(dates.to_numpy(), sites, *shown, far_from_training(trained, source)), named
+
+
+def _in_new_year(trained: Trained, source: Source) -> np.ndarray:
+    """The rows of another season than any training row, by their date or by a column such as `year`."""
+    days, seen = day_numbers(source.dates), day_numbers(set(trained.dates)).dropna().to_numpy()
+    far = [day for day in days.dropna().unique() if len(seen) and np.abs(seen - day).min() > SEASON_GAP_DAYS]
+    new = days.isin(far).to_numpy()
+    for name, own in time_labels(source.table).items():
+        if name in YEARS and (theirs := (trained.times or {}).get(name)):
+            new = new | (own.notna() & ~own.isin(theirs)).to_numpy()
+    return new
 
 
 def _on_new_date(trained: Trained, source: Source) -> np.ndarray:

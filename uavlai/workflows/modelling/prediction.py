@@ -40,11 +40,11 @@ PREDICTION_FLAGS = {
     "may mean something else. Use uavlai's own files for both, and keep their column qc_made_with.",
     "in_sample_fit": "The model was trained on this row, and its file is too old to give the held-out "
     "prediction. The fit is better than on new plots: train again before publishing it.",
-    "little_skill": "On held-out rows the model did hardly better than the mean, or worse, so the prediction "
-    "says little and even its interval may miss. Take a few readings, and give them as --truth.",
+    "little_skill": "On held-out rows, dates or sites the model did hardly better than the mean, so the "
+    "prediction says little and even its interval may miss. Give a few readings as --truth.",
     "untested_flight": "The row is not shown to be of a training flight, and the model was never tested on "
     "another, so it may be biased beyond its interval. Give predict five of the flight's readings as "
-    "--truth, or train with --group date or site. If it is of a training flight, give both tables its "
+    "--truth, or train on three dates, years or sites. If it is of a training field, give both tables its "
     "date and site.",
     "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
     "true. Where 0 means not measured, leave the cell empty and train again.",
@@ -81,7 +81,7 @@ def with_predictions(
     if truth is not None:
         days = DEFAULT_TOLERANCE_DAYS if tolerance_days is None else tolerance_days
         estimates, recalibration = _recalibrated(rows, truth, days, id)
-    elif trained.interval.new_date > 1 and (count := (estimates.untested & ~estimates.in_training).sum()):
+    elif trained.interval.new_date > 1 and (count := (estimates.untested & estimates.needs_readings).sum()):
         rows.notes.append(
             f"{count:,} rows are of dates or fields on which the model was not tested, so their intervals "
             "are doubled. A few readings from those flights, given as --truth, correct that."
@@ -117,7 +117,7 @@ def _recalibrated(
         rows.notes.append("The model was trained on all of these readings, so they change nothing.")
         return before, {}
     settled = before.in_training | (rows.on_flights_of(before.in_training) & ~rows.on_flights_of(is_new))
-    known = np.flatnonzero(has_value & ~settled)
+    known = np.flatnonzero(has_value & ~settled & ~rows.out_of_reach(is_new))
     y = y[known]
     read = np.flatnonzero(~np.isnan(y))
     if not 0 < len(read) <= MOST_READINGS:
@@ -185,7 +185,7 @@ def _raised(
         "other_conditions": rows.differs,
         "unknown_conditions": unknown & (not recalibration),
         "in_sample_fit": rows.estimates.in_training & (trained.signatures is None),
-        "little_skill": unread & ((trained.scores["r2"] or 0) < LITTLE_SKILL_R2),
+        "little_skill": unread & (rows.estimates.unskilled | ((trained.scores["r2"] or 0) < LITTLE_SKILL_R2)),
         "untested_flight": unread & rows.estimates.needs_readings,
         "doubtful_zeros": ~empty & has_doubtful_zeros(trained.held_out, trained.dates, trained.sites),
         "readings_disagree": ~empty & recalibration.get("readings_disagree", False),

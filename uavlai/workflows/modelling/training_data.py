@@ -22,7 +22,7 @@ from uavlai.readers.tables.ids import as_ids, id_column
 from uavlai.readers.tables.names import find_column, listed, loose, match_column
 from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, Joined, join_truth
-from uavlai.workflows.modelling.conditions import conditions_of, plot_size_m, shared_settings
+from uavlai.workflows.modelling.conditions import conditions_of, places_of, plot_size_m, shared_settings
 from uavlai.workflows.modelling.source import Source, as_list, paths_of
 from uavlai.workflows.modelling.whole_season import (
     is_constant_by_plot,
@@ -116,8 +116,10 @@ def training_data(
             f"The {procedure.preset} folds ignore that {data.group} repeats, so the scores may flatter."
         )
         data = data.grouped_by(None)
+    places = places_of(source)
     return replace(
         data,
+        places=np.unique(places[np.isfinite(places).all(axis=1)], axis=0).tolist(),
         limits=physical_range(data.target, data.y),
         settings=shared_settings(source, data.warn),
         conditions=conditions_of(source),
