@@ -28,7 +28,6 @@ _SCALES = ((0.0, 0.3, 8.5), (0.25, 0.5, 5.3), (0.4, 0.6, 4.8))
 _RING_M = 0.8
 _AGREEMENT_M = 0.15  # A peak farther than this from its centre of symmetry is one side of a ring.
 _USUAL_SHIFT_M = 2.5  # Plots repeat as well, so a larger shift needs more evidence.
-_LEAST_UNAIDED = 0.75  # of the bootstrap samples must be won without that advantage, or it is a tie.
 _LEAST_OVERLAP = 0.3
 _BLOCKS = 4  # along each side of a patch
 _FEWEST_BLOCKS = 8
@@ -85,7 +84,7 @@ def find_shift(
     """The one shift that fits all pairs of patches, each (channels, rows, columns) with NaN for no data.
 
     The soil's grain is the most exact, and is used if it is clear and the crop does not contradict it.
-    Its coarser marks may stand in for it, or confirm the crop's answer.
+    Its coarser marks confirm the crop's answer, or place a crop that has fallen over.
     `unmoved_m` is the shift that a well-placed flight would show.
     `each` applies a function to the pairs, and may do so on threads.
     """
@@ -102,29 +101,29 @@ def find_shift(
         rows_m, columns_m = peak.shift_m.tolist()
         return Match(rows_m, columns_m, 1.0, errors * max(_GRAIN_ERROR_M, cell_m / 3), warp_m)
 
-    def clear(peak: Peak) -> bool:
+    crop_m, reach_m = start * cell_m, LODGED_M if tries else LARGEST_SHIFT_M
+
+    def clear(peak: Peak, slack_m: float) -> bool:
         """A fallen crop may show a shift that the soil does not, but is not taken to hide one."""
-        farthest_m = math.dist(crop_m, unmoved_m) + LEAN_M if tries else math.inf
+        farthest_m = math.dist(crop_m, unmoved_m) + slack_m if tries else math.inf
         return peak.lead >= _LEAST_LEAD and math.dist(peak.shift_m, unmoved_m) <= farthest_m
 
     weak, marks = [], []
-    crop_m, reach_m = start * cell_m, LODGED_M if tries else LARGEST_SHIFT_M
     # Colour comes first, as shadows leave it alone.
     for grain in match_grain(patches, cell_m, LARGEST_SHIFT_M, each) if grainy else ():
-        if clear(peak := grain.peak(crop_m, reach_m)):
+        if clear(peak := grain.peak(crop_m, reach_m), LEAN_M):
             return by_soil(peak, 1)
         weak.append(grain.peak(crop_m, LEAN_M + cell_m))
-    for peak in weak if tries else ():
+    if not tries:
+        return Match(confidence=confidence)
+    for peak in weak:
         if peak.score >= _UNMOVED_SCORE and math.dist(peak.shift_m, unmoved_m) <= _UNMOVED_M:
             return by_soil(peak, 2)
     for grain in match_marks(patches, cell_m, LARGEST_SHIFT_M, each) if grainy else ():
-        peak = grain.peak(crop_m, reach_m)
         # Where the two agree, the crop is the more exact.
-        if clear(peak) and (not tries or math.dist(peak.shift_m, crop_m) > _AGREEMENT_M):
+        if clear(peak := grain.peak(crop_m, reach_m), -_AGREEMENT_M):
             return by_soil(peak, _MARK_ERRORS)
         marks.append(grain)
-    if not tries:
-        return Match(confidence=confidence)
     crop = _crop_match(tries, start, confidence, cell_m)
     doubts = [peak.shift_m for peak in weak if peak.score >= _LEAST_SCORE]
     gap_m = max((math.dist(shift_m, crop[:2]) + _GRAIN_ERROR_M for shift_m in doubts), default=0)
@@ -206,7 +205,7 @@ def _best_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, bool]:
         won, unaided = _share_won(pairs, peaks - reach, plausible[*peaks.T], blur_m / cell_m)
         confidence = max(confidence, round(float(strength * won), 3))
         if confidence >= LEAST_CONFIDENCE:
-            return np.round(centre).astype(int) - reach, confidence, unaided < _LEAST_UNAIDED
+            return np.round(centre).astype(int) - reach, confidence, unaided < LEAST_CONFIDENCE
     return np.zeros(2, int), confidence, False
 
 
