@@ -141,7 +141,7 @@ def _match(
         crop_m = -shift - reference_m  # The crop lies where the plots were drawn.
     elif not known and crop_m is None and edges.offset is not None:
         crop_m = np.array([edges.offset.real, edges.offset.imag])
-    elif not known and crop_m is not None and edges.offset is None and math.hypot(*crop_m) < NOTABLE_SHIFT_M:
+    elif not known and crop_m is not None and not edges.lie_at(0) and math.hypot(*crop_m) < NOTABLE_SHIFT_M:
         crop_m = None  # This may be the middle of the next row or plot.
     own = Location(crop_m=None if crop_m is None else _rounded(crop_m), harmless_m=harmless_m)
     if not known:

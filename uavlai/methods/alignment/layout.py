@@ -37,11 +37,15 @@ class Edges(NamedTuple):
     """How the trial's outer edge lies against the outermost plots.
 
     `lopsided` is how much more of them is bare on one side than on the other, pointing to the crop, or 0 if
-    that is less than a row. `offset` leads to the crop's middle, if it is seen to end alike on all sides.
+    that is less than a row. `offset` leads to the crop's middle, if it is seen to end on all sides.
     """
 
     lopsided: complex
     offset: complex | None
+
+    def lie_at(self, offset: complex | None) -> bool:
+        """Whether the crop is seen to end where it would with its middle at this offset."""
+        return self.offset is not None and offset is not None and abs(self.offset - offset) < _EVEN_M / 2
 
 
 class Layout:
@@ -90,7 +94,7 @@ class Placing:
 
     def edges(self) -> Edges:
         own, crop = self.layout, np.array([_crop(image) for image in self._images])
-        lopsided, offset, even = 0j, 0j, True
+        lopsided, offset, seen = 0j, 0j, True
         for axis, (half, breadth) in zip(
             (own.turn, 1j * own.turn), (own.halves, own.halves[::-1]), strict=True
         ):
@@ -102,25 +106,26 @@ class Placing:
             ]
             shares = np.array([_mean(view, (0, 2)) for view in views])
             if not np.isfinite(shares[:, beyond < 0]).all():
-                even = False
+                seen = False
                 continue
             sown = shares > _LEAST_CROP * shares[:, beyond < 0].max()
             ends = np.where(sown, beyond, beyond[0]).max(axis=1)
             bare_m = own.step * (np.isfinite(shares) & (beyond > ends[:, None])).sum(axis=1)
-            even &= bool(sown.any() and np.ptp(ends) < _EVEN_M and bare_m.min() >= _LEAST_BARE_M)
+            seen &= bool(sown.any(axis=1).all() and bare_m.min() >= _LEAST_BARE_M)
             offset += axis * (ends[0] - ends[1]) / 2
             # What grows beyond the plots may be a border or weeds, and is no sign of a misfit.
             ahead, behind = ends.clip(max=0)
             lopsided += axis * (ahead - behind) * (abs(ahead - behind) >= _LOPSIDED_M)
-        return Edges(lopsided, offset if even else None)
+        return Edges(lopsided, offset if seen else None)
 
     def vigour(self) -> np.ndarray:
-        """How far each plot's mean lies above its soil, with NaN unless all of it is seen."""
+        """How far each plot's mean lies above its soil, with NaN unless most of it is seen."""
         step = 2 * self.layout.step
         views = self._views(self._images, self.layout.centres, self.layout.around(_SOIL_M, step))
         margin = round(_SOIL_M / step)
         inside = views[:, margin : views.shape[1] - margin, margin : views.shape[2] - margin]
-        return inside.mean(axis=(1, 2)) - np.fmin.reduce(_mean(views, 1), axis=1)
+        means = np.where(np.isfinite(inside).mean(axis=(1, 2)) > 0.5, _mean(inside, (1, 2)), np.nan)
+        return means - np.fmin.reduce(_mean(views, 1), axis=1)
 
 
 def mistaken(flight: Placing, reference: Placing, edges: Edges, tied: bool) -> bool:
@@ -146,8 +151,9 @@ def mistaken(flight: Placing, reference: Placing, edges: Edges, tied: bool) -> b
     middle = places[tree.query(places.mean(axis=0))[1]]
     moves = places[np.argsort(np.hypot(*(places - middle).T))[: _RIVALS + 1]] - middle
     scores, variances = np.array([likeness(move) for move in (*moves, *-moves)]).T
+    placed = edges.lie_at(0) or (tied and edges.lie_at(reference.edges().offset))
     usual = np.median(scores[variances < np.inf]) if variances[0] < np.inf else 0
-    if tied and edges.offset is None and not scores[0] > usual + _TIE_ERRORS * variances[0] ** 0.5:
+    if tied and not placed and not scores[0] > usual + _TIE_ERRORS * variances[0] ** 0.5:
         return True
     # Plots that were ahead may since have fallen behind, which is a likeness too.
     return bool((scores - abs(scores[0]) > _LEAST_ERRORS * np.sqrt(variances + variances[0])).any())
