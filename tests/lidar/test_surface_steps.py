@@ -134,8 +134,7 @@ def test_the_flanks_under_a_young_crop_are_seen():
 def test_rough_soil_may_be_a_sward_unless_imagery_shows_it_bare():
     tufts = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=GRID.shape), (0.7, 1.5))
     tops = np.where(PLOTS, 0.7 + LEAVES, 0.016 * tufts / tufts.std())
-    # A plot is flagged from 5 % of its height.
-    assert np.median(soil_under(tops).error[PLOTS]) > 0.05 * 0.7
+    assert np.median(soil_under(tops).error[PLOTS]) > 0.04
     assert np.median(soil_under(tops, PLOTS).error[PLOTS]) < 0.025
 
 

@@ -13,7 +13,7 @@ def hidden_relief(grid: Grid, rise: np.ndarray, in_plots: np.ndarray) -> np.ndar
     top = running(np.maximum, rise, (1, grid.reach(RULES.half_ridge_m)[1]))[:, ::stride]
     lines = Grid(grid.origin, (grid.steps[0], grid.steps[1] * stride), top.shape)
     bulges = RULES.bulge_gain * _bulges(lines, top, in_plots[:, ::stride])
-    bulges = running(np.maximum, bulges.astype(np.float32), (lines.reach(RULES.wall_m)[0], 1))
+    bulges = running(np.maximum, bulges, (lines.reach(RULES.foot_m)[0], 1))
     return bulges.repeat(stride, axis=1)[:, : grid.shape[1]]
 
 
@@ -28,9 +28,12 @@ def _bulges(grid: Grid, top: np.ndarray, in_plots: np.ndarray) -> np.ndarray:
     stand = (top > RULES.crop_step_m) & (top > RULES.stand_share * running(np.maximum, top, wall))
     stand = running(np.minimum, stand & in_plots, foot)
     if not stand.any():
-        return np.zeros(grid.shape)
+        return np.zeros(grid.shape, np.float32)
     rows, reach = patches(stand, stand, np.zeros_like(stand)), grid.reach(RULES.knoll_m)
     excess, reach = top - patch_mean(rows, top)[rows], (reach[0] // 2 + 1, reach[1])
     bulge = stand * sliding_mean(excess, stand, reach)
     chance = sliding_mean((excess - bulge) ** 2, stand, reach) + np.median(bulge[stand] ** 2)
-    return np.sqrt((bulge**2 - RULES.bulge_deviations**2 * chance).clip(0))
+    # The whole row is in doubt, since its mean has taken up a part of the knoll.
+    most = np.zeros(rows.max() + 1, np.float32)
+    np.maximum.at(most, rows[stand], (bulge**2 - RULES.bulge_deviations**2 * chance)[stand])
+    return np.sqrt(most)[rows]

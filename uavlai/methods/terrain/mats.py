@@ -26,9 +26,9 @@ def mat_depth(
     if not (anchors & ~thick).any():
         return 0.0
     soil, error = span(grid, surface, anchors & ~thick)
-    # Ridges scatter on their flanks, but their furrows lie no higher.
+    # Ridges scatter on their flanks, and beds on their edges, but neither lies higher all over.
     floor = sliding_mean(surface - soil - error, thick, (grid.reach(RULES.mat_reach_m)[0], 1))
-    raised = running(np.minimum, floor, (0, grid.reach(RULES.half_ridge_m)[1])) > RULES.least_mat_m
+    raised = running(np.minimum, floor, grid.reach(RULES.half_ridge_m)) > RULES.least_mat_m
     return (surface - soil).clip(0) * running(np.maximum, raised, grid.reach(RULES.half_bed_m))
 
 
@@ -36,14 +36,18 @@ def _thick(
     grid: Grid, surface: np.ndarray, in_view: np.ndarray, scatter: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
     """The nodes around which level ground that is `in_view` scatters clearly more than elsewhere."""
-    along, across = np.gradient(sliding_sum(surface, (1, 1)) / 9, *grid.steps)
-    known = in_view & (along**2 + across**2 < RULES.mat_slope**2)
+    along, across = np.gradient(sliding_sum(surface, (0, 1)) / 3, *grid.steps)
+    known = in_view & (abs(along) < RULES.even_slope) & (abs(across) < RULES.mat_slope)
     known, reach = running(np.minimum, known, (1, 1)) & np.isfinite(scatter), grid.reach(RULES.mat_reach_m)
     nodes = sliding_sum(known, reach)
     enough = nodes > RULES.mat_seen_share * (2 * reach[0] + 1) * (2 * reach[1] + 1)
     if not enough.any():
         return enough
-    local = sliding_sum(np.where(known, scatter, 0), reach) / np.maximum(nodes, 1)
+    # The few nodes on the edge of a bed scatter far more than a mat does.
+    most = RULES.mat_most_scatter * np.median(scatter[known][:: RULES.envelope_stride])
+    local = sliding_sum(known * np.fmin(scatter, most), reach) / np.maximum(nodes, 1)
     thinnest = max(np.quantile(local[enough][:: RULES.envelope_stride], 0.25), RULES.least_noise_m**2)
     chance = RULES.significance * np.sqrt(2 / np.maximum(nodes * np.float32(counts[known].mean()), 1))
-    return enough & (local > thinnest * (1 + np.maximum(chance, RULES.mat_scatter)))
+    thick = local > thinnest * (1 + np.maximum(chance, RULES.mat_scatter))
+    # An edge makes only a narrow band thick.
+    return enough & running(np.maximum, running(np.minimum, thick, reach), reach)

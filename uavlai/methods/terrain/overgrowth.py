@@ -45,7 +45,8 @@ def path_lifts(grid: Grid, rise: np.ndarray, error: np.ndarray, in_plots: np.nda
     foot, wide = grid.reach(RULES.foot_m), grid.reach(RULES.fringe_m)
     rim = running(np.minimum, trial, foot) & ~running(np.minimum, trial, wide)
     # Plots that were drawn edge to edge have their alleys inside them.
-    lows = in_alleys(grid, rise == running(np.fmin, rise, (grid.reach(RULES.wall_m)[0], 0)), known)
+    lowest, highest = (running(end, rise, (grid.reach(RULES.wall_m)[0], 0)) for end in (np.fmin, np.fmax))
+    lows = in_alleys(grid, (rise == lowest) & (highest - rise > RULES.crop_step_m), known)
     alleys = trial & (~tiers | running(np.maximum, lows, (foot[0], 0)))
     near, fringe = (
         running(np.maximum, trial, reach) & ~trial for reach in (grid.reach(RULES.fringe_m / 2), wide)

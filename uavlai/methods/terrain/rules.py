@@ -163,6 +163,8 @@ class TerrainRules:
     mat_slope: float = 0.5
     mat_scatter: float = 0.25
     least_mat_m: float = 0.015
+    # No node counts for more than this many times the usual variance (simulated).
+    mat_most_scatter: float = 3.0
 
     # A bank that crosses the rows is at most this wide (simulated).
     bank_width_m: float = 0.6
@@ -359,9 +361,9 @@ class TerrainRules:
     # Clods that imagery shows to be bare may be this rough (simulated).
     roughest_clods_m: float = 0.018
     # Real bare soil bends by up to this much over twice the foot (potato 2 mm, soybean 8 mm). What is rougher
-    # may be a sward, which is about so many times as high as its excess (simulated).
+    # may be a sward, which is about so many times as high as its excess (simulated swards: 5 to 21).
     tilled_bend_m: float = 0.0085
-    sward_bends: float = 6.0
+    sward_bends: float = 10.0
     # Alleys are overgrown if this share of the soil among the plots lies clearly below them (simulated).
     sunken_share: float = 0.3
     # Photogrammetry smears a crop's foot this far (real: 0.2 to 0.3 m), and in a poor model up to the second.

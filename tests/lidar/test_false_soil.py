@@ -1,0 +1,118 @@
+"""Smeared alleys, weeds, knolls and lodged crops, each of which can pass for soil."""
+
+import height_files as trial
+import numpy as np
+import pytest
+from height_files import PIXEL, PLOTS, X, Y
+from lidar_files import EAST, NORTH, write_las
+from scipy import ndimage
+
+import uavlai
+from uavlai.methods.canopy.soil_layer import soil_layers
+from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.knolls import hidden_relief
+from uavlai.methods.terrain.overgrowth import path_lifts, regularity, rough_ground
+
+SOWN = trial.sown(X, Y)
+GRID = Grid.over((0, 0, 17, 17), 0.14, 0.07)
+U, V = (axis.reshape(GRID.shape) for axis in GRID.nodes())
+IN_PLOTS, TRIAL = trial.sown(V, U), (abs(U - 8.5) < 5.5) & (abs(V - 8.5) < 5.5)
+
+
+def tufts(metres, seed=0):
+    values = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=X.shape), metres / PIXEL)
+    return values / values.std()
+
+
+def near_trial(metres):
+    return np.maximum(abs(X - 8.5), abs(Y - 8.5)) < 5.5 + metres
+
+
+CROP = SOWN * (0.5 + 0.02 * tufts(0.1))
+
+
+def measured(tmp_path, cover, soil=0.0, plots=PLOTS, **files):
+    """Each plot's error in H95, and whether it is flagged."""
+    table = uavlai.extract(plots, dsm=trial.write_surface(tmp_path / "dsm.tif", soil + cover), **files).table
+    boxes = plots.bounds.to_numpy() - [EAST, NORTH] * 2
+    true = [np.quantile(cover[(w < X) & (e > X) & (s < Y) & (n > Y)], 0.95) for w, s, e, n in boxes]
+    return (table.dsm_h95 - true).to_numpy(), table.qc_flags.str.contains("dsm_").to_numpy()
+
+
+@pytest.mark.parametrize("fill", [0.04, 0.07, 0.14])
+@pytest.mark.parametrize("edge_to_edge", [False, True])
+def test_filled_alleys_are_not_soil(tmp_path, fill, edge_to_edge):
+    cover = ndimage.gaussian_filter(np.maximum(CROP, fill * near_trial(0)), 1)
+    plots = PLOTS.assign(geometry=PLOTS.buffer(0.5 * edge_to_edge, join_style="mitre"))
+    off, flagged = measured(tmp_path, cover, plots=plots)
+    assert abs(off).max() < 0.02
+    assert not flagged.any()
+
+
+def test_a_mosaic_does_not_make_a_smear_soil(tmp_path):
+    mosaic = trial.write_mosaic(tmp_path / "rgb.tif", SOWN)
+    off, _ = measured(tmp_path, ndimage.gaussian_filter(2 * CROP, 0.35 / PIXEL), rgb=mosaic)
+    assert abs(off).max() < 0.03
+
+
+@pytest.mark.parametrize("beyond", [0, 1.2])
+def test_weeds_in_and_around_the_trial_are_not_soil(tmp_path, beyond):
+    weeds = near_trial(beyond) * 0.1 * (1 + 0.15 * tufts(0.1, 1))
+    off, _ = measured(tmp_path, np.where(SOWN, 1.6 * CROP, weeds))
+    assert abs(off).max() < 0.04
+
+
+def test_a_knoll_under_a_closed_crop_flags_only_its_plot(tmp_path):
+    off, flagged = measured(tmp_path, CROP, 0.2 * np.exp(-((X - 8.5) ** 2 + (Y - 5.5) ** 2) / 1.6))
+    assert (abs(off) > 0.025).tolist() == flagged.tolist() == [False, True, False, False, False, False]
+
+
+def test_plants_that_differ_by_chance_are_no_knoll():
+    rise = IN_PLOTS * np.random.default_rng(0).normal(0.6, 0.08, GRID.shape)
+    assert not hidden_relief(GRID, rise, IN_PLOTS).any()
+
+
+def test_tufts_are_rough_but_ridges_and_steps_are_not():
+    random, weedy = np.random.default_rng(0), abs(U - 4) < 1.5
+    tops = 0.1 * np.cos(8 * V) + 0.3 * (U > 10) + random.normal(0, 0.002 + 0.02 * weedy)
+    rough = rough_ground(GRID, tops, np.ones(GRID.shape, bool))
+    assert rough[weedy].mean() > 0.95
+    assert not rough[(abs(U - 10) < 3) & (abs(V - 8.5) < 7)].any()
+
+
+def test_a_step_at_the_rim_is_a_lift_but_a_knoll_is_not():
+    error, alley = np.full(GRID.shape, 0.005), TRIAL & (abs(U - 8.5) < 0.4)
+    lifts = path_lifts(GRID, np.where(IN_PLOTS, 0.5, 0.05 * TRIAL), error, IN_PLOTS)
+    np.testing.assert_allclose(lifts.alleys[alley], 0.05, atol=1e-4)
+    assert not lifts.fringe.any()
+    knoll = 0.2 * np.exp(-((U - 8.5) ** 2 + (V - 4) ** 2) / 4)
+    assert not np.any(path_lifts(GRID, knoll + 0.5 * IN_PLOTS, error, IN_PLOTS))
+
+
+def test_ridges_repeat_and_weeds_do_not():
+    ridges, level = 0.1 * np.cos(8 * V[0]), np.zeros(GRID.shape[1])
+    assert regularity(GRID, ridges, level) > 0.9
+    assert regularity(GRID, np.random.default_rng(0).normal(0, 0.1, len(level)), ridges) < 0.35
+
+
+@pytest.mark.parametrize("lodged", [False, True])
+def test_a_laser_tells_a_lodged_mat_from_a_bare_bed(tmp_path, lodged):
+    random = np.random.default_rng(1)
+    points = trial.laser_points(cover=0, density=250)
+    x, y = points.x - EAST, points.y - NORTH
+    raised = np.any(
+        [trial.sown(x + east, y + north) for east in (-0.2, 0.2) for north in (-0.2, 0.2)], axis=0
+    )
+    depth = lodged * random.exponential(0.017, len(points))
+    cloud = write_las(tmp_path / "cloud.las", points.assign(z=points.z + raised * (0.09 - depth).clip(0)))
+    table = uavlai.extract(PLOTS, las=cloud).table
+    assert table.qc_flags.str.contains("lidar_terrain_unsure").tolist() == [lodged] * 6
+    np.testing.assert_allclose(table.lidar_h95, 0.11 * lodged, atol=0.02)
+
+
+def test_leaves_beneath_the_least_threshold_are_unclear():
+    random = np.random.default_rng(0)
+    crops = [np.r_[np.zeros(1000), random.uniform(bottom, 0.15, 3000)] for bottom in (0, 0.08)]
+    heights = np.concatenate(crops) + random.normal(0, 0.008, 8000)
+    low, clear = soil_layers(heights, np.array([0, 4000, 8000]), 0.008).shoulder / 4000
+    assert low > 0.05 > clear
