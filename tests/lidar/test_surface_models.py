@@ -19,7 +19,9 @@ PIXEL = 0.05
 X, Y = np.meshgrid(np.arange(PIXEL / 2, 20, PIXEL), np.arange(14 - PIXEL / 2, 0, -PIXEL))
 SLOPE = 250 + 0.06 * X + 0.02 * Y
 PLOTS = gpd.GeoDataFrame(
-    geometry=[shapely.box(EAST + x, NORTH + 4, EAST + x + 4, NORTH + 8) for x in (4, 10)], crs=32616
+    {"plot_id": ["1", "2"]},
+    geometry=[shapely.box(EAST + x, NORTH + 4, EAST + x + 4, NORTH + 8) for x in (4, 10)],
+    crs=32616,
 )
 # Rows of 0.4 and 0.8 m that cover half of each plot.
 CROP = (abs(Y - 6) < 2) * (Y % 1 < 0.5) * (0.4 * (abs(X - 6) < 2) + 0.8 * (abs(X - 12) < 2))
