@@ -5,7 +5,7 @@ For comparison, the best offset and the best straight line are fitted to all of 
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +36,18 @@ FURTHER = tuple(
         ("swiss-wheat-s2", "lai", "field"),
         ("swiss-wheat-s2", "lai", "month"),
     )
+)
+UNREAD = (
+    ("ynsd-2017", "", "date", 0),
+    ("hyperprop-swir", "", "date", 0),
+    ("swiss-wheat-s2", "", "site", 0),
+    ("swiss-wheat-s2", "site == 'Strickhof'", "date", 0),
+    ("korea-maize", "year == 2018", "date", 3),
+    ("korea-maize", "year == 2018", "date", 4),
+    ("korea-maize", "year == 2021", "date", 3),
+    ("korea-maize", "year == 2021", "date", 4),
+    ("lesquerella", "year == 2008", "date", 8),
+    ("lesquerella", "year == 2009", "date", 6),
 )
 # A stage is a third of the rows, by the day of the year.
 _DERIVED = {
@@ -86,6 +98,36 @@ def rows_of(folder: Path, tables: Sequence[Table]) -> Iterator[list[str]]:
     yield ["Mean", f"{np.mean(found, axis=0)[0]:.0%}", *(f"{ratio:.2f}" for ratio in means[1:])]
 
 
+def default_model(frame: pd.DataFrame, table: Table, unread: Iterable[pd.Series]) -> list[str]:
+    """Without `group`: the rows in their interval, its width, and the rows that are flagged for the step."""
+    target, found = table.target, []
+    for rows in unread:
+        model = uavlai.train(frame[~rows], target=target, features=table.features)
+        found.append(model.predict(frame)[rows])
+    new = pd.concat(found)
+    inside = new[target].between(new[f"{target}_low"], new[f"{target}_high"])
+    width = (new[f"{target}_high"] - new[f"{target}_low"]).mean() / frame[target].std()
+    flagged = new["qc_flags"].str.contains("untested_flight|little_skill")
+    shares = inside, flagged, inside | flagged
+    return [f"{width:.2f}", *(f"{share.mean():.0%}" for share in shares)]
+
+
+def default_rows(folder: Path) -> Iterator[list[str]]:
+    """Each date or site left out in turn or, with a number, only so many random dates read."""
+    random = np.random.default_rng(1)
+    for name, query, column, read in UNREAD:
+        frame = pd.read_csv(folder / f"{name}.csv").copy()
+        frame = frame.query(query) if query else frame
+        values = frame[column].unique()
+        unread = [frame[column] == value for value in values]
+        if read:
+            unread = [~frame[column].isin(random.choice(values, read, replace=False)) for _ in range(8)]
+        title = f"{name}{f' ({query})' * bool(query)}, " + (
+            f"{read} dates read" if read else f"by `{column}`"
+        )
+        yield [title, *default_model(frame, _NAMED[name], unread)]
+
+
 def main() -> None:
     benchmark_parser(__doc__).parse_args()
     if not (folder := os.environ.get("UAVLAI_REAL_DATA")):
@@ -95,6 +137,8 @@ def main() -> None:
     for tables in (TABLES, FURTHER):
         print_table(header, rows_of(Path(folder, "tables"), tables))
         print()
+    header = ["Default model", "Width, in deviations of the trait", "In interval", "Flagged", "Either"]
+    print_table(header, default_rows(Path(folder, "tables")))
 
 
 if __name__ == "__main__":
