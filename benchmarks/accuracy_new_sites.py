@@ -108,7 +108,7 @@ def default_model(frame: pd.DataFrame, table: Table, unread: Iterable[pd.Series]
     inside = new[target].between(new[f"{target}_low"], new[f"{target}_high"])
     width = (new[f"{target}_high"] - new[f"{target}_low"]).mean() / frame[target].std()
     flagged = new["qc_flags"].str.contains("untested_flight|little_skill")
-    shares = inside, flagged, inside | flagged
+    shares = inside, flagged, inside | (new["qc_flags"] != "")
     return [f"{width:.2f}", *(f"{share.mean():.0%}" for share in shares)]
 
 
@@ -137,7 +137,13 @@ def main() -> None:
     for tables in (TABLES, FURTHER):
         print_table(header, rows_of(Path(folder, "tables"), tables))
         print()
-    header = ["Default model", "Width, in deviations of the trait", "In interval", "Flagged", "Either"]
+    header = [
+        "Default model",
+        "Width, in deviations of the trait",
+        "In interval",
+        "Flagged for the step",
+        "Inside or any flag",
+    ]
     print_table(header, default_rows(Path(folder, "tables")))
 
 

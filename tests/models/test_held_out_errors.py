@@ -187,3 +187,10 @@ def test_readings_on_a_new_date_do_not_reach_a_stacked_field(first_read, with_tr
     )
     assert is_flagged(after).equals((both["date"] == DATES[3]) & ~is_read)
     assert (after["lai_pred"] != before["lai_pred"]).equals(is_read)
+
+
+def test_a_training_rows_features_on_another_date_do_not_make_it_a_training_row():
+    table = trial_table(nm=NM[::9]).drop(columns="plot_id")[:45]
+    model = uavlai.train(table, target="lai", model="ridge")
+    found = model.predict(pd.concat([table, table[:5].assign(date=DATES[3])]))
+    assert found["in_training"].tolist() == [True] * 45 + [False] * 5

@@ -106,11 +106,16 @@ class Signatures:
         return np.full(len(found), few or named) if twins else few & ~exact
 
     def on_own_date(self, found: np.ndarray, dates: np.ndarray, theirs: list[str | None]) -> np.ndarray:
-        """Of the training rows with the same features as the one `found`, that of the row's own date."""
+        """Of the training rows with the same features as the one `found`, that of the row's own date.
+
+        A row of another date is only a lookalike, if the table also holds the training row on its own date.
+        """
         kind = np.unique(self.rows, axis=0, return_inverse=True)[1]
         rows = {key: row for row, key in enumerate(zip(kind, theirs, strict=True))}
         own = [rows.get(key, at) for at, key in zip(found, zip(kind[found], dates, strict=True), strict=True)]
-        return np.where(found < 0, found, own)
+        found = np.where(found < 0, found, own)
+        on_date = np.array(theirs, object)[found] == dates
+        return np.where(~on_date & np.isin(found, found[on_date]), -1, found)
 
     def _before_rounding(self, own: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """The training row from which rounding could have made each signature, or -1.
