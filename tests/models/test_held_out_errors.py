@@ -168,6 +168,11 @@ def test_tested_dates_do_not_vouch_for_another_season_or_place():
     model = uavlai.train(features, truth=truth[:90], target="lai", model="ridge")
     assert not is_flagged(model.predict(features).table).any()
     table = features.table
+    renamed = [
+        each[90:].assign(plot_id="cell " + each["plot_id"]) for each in (table, features.layers["band_mean"])
+    ]
+    cells = uavlai.Features(renamed[0], {"band_mean": renamed[1]}, {}, features.run)
+    assert not is_flagged(model.predict(cells).table).any()
     for changed in ({"geometry": table.translate(900)}, {"date": table["date"] + pd.Timedelta(days=365)}):
         bands = {"band_mean": features.layers["band_mean"].assign(date=changed.get("date", table["date"]))}
         moved = uavlai.Features(table.assign(**changed), bands, {}, features.run)

@@ -12,19 +12,21 @@ from uavlai.readers.tables.names import natural_order
 
 # A run of unread plots may be another field once chance would give so long a one less often than this.
 LEAST_CHANCE = 0.05
+# Places are kept to within 8 m, so two that are this close may be one. Few trials are wider than the second.
+_SAME_GROUND_M, _OTHER_FIELD_M = 16, 200
 _APART, _BESIDE, _AMONG = range(3)
 
 
 class Flights(NamedTuple):
     """Each row's date and site, and what the table shows of it beside the model's record.
 
-    `files` and `site` are 1 where they are the model's, -1 where they are others, and 0 where either side
-    has none. Rows of one date and site that differ in their `part` were made differently, and so may be of
+    `files` and `site` are 1 where they are the model's, -1 where they are others, and 0 where either side has
+    none. Rows of one date and site that differ in their `part` were made differently, and so may be of
     different fields. Those that are `whole` have a named site, or one flight's files. A row that is
     `repeated` has the plot, date and site of an earlier one, but other features. `place` is as from
     `places_by_name`. `trained_plot` marks the name of a training row, and `reused` does so where such names
-    never recur. A row of a `new_year` is of another season than all the training rows, and one that is `far`
-    lies away from their plots.
+    never recur. A row of a `new_year` is of another season than all the training rows. `metres` is the
+    distance to the nearest training plot, or NaN.
     """
 
     dates: np.ndarray
@@ -38,7 +40,7 @@ class Flights(NamedTuple):
     trained_plot: np.ndarray
     reused: np.ndarray
     new_year: np.ndarray
-    far: np.ndarray
+    metres: np.ndarray
 
     def apart(self, other_day: np.ndarray, repeats: float, names_recur: bool) -> np.ndarray:
         """Those rows of an `other_day` than the training flights' whose name or place is of another field.
@@ -46,9 +48,9 @@ class Flights(NamedTuple):
         Names tell nothing if they are given anew on each date, as those of samples are. `names_recur` says
         that the training rows' were not. `repeats` is as below.
         """
-        among = ~self.far
+        among = ~(self.metres > _OTHER_FIELD_M)
         if self.place is not None and (names_recur or (self.trained_plot & other_day).any()):
-            among &= self.place != _APART
+            among &= (self.place != _APART) | (self.metres < _SAME_GROUND_M)
         evidence = pd.DataFrame({"among": among, "repeated": self.repeated})
         by_flight = evidence.groupby([self.dates, self.sites, self.part], dropna=False)
         share_among, share_repeated = by_flight.transform("mean").to_numpy().T

@@ -21,8 +21,7 @@ from uavlai.workflows.modelling.source import Source
 _PIXEL_RATIO = 2.0
 # Filters of one make differ by a few nm.
 _SAME_BAND_NM = 5
-# Places are rounded by up to 80 m each, so those of one field may lie this far apart.
-_SAME_FIELD_M, _METRES_PER_DEGREE = 200, 111_200
+_METRES_PER_DEGREE = 111_200
 # The type of each condition of a sensor.
 _CONDITIONS = {"method": int, "camera": str, "bands": str, "dtm": bool, "pixel_m": float}
 
@@ -39,25 +38,25 @@ def plot_size_m(source: Source) -> list[float] | None:
 
 
 def places_of(source: Source) -> np.ndarray:
-    """Each row's longitude and latitude, to about 100 m. NaN without a polygon on the earth."""
+    """Each row's longitude and latitude, to about 10 m. NaN without a polygon on the earth."""
     outlines = getattr(source.result.table, "geometry", None) if source.result else None
     crs = getattr(outlines, "crs", None)
     if outlines is None or crs is None or not (crs.is_projected or crs.is_geographic):
         return np.full((len(source.table), 2), np.nan)
     west, south, east, north = outlines.bounds.to_numpy().T
     to_degrees = Transformer.from_crs(crs, 4326, always_xy=True)
-    return np.round(np.column_stack(to_degrees.transform((west + east) / 2, (south + north) / 2)), 3)
+    return np.round(np.column_stack(to_degrees.transform((west + east) / 2, (south + north) / 2)), 4)
 
 
-def far_from_training(trained: Trained, source: Source) -> np.ndarray:
-    """The rows whose polygons lie away from all the training plots."""
+def metres_from_training(trained: Trained, source: Source) -> np.ndarray:
+    """From each row's polygon to the nearest training plot. NaN where either side has none."""
     if not trained.places:
-        return np.zeros(len(source.table), bool)
+        return np.full(len(source.table), np.nan)
     places = places_of(source)
     metres = _METRES_PER_DEGREE * np.array([math.cos(math.radians(trained.places[0][1])), 1])
-    far = np.isfinite(places).all(axis=1)
-    far[far] = KDTree(trained.places * metres).query(places[far] * metres)[0] > _SAME_FIELD_M
-    return far
+    known, distance = np.isfinite(places).all(axis=1), np.full(len(places), np.nan)
+    distance[known] = KDTree(trained.places * metres).query(places[known] * metres)[0]
+    return distance
 
 
 def _by_row(source: Source) -> dict[str, pd.DataFrame]:

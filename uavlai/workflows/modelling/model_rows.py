@@ -29,7 +29,7 @@ from uavlai.readers.tables.names import loose
 from uavlai.readers.tables.truth import PLACES
 from uavlai.workflows.modelling.conditions import (
     check_settings,
-    far_from_training,
+    metres_from_training,
     other_conditions,
     unknown_conditions,
 )
@@ -172,7 +172,7 @@ def _flights(
         part[rows] = number
     part *= sites == ""
     shown = files, site, part, whole, repeated, place, trained_plot, reused, _in_new_year(trained, source)
-    return Flights(dates.to_numpy(), sites, *shown, far_from_training(trained, source)), named
+    return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source)), named
 
 
 def _in_new_year(trained: Trained, source: Source) -> np.ndarray:
