@@ -32,7 +32,8 @@ def sources(halves: Halves) -> Iterator[tuple[str, int, Draw]]:
     yield "drawn", 1200, lambda random: views.drawn_views(random, None)
     yield "blotches", 1100, views.blotch_views
     yield "painted", 4500, views.painted_views
-    yield "trials", 1000, views.trial_views
+    yield "straw", 700, views.straw_views  # It is easily taken for a yellowing crop.
+    yield "trials", 1400, views.trial_views
     for (name, half), photographs in halves.items():
         for kind, count, draw in (
             ("plain", 150 * math.sqrt(len(photographs)), views.photograph_views),
@@ -54,12 +55,6 @@ def made(name: str, count: int, draw: Draw, cache: Path | None) -> Lessons:
     if path:
         np.savez(path, **lessons._asdict())
     return lessons
-
-
-def finished(network: SceneNetwork, parts: dict[str, Lessons], steps: int) -> SceneNetwork:
-    """The last steps dwell on trials, and on bright straw, which is easily taken for a yellowing crop."""
-    straw = made("straw", 700, views.straw_views, None)
-    return fit(np.random.default_rng(1), _joined([*parts.values(), parts["trials"], straw]), steps, network)
 
 
 def _joined(parts: Iterable[Lessons]) -> Lessons:
@@ -101,7 +96,6 @@ def main() -> None:
         parser.error(f"no set is called {given.leave_out}")
     parts = {source[0]: made(*source, given.cache) for source in sources(halves)}
     network = fit(np.random.default_rng(0), _joined(parts.values()), given.steps)
-    network = finished(network, parts, given.steps // 5)
     for name in dict.fromkeys(name for name, _ in left_out):
         photographs = [photograph for key in left_out if name in key for photograph in left_out[key]]
         f1, *errors = np.mean([scores(network, photograph) for photograph in photographs], axis=0)

@@ -1,8 +1,8 @@
 """Simulated scenes of red, near infrared and green with each pixel's true share of leaf, to train cube cover.
 
-The ground is ray-traced by the simulator, or drawn as flat shapes with or without shadows. Either gives how
-much leaf, soil and straw each pixel holds in each kind of light. Spectra, blur, noise and clouds are then
-drawn at random.
+The ground is ray-traced, by the simulator or by stands.py, or drawn as flat shapes with or without shadows.
+Each gives how much leaf, soil and straw each pixel holds in each kind of light. Spectra, blur, noise and
+clouds are then drawn at random.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.ndimage import gaussian_filter, uniform_filter
 
+from training.colours import log_uniform
+from training.stands import RAYS, stands
 from uavlai.simulation import Field
 from uavlai.simulation.optics import CHLOROPHYLL_STEPS
 from uavlai.simulation.scene import Patch, appearance
@@ -19,6 +21,8 @@ SIDE = 48  # Pixels across a window. A scene has several, each like a plot.
 WINDOWS = 6
 FIELDS = 24
 FIRST_SUNNY = 37_002  # The scenes from this seed on have long shadows.
+FIRST_LEAFY = 45_000  # And those from this one on are of single leaves in true light.
+LEAFY_PIXELS = 2, 4, 6, 9  # Rays across a pixel.
 SPECTRA_PER_GROUND = 3  # Scenes that share their ground, which is slow to draw.
 COARSE_SIDE = 150  # Pixels across a traced field of 9 m: 6 cm each.
 RED, NIR, GREEN = range(3)
@@ -141,6 +145,21 @@ def sunny(random: Random) -> Iterator[Ground]:
         yield _averaged(_ground(materials, lights, leaf), 3)
 
 
+@lru_cache(1)
+def leafy(seed: int) -> list[Ground]:
+    """Plots of single leaves in true light, ray by ray."""
+    random, grounds = np.random.default_rng([seed, 4]), []
+    on_leaves, on_soil = random.uniform(0, 0.2, 2)
+    grain, straw_width = random.choice([1, 2, 4, 9], 2)
+    straw_from = _sometimes(random, 0.2, 0.3, 1.5) or np.inf
+    for number, lights in stands(random, log_uniform(random, 0.004, 0.012), WINDOWS):
+        leaf, straw = number >= 0, _window(_noise(straw_width), RAYS, random) > straw_from
+        bare = ~leaf * np.exp(on_soil * _window(_noise(grain), RAYS, random))
+        tints = np.exp(on_leaves * random.standard_normal(number.max() + 2, np.float32))[number]
+        grounds.append(_ground(np.array([leaf * tints, bare * ~straw, bare * straw]), lights, leaf))
+    return grounds
+
+
 def blended(random: Random) -> Iterator[Ground]:
     """Windows whose shares of leaf are spread evenly between soil and leaf, and are lit alike."""
     width, spread = random.choice([0, 0, 1, 2, 4]), random.uniform(0.3, 1)
@@ -195,6 +214,10 @@ def scene(seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
 @lru_cache(1)
 def _grounds(seed: int) -> list[Ground]:
     random = np.random.default_rng([seed, 3])
+    if seed * SPECTRA_PER_GROUND >= FIRST_LEAFY:
+        crop, size = divmod(seed, len(LEAFY_PIXELS))
+        squares = (np.tile(_averaged(ground, LEAFY_PIXELS[size]), (2, 2)) for ground in leafy(crop))
+        return [_window(square, SIDE, random).copy() for square in squares]
     if seed * SPECTRA_PER_GROUND >= FIRST_SUNNY:
         return list(sunny(random))
     # A traced crop in pixels that hide its gaps is the hardest kind, and so is drawn more often.

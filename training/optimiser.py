@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from uavlai.methods.vegetation.leaf_network import SceneNetwork
-
 
 class Soap:
     """Adam along the principal axes of a layer's gradients (Vyas et al. 2025), which needs fewer steps."""
@@ -29,32 +27,3 @@ class Soap:
             @ (left.T @ self.momentum @ right / (np.sqrt(self.power / (1 - 0.99**step)) + 1e-9))
             @ right.T
         )
-
-
-class Descent:
-    """Changes a scene's network in place, with weight `decay` (Loshchilov and Hutter 2019)."""
-
-    def __init__(self, network: SceneNetwork, decay: float) -> None:
-        self.layers, self.decay = [(layer, Soap(layer)) for layer in network.layers], decay
-
-    def step(self, number: int, rate: float, inputs: list[np.ndarray], slope: np.ndarray) -> None:
-        """From what went into each layer, and the `slope` of the loss by the last one's outputs."""
-        for (layer, optimiser), before in zip(self.layers[::-1], inputs[::-1], strict=True):
-            gradient = np.vstack([before.T @ slope, slope.sum(axis=0)])
-            slope = slope @ layer[:-1].T * (before > 0)
-            layer -= rate * optimiser.direction(gradient, number)
-            layer[:-1] *= 1 - rate * self.decay
-
-
-def taking(
-    network: SceneNetwork, shape: tuple[int, int], matrix: np.ndarray, shift: np.ndarray
-) -> SceneNetwork:
-    """The network whose pixel networks answer to x as these answer to `matrix` @ x + `shift`.
-
-    `shape` is that of their first layer.
-    """
-    last, size = network.layers[-1].copy(), np.prod(shape)
-    first = last[:, :size].reshape(len(last), *shape)
-    weights, bias = first[..., :-1], first[..., -1:]
-    last[:, :size] = np.dstack([weights @ matrix, bias + weights @ shift]).reshape(len(last), -1)
-    return network._replace(layers=[*network.layers[:-1], last])

@@ -20,7 +20,9 @@ from raster_files import (
     uniform,
     write_tiff,
 )
+from scipy.ndimage import gaussian_filter
 
+from training import cube_scenes
 from uavlai.methods.vegetation.indices import INDICES, choose_bands, index_values
 from uavlai.simulation import Field, Flight, image_cover, write_cube
 
@@ -108,6 +110,31 @@ def test_mixed_pixels_count_by_their_share_of_leaf(tmp_path):
     row = measure(cube, plots_at((0, 0, 64, 48))).table.iloc[0]
     assert row.qc_hsi_plant_pixels / row.qc_hsi_pixels > share.mean() + 0.06
     assert row.hsi_cover == pytest.approx(share.mean(), abs=0.03)
+
+
+def errors_of_traced_crop(tmp_path, seed):
+    """In the cover of the plots of a simulated scene. Those from seed 90,000 on were not trained on."""
+    images, truths = zip(*cube_scenes.scene(seed), strict=True)
+    cube, side = np.hstack(images)[..., [2, 0, 1]].transpose(2, 0, 1), cube_scenes.SIDE
+    plots = plots_at(*[(i * side, 0, (i + 1) * side, side) for i in range(len(images))])
+    table = measure(write_tiff(tmp_path / f"{seed}.tif", cube, [560, 670, 800]), plots).table
+    return table.hsi_cover.to_numpy() - np.mean(truths, axis=(1, 2))
+
+
+def test_crowns_with_fine_gaps_do_not_read_high(tmp_path):
+    errors = np.concatenate([errors_of_traced_crop(tmp_path, seed) for seed in range(90_006, 90_240, 12)])
+    assert abs(errors.mean()) < 0.02
+    assert np.median(abs(errors)) < 0.02
+
+
+def test_gaps_in_deep_shade_are_no_cover_though_no_soil_shows(tmp_path):
+    random = np.random.default_rng(0)
+    leaf = gaussian_filter(random.standard_normal((192, 256)), 5) > -0.03
+    share = leaf.reshape(48, 4, 64, 4).mean(axis=(1, 3))[..., None]
+    pixels = share * (0.11, 0.045, 0.5) + (1 - share) * (0.024, 0.022, 0.1)
+    pixels = gaussian_filter(pixels, 0.7, axes=(0, 1)) * random.normal(1, 0.01, pixels.shape)
+    cube = write_tiff(tmp_path / "c.tif", pixels.transpose(2, 0, 1), [560, 670, 800])
+    assert measure(cube, plots_at((0, 0, 64, 48))).table.hsi_cover[0] == pytest.approx(leaf.mean(), abs=0.04)
 
 
 def rows_of(leaf, soil):

@@ -31,7 +31,8 @@ def test_headwall_band_means_equal_numpy(imagery):
     pixels = pixels.reshape(326, -1).astype(float)
     np.testing.assert_allclose(spectra(features)[1], pixels.mean(axis=1), rtol=1e-9)
     np.testing.assert_allclose(spectra(features, "band_std")[1], pixels.std(axis=1), rtol=1e-6)
-    assert features.table.hsi_cover[1] == 1
+    assert features.table.qc_hsi_plant_pixels[1] == pixels[0].count()
+    assert features.table.hsi_cover[1] > 0.95  # Nobody measured it, and the bushes have dark gaps.
     assert features.table.qc_flags.tolist() == ["hsi_no_data", ""]
     assert (
         measure(folder / "A2.tif", whole(folder / "A2.tif"), wavelengths=listed).table.qc_hsi_pixels[0] == 9

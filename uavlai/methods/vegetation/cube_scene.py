@@ -33,6 +33,11 @@ _EVEN_NDVI, _UNEVEN_WEIGHT = 0.1, 0.1
 _GREEN_MARGIN = 0.15  # The NDVI above the soil's from which a pixel tells of the leaves.
 _LEAF_QUANTILE = 0.9  # Of those pixels: the NDVI of pure leaves.
 _BRIGHTNESS = (0.3, 15)  # The range of leaves' R + N over the soil's: from chalk to open water.
+# In noise, means of 3 x 3 pixels stray from those of 9 x 9 by a third as much as pixels stray from them.
+# Simulated crops had 0.5 to 2.3 times as much. Chance stays below this in a sample of so many pixels.
+_PATCHY, _FEWEST_PIXELS = 0.4, 400
+_WAYS = (0.05, 0.2, 0.4, 0.6, 0.75, 0.87, 0.96, 1.04)  # Between the bins of the histogram of the way.
+_RARE, _STILL = 1e-4, 1e-3  # Added to a share of the sample and to a deviation, so that none is 0.
 
 
 class Scene(NamedTuple):
@@ -46,6 +51,8 @@ class Scene(NamedTuple):
         The NDVI of the greenest pixels, which is the leaves' unless it is too low for that.
     scatter
         The soil's standard deviation in NDVI.
+    patchy
+        Whether no soil was seen, yet neighbours' NDVI rises and falls together, as over the gaps of a crop.
     traits
         Further numbers without a unit, by which the correction for shade and blur knows the kind of scene.
     ndvi
@@ -56,6 +63,7 @@ class Scene(NamedTuple):
     seen: bool
     greenest: float
     scatter: float
+    patchy: bool
     traits: np.ndarray
     ndvi: np.ndarray
 
@@ -93,8 +101,14 @@ def survey(patches: Sequence[Patch]) -> Scene:
     levels = [soil, greenest, usual, middle, max(tail - soil, -_OTHER_GROUND)]
     has_green = np.ptp(hue) > 0  # Red stands in for a green band that is lacking.
     known = [*levels, math.log(brightness), math.log(scatter), seen, soil_hue, leaf_hue, has_green]
-    traits = np.array([*known, *_texture(pixel_features(patches, mixture))])
-    return Scene(mixture, seen, greenest, scatter, traits, ndvi)
+    traits = np.array([*known, *_texture(pixel_features(patches, mixture), of_mean)])
+    return Scene(mixture, seen, greenest, scatter, not seen and _patchy(plain), traits, ndvi)
+
+
+def _patchy(plain: np.ndarray) -> bool:
+    steps = np.diff(plain[[planes.WAY, planes.NEAR_WAY, planes.WIDE_WAY]], axis=0)
+    fine, broad = np.median(abs(steps), axis=1)
+    return bool(steps.shape[1] >= _FEWEST_PIXELS and broad > _PATCHY * fine + _STILL)
 
 
 def _soil_peak(ndvi: np.ndarray, weights: np.ndarray) -> float:
@@ -121,18 +135,52 @@ def _quantiles(values: np.ndarray, weights: np.ndarray, shares: list[float]) -> 
     return (np.searchsorted(running, np.multiply(shares, running[-1])) * _STEP - 1).tolist()
 
 
-def _texture(features: np.ndarray) -> list[float]:
+def _texture(features: np.ndarray, of_mean: np.ndarray) -> np.ndarray:
     """For pixels like soil, between, and like leaf: their share, and how they differ from their neighbours.
 
-    Only pixels near leaves count, so that the amount of bare ground matters little.
+    Only pixels near leaves count, so that the amount of bare ground matters little. `of_mean` is the feature
+    of that name for plain brightness.
     """
-    way, near = features[planes.WAY], features[planes.NEAR_WAY]
+    way, near, green = features[planes.WAY], features[planes.NEAR_WAY], features[planes.GREEN]
     leafy = features[planes.HIGHEST_WAY].clip(0, 1) ** 2
     held = way.clip(0, 1)
     classes = np.array([(1 - held) ** 2, 4 * held * (1 - held), held**2]) ** 2 * leafy
-    green, shade, glint = features[planes.GREEN], features[planes.OF_FILLED], features[planes.OVER_DIMMED]
-    rough = abs(way - near), abs(near - features[planes.WIDE_WAY]), abs(green - features[planes.NEAR_GREEN])
-    lit = features[planes.OF_MEAN] - 0.5
-    measures = np.array([*rough, lit, 1 - shade, 1 - glint, green - way, (green - way) * (1 - shade)])
-    totals = classes.sum(axis=1) + 1e-4 * len(way)
-    return [*np.sqrt(totals / totals.sum()), *(measures @ classes.T / totals).ravel()]
+    totals = classes.sum(axis=1) + _RARE * len(way)
+    classes /= totals[:, None]
+    lit, shade = features[planes.OF_MEAN] - 0.5, 1 - features[planes.OF_FILLED]
+    changes = np.array([way - near, near - features[planes.WIDE_WAY], green - features[planes.NEAR_GREEN]])
+    rough, greener = abs(changes), green - way
+    measures = np.array([*rough, lit, shade, 1 - features[planes.OVER_DIMMED], greener, greener * shade])
+    changes = np.vstack([changes, of_mean - 0.5])
+    return np.concatenate(
+        [
+            np.sqrt(totals / totals.sum()),
+            measures @ classes.T,
+            _by_way(way, leafy, [lit, greener, features[planes.OF_HIGHEST], rough[0]]),
+            *(_spread(changes, weights) for weights in classes),
+        ],
+        axis=None,
+    )
+
+
+def _by_way(way: np.ndarray, weights: np.ndarray, measures: list[np.ndarray]) -> list[np.ndarray]:
+    """The histogram of the way, and the measures' means in its bins.
+
+    Pure leaves pile up at its end. Crowns with gaps finer than a pixel thin out towards it.
+    """
+    bins, count = (
+        np.add.reduce([way > edge for edge in _WAYS], dtype=np.uint8).astype(np.intp),
+        len(_WAYS) + 1,
+    )
+    totals = np.bincount(bins, weights, count) + _RARE * len(way)
+    means = (np.bincount(bins, weights * measure, count) / totals for measure in measures)
+    return [np.sqrt(totals / totals.sum()), *means]
+
+
+def _spread(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The logarithms of their deviations, and their correlations. Those tell hidden gaps from shade."""
+    centred = measures - (measures @ weights)[:, None]
+    covariance = centred * weights @ centred.T
+    deviations = np.sqrt(covariance.diagonal()) + _STILL
+    correlations = covariance / np.outer(deviations, deviations)
+    return np.concatenate([np.log(deviations), correlations[np.triu_indices(len(measures), 1)]])

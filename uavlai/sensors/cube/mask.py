@@ -34,7 +34,8 @@ from uavlai.sensors.plants.sample import flight_sample
 from uavlai.settings import Settings
 
 # Where no soil shows, the flight is a closed canopy if three quarters of it have the first NDVI. Otherwise it
-# could as well be an even mixture. It has no gaps at all if half has the first, and 99 % the second.
+# could as well be an even mixture. It has no gaps at all if half has the first, 99 % the second, and
+# it is not patchy: soil that lies in deep shade has the NDVI of leaves.
 _CLOSED_NDVI, _GAPLESS_NDVI = 0.7, 0.5
 _GREEN_NM = 550
 _THRESHOLDS = "nir_threshold", "ndvi_threshold"
@@ -64,6 +65,7 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
     lowest, quartile, middle = np.quantile(scene.ndvi, [0.01, 0.25, 0.5]).tolist()
     soil, gapless = scene.mixture.soil, middle >= _CLOSED_NDVI and lowest >= _GAPLESS_NDVI
     closed = gapless or quartile >= _CLOSED_NDVI
+    gapless &= not scene.patchy
     has_lenses = len(wavelengths) < MULTISPECTRAL_BANDS  # A hyperspectral camera has one for all its bands.
     terms = CubeRule(
         least_ndvi,
