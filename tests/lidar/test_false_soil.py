@@ -81,12 +81,12 @@ def test_tufts_are_rough_but_ridges_and_steps_are_not():
 
 
 def test_a_step_at_the_rim_is_a_lift_but_a_knoll_is_not():
-    error, alley = np.full(GRID.shape, 0.005), TRIAL & (abs(U - 8.5) < 0.4)
-    lifts = path_lifts(GRID, np.where(IN_PLOTS, 0.5, 0.05 * TRIAL), error, IN_PLOTS)
+    alley = (abs(U - 8.5) < 0.4) & (abs(V - 8.5) < 5.3)
+    lifts = path_lifts(GRID, np.where(IN_PLOTS, 0.5, 0.05 * TRIAL), ~TRIAL, IN_PLOTS)
     np.testing.assert_allclose(lifts.alleys[alley], 0.05, atol=1e-4)
     assert not lifts.fringe.any()
     knoll = 0.2 * np.exp(-((U - 8.5) ** 2 + (V - 4) ** 2) / 4)
-    assert not np.any(path_lifts(GRID, knoll + 0.5 * IN_PLOTS, error, IN_PLOTS))
+    assert not np.any(path_lifts(GRID, knoll + 0.5 * IN_PLOTS, ~TRIAL, IN_PLOTS))
 
 
 def test_ridges_repeat_and_weeds_do_not():

@@ -9,7 +9,7 @@ from uavlai.methods.terrain.rules import RULES
 
 def hidden_relief(grid: Grid, rise: np.ndarray, in_plots: np.ndarray) -> np.ndarray:
     """By how many m the land under the crop may depart from a terrain that lies `rise` m below it."""
-    stride = max(grid.reach(RULES.foot_m)[1], 1)
+    stride = grid.reach(RULES.foot_m)[1]
     top = running(np.maximum, rise, (1, grid.reach(RULES.half_ridge_m)[1]))[:, ::stride]
     lines = Grid(grid.origin, (grid.steps[0], grid.steps[1] * stride), top.shape)
     bulges = RULES.bulge_gain * _bulges(lines, top, in_plots[:, ::stride])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.even_soil import neighbours
 from uavlai.methods.terrain.patches import between, running, sliding_mean, sliding_sum
 from uavlai.methods.terrain.rules import RULES
@@ -28,7 +29,7 @@ def rough_ground(grid: Grid, tops: np.ndarray, soil: np.ndarray) -> np.ndarray:
     reach = grid.reach(RULES.foot_m)
     # Ridges cancel along the rows, and then steps and tracks across them.
     along = np.add(*neighbours(tops, reach[0])) / 2
-    bends = abs(neighbours(along.T, max(reach[1], 1))[0].T)
+    bends = abs(neighbours(along.T, reach[1])[0].T)
     known = np.isfinite(bends)
     if not (soil & known).any():
         return np.zeros(grid.shape, bool)
@@ -36,11 +37,18 @@ def rough_ground(grid: Grid, tops: np.ndarray, soil: np.ndarray) -> np.ndarray:
     return sliding_sum(known * ((bends > limit) - np.float32(RULES.rough_ground_share)), reach) > 0
 
 
-def path_lifts(grid: Grid, rise: np.ndarray, error: np.ndarray, in_plots: np.ndarray) -> Lifts:
-    """`rise` is the height above the terrain that the headland gives, which has this `error`.
+def path_lifts(grid: Grid, tops: np.ndarray, headland: np.ndarray, in_plots: np.ndarray) -> Lifts:
+    """Above the terrain that the soil of the `headland` gives."""
+    stride = grid.reach(RULES.path_step_m)[1]
+    tops, headland, in_plots = (values[:, ::stride] for values in (tops, headland, in_plots))
+    lines = Grid(grid.origin, (grid.steps[0], grid.steps[1] * stride), tops.shape)
+    heights, error = bridge(lines, np.where(headland, tops, np.nan))
+    lifts = _lifts(lines, tops - heights, error, in_plots)
+    return Lifts(*(lift.repeat(stride, axis=1)[:, : grid.shape[1]] for lift in lifts))
 
-    Each kind of path is judged at the trial's rim, where the land cannot have risen yet.
-    """
+
+def _lifts(grid: Grid, rise: np.ndarray, error: np.ndarray, in_plots: np.ndarray) -> Lifts:
+    """Each kind of path is judged at the trial's rim, where the land cannot have risen yet."""
     trial, tiers, known = between(in_plots, 0, 1), between(in_plots, 1), np.isfinite(rise)
     foot, wide = grid.reach(RULES.foot_m), grid.reach(RULES.fringe_m)
     rim = running(np.minimum, trial, foot) & ~running(np.minimum, trial, wide)
@@ -52,22 +60,23 @@ def path_lifts(grid: Grid, rise: np.ndarray, error: np.ndarray, in_plots: np.nda
         running(np.maximum, trial, reach) & ~trial for reach in (grid.reach(RULES.fringe_m / 2), wide)
     )
 
+    def furrows(marked: np.ndarray) -> np.ndarray:
+        return running(np.minimum, np.where(marked & known, rise, np.inf), grid.reach(RULES.half_ridge_m))
+
     def lift(paths: np.ndarray, shown: np.ndarray, ridged: bool = True) -> np.ndarray:
         found, at = np.zeros(grid.shape, np.float32), paths & shown & known
         if not at.any():
             return found
-        mean, furrow = sliding_mean(rise, paths & known, (0, 1)), grid.reach(RULES.half_ridge_m)
-        floors = running(np.minimum, np.where(at, mean, np.inf), furrow)[at]
+        floors = furrows(at)[at]
         weights = (error[at] ** 2 + RULES.joining_m**2) ** -2.0
         # A knoll raises only a part of the rim.
         least, step = np.quantile(
             floors, (RULES.clear_rim_share, 0.5), weights=weights, method="inverted_cdf"
         )
         if least > RULES.joining_m + np.average(error[at], weights=weights):
-            if ridged:
-                mean = running(np.minimum, np.where(paths & known, mean, np.inf), furrow)
             # A stretch that lies far lower than the others is clear.
-            found[paths & (mean > step - np.maximum(step / 2, 2 * error))] = step
+            own = furrows(paths) if ridged else rise
+            found[paths & (own > step - np.maximum(step / 2, 2 * error))] = step
         return found
 
     return Lifts(lift(alleys, rim), lift(tiers & ~in_plots & ~alleys, rim), lift(fringe, near, ridged=False))

@@ -64,8 +64,11 @@ def running(extreme: np.ufunc, values: np.ndarray, reach: tuple[int, int]) -> np
 def between(marked: np.ndarray, *axes: int) -> np.ndarray:
     """All nodes from the first that is marked to the last, along each of some axes in turn."""
     for axis in axes:
-        onward, back = (np.maximum.accumulate(own, axis) for own in (marked, np.flip(marked, axis)))
-        marked = onward & np.flip(back, axis)
+        places = np.expand_dims(np.arange(marked.shape[axis], dtype=np.int32), 1 - axis)
+        first, spare = (
+            own.argmax(axis, keepdims=True).astype(np.int32) for own in (marked, np.flip(marked, axis))
+        )
+        marked = (places >= first) & (places < places.size - spare) & marked.any(axis, keepdims=True)
     return marked
 
 

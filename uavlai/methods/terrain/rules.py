@@ -447,6 +447,8 @@ class TerrainRules:
     # share of all (simulated).
     fringe_m: float = 1.6
     outer_share: float = 0.25
+    # Paths are judged on lines this far apart, which is four to a narrow ridge.
+    path_step_m: float = 0.14
     # Paths are lifted if under this share is clear at the rim. Their lift varies by the next (simulated).
     clear_rim_share: float = 0.25
     path_lift_share: float = 0.4

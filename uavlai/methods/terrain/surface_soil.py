@@ -127,18 +127,20 @@ def _open_soil(surface: _Surface, lowest: np.ndarray) -> _OpenSoil:
     sure = lowest & (surface.unsown | surface.free & surface.plain)
     # Leaves may close an alley smoothly, so where there is a headland, the alleys must agree with it.
     trial, fringe = between(surface.in_plots, 0, 1), grid.reach(RULES.fringe_m)
-    if (sure & ~trial).sum() > sure.sum() / 2:
-        sure &= ~trial | surface.bare
+    within = trial & running(np.maximum, surface.in_plots, (grid.reach(RULES.far_m)[0], 0))
+    if (sure & ~within).sum() > sure.sum() / 2:
+        sure &= ~within | surface.bare
     rough = rough_ground(grid, np.where(surface.unsown, surface.tops, np.nan), sure) & ~surface.bare
     soil = sure & ~rough if (sure & ~rough).any() else lowest
     # Weeds and guard crops often fringe the trial, so the soil farther out is asked first.
     outer = soil & (surface.bare | ~running(np.maximum, trial, fringe))
     outer = outer if outer.sum() > RULES.outer_share * soil.sum() else soil
+    lifts = path_lifts(grid, surface.tops, surface.clear(outer), surface.in_plots)
+    level = sum(lifts) == 0
+    soil = outer | soil & level & ~lifts.fringe.any()
 
-    heights, error = surface.terrain(outer)
+    heights, error = surface.terrain(soil)
     rise, leeway = surface.tops - heights, np.minimum(error, RULES.most_leeway_m) * ~rough
-    lifts = path_lifts(grid, rise, error, surface.in_plots)
-    soil, level = outer if lifts.fringe.any() else soil, sum(lifts) == 0
     # Smearing only ever raises the soil, so next to a crop it gets no benefit of the doubt.
     crop = (rise > RULES.crop_step_m) & ~surface.even
     allowed = tolerance * ~running(np.maximum, crop, grid.reach(RULES.foot_m))
@@ -222,10 +224,13 @@ def _sward_by_level(surface: _Surface, seen: np.ndarray) -> float:
     grid, beside = surface.grid, (0, surface.grid.reach(RULES.half_ridge_m)[1])
     inside = seen & running(np.minimum, running(np.maximum, surface.in_plots, beside), beside)
     outside = seen & ~trial_nodes(grid, surface.in_plots)[0]
-    if not outside.any() or inside.sum() * grid.cell_area < RULES.even_patch_m2:
+    # Every other node is plenty for one number.
+    tops, inside, outside = (values[::2, ::2] for values in (surface.tops, inside, outside))
+    coarse = Grid(grid.origin, (2 * grid.steps[0], 2 * grid.steps[1]), tops.shape)
+    if not outside.any() or inside.sum() * coarse.cell_area < RULES.even_patch_m2:
         return 0.0
-    heights, error = bridge(grid, np.where(outside, surface.tops, np.nan))
-    depth = (heights - surface.tops)[inside]
+    heights, error = bridge(coarse, np.where(outside, tops, np.nan))
+    depth = (heights - tops)[inside]
     sunken = depth > surface.tolerance + 2 * error[inside]
     return float(np.median(depth[sunken])) if sunken.mean() > RULES.sunken_share else 0.0
 
