@@ -22,7 +22,7 @@ _NO_DATA_M = np.float32(1e3)
 class Marks(NamedTuple):
     """The nodes that are clear `soil`, `even` along the rows, `in_plots`, and `green` in imagery.
 
-    `lift` is by how many m the alleys lie above the headland.
+    `lift` is by how many m the paths lie above the headland.
     """
 
     soil: np.ndarray
@@ -73,9 +73,9 @@ def read_alleys(
     # A flat floor under low weeds or an even smear still shows the lie of the land, less its lift.
     excess = (marks.lift - regular * RULES.blur_share * highest).clip(0)
     raised = np.clip(furrow + 2 * error, 0, excess)
-    raised *= (lift < RULES.joining_m) & (raised < RULES.overgrown_m[1])
+    telling = (lift < RULES.joining_m) & (raised < RULES.overgrown_m[1])
     # How far the furrows lie above the expected terrain, beyond what its error and the lifts explain.
-    filled = furrow - (RULES.joining_m + noise + 2 * error + lift + raised)
+    filled = furrow - (RULES.joining_m + noise + 2 * error + lift + raised * telling)
     floor &= (filled < RULES.furrow_share * regular * highest) & (relief - lift < RULES.ridge_heights_m[1])
     # Each crest that is raised or runs under a plot has a say in each alley, however wide that is.
     alley = (grid.reach(RULES.half_bed_m)[0], 0)

@@ -232,8 +232,8 @@ class TerrainRules:
     # A span's errors partly cancel over a plot, and count for this share (simulated).
     gap_share: float = 0.5
     # The grid draws a bend of this size across the rows. This share of any more is its error (simulated).
-    drawn_bend_m: float = 0.06
-    edge_share: float = 0.25
+    drawn_bend_m: float = 0.04
+    edge_share: float = 0.4
     # So many votes on a ridge's own line halve the doubt about its shape (simulated).
     settling_votes: float = 3.0
 

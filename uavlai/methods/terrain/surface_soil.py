@@ -112,7 +112,7 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
 class _OpenSoil(NamedTuple):
     """The `soil` around the plots, and the patches that are `believed` since they agree with it.
 
-    `lift` is by how many m the alleys lie above the headland.
+    `lift` is by how many m the paths lie above the headland.
     """
 
     soil: np.ndarray
@@ -137,7 +137,8 @@ def _open_soil(surface: _Surface, lowest: np.ndarray) -> _OpenSoil:
     outer = outer if outer.sum() > RULES.outer_share * soil.sum() else soil
     lifts = path_lifts(grid, surface.tops, surface.clear(outer), surface.in_plots)
     level = sum(lifts) == 0
-    soil = outer | soil & level & ~lifts.fringe.any()
+    # What fills the alleys also spills from their mouths.
+    soil = outer if lifts.fringe.any() or lifts.alleys.any() else outer | soil & level
 
     heights, error = surface.terrain(soil)
     rise, leeway = surface.tops - heights, np.minimum(error, RULES.most_leeway_m) * ~rough
@@ -147,13 +148,14 @@ def _open_soil(surface: _Surface, lowest: np.ndarray) -> _OpenSoil:
     believed = lowest | (labels > 0) & (patch_mean(labels, rise < tolerance + leeway) > 0.5)[labels]
     # Far from other soil the land may have risen, but not by as much as a filled alley.
     far = ~running(np.maximum, soil, grid.reach(RULES.far_m)) & (rise < RULES.most_leeway_m + 3 * error)
-    soil = soil | believed & level & (far & ~rough & surface.plain | surface.free & (rise < allowed + leeway))
+    # Amid overgrown alleys, what is smooth is a crop's top.
+    far &= ~rough & ~(trial & lifts.alleys.any())
+    soil = soil | believed & level & (far & surface.plain | surface.free & (rise < allowed + leeway))
     outside = surface.unsown & ~surface.green & level
     soil |= outside & (rise < np.where(surface.even, allowed / 2, -tolerance))
     soil |= outside & surface.even_across & _on_banks(grid, surface.tops, soil, tolerance)
-    # An alley runs on through the fringe beside it.
-    in_line = running(np.maximum, ~between(surface.in_plots, 1) & trial, (0, fringe[1]))
-    return _OpenSoil(soil, believed, lifts.alleys + lifts.fringe * in_line)
+    # Where the alleys are clear, what lifts a gap is the crop itself, and no floor.
+    return _OpenSoil(soil, believed, lifts.alleys + lifts.fringe + lifts.gaps * lifts.alleys.any())
 
 
 def _soil_among_plants(
