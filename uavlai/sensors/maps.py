@@ -16,6 +16,7 @@ from uavlai.readers.rasters.piece import Piece
 from uavlai.sensors.contract import Job, Measurement, Sensor
 from uavlai.sensors.extras.joining import WholePlots
 from uavlai.sensors.pixels import source_infos
+from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 
 PERCENTILES = (5, 10, 25, 50, 75, 90, 95)
@@ -38,6 +39,8 @@ def map_sensor(name: str) -> Sensor:
         open=lambda paths, plots, settings, job: _checked(open_map(paths, plots, settings)),
         inspect=lambda mosaic, *_: source_infos(mosaic),
         measure=partial(_measure, name),
+        # It may come from a camera of its own.
+        shift_channel=ShiftChannel.of_pixels(lambda _, piece: piece.values[None, ..., 0], own_position=True),
         columns=quality_columns(name),
         flags=quality_flags(name),
         methods=lambda *_: [f"The map {name} was summarised over the pixels whose centres lie in each plot."],

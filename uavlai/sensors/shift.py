@@ -68,16 +68,11 @@ class Location(NamedTuple):
         return max(self.error_m, self.lean_m)
 
 
-def shift_channel(sensor: str) -> ShiftChannel | None:
-    """A one-band map shows a shift by its values, and may come from a camera of its own."""
-    if sensor.startswith("raster:"):
-        return ShiftChannel.of_pixels(lambda mosaic, piece: piece.values[None, ..., 0], own_position=True)
-    return find_sensor(sensor).shift_channel
-
-
 def comparable(flight: Iterable[str], reference: Container[str]) -> dict[str, ShiftChannel]:
     """The sensors of both flights that can show a shift, the quickest first."""
-    channels = [(name, own) for name in flight if name in reference and (own := shift_channel(name))]
+    channels = [
+        (name, own) for name in flight if name in reference and (own := find_sensor(name).shift_channel)
+    ]
     return dict(sorted(channels, key=lambda entry: entry[1].slow))
 
 

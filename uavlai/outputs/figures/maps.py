@@ -1,5 +1,6 @@
 """Maps of the plots, one for each date, with their colour scales."""
 
+import textwrap
 from typing import NamedTuple
 
 import geopandas as gpd
@@ -26,6 +27,8 @@ _WIDEST_IN, _TALLEST_IN, _TITLE_IN = 9.6, 6.5, 0.3
 _MOST_LABELS = 200
 # A gap of this many plot lengths lies between two fields, not within one.
 _LONGEST_GAP = 15
+# A title's letters in an inch of the figure's width, beside the key, and the height of its lines.
+_TITLE_LETTERS_PER_IN, _LINE_IN = 7, 0.21
 
 
 def has_outlines(table: pd.DataFrame) -> bool:
@@ -150,7 +153,9 @@ def _draw(
     margins = np.array([0.35, _TITLE_IN + 0.05 + 0.35 * bool(scales)])
     cell = np.maximum(plan.size * scale, (1.4, 0.2)) + margins
     width = max(across * cell[0] + 0.2, 6)
-    height = max(-(-len(dates) // across) * cell[1] + 0.9, 2.8)
+    title = textwrap.fill(title, int(_TITLE_LETTERS_PER_IN * width))
+    more = _LINE_IN * title.count("\n")
+    height = max(-(-len(dates) // across) * cell[1] + 0.9, 2.8) + more
     figure, axes = new_figure(size=(width, height))
     figure.set_layout_engine("none")
     axes.set(position=(0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
@@ -160,7 +165,7 @@ def _draw(
     known = rows["plot_id"].isin(plan.paths).to_numpy()
     points = plan.plot_width * scale * 72
     for rank, date in enumerate(dates):
-        left, top = 0.25 + rank % across * cell[0], height - 0.4 - rank // across * cell[1] - _TITLE_IN
+        left, top = 0.25 + rank % across * cell[0], height - more - 0.4 - rank // across * cell[1] - _TITLE_IN
         axes.text(left, top + 0.06, date, fontsize=10)
         placed = Affine2D().scale(scale).translate(left, top - plan.size[1] * scale) + axes.transData
         if date in scales:

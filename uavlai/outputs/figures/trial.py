@@ -25,9 +25,8 @@ from uavlai.trials.analysis import ALL_CENSORED
 # Standard errors to each side of a 90 % interval.
 _REACH = 1.645
 _MOST_TRAITS, _MOST_NAMES, _MOST_LINES, _MOST_PANELS = 100, 120, 150, 6
-# Characters in a line: of a title, of a map's title beside its key, and of a label that runs upwards.
-_TITLE, _MAP_TITLE, _UPRIGHT = 60, 42, 40
-_LINE_IN = 0.21  # the height of a line in a map's title
+# Characters in a line: of a title, and of a label that runs upwards.
+_TITLE, _UPRIGHT = 60, 40
 _NO_SIGNAL = "#e6e6e6"
 _ASIDE: dict[str, Any] = {"loc": "outside right center", "frameon": False}
 
@@ -89,14 +88,7 @@ def trend_figure(subject: Subject) -> Figure:
     table = subject.result.table
     rows, name = table[table["date"].isin([subject.date])], f"{subject.trait}_trend"
     if has_outlines(rows):
-        title = textwrap.fill(subject.result.column(name).title, _MAP_TITLE)
-        figure = value_map(FieldPlan.of(rows), rows, rows[name], title)
-        # A map is laid out in inches, with room for one line of title.
-        axes, more = figure.axes[0], _LINE_IN * title.count("\n")
-        figure.set_figheight(height := figure.get_figheight() + more)
-        axes.set_ylim(0, height)
-        axes.texts[0].set_y(axes.texts[0].get_position()[1] + more)
-        return figure
+        return value_map(FieldPlan.of(rows), rows, rows[name], subject.result.column(name).title)
     grid = rows.pivot_table(name, "trial_row", "trial_column", dropna=False)
     figure, axes = new_figure(size=(7, 5))
     # A single row or column has no neighbour to take its width from.

@@ -8,7 +8,7 @@ import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.methods.alignment.shift import LODGED_M
-from uavlai.sensors.shift import Location, shift_channel
+from uavlai.sensors.shift import Location
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, shared_sensors
 from uavlai.workflows.season.tasks import Runner
 
@@ -78,7 +78,7 @@ def _locate_apart(unknown: Sequence[Group], first: Group, comparer: Comparer) ->
     pairs = [
         ([item], [reference])
         for reference in first
-        if (channel := shift_channel(reference.sensor)) and channel.own_position
+        if (channel := reference.method.shift_channel) and channel.own_position
         for flight in unknown
         for item in flight
         if len(flight) > 1 and item.sensor == reference.sensor
