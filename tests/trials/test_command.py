@@ -227,3 +227,8 @@ def test_measuring_that_took_two_days_is_one_date():
     ]
     traits = uavlai.trial(pd.concat(rounds), genotype="entry_name", traits="value").traits
     assert list(zip(traits["date"].dt.day, traits["plots"], strict=True)) == [(1, 72), (3, 72)]
+
+
+def test_the_summary_names_the_flags_of_the_plots(season, run):
+    season.save("season.gpkg")
+    assert "plots flagged dsm_little_ground" in run("trial", "season.gpkg", *PLAIN).stderr

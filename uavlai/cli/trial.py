@@ -112,6 +112,8 @@ def _print_traits(result: Trial) -> None:
 
 def _print_remarks(result: Trial) -> None:
     from uavlai.readers.tables.names import listed
+    from uavlai.trials.analysis import TRIAL_FLAGS
+    from uavlai.workflows.features import Features
 
     traits, meanings = result.traits, result.run["flags"]
     for note in result.run["notes"]:
@@ -121,3 +123,7 @@ def _print_remarks(result: Trial) -> None:
             click.echo(f"Warning: {listed(titles, 4)}: {message}", err=True)
     for flag, count in result.flag_counts().items():
         click.echo(f"Flag {flag} on {count} of {len(traits)} traits and dates. {meanings[flag]}", err=True)
+    # These come from the plots, so the lines above do not show them.
+    carried = {flag for table in (result.genotypes, result.means) for flag in Features(table).flag_counts()}
+    if names := sorted(carried - set(TRIAL_FLAGS)):
+        click.echo(f"Warning: some values rest on plots flagged {listed(names)}. See qc_flags.", err=True)
