@@ -72,7 +72,9 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
     """The design. Plots without a genotype, treatment or position are left out, with a note."""
     compared = [*filter(None, [roles.genotype]), *roles.treatments]
     names = filter(None, (*compared, roles.replicate, roles.block, *(roles.whole_plot or ())))
-    labels = plots.table[list(dict.fromkeys(names))].astype(object).apply(_without_blanks)
+    given = plots.table[list(dict.fromkeys(names))]
+    _check_unmerged(plots, given, [*filter(None, (roles.row, roles.column))] * spatial)
+    labels = given.astype(object).apply(_without_blanks)
     source, positions = _positions(plots, roles) if spatial else (None, None)
     lacking = labels[compared].isna()
     if positions is not None:
@@ -98,6 +100,20 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
         design, source = replace(design, positions=None), None
     _remark(plots, design, spatial and positions is None)
     return Layout(design, used, source)
+
+
+def _check_unmerged(plots: Plots, labels: pd.DataFrame, positions: list[str]) -> None:
+    """Refuse a column in which most entries have an empty cell below them, as merged cells leave it."""
+    named = labels.notna().any(axis=1)
+    # Rows without any label may be guard plots, unless the other rows then repeat nothing.
+    rows = plots.table[named] if labels[named].apply(pd.Series.duplicated).any(axis=None) else plots.table
+    for name in [*labels, *positions]:
+        empty = rows[name].isna().to_numpy()
+        if (~empty[:-1] & empty[1:]).sum() > (~empty).sum() / 2:
+            raise InputError(
+                f"{plots.where}: {empty.sum()} of {len(empty)} plots have nothing in '{name}', as when "
+                "cells were merged in a spreadsheet. Unmerge them and fill in every row, or remove those rows."
+            )
 
 
 def _without_blanks(labels: pd.Series) -> pd.Series:
