@@ -75,6 +75,13 @@ def test_a_fallen_crop_is_flagged_unless_the_soil_places_it(later, fallen):
     assert later(fallen=fallen, marks=True) == (0, False)
 
 
+@pytest.mark.parametrize("fallen", [-0.3, 0.3])
+def test_so_it_is_in_a_flight_that_also_lies_far_off(later, fallen):
+    assert later(shift=(2, 0.5), fallen=fallen, spread=0.2)[1]
+    miss, flagged = later(shift=(2, 0.5), fallen=fallen, spread=0.2, marks=True)
+    assert miss < 0.1 and not flagged
+
+
 @pytest.mark.parametrize(
     "sound",
     [{}, {"first": 0}, {"kind": "map"}, {"guards": 3, "spread": 0.2}, {"shift": (0.4, 0.2), "marks": True}],

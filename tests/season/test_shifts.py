@@ -70,20 +70,22 @@ def test_a_shift_that_a_lean_explains_is_flagged_and_not_applied(season):
     assert [note[:10] for note in result.run["notes"] if "leaning" in note] == list(DATES[2:4])
 
 
-@pytest.mark.parametrize(("step", "crop", "flagged"), [(0.4, 0, True), (2, 0, False), (2, 0.25, True)])
-def test_a_crop_that_alone_moves_is_followed_and_flagged_if_it_can_have_fallen(season, step, crop, flagged):
-    result = uavlai.season(season(step, lean=0.25, crops={1: [crop, 0]}))
+@pytest.mark.parametrize("step", [0.4, 2])
+@pytest.mark.parametrize(("lean", "crop", "flagged"), [(0.25, 0, True), (0.06, 0, False), (0.06, 0.25, True)])
+def test_a_crop_that_alone_moves_is_followed_and_flagged_if_it_can_lean(season, step, lean, crop, flagged):
+    result = uavlai.season(season(step, lean=lean, crops={1: [crop, 0]}))
     assert moves(result) == [0, step] and doubts(result) == [False, flagged]
     assert any("fallen over" in note for note in result.run["notes"]) == flagged
 
 
+@pytest.mark.parametrize("east", [0.8, 3])
 @pytest.mark.parametrize(("height", "fallen"), [(0.5, True), (0.8, True), (0.9, False)])
-def test_heights_show_whether_a_crop_that_moved_has_fallen(height, fallen):
+def test_heights_show_whether_a_crop_that_moved_has_fallen(east, height, fallen):
     items = [
         Delivery(SimpleNamespace(day=day), "dsm", location=place, measurement=Measurement(table))
         for day, place, table in (
             (DATES[0], Location((0, 0)), DataFrame({"dsm_h95": [1.0]})),
-            (DATES[1], Location((0.8, 0), applied=True, lean_m=0.25), DataFrame({"dsm_h95": [height]})),
+            (DATES[1], Location((east, 0), applied=True, lean_m=0.25), DataFrame({"dsm_h95": [height]})),
         )
     ]
     doubt_fallen(items)

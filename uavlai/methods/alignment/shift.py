@@ -102,10 +102,11 @@ def find_shift(
         return Match(rows_m, columns_m, 1.0, errors * max(_GRAIN_ERROR_M, cell_m / 3), warp_m)
 
     crop_m, reach_m = start * cell_m, LODGED_M if tries else LARGEST_SHIFT_M
+    moved_m = math.dist(crop_m, unmoved_m)
 
     def clear(peak: Peak, slack_m: float) -> bool:
-        """A fallen crop may show a shift that the soil does not, but is not taken to hide one."""
-        farthest_m = math.dist(crop_m, unmoved_m) + slack_m if tries else math.inf
+        """A fallen crop is not taken to hide a shift, unless the flight has moved in any case."""
+        farthest_m = moved_m + slack_m if tries and moved_m <= LODGED_M else math.inf
         return peak.lead >= _LEAST_LEAD and math.dist(peak.shift_m, unmoved_m) <= farthest_m
 
     weak, marks = [], []
@@ -120,8 +121,9 @@ def find_shift(
         if peak.score >= _UNMOVED_SCORE and math.dist(peak.shift_m, unmoved_m) <= _UNMOVED_M:
             return by_soil(peak, 2)
     for grain in match_marks(patches, cell_m, LARGEST_SHIFT_M, each) if grainy else ():
+        peak = grain.peak(crop_m, reach_m)
         # Where the two agree, the crop is the more exact.
-        if clear(peak := grain.peak(crop_m, reach_m), -_AGREEMENT_M):
+        if clear(peak, -_AGREEMENT_M) and math.dist(peak.shift_m, crop_m) >= _AGREEMENT_M:
             return by_soil(peak, _MARK_ERRORS)
         marks.append(grain)
     crop = _crop_match(tries, start, confidence, cell_m)

@@ -7,7 +7,6 @@ from itertools import groupby
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.methods.alignment.shift import LODGED_M
 from uavlai.sensors.shift import Location
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, shared_sensors
 from uavlai.workflows.season.tasks import Runner
@@ -169,7 +168,7 @@ def _first_stands_apart(flights: Sequence[Group]) -> bool:
 def doubt_fallen(deliveries: Group) -> None:
     """Flag a measured flight whose plots follow a shift that only the crop shows, as it may have fallen over.
 
-    It has not if it has kept its height, or lies too far off for that.
+    Its height tells whether it has. Without heights, only seedlings are too small to matter.
     """
     tallest: dict[str, float] = {}
     for _, group in groupby((item for item in deliveries if item.measurement), lambda item: item.flight.day):
@@ -180,9 +179,9 @@ def doubt_fallen(deliveries: Group) -> None:
                 if item.sensor in tallest:
                     standing.append(heights.mean() >= _LEAST_STANDING * tallest[item.sensor])
                 tallest[item.sensor] = np.fmax(tallest.get(item.sensor, 0), heights.mean())
-        followed = [item.location for item in flight if item.location.applied]
-        may_fall = any(own.lean_m and (own.size_m < LODGED_M or _beside(own)) for own in followed)
-        if may_fall and not (standing and all(standing)):
+        followed = [item.location for item in flight if item.location.applied and item.location.lean_m]
+        may_fall = any(own.lean_m >= NOTABLE_SHIFT_M or _beside(own) for own in followed)
+        if followed and (not all(standing) if standing else may_fall):
             _doubt(flight)
 
 
@@ -208,7 +207,7 @@ def _note(own: Location) -> str:
             "No one shift fits it: process it again with ground control points."
         )
     if own.applied:
-        fallen = "but it may have fallen over and the flight's own shift may differ"
+        fallen = "but it may lean or have fallen over, and the flight's own shift may differ"
         return f"the plots were moved by {size} to follow the crop, {fallen}. {remedy}" * own.doubtful
     if own.shift is None:
         why = own.note

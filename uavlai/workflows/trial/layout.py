@@ -112,7 +112,7 @@ def _check_unmerged(plots: Plots, labels: pd.DataFrame, positions: list[str]) ->
         if (~empty[:-1] & empty[1:]).sum() > (~empty).sum() / 2:
             raise InputError(
                 f"{plots.where}: {empty.sum()} of {len(empty)} plots have nothing in '{name}', as when "
-                "cells were merged in a spreadsheet. Unmerge them and fill in every row, or remove those rows."
+                "cells were merged in a spreadsheet. Unmerge them and fill in every row, or remove the rows."
             )
 
 
