@@ -12,8 +12,10 @@ from uavlai.models.data.season_table import Schedule
 from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
+from uavlai.models.validation.early_stage import days_early, lower_ends
 from uavlai.models.validation.flight_lines import FlightLine, flight_widening, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, Step, interval_ends
+from uavlai.models.validation.plot_pattern import breaks_pattern
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.same_field import Flights
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores_by_date
@@ -28,7 +30,8 @@ class Estimates(NamedTuple):
 
     A row without any predictor has NaN, and an infinite `novelty`. An `untested` row is of another date or
     field than the training rows, and an `unproven` one is or may be. It `needs_readings` unless the model was
-    tested on such rows, and is `unskilled` if it did badly there. `apart` is as in `Flights`.
+    tested on such rows, and is `unskilled` if it did badly there. One that is `too_early` may be of a younger
+    crop than the model can tell. `apart` is as in `Flights`, and `other_pattern` as in `breaks_pattern`.
     """
 
     values: np.ndarray
@@ -39,7 +42,9 @@ class Estimates(NamedTuple):
     unproven: np.ndarray
     needs_readings: np.ndarray
     unskilled: np.ndarray
+    too_early: np.ndarray
     apart: np.ndarray
+    other_pattern: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -184,11 +189,12 @@ class Trained:
         untested = on_new_date | (field < 0)
         on_new_site = flights.site < 0 if flights else False
         beyond = (untested | in_doubt) & ~self._tested_for(on_new_date, on_new_site)
-        apart, needed = np.zeros(len(X), bool), {}
+        (apart, other_pattern), needed = np.zeros((2, len(X)), bool), {}
         if flights:
             other_day = on_new_date & np.ones(len(X), bool)
             apart = flights.apart(other_day, repeats, len(set(self.plots)) < len(self.plots))
-            needed = self._needed_steps(flights, other_day, apart)
+            other_pattern = self._of_other_pattern(predicted, keys, flights, other_day & ~apart)
+            needed = self._needed_steps(flights, other_day, apart | other_pattern)
             # Another season's trial is numbered afresh, so the old names do not divide it.
             apart &= ~flights.new_year
         least_half, tested, unskilled = self._by_steps(predicted, {k: v & beyond for k, v in needed.items()})
@@ -208,6 +214,9 @@ class Trained:
             )
             half *= np.where(untested, 1, widening)
         values = np.vstack([predicted, interval_ends(predicted, np.maximum(half, least_half), self.limits)])
+        days = days_early(flights.dates, self.dates) if flights else np.zeros(len(X))
+        low, too_early = lower_ends(predicted, values[1], days, self.held_out["observed"].to_numpy())
+        values[1] = np.maximum(low, self.least)
         novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
         known = (novelty <= 1) & namesakes
         if self.signatures:
@@ -215,8 +224,22 @@ class Trained:
             known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
             values[:, known] = held_out.loc[found[known]].to_numpy().T
         unproven = (untested | in_doubt) & ~known
-        doubts = unproven, beyond & ~tested & ~known, unskilled & ~known, apart
-        return Estimates(values, novelty, known, field > 0, untested, *doubts)
+        doubts = unproven, beyond & ~tested & ~known, unskilled & ~known, too_early & ~known
+        return Estimates(values, novelty, known, field > 0, untested, *doubts, apart, other_pattern)
+
+    def _of_other_pattern(
+        self, predicted: np.ndarray, keys: pd.DataFrame, flights: Flights, other_day: np.ndarray
+    ) -> np.ndarray:
+        """Rows that only their names place in the training field, and whose flight's pattern denies it."""
+        asked = other_day & (flights.site == 0) & np.isnan(flights.metres) & ~flights.new_year
+        if not (asked & pd.notna(flights.plots)).any():
+            return np.zeros(len(asked), bool)
+        own = pd.DataFrame({"plot": flights.plots, "date": flights.dates, "site": flights.sites})
+        theirs, own = (
+            rows.assign(flight=rows.groupby(["date", "site"], dropna=False).ngroup()) for rows in (keys, own)
+        )
+        own["predicted"] = np.where(asked, predicted, np.nan)
+        return asked & breaks_pattern(self.held_out.join(theirs, on="row"), own)
 
     def _recognised(
         self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, flights: Flights | None

@@ -149,6 +149,11 @@ class Blend:
         parts = [m.weight * np.clip(m.predict(X), self.least, self.most) for m in self.members]
         return np.sum(parts, axis=0)
 
+    def departures(self, X: np.ndarray) -> np.ndarray:
+        """A column for each member: how far it is from the blend."""
+        parts = np.column_stack([np.clip(m.predict(X), self.least, self.most) for m in self.members])
+        return parts - np.average(parts, axis=1, weights=[m.weight for m in self.members])[:, None]
+
     def instead_of(self, predicted: np.ndarray, X: np.ndarray) -> np.ndarray:
         """The change if the blend replaces as much of another prediction as its weights sum to."""
         return self.predict(X) - sum(member.weight for member in self.members) * predicted

@@ -2,8 +2,9 @@
 
 The model's errors there, in units of its usual error, are taken as a Gaussian process (Kennedy and O'Hagan
 2001): an offset for the site that drifts over its season, one for each flight, a factor on the prediction, a
-smooth curve in it, a smooth surface in the features, and noise. How large these are is not known, so a grid
-of sizes is averaged by how well each explains the readings. Readings that agree with the model change little.
+smooth curve in it, a smooth surface in the features, other weights for the blend's members, and noise. How
+large these are is not known, so a grid of sizes is averaged by how well each explains the readings. Readings
+that agree with the model change little.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from uavlai.models.estimators.functions import Shape, similarity
 
 # Relative variances, and lengths in standard deviations over the new table. They were chosen on eight public
 # tables, where halving or doubling any one changes the error from random readings by under 1 %.
-_SITE, _FLIGHT, _CURVE, _SURFACE = 3.0, 0.7, 1.5, 1.5
+_SITE, _FLIGHT, _CURVE, _SURFACE, _MEMBERS = 3.0, 0.7, 1.5, 1.5, 6.0
 _SEASON_LENGTH, _CURVE_LENGTH, _SURFACE_LENGTH = 1.5, 1.5, 1.0
 # The kinds of site: a usual one; one whose offsets vary ten times as much; and one whose trait is a multiple
 # of the prediction, with this standard deviation of the multiple.
@@ -34,6 +35,7 @@ class NewRows:
     """Each row's prediction, usual `error` (a standard deviation), features, site, flight and day.
 
     Sites and flights are numbered. Days count from any start, and are all 0 where there are no dates.
+    Each `lot` may be a site of its own. `departures` are those of the blend's members from the prediction.
     """
 
     predicted: np.ndarray
@@ -42,15 +44,26 @@ class NewRows:
     site: np.ndarray
     flight: np.ndarray
     day: np.ndarray
+    lot: np.ndarray | None = None
+    departures: np.ndarray | None = None
 
-    def covariance(self, rows: np.ndarray, offsets: float = 1.0) -> np.ndarray:
+    def _sites(self) -> list[np.ndarray]:
+        """The ways in which the rows may be divided into sites, the finest first."""
+        if self.lot is None or not np.ptp(self.lot):
+            return [self.site]
+        return [self.site * (self.lot.max() + 1) + self.lot, self.site]
+
+    def covariance(
+        self, rows: np.ndarray, offsets: float = 1.0, site: np.ndarray | None = None
+    ) -> np.ndarray:
         """Between these rows and every row."""
+        site = self._sites()[0] if site is None else site
 
         def alike(values: np.ndarray, length: float, shape: Shape) -> np.ndarray:
             places = values.reshape(len(values), -1) / (np.sqrt(values.var(axis=0).sum()) or 1)
             return similarity(squared_distances(places[rows], places), length, shape)
 
-        same_site, same_flight = (numbers[rows, None] == numbers for numbers in (self.site, self.flight))
+        same_site, same_flight = (numbers[rows, None] == numbers for numbers in (site, self.flight))
         season = alike(self.day, _SEASON_LENGTH, "gaussian")
         return (
             offsets * same_site * (_SITE * season + _FLIGHT * same_flight)
@@ -68,10 +81,12 @@ class NewRows:
         noises = [noise for noise in _NOISES if transfer or noise >= _LEAST_PLOT_NOISE]
         z = (readings - self.predicted[read]) / self.error[read]
         candidates = []
-        for offsets, gain in _OFFSETS_AND_GAINS:
-            K, scaled = self.covariance(read, offsets), gain * self.predicted / self.error
-            prior = K[0, read[0]] + scaled**2
-            K += np.outer(scaled[read], scaled) * (self.site[read, None] == self.site)
+        members = np.zeros((len(self.error), 1)) if self.departures is None else self.departures
+        members = members / self.error[:, None] * np.sqrt(_MEMBERS / members.shape[1])
+        for site, (offsets, gain) in product(self._sites(), _OFFSETS_AND_GAINS):
+            K, scaled = self.covariance(read, offsets, site), gain * self.predicted / self.error
+            prior = K[0, read[0]] + scaled**2 + np.vecdot(members, members)
+            K += np.outer(scaled[read], scaled) * (site[read, None] == site) + members[read] @ members.T
             values, vectors = np.linalg.eigh(K[:, read])
             rotated, along = vectors.T @ K, z @ vectors
             squares = rotated**2

@@ -13,7 +13,9 @@ from uavlai.readers.tables.names import natural_order
 # A run of unread plots may be another field once chance would give so long a one less often than this.
 LEAST_CHANCE = 0.05
 # Places are kept to within 8 m, so two that are this close may be one. Few trials are wider than the second.
-_SAME_GROUND_M, _OTHER_FIELD_M = 16, 200
+_SAME_GROUND_M, OTHER_FIELD_M = 16, 200
+# Fewer plots than this that occur twice on a flight are further samples, not a second field.
+_FEWEST_REPEATS = 3
 _APART, _BESIDE, _AMONG = range(3)
 
 
@@ -24,7 +26,7 @@ class Flights(NamedTuple):
     none. Rows of one date and site that differ in their `part` were made differently, and so may be of
     different fields. Those that are `whole` have a named site, or one flight's files. A row that is
     `repeated` has the plot, date and site of an earlier one, but other features. `place` is as from
-    `places_by_name`. `trained_plot` marks the name of a training row, and `reused` does so where such names
+    `places_by_name`. `plots` has the names that training rows had, else None, and `reused` marks them if they
     never recur. A row of a `new_year` is of another season than all the training rows. `metres` is the
     distance to the nearest training plot, or NaN.
     """
@@ -37,7 +39,7 @@ class Flights(NamedTuple):
     whole: np.ndarray
     repeated: np.ndarray
     place: np.ndarray | None
-    trained_plot: np.ndarray
+    plots: np.ndarray
     reused: np.ndarray
     new_year: np.ndarray
     metres: np.ndarray
@@ -48,14 +50,15 @@ class Flights(NamedTuple):
         Names tell nothing if they are given anew on each date, as those of samples are. `names_recur` says
         that the training rows' were not. `repeats` is as below.
         """
-        among = ~(self.metres > _OTHER_FIELD_M)
-        if self.place is not None and (names_recur or (self.trained_plot & other_day).any()):
+        among = ~(self.metres > OTHER_FIELD_M)
+        if self.place is not None and (names_recur or (pd.notna(self.plots) & other_day).any()):
             among &= (self.place != _APART) | (self.metres < _SAME_GROUND_M)
         evidence = pd.DataFrame({"among": among, "repeated": self.repeated})
         by_flight = evidence.groupby([self.dates, self.sites, self.part], dropna=False)
         share_among, share_repeated = by_flight.transform("mean").to_numpy().T
         # Of two fields that are numbered alike, neither can be told to be the training field.
         stacked = share_repeated > min(BEYOND_CHANCE * repeats, 0.5)
+        stacked &= by_flight["repeated"].transform("sum").to_numpy() >= _FEWEST_REPEATS
         return other_day & (self.site == 0) & (stacked | ~(among | (self.whole & (share_among > 0))))
 
     def of_training_field(

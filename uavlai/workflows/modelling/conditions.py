@@ -48,12 +48,23 @@ def places_of(source: Source) -> np.ndarray:
     return np.round(np.column_stack(to_degrees.transform((west + east) / 2, (south + north) / 2)), 4)
 
 
+def places_in_metres(source: Source) -> np.ndarray:
+    """The same, as distances east and north that hold within one region."""
+    places = places_of(source)
+    latitudes = places[np.isfinite(places[:, 1]), 1]
+    return places * _metres_per_degree(latitudes[0]) if len(latitudes) else places
+
+
+def _metres_per_degree(latitude: float) -> np.ndarray:
+    return _METRES_PER_DEGREE * np.array([math.cos(math.radians(latitude)), 1])
+
+
 def metres_from_training(trained: Trained, source: Source) -> np.ndarray:
     """From each row's polygon to the nearest training plot. NaN where either side has none."""
     if not trained.places:
         return np.full(len(source.table), np.nan)
     places = places_of(source)
-    metres = _METRES_PER_DEGREE * np.array([math.cos(math.radians(trained.places[0][1])), 1])
+    metres = _metres_per_degree(trained.places[0][1])
     known, distance = np.isfinite(places).all(axis=1), np.full(len(places), np.nan)
     distance[known] = KDTree(trained.places * metres).query(places[known] * metres)[0]
     return distance

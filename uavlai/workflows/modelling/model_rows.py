@@ -1,6 +1,7 @@
 """A table as a model sees it: its predictors, and what the model can tell about each row."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,9 +19,11 @@ from uavlai.models.data.dataset import (
 )
 from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
+from uavlai.models.estimators.functions import Blend
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.trained import Estimates, Trained
 from uavlai.models.validation.intervals import NORMAL_QUANTILE
+from uavlai.models.validation.lots import lots_by_ground, lots_by_name, passed_over
 from uavlai.models.validation.recalibration import NewRows
 from uavlai.models.validation.same_field import LEAST_CHANCE, Flights, places_by_name
 from uavlai.readers.tables.dates import date_column
@@ -31,6 +34,7 @@ from uavlai.workflows.modelling.conditions import (
     check_settings,
     metres_from_training,
     other_conditions,
+    places_in_metres,
     unknown_conditions,
 )
 from uavlai.workflows.modelling.source import Source
@@ -47,6 +51,7 @@ class ModelRows:
 
     trained: Trained
     source: Source
+    plot_column: str | None
     X: np.ndarray
     estimates: Estimates
     differs: np.ndarray
@@ -91,7 +96,41 @@ class ModelRows:
                 "Some plots are there twice on one date, with different features, so the table seems to hold "
                 "several fields. Give it a column site: until then, its new rows count as another field's."
             )
-        return cls(trained, source, X, estimates, differs, unknown, notes, warnings)
+        if count := estimates.other_pattern.sum():
+            warnings.append(
+                f"{count:,} rows have the training plots' names, but their flights do not rank the plots as "
+                "the training flights did, so they count as another field's. If the field is the same, give "
+                "both tables a column site."
+            )
+        return cls(trained, source, plot_column, X, estimates, differs, unknown, notes, warnings)
+
+    @cached_property
+    def _lots(self) -> np.ndarray:
+        """Each row's lot by its ground, and by its name. A named site or a training flight is not divided."""
+        table = self.source.table
+        open_rows = self.estimates.unproven & (site_labels(table) == "")
+        lots = np.zeros((2, len(table)), int)
+        metres = places_in_metres(self.source)[open_rows]
+        lots[0, open_rows] = lots_by_ground(metres)
+        if self.plot_column and np.isnan(metres).any():
+            lots[1, open_rows] = lots_by_name(as_ids(table[self.plot_column])[open_rows])
+        return lots
+
+    def check_one_row_each(self, readings: np.ndarray) -> None:
+        """Refuse `readings`, NaN for a row without one, that each fell to two plots of the same name."""
+        trained, table, read = self.trained, self.source.table, ~np.isnan(readings)
+        theirs = pd.DataFrame({"plot": trained.plots, "date": trained.dates, "site": trained.sites})
+        if not self.plot_column or theirs.dropna(subset="plot").duplicated(keep=False).mean() > 0.5:
+            return
+        keys = {"plot": table[self.plot_column], "date": self.source.dates, "site": site_labels(table)}
+        rows = pd.DataFrame(keys).assign(y=readings, features=np.nansum(self.X, axis=1))[read]
+        shared = rows.drop_duplicates().duplicated([*keys, "y"], keep=False)
+        if shared.mean() > 0.5:
+            raise InputError(
+                f"{self.source.where}: plot {rows['plot'][shared.idxmax()]} is there twice on one date, with "
+                "different features, so its reading fits both. If they are different fields, give the table "
+                "and the readings a column site. If they are samples of one plot, average them."
+            )
 
     def on_flights_of(self, marked: np.ndarray) -> np.ndarray:
         """The rows that share their date and site with any of those marked, and may be of their field."""
@@ -100,6 +139,13 @@ class ModelRows:
         return on_flights & ~self.out_of_reach(marked)
 
     def out_of_reach(self, read: np.ndarray) -> np.ndarray:
+        """The new rows that seem to be of another field than any of those `read`."""
+        new, (ground, named) = self.estimates.unproven, self._lots
+        other = self._on_unread_side(read)
+        other[new] |= passed_over(named[new], read[new])
+        return other | (new & ~np.isin(ground, ground[read & new]) & (read & new).any())
+
+    def _on_unread_side(self, read: np.ndarray) -> np.ndarray:
         """Where a new date seems to stack the training field and another, the one that has none of `read`.
 
         A single new field may share some of its names with the training plots. So unless the table holds
@@ -118,15 +164,21 @@ class ModelRows:
         # Even a perfect model needs some error, as the unit in which the readings are judged.
         least = 1e-5 * (trained.pipeline.most - trained.pipeline.least) or 1
         error = np.maximum(trained.interval.half_width(predicted) / NORMAL_QUANTILE, least)
-        features = transformed(trained.domain.transforms, trained.pipeline.filler.fill(self.X[rows]))
+        filled = trained.pipeline.filler.fill(self.X[rows])
+        features = transformed(trained.domain.transforms, filled)
         places = [name for name in table if loose(name) in (*PLACES, "year")]
         site = table.groupby(places, dropna=False).ngroup().to_numpy() if places else np.zeros(len(table))
         dates = self.source.dates
         # Rows that are not shown to be of a training flight may be of another field than those that are.
         site = 3 * site + self.estimates.unproven + (self.estimates.apart & self.estimates.in_training.any())
+        ground, named = self._lots
+        site = site * (ground.max() + 1) + ground
         days = day_numbers(dates)
         day = (days - days.groupby(site).transform("min")).fillna(0).to_numpy(float)
-        return NewRows(predicted, error, features, site[rows], group_codes(dates)[rows], day[rows])
+        blend = trained.pipeline.regression
+        doubts = blend.departures(filled) if isinstance(blend, Blend) else None
+        flight = group_codes(dates)[rows]
+        return NewRows(predicted, error, features, site[rows], flight, day[rows], named[rows], doubts)
 
 
 def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
@@ -146,7 +198,7 @@ def _flights(
 ) -> tuple[Flights, np.ndarray | None]:
     """What the table tells of each row's flight, and the rows' `_namesakes`."""
     dates, sites, named = source.dates, site_labels(source.table), None
-    place, (trained_plot, repeated) = None, np.zeros((2, len(source.table)), bool)
+    place, repeated, namesake = None, np.zeros(len(dates), bool), np.full(len(dates), None)
     if plot_column:
         ids = as_ids(source.table[plot_column])
         plots = list(map(match_ids(ids, trained.plots).get, ids))
@@ -157,8 +209,8 @@ def _flights(
             if repeated.any():
                 repeated &= ~keys.assign(features=np.nansum(X, axis=1)).duplicated().to_numpy()
             place = places_by_name([plot or id for plot, id in zip(plots, ids, strict=True)], trained.plots)
-            trained_plot = pd.notna(np.array(plots, object))
-    reused = trained_plot & (len(set(trained.plots)) == len(trained.plots))
+            namesake = np.array(plots, object)
+    reused = pd.notna(namesake) & (len(set(trained.plots)) == len(trained.plots))
     own, theirs = source.flight_files(), set(trained.flight_files or ())
     days = [day for mark, day in own if mark in theirs]
     same_files = dates.isin(days) | (dates.isna() & bool(days))
@@ -171,7 +223,7 @@ def _flights(
     for number, (_, rows) in enumerate(source.made_with, 1):
         part[rows] = number
     part *= sites == ""
-    shown = files, site, part, whole, repeated, place, trained_plot, reused, _in_new_year(trained, source)
+    shown = files, site, part, whole, repeated, place, namesake, reused, _in_new_year(trained, source)
     return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source)), named
 
 

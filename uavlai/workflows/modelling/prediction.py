@@ -46,6 +46,9 @@ PREDICTION_FLAGS = {
     "another, so it may be biased beyond its interval. Give predict five of the flight's readings as "
     "--truth, or train on three dates, years or sites. If it is of a training field, give both tables its "
     "date and site.",
+    "early_stage": "The flight is earlier in the season than any that was read, and the prediction is near "
+    "the lowest readings. A younger crop gets the same, so it may be far too high. Give five of the flight's "
+    "readings as --truth.",
     "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
     "true. Where 0 means not measured, leave the cell empty and train again.",
     "readings_disagree": "The readings miss the recalibrated predictions by far more than the intervals "
@@ -116,8 +119,15 @@ def _recalibrated(
     if not is_new.any() and (before.in_training & ~np.isnan(y)).any():
         rows.notes.append("The model was trained on all of these readings, so they change nothing.")
         return before, {}
+    rows.check_one_row_each(np.where(is_new, y, np.nan))
     settled = before.in_training | (rows.on_flights_of(before.in_training) & ~rows.on_flights_of(is_new))
-    known = np.flatnonzero(has_value & ~settled & ~rows.out_of_reach(is_new))
+    elsewhere = has_value & ~settled & rows.out_of_reach(is_new)
+    if elsewhere.any():
+        rows.warnings.append(
+            f"By their names or places, {elsewhere.sum():,} rows may be of another field than the readings, "
+            "and are not corrected. Read some of them too or, if it is one field, give it a column site."
+        )
+    known = np.flatnonzero(has_value & ~settled & ~elsewhere)
     y = y[known]
     read = np.flatnonzero(~np.isnan(y))
     if not 0 < len(read) <= MOST_READINGS:
@@ -187,6 +197,7 @@ def _raised(
         "in_sample_fit": rows.estimates.in_training & (trained.signatures is None),
         "little_skill": unread & (rows.estimates.unskilled | ((trained.scores["r2"] or 0) < LITTLE_SKILL_R2)),
         "untested_flight": unread & rows.estimates.needs_readings,
+        "early_stage": unread & rows.estimates.too_early,
         "doubtful_zeros": ~empty & has_doubtful_zeros(trained.held_out, trained.dates, trained.sites),
         "readings_disagree": ~empty & recalibration.get("readings_disagree", False),
     }

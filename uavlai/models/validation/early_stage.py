@@ -1,0 +1,49 @@
+"""Intervals on a flight that is earlier in the season than any that was read.
+
+A model seldom predicts much below its lowest readings, so a younger crop is given those. No held-out date
+shows that, since none is younger than the first. The calendar does: it bounds how much smaller the crop was.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from uavlai.models.data.dataset import SEASON_GAP_DAYS, day_numbers
+
+# A young crop grows by about a tenth each day (Hunt 1982), and so doubles in a week.
+_DOUBLING_DAYS = 7.0
+# The lowest readings are those up to this quantile, which one slip cannot move.
+_LOWEST = 0.1
+# A crop that is too young for the model brings at least this share of its plots down to them.
+_MOST_PLOTS = 0.75
+_YEAR_DAYS = 365.25
+
+
+def days_early(dates: Iterable[str | None], read: Iterable[str | None]) -> np.ndarray:
+    """By how many days each date precedes the first reading of every season that was `read`, or 0.
+
+    Years are compared by the calendar. A date that is nearer to a season's end than to its start is late.
+    """
+    days, seen = day_numbers(dates).to_numpy(float), np.unique(day_numbers(set(read)).dropna())
+    if not len(seen):
+        return np.zeros(len(days))
+    early = []
+    for season in np.split(seen, np.flatnonzero(np.diff(seen) > SEASON_GAP_DAYS) + 1):
+        before = (season[0] - days) % _YEAR_DAYS
+        early.append(np.where(2 * before < _YEAR_DAYS - np.ptp(season), before, 0))
+    return np.min(early, axis=0)
+
+
+def lower_ends(
+    predicted: np.ndarray, low: np.ndarray, days: np.ndarray, readings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """An interval that reaches the lowest `readings` goes on to what they may have been `days` before.
+
+    Also marks those that then reach twice as far, on a day on which few plots stand clear of that floor.
+    """
+    lowest = np.quantile(readings, _LOWEST)
+    at_floor = (days > 0) & (low <= lowest) & (readings.min() >= 0)
+    lowered = np.where(at_floor, np.minimum(low, lowest * 0.5 ** (days / _DOUBLING_DAYS)), low)
+    share = pd.Series(at_floor).where(~np.isnan(low)).astype(float).groupby(days).transform("mean")
+    return lowered, (low - lowered > predicted - low) & (share.to_numpy() >= _MOST_PLOTS)
