@@ -15,7 +15,7 @@ import uavlai
 from benchmarks.accuracy_models import TABLES, Table
 from benchmarks.timing import benchmark_parser, print_table
 
-READINGS, DRAWS = 5, 20
+READINGS, DRAWS = 5, 50
 CORRECTIONS = (
     "RMSE left by 5 random readings",
     "By 5 from `sample`",
@@ -107,7 +107,7 @@ def default_model(frame: pd.DataFrame, table: Table, unread: Iterable[pd.Series]
     new = pd.concat(found)
     inside = new[target].between(new[f"{target}_low"], new[f"{target}_high"])
     width = (new[f"{target}_high"] - new[f"{target}_low"]).mean() / frame[target].std()
-    flagged = new["qc_flags"].str.contains("untested_flight|little_skill")
+    flagged = new["qc_flags"].str.contains("untested_flight|little_skill|early_stage")
     shares = inside, flagged, inside | (new["qc_flags"] != "")
     return [f"{width:.2f}", *(f"{share.mean():.0%}" for share in shares)]
 

@@ -37,6 +37,9 @@ def test_a_crop_younger_than_any_that_was_read_is_flagged_and_inside_its_interva
     later = model.predict(table[30:60].assign(date=DATES[3] + pd.Timedelta(days=7), rgb_g=2.1))
     assert not flagged(later, "early_stage").any()
     assert not flagged(model.predict(table, truth=table[KEYS][:5]), "early_stage").any()
+    table["dap"] = (table.pop("date") - DATES[0]).dt.days + 30
+    found = uavlai.train(table[30:], target="lai", model="ridge").predict(table)
+    assert flagged(found, "early_stage").tolist() == [True] * 30 + [False] * 90
 
 
 def test_an_earlier_crop_within_the_range_of_the_readings_is_not_flagged():
@@ -61,6 +64,11 @@ def three_dates():
 def test_another_field_with_the_same_names_is_known_by_its_pattern(three_dates, seed, caplog):
     assert (flagged(three_dates.predict(table_of(seed)[90:])) == (seed > 0)).all()
     assert ("do not rank the plots" in caplog.text) == (seed > 0)
+
+
+def test_a_pattern_may_fade_over_more_days_than_the_training_flights_span(three_dates):
+    much_later = table_of(1)[90:].assign(date=DATES[3] + pd.Timedelta(days=40))
+    assert not flagged(three_dates.predict(much_later)).any()
 
 
 def test_a_site_column_outweighs_the_pattern():

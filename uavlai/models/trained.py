@@ -12,7 +12,7 @@ from uavlai.models.data.season_table import Schedule
 from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
 from uavlai.models.parallel import run_all
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.early_stage import days_early, lower_ends
+from uavlai.models.validation.early_stage import lower_ends
 from uavlai.models.validation.flight_lines import FlightLine, flight_widening, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, Interval, Step, interval_ends
 from uavlai.models.validation.plot_pattern import breaks_pattern
@@ -214,7 +214,7 @@ class Trained:
             )
             half *= np.where(untested, 1, widening)
         values = np.vstack([predicted, interval_ends(predicted, np.maximum(half, least_half), self.limits)])
-        days = days_early(flights.dates, self.dates) if flights else np.zeros(len(X))
+        days = flights.days_early if flights else np.zeros(len(X))
         low, too_early = lower_ends(predicted, values[1], days, self.held_out["observed"].to_numpy())
         values[1] = np.maximum(low, self.least)
         novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
@@ -235,11 +235,8 @@ class Trained:
         if not (asked & pd.notna(flights.plots)).any():
             return np.zeros(len(asked), bool)
         own = pd.DataFrame({"plot": flights.plots, "date": flights.dates, "site": flights.sites})
-        theirs, own = (
-            rows.assign(flight=rows.groupby(["date", "site"], dropna=False).ngroup()) for rows in (keys, own)
-        )
         own["predicted"] = np.where(asked, predicted, np.nan)
-        return asked & breaks_pattern(self.held_out.join(theirs, on="row"), own)
+        return asked & breaks_pattern(self.held_out.join(keys, on="row"), own)
 
     def _recognised(
         self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, flights: Flights | None

@@ -4,7 +4,7 @@ A model seldom predicts much below its lowest readings, so a younger crop is giv
 shows that, since none is younger than the first. The calendar does: it bounds how much smaller the crop was.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ _LOWEST = 0.1
 # A crop that is too young for the model brings at least this share of its plots down to them.
 _MOST_PLOTS = 0.75
 _YEAR_DAYS = 365.25
+# The columns that count time, and the days in each one's unit.
+_COUNTS = {"doy": 1, "dap": 1, "das": 1, "dat": 1, "day": 1, "week": 7}
 
 
 def days_early(dates: Iterable[str | None], read: Iterable[str | None]) -> np.ndarray:
@@ -33,6 +35,15 @@ def days_early(dates: Iterable[str | None], read: Iterable[str | None]) -> np.nd
         before = (season[0] - days) % _YEAR_DAYS
         early.append(np.where(2 * before < _YEAR_DAYS - np.ptp(season), before, 0))
     return np.min(early, axis=0)
+
+
+def days_early_by_count(times: Mapping[str, pd.Series], read: Mapping[str, list[str]]) -> np.ndarray | None:
+    """The same from a column such as `dap`. None if the two share none."""
+    for name in sorted(_COUNTS.keys() & times.keys() & read.keys()):
+        own, theirs = (pd.to_numeric(pd.Series(each[name]), errors="coerce") for each in (times, read))
+        if own.notna().all() and theirs.notna().any():
+            return _COUNTS[name] * (theirs.min() - own).clip(0).to_numpy(float)
+    return None
 
 
 def lower_ends(

@@ -22,6 +22,7 @@ from uavlai.models.data.season_table import REACH_DAYS
 from uavlai.models.estimators.functions import Blend
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.trained import Estimates, Trained
+from uavlai.models.validation.early_stage import days_early, days_early_by_count
 from uavlai.models.validation.intervals import NORMAL_QUANTILE
 from uavlai.models.validation.lots import lots_by_ground, lots_by_name, passed_over
 from uavlai.models.validation.recalibration import NewRows
@@ -224,7 +225,9 @@ def _flights(
         part[rows] = number
     part *= sites == ""
     shown = files, site, part, whole, repeated, place, namesake, reused, _in_new_year(trained, source)
-    return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source)), named
+    early = days_early_by_count(time_labels(source.table), trained.times or {})
+    early = days_early(dates, trained.dates) if early is None else early
+    return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source), early), named
 
 
 def _in_new_year(trained: Trained, source: Source) -> np.ndarray:
