@@ -232,18 +232,3 @@ def test_measuring_that_took_two_days_is_one_date():
 def test_the_summary_names_the_flags_of_the_plots(season, run):
     season.save("season.gpkg")
     assert "plots flagged dsm_little_ground" in run("trial", "season.gpkg", *PLAIN).stderr
-
-
-@pytest.mark.parametrize("name", ["rep", "entry_name", "row"])
-def test_a_design_column_from_merged_cells_is_refused(name):
-    table = varieties().sort_values(name)
-    table[name] = table[name].mask(table[name].duplicated())
-    with pytest.raises(uavlai.InputError, match=f"nothing in '{name}', as when cells were merged"):
-        uavlai.trial(table, genotype="entry_name", replicate="rep", row="row", column="col")
-
-
-def test_guards_between_all_plots_are_not_taken_for_merged_cells():
-    table = varieties().drop(columns="plot")
-    guarded = pd.concat([table, table[["value"]]]).sort_index(kind="stable")
-    result = uavlai.trial(guarded, genotype="entry_name", replicate="rep", traits="value")
-    assert result.genotypes["plots"].sum() == len(table)

@@ -10,6 +10,7 @@ from uavlai.columns import FLAGS, join_flags, split_flags
 from uavlai.errors import InputError
 from uavlai.trials import genotypes, residuals, treatments
 from uavlai.trials.censoring import filled_alike, imputed
+from uavlai.trials.codes import likely_codes
 from uavlai.trials.design import Design
 from uavlai.trials.mixed_model import MixedModel, Solution
 from uavlai.trials.reml import ZERO
@@ -18,11 +19,14 @@ NO_SIGNAL, NOT_CONVERGED, TIED = "no_genetic_signal", "not_converged", "tied_val
 OUTLIER, CENSORED, ALL_CENSORED = "outlier", "censored", "all_censored"
 EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS = "empty_cells", "one_area", "whole_plots_suspected"
 NOT_ANALYSED, FEW_CHECKS, SUBSAMPLES = "not_analysed", "few_checks", "subsamples_suspected"
+CODED, SEVERAL_TRIALS = "coded_values", "several_trials"
 TRIAL_FLAGS = {
     NOT_ANALYSED: "The trait could not be analysed. Its message says why.",
     NO_SIGNAL: "The genotypes differ no more than chance would make them, so they are not ranked.",
     NOT_CONVERGED: "The variances did not settle, so the values and errors may be off.",
     TIED: "Most plots have the very same value, which the model does not expect. Distrust the errors.",
+    CODED: "Values such as 0 or -9 stand apart, and were analysed. If they mean no value, empty their cells.",
+    SEVERAL_TRIALS: "The plots are of several sites or years, which the model ignores. Give one at a time.",
     FEW_CHECKS: "Too few plots repeat a genotype to measure the error and the trend. Distrust the errors.",
     SUBSAMPLES: "Rows that repeat a genotype in a replicate were taken as plots. Name each plot in plot_id.",
     OUTLIER: "A plot's residual is too large for chance. It was kept: check its value.",
@@ -123,7 +127,9 @@ class Analysis:
         first = np.unique(cells, return_index=True)[1]
         if len(first) < len(cells) and (values == values[first][cells]).all():
             raise InputError(f"It never differs between plots of one {' and '.join(self.design.compared)}.")
-        return [TIED] * bool(np.unique(seen, return_counts=True)[1].max() > _MOST_TIED * len(seen))
+        tied = np.unique(seen, return_counts=True)[1].max() > _MOST_TIED * len(seen)
+        doubts = {TIED: tied, CODED: likely_codes(seen).any(), SEVERAL_TRIALS: self.design.several_trials}
+        return [flag for flag, raised in doubts.items() if raised]
 
     def _add_genotypes(
         self, result: TraitResult, found: genotypes.GenotypeValues, rows: "_Rows", flags: list[str]

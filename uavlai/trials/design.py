@@ -27,7 +27,8 @@ class Design:
     `positions` are rows and columns (plots x 2), or None for no trend. `whole_plots` codes, for each set of
     factors that was applied to groups of plots, those groups. The levels of a factor in `one_area` each
     lie in one part of the field. With `whole_plots_unsure`, nothing shows whether there were any.
-    With `rows_unsure`, several rows may be readings of one plot.
+    With `rows_unsure`, several rows may be readings of one plot. With `several_trials`, the plots differ in
+    a site or year that the model has no term for.
     """
 
     factors: pd.DataFrame
@@ -40,6 +41,7 @@ class Design:
     one_area: tuple[str, ...] = ()
     whole_plots_unsure: bool = False
     rows_unsure: bool = False
+    several_trials: bool = False
 
     def __len__(self) -> int:
         return len(self.factors)

@@ -11,19 +11,23 @@ from uavlai.errors import InputError
 from uavlai.readers.crs import in_metres
 from uavlai.readers.field_plan import position_columns
 from uavlai.readers.tables.cells import numbers
-from uavlai.readers.tables.names import listed, natural_order
+from uavlai.readers.tables.names import listed, match_column, natural_order
+from uavlai.readers.tables.truth import PLACES
+from uavlai.trials.codes import likely_codes
 from uavlai.trials.design import Design
+from uavlai.trials.matrix import is_nested
 from uavlai.trials.positions import polygon_positions
 from uavlai.trials.whole_plots import with_whole_plots
+from uavlai.workflows.trial.levels import BLANK, check_unmerged, factor, without_blanks
 from uavlai.workflows.trial.plots import Plots, context_columns
 
 MOST_TREATMENTS = 4
-# `None` and `-` are often a treatment, so fewer words mean "no value" here than among numbers.
-_BLANK = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", ".", "?")
 # The trend has three fixed effects and up to seven variances, which fewer plots cannot support.
 _FEWEST_PLOTS_FOR_TREND = 20
 # With 9 degrees of freedom for error, a trend made simulated BLUEs worse. With 19 it broke even.
 _FEWEST_DF_FOR_TREND = 18
+# A column `location` with fewer plots to each value names places within one field.
+_FEWEST_PLOTS_IN_TRIAL = 4
 
 
 class Roles(NamedTuple):
@@ -73,8 +77,8 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
     compared = [*filter(None, [roles.genotype]), *roles.treatments]
     names = filter(None, (*compared, roles.replicate, roles.block, *(roles.whole_plot or ())))
     given = plots.table[list(dict.fromkeys(names))]
-    _check_unmerged(plots, given, [*filter(None, (roles.row, roles.column))] * spatial)
-    labels = given.astype(object).apply(_without_blanks)
+    check_unmerged(plots, given, [*filter(None, (roles.row, roles.column))] * spatial)
+    labels = given.astype(object).apply(without_blanks)
     source, positions = _positions(plots, roles) if spatial else (None, None)
     lacking = labels[compared].isna()
     if positions is not None:
@@ -87,7 +91,10 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
     for name, blank in lacking.items():
         if blank.any():
             plots.notes.append(f"Left out for having no {name}: {listed(plots.ids[blank])}.")
-    factors = pd.DataFrame({name: _factor(plots, labels[name][used]) for name in labels})
+    labels = labels[used]
+    # A replicate's own spellings never meet, as each plot is in one.
+    groups = {name: labels.get(roles.replicate) if name in compared else labels[name] for name in labels}
+    factors = pd.DataFrame({name: factor(plots, labels[name], groups[name]) for name in labels})
     placed = None if positions is None else positions[used]
     design = Design(factors, roles.genotype, tuple(roles.treatments), roles.replicate, roles.block, placed)
     if design.replicate and positions is None and not plots.named:
@@ -98,29 +105,9 @@ def trial_layout(plots: Plots, roles: Roles, spatial: bool) -> Layout:
     if reason := _why_no_trend(design):
         plots.notes.append(f"No trend was fitted, as {reason}.")
         design, source = replace(design, positions=None), None
+    design = replace(design, several_trials=_spans_trials(plots, design, used))
     _remark(plots, design, spatial and positions is None)
     return Layout(design, used, source)
-
-
-def _check_unmerged(plots: Plots, labels: pd.DataFrame, positions: list[str]) -> None:
-    """Refuse a column in which most entries have an empty cell below them, as merged cells leave it."""
-    named = labels.notna().any(axis=1)
-    # Rows without any label may be guard plots, unless the other rows then repeat nothing.
-    rows = plots.table[named] if labels[named].apply(pd.Series.duplicated).any(axis=None) else plots.table
-    for name in [*labels, *positions]:
-        empty = rows[name].isna().to_numpy()
-        if (~empty[:-1] & empty[1:]).sum() > (~empty).sum() / 2:
-            raise InputError(
-                f"{plots.where}: {empty.sum()} of {len(empty)} plots have nothing in '{name}', as when "
-                "cells were merged in a spreadsheet. Unmerge them and fill in every row, or remove the rows."
-            )
-
-
-def _without_blanks(labels: pd.Series) -> pd.Series:
-    """`NA` is a name, and no blank, if it has as many plots as the other levels usually have."""
-    counts = labels[~labels.isin(_BLANK)].value_counts()
-    named = len(counts) > 0 and (labels == "NA").sum() == counts.median()
-    return labels.mask(labels.isin(_BLANK) & ~((labels == "NA") & named))
 
 
 def _why_no_trend(design: Design) -> str:
@@ -135,24 +122,6 @@ def _why_no_trend(design: Design) -> str:
     if incomplete and not np.ptp(design.positions, axis=0).all():
         return "the blocks stand for it along a single line of plots. Leave out --block for a smooth one"
     return ""
-
-
-def _factor(plots: Plots, labels: pd.Series) -> pd.Categorical:
-    """Levels in the order that people count them: 40 before 160."""
-    if labels.isna().any():
-        plots.notes.append(
-            f"{labels.isna().sum()} plots have no '{labels.name}', and were taken to share one."
-        )
-    # Spellings that look the same, such as an accent typed apart or a no-break space, are one level.
-    looks = labels.fillna("").str.normalize("NFKC")
-    labels = labels.fillna("").groupby(looks).transform("first")
-    levels = pd.Series(labels.unique())
-    spelling = levels.str.casefold().str.replace(r"\s|\.$|(?<=[a-z])[-_]", "", regex=True)
-    if len(alike := levels[spelling.duplicated(keep=False)].sort_values(key=lambda text: text.str.lower())):
-        plots.notes.append(f"'{labels.name}' has {listed(alike)}, which were kept apart. Check the spelling.")
-    amounts = pd.to_numeric(levels, errors="coerce")
-    order = amounts if amounts.notna().all() else levels.map(natural_order)
-    return pd.Categorical(labels, levels[order.sort_values(kind="stable").index])
 
 
 def _positions(plots: Plots, roles: Roles) -> tuple[str | None, np.ndarray | None]:
@@ -177,9 +146,10 @@ def _positions(plots: Plots, roles: Roles) -> tuple[str | None, np.ndarray | Non
 
 def _axis(plots: Plots, name: str) -> np.ndarray:
     """Numbers, or labels such as A, B, ..., AA or R1, R2, which are counted in order."""
-    labels = plots.table[name].mask(plots.table[name].isin(_BLANK))
+    labels = plots.table[name].mask(plots.table[name].isin(BLANK))
     if not labels.dropna().astype(str).str[0].str.isalpha().all():
-        return numbers(plots.table, name, plots.where)
+        places = numbers(plots.table, name, plots.where)
+        return np.where(likely_codes(places) & ~np.isin(places, (0, -1)), np.nan, places)
     ordered = sorted(labels.dropna().unique(), key=lambda label: (len(label), natural_order(label.upper())))
     return labels.map({label: number for number, label in enumerate(ordered, 1)}).to_numpy(float)
 
@@ -192,13 +162,29 @@ def _from_polygons(plots: Plots) -> np.ndarray:
     return positions
 
 
+def _spans_trials(plots: Plots, design: Design, used: np.ndarray) -> bool:
+    """Whether a column names several sites or years, and no replicate or treatment stands for them."""
+    rows = plots.measurements[0]
+    others = rows.table.drop(columns=list(plots.found.values()), errors="ignore")
+    modelled = [design.codes(name) for name in (design.replicate, *design.treatments) if name]
+    for name in filter(None, (match_column(others.columns, kind) for kind in (*PLACES, "year", "season"))):
+        trials, names = pd.factorize(others[name].groupby(rows.plot).first()[used])
+        several = 1 < len(names) <= len(design) / _FEWEST_PLOTS_IN_TRIAL
+        if several and not any(is_nested(codes[trials >= 0], trials[trials >= 0]) for codes in modelled):
+            return True
+    return False
+
+
 def _remark(plots: Plots, design: Design, unplaced: bool) -> None:
     """Say what the model takes for granted, and which columns suggest otherwise."""
     rows = plots.measurements[0]
     others = rows.table.drop(columns=list(plots.found.values()), errors="ignore")
     for name in context_columns(others):
         if others[name].groupby(rows.date, dropna=False).nunique().max() > 1:
-            plots.notes.append(f"The plots differ in '{name}', but were analysed as one trial at one time.")
+            plots.notes.append(
+                f"The plots differ in '{name}', but were analysed as one trial at one time. "
+                "If that column is a trait, it is analysed only when --traits names it."
+            )
     if unplaced:
         row, column = position_columns(others) or ("COLUMN", "COLUMN")
         plots.notes.append(

@@ -23,11 +23,12 @@ _LIMITS = {"_after": 0, "_above": 0, "_before": 1}
 _BOOKKEEPING = {
     *(*ID_NAMES, *PLACES, *TIMES, "fid", "entry", "entryno", "check", "outsidetraining"),
     *("row", "col", "column", "range", "pass", "gridrow", "gridrange", "rep", "replicate", "replication"),
-    *("block", "subblock", "wholeplot", "mainplot", "subplot", "lat", "lon", "latitude", "longitude"),
+    *("block", "blk", "subblock", "wholeplot", "mainplot", "subplot", "lat", "lon", "latitude", "longitude"),
 }
 # A column of text is a trait with a typing error if more than this share of it is numbers.
 _MOSTLY = 0.5
 _AVERAGED = "Repeated readings of a plot on one date were averaged"
+_LIMIT_HINT = " If a plot had not reached a stage by the last visit, write that day as a limit, such as >74."
 _ONE_ROUND = "Plots that were measured on days close together were analysed under the first"
 
 
@@ -115,7 +116,7 @@ def _is_date(values: pd.Series) -> bool:
 def _holds_numbers(values: pd.Series) -> bool:
     if values.dtype.kind != "O":
         return values.dtype.kind in "fiu"
-    text = values.dropna().astype(str).str.replace(",", ".")
+    text = values.dropna().astype(str).str.replace(",", ".").str.lstrip("<>= ")
     return len(text) > 0 and pd.to_numeric(text, errors="coerce").notna().mean() > _MOSTLY
 
 
@@ -123,7 +124,8 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
     try:
         values, limits = _read(source, name)
     except InputError as error:
-        yield Trait(name, pd.NaT, problem=str(error))
+        hint = _LIMIT_HINT if _holds_numbers(source.table[name]) else ""
+        yield Trait(name, pd.NaT, problem=f"{error}{hint}")
         return
     known, holds_dates = ~np.isnan(values), _is_date(source.table[name])
     flags = _flags(source.table, name)
@@ -166,7 +168,7 @@ def _rounds(dates: pd.Series, plot: np.ndarray) -> pd.Series:
 
 def _read(source: Measurements, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Each row's value, or else its limit or the middle of its two; and the limits, which may be infinite."""
-    table = source.table
+    table = _with_written_limits(source.table, name)
     names = [name, *_limit_columns(table, name)]
     if _is_date(table[name]):
         dates = pd.DataFrame({column: parse_dates(table[column], source.where) for column in names})
@@ -179,6 +181,17 @@ def _read(source: Measurements, name: str) -> tuple[np.ndarray, np.ndarray]:
         limits[:, _LIMITS[column.removeprefix(name)]] = np.where(np.isnan(values), limit, values)
     middle = (np.fmin(*limits.T) + np.fmax(*limits.T)) / 2
     return middle, np.where(np.isnan(limits), [-np.inf, np.inf], limits)
+
+
+def _with_written_limits(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """With cells such as `>74` moved to the columns of limits."""
+    if table[name].dtype.kind != "O":
+        return table
+    for sign, ending in ((">", "_after"), ("<", "_before")):
+        limit = table[name].astype(str).str.extract(rf"^{sign}=?\s*(.+)", expand=False)
+        if limit.notna().any() and name + ending not in table:
+            table = table.assign(**{name: table[name].mask(limit.notna()), name + ending: limit})
+    return table
 
 
 def _flags(table: pd.DataFrame, name: str) -> np.ndarray:
