@@ -1,16 +1,10 @@
 """Which shifts a season applies and which it flags, given what was measured between its flights."""
 
-from types import SimpleNamespace
-
 import pytest
-from pandas import DataFrame
 from season_files import DATES, gauge_season, mosaic_season, write_season
 
 import uavlai
-from uavlai import Measurement
 from uavlai.sensors.shift import Location, _means
-from uavlai.workflows.season.flights import Delivery
-from uavlai.workflows.season.shifts import doubt_fallen
 
 pytestmark = pytest.mark.usefixtures("gauge")
 
@@ -76,20 +70,6 @@ def test_a_crop_that_alone_moves_is_followed_and_flagged_if_it_can_lean(season, 
     result = uavlai.season(season(step, lean=lean, crops={1: [crop, 0]}))
     assert moves(result) == [0, step] and doubts(result) == [False, flagged]
     assert any("fallen over" in note for note in result.run["notes"]) == flagged
-
-
-@pytest.mark.parametrize("east", [0.8, 3])
-@pytest.mark.parametrize(("height", "fallen"), [(0.5, True), (0.8, True), (0.9, False)])
-def test_heights_show_whether_a_crop_that_moved_has_fallen(east, height, fallen):
-    items = [
-        Delivery(SimpleNamespace(day=day), "dsm", location=place, measurement=Measurement(table))
-        for day, place, table in (
-            (DATES[0], Location((0, 0)), DataFrame({"dsm_h95": [1.0]})),
-            (DATES[1], Location((east, 0), applied=True, lean_m=0.25), DataFrame({"dsm_h95": [height]})),
-        )
-    ]
-    doubt_fallen(items)
-    assert [item.location.doubtful for item in items] == [False, fallen]
 
 
 def test_a_turned_flight_is_moved_and_flagged(season):

@@ -11,9 +11,6 @@ from uavlai.sensors.shift import Location
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, shared_sensors
 from uavlai.workflows.season.tasks import Runner
 
-# A crop that has kept less than this share of its greatest height may have fallen over. One of 1 m loses
-# more when its middle leans by 0.25 m.
-_LEAST_STANDING = 0.9
 _FITTED = "The plots fit its crop"
 
 
@@ -121,7 +118,9 @@ def _judged(location: Location, before: Location, align: bool, heights: bool) ->
     size, harmless = location.size_m, min(location.harmless_m, NOTABLE_SHIFT_M if heights else math.inf)
     sure = size > location.whole_error_m
     matters = size > max(min(location.error_m, NOTABLE_SHIFT_M), harmless)
-    doubtful = (matters and not sure) or location.warp_m > 0 or location.shift is None
+    # Plots that follow the crop alone follow its lean too. Seedlings are too small for that to matter.
+    leaning = location.lean_m >= NOTABLE_SHIFT_M or (location.lean_m > 0 and _beside(location))
+    doubtful = (leaning if sure else matters) or location.warp_m > 0 or location.shift is None
     return location._replace(applied=align and sure, doubtful=align and doubtful)
 
 
@@ -163,26 +162,6 @@ def _first_stands_apart(flights: Sequence[Group]) -> bool:
         or sum(_agree(own, other) for other in moved) > max(len(later) / 2, 1)
         for own in moved
     )
-
-
-def doubt_fallen(deliveries: Group) -> None:
-    """Flag a measured flight whose plots follow a shift that only the crop shows, as it may have fallen over.
-
-    Its height tells whether it has. Without heights, only seedlings are too small to matter.
-    """
-    tallest: dict[str, float] = {}
-    for _, group in groupby((item for item in deliveries if item.measurement), lambda item: item.flight.day):
-        flight, standing = list(group), []
-        for item in flight:
-            assert item.measurement
-            if (heights := item.measurement.table.get(f"{item.method.prefix}_h95")) is not None:
-                if item.sensor in tallest:
-                    standing.append(heights.mean() >= _LEAST_STANDING * tallest[item.sensor])
-                tallest[item.sensor] = np.fmax(tallest.get(item.sensor, 0), heights.mean())
-        followed = [item.location for item in flight if item.location.applied and item.location.lean_m]
-        may_fall = any(own.lean_m >= NOTABLE_SHIFT_M or _beside(own) for own in followed)
-        if followed and (not all(standing) if standing else may_fall):
-            _doubt(flight)
 
 
 def shift_notes(deliveries: Group, align: bool) -> list[str]:
