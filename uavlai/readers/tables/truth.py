@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 DEFAULT_TOLERANCE_DAYS = 3
 # Columns that tell apart rows with the same plot number.
-_PLACES = ("site", "location", "loc", "farm", "field", "trial", "study", "experiment", "environment", "env")
+_PLACES = (
+    *("site", "location", "loc", "farm", "field", "environment", "env"),
+    *("trial", "study", "experiment", "expt"),
+)
 PLACES = tuple(place + ending for place in _PLACES for ending in ("", "name", "id"))
 TIMES = ("year", "season", "doy", "dap", "das", "dat", "day", "week", "stage", "flight", "timepoint")
 
