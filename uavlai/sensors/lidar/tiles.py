@@ -121,9 +121,11 @@ def return_weights(cloud: TileCloud, heights: TileHeights) -> tuple[np.ndarray, 
     if heights.soil is None:
         limit = _SOIL_DEVIATIONS * heights.terrain.noise
         some = np.s_[:: len(weights) // _BRIGHTNESS_POINTS + 1]
-        single = ~several[some] & heights.usable[some]
-        on_soil = heights.height[some][single] < limit
-        brightness = soil_reflectance(read.intensity.take(cloud.order[some][single]), on_soil)
+        on_soil, starts = heights.height[some] < limit, cloud.index.starts
+        # Leaves split pulses around them. A bank or a road above the terrain does not, and is left out.
+        leafy = np.repeat(np.diff(shared.searchsorted(starts)) > 0, np.diff(starts))[some]
+        single = ~several[some] & heights.usable[some] & (on_soil | leafy)
+        brightness = soil_reflectance(read.intensity.take(cloud.order[some][single]), on_soil[single])
         intensity *= 1 + (heights.height.take(shared) < limit) * np.float32(1 / brightness - 1)
     fields = (read.source, read.gps_time, read.return_number, read.return_count)
     xyz = np.array([axis.take(shared) for axis in (cloud.x, cloud.y, cloud.z)])
