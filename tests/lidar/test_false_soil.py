@@ -12,6 +12,7 @@ from uavlai.methods.canopy.soil_layer import soil_layers
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.knolls import hidden_relief
 from uavlai.methods.terrain.overgrowth import path_lifts, regularity, rough_ground
+from uavlai.methods.terrain.swards import sward_heights
 
 SOWN = trial.sown(X, Y)
 GRID = Grid.over((0, 0, 17, 17), 0.14, 0.07)
@@ -116,3 +117,19 @@ def test_leaves_beneath_the_least_threshold_are_unclear():
     heights = np.concatenate(crops) + random.normal(0, 0.008, 8000)
     low, clear = soil_layers(heights, np.array([0, 4000, 8000]), 0.008).shoulder / 4000
     assert low > 0.05 > clear
+
+
+@pytest.mark.parametrize("tufted", [0.05, 0.15])
+@pytest.mark.parametrize(("side", "plots"), [(X < 6.5, [0, 3]), (Y < 8.5, [0, 1, 2])], ids=["west", "south"])
+def test_a_sward_on_one_side_is_no_terrace(tmp_path, side, plots, tufted):
+    off, flagged = measured(tmp_path, np.where(SOWN, CROP, side * 0.12 * (1 + tufted * tufts(0.1, 1))))
+    assert abs(off).max() < 0.02
+    assert np.flatnonzero(flagged).tolist() == plots
+
+
+@pytest.mark.parametrize(("step", "roughness", "sward"), [(0.1, 0.01, 0.1), (0.1, 0, 0), (0, 0.01, 0)])
+def test_a_sward_is_both_rougher_and_higher(step, roughness, sward):
+    soil = np.random.default_rng(0).normal((V < 6) * step, 0.003 + (V < 6) * roughness)
+    found = np.broadcast_to(sward_heights(GRID, np.where(IN_PLOTS, np.nan, soil)), GRID.shape)
+    np.testing.assert_allclose(found[V < 5], sward, atol=0.01)
+    np.testing.assert_allclose(found[V > 7], 0, atol=0.01)

@@ -19,7 +19,7 @@ from lidar_files import EAST, NORTH, write_las
 from scipy.ndimage import gaussian_filter
 
 import uavlai
-from uavlai.simulation import random_trial, surface_truth, write_flight
+from uavlai.simulation import point_truth, random_trial, surface_truth, write_flight
 
 # Of the pixels of a round row that are over 5 cm high, 95 % are lower than this share of its height.
 ROW_H95 = 0.998
@@ -199,3 +199,17 @@ def test_the_furrows_of_a_smeared_alley_do_not_lift_the_terrain(tmp_path):
     files = write_flight(field, flight, tmp_path, ["dsm"])
     found = uavlai.extract(files["plots"], dsm=files["dsm"]).table.dsm_h95
     assert (found - surface_truth(field, flight).h95).mean() == pytest.approx(0, abs=0.02)
+
+
+def test_close_wheel_tracks_do_not_hide_the_ridges_between_them(tmp_path):
+    field, flight = random_trial(12419)
+    files = write_flight(field, flight, tmp_path, ["dsm"])
+    found = uavlai.extract(files["plots"], dsm=files["dsm"]).table.dsm_h95
+    np.testing.assert_allclose(found, surface_truth(field, flight).h95, atol=0.02)
+
+
+def test_a_terrace_beyond_the_plots_is_not_taken_for_dark_leaves(tmp_path):
+    field, flight = random_trial(12021)
+    files = write_flight(field, flight, tmp_path, ["las"])
+    found = uavlai.extract(files["plots"], las=files["las"]).table.lidar_pai
+    np.testing.assert_allclose(found, point_truth(field, flight).pai, atol=0.3)

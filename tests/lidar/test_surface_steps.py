@@ -47,6 +47,21 @@ def test_rows_outvote_a_slanting_ditch(angle):
     assert row_direction(heights, 0.1) == pytest.approx(angle, abs=0.03)
 
 
+def test_rows_in_the_plots_outvote_terraces_between_them():
+    x, y = np.mgrid[0:12:0.1, 0:12:0.1]
+    sown = abs(x % 3 - 1.5) < 0.8
+    heights = np.interp(x % 3, (0, 0.5), (0, 0.5)) + 0.5 * (x // 3) + sown * 0.025 * np.cos(8 * y)
+    assert row_direction(heights, 0.1, sown=sown) == pytest.approx(0, abs=0.03)
+
+
+@pytest.mark.parametrize("angle", [0, 0.1])
+def test_a_side_of_the_plots_holds_unless_the_rows_clearly_leave_it(angle):
+    x, y = np.mgrid[0:12:0.1, 0:12:0.1]
+    rows = 0.1 * np.cos(8 * (y * np.cos(angle) - x * np.sin(angle)))
+    ditch = -0.4 * np.exp(-((y - 0.22 * x - 4) ** 2))
+    assert row_direction(rows + 2 * ditch, 0.1, 0.0) == pytest.approx(angle, abs=0.03 if angle else 0)
+
+
 def test_crooked_rows_are_straightened():
     tops = (0.1 * np.cos(2 * np.pi * (V - 0.06 * np.sin(U)) / 0.8)).astype("f4")
     straight = shifted(tops, row_offsets(GRID, tops))

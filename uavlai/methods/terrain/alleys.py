@@ -55,12 +55,21 @@ def trial_nodes(grid: Grid, in_plots: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def read_alleys(
-    grid: Grid, tops: np.ndarray, marks: Marks, expected: np.ndarray, error: np.ndarray, noise: float
+    grid: Grid,
+    tops: np.ndarray,
+    marks: Marks,
+    expected: np.ndarray,
+    error: np.ndarray,
+    noise: float,
+    level: np.ndarray | None = None,
 ) -> Alleys:
-    """The open soil alone gives the `expected` terrain and its `error`."""
+    """The open soil alone gives the `expected` terrain and its `error`.
+
+    Ridges stand on the `level`, which by default is that terrain without any of its own.
+    """
     across_ridge = grid.reach(RULES.alley_reach_m[0])[0], grid.reach(RULES.half_ridge_m)[1]
     rows, inner = trial_nodes(grid, marks.in_plots)
-    level = without_ridges(grid, expected, RULES.half_bed_m)
+    level = without_ridges(grid, expected, RULES.half_bed_m) if level is None else level
     rise = np.fmin(tops - level, _NO_DATA_M)
     floor, lift, low = _floors(grid, tops, level, marks, rows, inner)
 
@@ -95,11 +104,20 @@ def read_alleys(
     # Ridges that run on through the headland are known, and a floor above them is lifted.
     runs_on = shown > np.maximum(crests.common / 2, RULES.ridge_heights_m[0])
     real *= regular * ~runs_on
-    floor &= ~(runs_on & (tops - expected > RULES.joining_m + noise + 2 * error))
+    above = runs_on & (tops - expected > RULES.joining_m + noise + 2 * error)
+    if level is not expected and regular == 1:
+        crowned = says & above & (tops - expected - raised > RULES.ridge_heights_m[0] + lift + 2 * error)
+        crowned &= lift < RULES.joining_m
+        # Clear ridges on top of the headland's relief show that to be close wheel tracks, and no beds.
+        if crowned.sum() > says.sum() / 2 and not marks.lift[crowned].any():
+            return read_alleys(grid, tops, marks, expected, error, noise, expected)
+    floor &= ~above
     ridges = regular * (crest * (floor & inner)).max(axis=0, keepdims=True)
     ridges = running(np.maximum, ridges, (0, across_ridge[1] // 2))
     faded = ~inner & (ridges > RULES.ridge_heights_m[0]) & (line_mean(real, inner) > 0.5)
-    doubt = extra**2 * np.minimum(real, 1 - real)
+    # If the ridges are real, they are as high as what the lift leaves of them.
+    unexplained = (extra - crests.lift).clip(0)
+    doubt = unexplained**2 * np.minimum(real, 1 - real)
     doubt += (RULES.ridge_error * crests.scatter * real) ** 2
     # Weeds lie on the crests too, and a smear mostly in the furrows.
     overgrowth = (marks.lift * (floor & (excess > RULES.overgrown_m[0]))).max(axis=0)
@@ -112,8 +130,11 @@ def read_alleys(
     # A furrow that may well be lifted is drawn towards the level that the open soil gives, by their errors.
     doubted = spread**2 / (spread**2 + error[at] ** 2 + RULES.joining_m**2)
     lifted = raised[at] + (furrow[at] - raised[at]).clip(-raised[at]) * doubted
+    # Leaves lift crests and furrows alike. Blur lifts only the furrows, so the crests go down by less.
+    kept = RULES.blurred_lift * real[at] * lifted.clip(0, RULES.blur_share * highest[at])
     found = np.maximum(
-        level[at] + furrow[at] - lifted + part * crest[at], np.minimum(tops[at] - raised[at], expected[at])
+        level[at] + furrow[at] - lifted + part * (crest[at] + kept),
+        np.minimum(tops[at] - raised[at], expected[at]),
     )
     better = (real[at] > 0.5) | (spread < error[at]) | (tops[at] < expected[at])
     heights, errors = np.full(grid.shape, np.nan, np.float32), np.zeros(grid.shape, np.float32)
@@ -132,10 +153,19 @@ def _carried_on(grid: Grid, headland: np.ndarray, trial: np.ndarray) -> np.ndarr
     """The lie of the land that the `headland` gives, plus the ridges that the `trial` has above that."""
     land = without_ridges(grid, bridge(grid, headland)[0], RULES.half_bed_m)
     known = np.isfinite(trial)
-    ridges = _profile(trial - land, known)[None]
+    ridges = _closed(grid, _profile(trial - land, known))[None]
     # A knoll or hollow in an alley does not reach the headland.
     furrows = without_ridges(grid, np.fmin(ridges, _NO_DATA_M), RULES.half_bed_m)
     return land + ridges - furrows + np.median(furrows[np.isfinite(ridges)] if known.any() else 0)
+
+
+def _closed(grid: Grid, profile: np.ndarray) -> np.ndarray:
+    """With straight lines over the gaps that are too narrow to hide a ridge."""
+    known, reach = np.isfinite(profile), (0, grid.reach(RULES.path_step_m)[1])
+    if not known.any():
+        return profile
+    narrow = running(np.minimum, running(np.maximum, known[None], reach), reach)[0]
+    return np.where(narrow, np.interp(np.arange(len(known)), np.flatnonzero(known), profile[known]), np.nan)
 
 
 def _floors(

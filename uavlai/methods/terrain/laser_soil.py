@@ -58,9 +58,9 @@ def laser_ground(
     excess = grid.blur(layer.weight - layer.above, RULES.evidence_m * scale, grid.steps[1] / 2).clip(0)
     from_noise = RULES.noise_share * layer.noise**2 / np.maximum(excess, 1)
     variance = seen * from_noise + ~seen * (RULES.gap_share * gap_error) ** 2
-    variance += _of_edges(grid, surface, layer.noise, scale)
     hidden = kinds.covered & ~in_view
     variance += (doubt * hidden / (1 + excess / RULES.settling_votes)) ** 2 + RULES.least_error_m**2
+    variance = RULES.node_share**2 * variance + _of_edges(grid, surface, layer.noise, scale)
     mat = mat_depth(grid, surface, nodes, anchors, layer.noise) if scale == 1 else 0.0
     seen &= mat < layer.noise
     return Ground(grid, surface + ends - mat, np.sqrt(variance + mat**2), seen, layer.noise, ridge_m)

@@ -120,9 +120,9 @@ class TerrainRules:
     # The same for a bend, when guessing what lies where nothing is seen (simulated).
     bend_votes: float = 3.0
     # A return on a bare ridge has so many votes for the shape under the crop, and all in one step so many.
-    # This share of a height that only they support is its error (simulated).
+    # This share of a height that only they support is its error, as with `ridge_off_share`.
     open_ridge_votes: tuple[float, float] = (0.1, 15.0)
-    assumed_share: float = 0.2
+    assumed_share: float = 0.15
     # A ridge under a crop has at least this share of its crest's returns well above it (simulated).
     borne_share: float = 0.1
     # The crest is this upper share of a ridge's height.
@@ -231,6 +231,8 @@ class TerrainRules:
     noise_share: float = 0.09
     # A span's errors partly cancel over a plot, and count for this share (simulated).
     gap_share: float = 0.5
+    # The errors of single nodes partly cancel in a plot's percentiles, and count for this share (simulated).
+    node_share: float = 0.8
     # The grid draws a bend of this size across the rows. This share of any more is its error (simulated).
     drawn_bend_m: float = 0.04
     edge_share: float = 0.4
@@ -323,8 +325,14 @@ class TerrainRules:
     # unless some direction has the second times the mean vote (simulated).
     long_side_votes: float = 2.0
     least_lead: float = 1.5
+    # A slope outside the plots has this share of a vote, so that rows outvote terraces (simulated).
+    unsown_votes: float = 0.25
     # The heights give a direction that is off by up to this many radians (real potato: slanted alleys).
     direction_error: float = 0.03
+    # Farther from a side of the plots, it holds if the heights change by under this share as much over this
+    # distance (simulated).
+    clearly_straighter: float = 0.95
+    direction_lag_m: float = 2.0
     # The rows' ripple is what stands out from the heights within this distance: half a row spacing.
     ripple_m: float = 0.5
     # Its bends are followed over these lengths along and across, and against its mean over the next.
@@ -434,6 +442,8 @@ class TerrainRules:
     planted_crest: float = 3.0
     # Smearing raises the furrows by up to this share of the ridges' height (simulated).
     furrow_share: float = 0.4
+    # This share of a furrow's lift comes from blur, and the rest from leaves (simulated).
+    blurred_lift: float = 0.5
     # Ridges are doubtful, and certain, when they are so many times as high as the lift (simulated).
     real_ridge: tuple[float, float] = (0.5, 1.5)
     # This share of the crests' scatter counts as error (simulated).
@@ -459,6 +469,12 @@ class TerrainRules:
     # Relief in the alleys is no ridges, and surely is, at these correlations. Simulated weeds reach 0.4, and
     # simulated ridges 0.8 or more.
     regular_ridges: tuple[float, float] = (0.35, 0.55)
+
+    # Swards. Roughness is averaged over this distance. The smoothest soil is this share of all. Other soil
+    # is up to the first times as rough, and a sward at least the second (all simulated).
+    sward_reach_m: float = 0.7
+    smoothest_share: float = 0.1
+    sward_roughness: tuple[float, float] = (1.3, 1.6)
 
     # Knolls. The narrowest has this radius (simulated).
     knoll_m: float = 0.8

@@ -102,7 +102,7 @@ def _direction(heights_at: AtNodes, bounds: Bounds, step_m: float, hints: Hints)
     around = np.array([x, y] * 2) + np.array([-1, -1, 1, 1]) * side_m / 2
     square = tuple(around.clip(bounds[:2] * 2, bounds[2:] * 2).tolist())
     lattice = Grid.over(square, max(least_m, step_m))
-    return row_direction(heights_at(lattice), lattice.steps[0], hints.long_side)
+    return row_direction(heights_at(lattice), lattice.steps[0], hints.long_side, hints.sown(lattice))
 
 
 def _usual_slope(grid: Grid, heights: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ from uavlai.methods.terrain.knolls import hidden_relief
 from uavlai.methods.terrain.overgrowth import path_lifts, rough_ground
 from uavlai.methods.terrain.patches import between, patch_mean, running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
+from uavlai.methods.terrain.swards import sward_heights
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
 
@@ -100,8 +101,14 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     smooth = (sliding_sum(votes, grid.reach(RULES.half_bed_m)) > 0) & ~surface.green
     smooth &= running(np.maximum, rise, grid.reach(RULES.half_ridge_m)) < RULES.ridge_heights_m[1]
     doubt = np.maximum(mound, rise * smooth) * ~seen
-    sward = 0.0 if checked else max(_sward_by_roughness(grid, soil_bends), _sward_by_level(surface, seen))
     error = np.maximum(error, hidden_relief(grid, rise, in_plots) * ~seen)
+    sward: np.ndarray | float = 0.0
+    if not checked:
+        # Only the smoothest parts of a tufty sward have passed for soil.
+        ground = seen | surface.unsown & ~soil & (abs(rise) < RULES.least_wall_m)
+        sward = max(_sward_by_roughness(grid, soil_bends), _sward_by_level(surface, seen))
+        if np.any(part := sward_heights(grid, np.where(ground, tops, np.nan))):
+            heights, seen, sward = heights - part, seen & (part < surface.tolerance), np.maximum(sward, part)
     error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_error_m**2)
     if not in_plots.any():
         return Ground(grid, heights, error, seen, surface.noise)

@@ -117,7 +117,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "Surface model and the ground beneath it.", widest_strip_m=0.15),
     shift_channel=ShiftChannel.of_pixels(lambda surface, piece: heights(piece)[None]),
     methods=methods,
-    version=4,
+    version=5,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "dsm"),

@@ -267,7 +267,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
     shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True),
     methods=methods,
-    version=4,
+    version=5,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "las"),

@@ -1,0 +1,73 @@
+"""A sward that covers one part of a surface, headland included, and so looks like a low terrace.
+
+A terrace is tilled like the land below it. A sward is rougher, and steps up where its roughness begins.
+"""
+
+import numpy as np
+
+from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.bridges import bridge
+from uavlai.methods.terrain.even_soil import neighbours
+from uavlai.methods.terrain.patches import patches, running, sliding_mean
+from uavlai.methods.terrain.rules import RULES
+
+
+def sward_heights(grid: Grid, soil: np.ndarray) -> np.ndarray | float:
+    """By how many m a terrain lies too high that rests on the heights of `soil`, which are NaN elsewhere."""
+    lines = max(round(RULES.even_across_m / grid.steps[1]), 1)
+    count = grid.shape[1] // lines
+    if count < 2:
+        return 0.0
+    # Noise cancels over a strip of lines, and tufts do not.
+    soil = np.mean([soil[:, line : count * lines : lines] for line in range(lines)], axis=0)
+    strips = Grid(grid.origin, (grid.steps[0], grid.steps[1] * lines), soil.shape)
+    rough, smooth = _by_roughness(strips, soil)
+    if rough.sum() * strips.cell_area < RULES.first_patch[0] or not smooth.any():
+        return 0.0
+    swards = _raised(strips, soil, rough, smooth)
+    if not swards.any():
+        return 0.0
+    heights = bridge(strips, np.where(np.isfinite(soil), swards, np.nan))[0].clip(0, swards.max())
+    return heights[:, np.minimum(np.arange(grid.shape[1]) // lines, count - 1)]
+
+
+def _by_roughness(grid: Grid, soil: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that are clearly rougher than the smoothest soil, and those that are not and lie apart."""
+    foot, reach = grid.reach(RULES.foot_m), grid.reach(RULES.sward_reach_m)
+    # Ridges cancel along the rows, and then steps and tracks across them.
+    bends = abs(neighbours(np.add(*neighbours(soil, foot[0])).T / 2, foot[1])[0].T)
+    known = np.isfinite(bends)
+    if not known.any():
+        return known, known
+    # The few nodes on a bank bend far more than a sward does.
+    most = RULES.rough_bends * np.quantile(bends[known][:: RULES.envelope_stride], 1 - RULES.smoothest_share)
+    local = sliding_mean(np.fmin(bends, most), known, reach)
+    smoothest = np.quantile(local[known][:: RULES.envelope_stride], RULES.smoothest_share)
+    excess = local / max(smoothest, RULES.least_relief_m)
+    rough, smooth = known & (excess > RULES.sward_roughness[1]), known & (excess < RULES.sward_roughness[0])
+    # The mean blurs their border, so each keeps its distance from the other.
+    rough, smooth = rough & ~running(np.maximum, smooth, reach), smooth & ~running(np.maximum, rough, reach)
+    # Small parts of a sward are smooth by chance.
+    labels = patches(smooth, smooth, smooth)
+    return rough, smooth & (np.bincount(labels.ravel()) * grid.cell_area > RULES.first_patch[0])[labels]
+
+
+def _raised(grid: Grid, soil: np.ndarray, rough: np.ndarray, smooth: np.ndarray) -> np.ndarray:
+    """The height in m by which each large `rough` patch steps up from the `smooth` soil, or else 0."""
+    heights, error = bridge(grid, np.where(smooth, soil, np.nan))
+    rise, found = soil - heights, np.zeros(grid.shape, np.float32)
+    # Ridges that begin where the roughness does leave their furrows level.
+    evened = np.where(rough, sliding_mean(rise, rough, (1, 0)), np.nan)
+    floors = running(np.fmin, evened, (0, grid.reach(RULES.half_ridge_m)[1]))
+    near = running(np.maximum, rough, grid.reach(RULES.wall_m))
+    labels = patches(near, near, near)
+    areas = np.bincount(labels[rough]) * grid.cell_area
+    for label in np.flatnonzero(areas > RULES.first_patch[0]):
+        at = rough & (labels == label)
+        weights = 1 / (error[at] ** 2 + RULES.joining_m**2)
+        least, step = np.quantile(
+            floors[at], (RULES.clear_rim_share, 0.5), weights=weights, method="inverted_cdf"
+        )
+        if least > RULES.joining_m + np.average(error[at], weights=weights) and step < RULES.overgrown_m[1]:
+            found[(labels == label) & (rise > step / 2)] = step
+    return found
