@@ -214,7 +214,8 @@ class Trained:
             )
             half *= np.where(untested, 1, widening)
         values = np.vstack([predicted, interval_ends(predicted, np.maximum(half, least_half), self.limits)])
-        days = flights.days_early if flights else np.zeros(len(X))
+        # An untested season is already flagged and widened for all that may differ in it.
+        days = flights.days_early * ~(flights.new_year & beyond & ~tested) if flights else np.zeros(len(X))
         low, too_early = lower_ends(predicted, values[1], days, self.held_out["observed"].to_numpy())
         values[1] = np.maximum(low, self.least)
         novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
