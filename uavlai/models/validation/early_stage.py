@@ -11,7 +11,7 @@ import pandas as pd
 
 from uavlai.models.data.dataset import SEASON_GAP_DAYS, day_numbers
 
-# A young crop grows by about a tenth each day (Hunt 1982), and so doubles in a week.
+# A young crop is taken to grow by up to a tenth each day, and so to double in a week.
 _DOUBLING_DAYS = 7.0
 # The lowest readings are those up to this quantile, which one slip cannot move.
 _LOWEST = 0.1
