@@ -1,4 +1,4 @@
-"""Fit the network of the RGB plant mask, which takes about five minutes on one core.
+"""Fit the network of the RGB plant mask, which takes about ten minutes on one core.
 
 Each SET is a folder that holds a folder of images and one of masks. The weights are shipped, so use only
 sets whose licence allows that. docs/methods-rgb.md lists the ones behind the present weights.
@@ -7,13 +7,14 @@ sets whose licence allows that. docs/methods-rgb.md lists the ones behind the pr
 import argparse
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
 from training import views
-from training.fit import fit
+from training.fit import fit, refine
 from training.lessons import Lessons, lessons_of
 from training.views import View
 from uavlai.methods.vegetation import leaf_network
@@ -32,11 +33,13 @@ def sources(halves: Halves) -> Iterator[tuple[str, int, Draw]]:
     yield "drawn", 1200, lambda random: views.drawn_views(random, None)
     yield "blotches", 1100, views.blotch_views
     yield "painted", 4500, views.painted_views
-    yield "straw", 700, views.straw_views  # It is easily taken for a yellowing crop.
+    yield "straw", 2100, views.straw_views  # It is easily taken for a yellowing crop.
+    yield "dull", 900, views.dull_plot_views  # Such a plot is easily taken for shaded soil.
     yield "trials", 1400, views.trial_views
+    yield "stands", 1600, views.stand_views
     for (name, half), photographs in halves.items():
         for kind, count, draw in (
-            ("plain", 150 * math.sqrt(len(photographs)), views.photograph_views),
+            ("plain", 450 * math.sqrt(len(photographs)), views.photograph_views),
             ("planted", 45, views.drawn_views),
             ("heaped", 70, views.heaped_views),
         ):
@@ -87,15 +90,19 @@ def main() -> None:
         "Score on those, and save nothing.",
     )
     parser.add_argument("--cache", type=Path, help="A folder that keeps the training images between runs.")
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=60_000)
     given = parser.parse_args()
     sets = {folder.name: views.read_photographs(folder) for folder in sorted(given.sets)}
     halves = {(name, half): sets[name][i::2] for name in sets for i, half in enumerate(("even", "odd"))}
     left_out = {key: halves.pop(key) for key in list(halves) if given.leave_out in key}
     if given.leave_out and not left_out:
         parser.error(f"no set is called {given.leave_out}")
-    parts = {source[0]: made(*source, given.cache) for source in sources(halves)}
-    network = fit(np.random.default_rng(0), _joined(parts.values()), given.steps)
+    lessons = _joined(made(*source, given.cache) for source in sources(halves))
+    network = fit(np.random.default_rng(0), lessons, given.steps)
+    # A program that makes a mosaic coarser mixes stored levels, where a camera mixes light. Cover reads high
+    # on such mosaics unless more of them are shown.
+    resampled = made("resampled", 600, partial(views.blotch_views, resampling=1), given.cache)
+    network = refine(np.random.default_rng(1), network, _joined([lessons, resampled]), given.steps // 10)
     for name in dict.fromkeys(name for name, _ in left_out):
         photographs = [photograph for key in left_out if name in key for photograph in left_out[key]]
         f1, *errors = np.mean([scores(network, photograph) for photograph in photographs], axis=0)

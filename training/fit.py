@@ -1,5 +1,6 @@
 """How the network of the RGB mask is fitted: the scenes that it is shown, and what counts as an error."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,8 @@ from uavlai.methods.vegetation.pixel_network import FEATURES, LAYERS, SMOOTH
 UNITS = (96, 40)  # In the hidden layers of the scene's network.
 BATCH = 80  # Strips in a step.
 COURSE = Course(LAYERS, rate=0.0035, decay=0.06, doubt_weight=0.01)
-TRAIT_NOISE = 0.25  # Deviations. Without it the network learns the quirks of the drawings.
+REFINING_RATE = 0.0007  # A fifth of the first course's.
+TRAIT_NOISE = 0.15  # Deviations. Without it the network learns the quirks of the drawings.
 PIXEL_WEIGHT, COVER_WEIGHT = 0.8, 4  # In the loss: of the errors of a strip's pixels, and of its cover.
 LARGE_ERROR = 0.06  # Of cover. Beyond it an error pulls no harder.
 CLOSED, CLOSED_DRAWS = 0.92, 3  # Crops spend much of a season above this cover, so it is drawn more often.
@@ -26,6 +28,19 @@ HIDDEN_SOIL, EVEN_CONTRAST, GREEN_IF_EVEN, GREEN_PER_LEAF = 0.15, 0.15, 0.2, 0.4
 
 def fit(random: Generator, lessons: Lessons, steps: int) -> SceneNetwork:
     inputs = scene_inputs(lessons.soil * _casts(random, len(lessons.soil)), lessons.contrast, lessons.traits)
+    sample = np.moveaxis(lessons.pixels[:, :, :FEATURES, ::16], 2, 0).reshape(FEATURES, -1)
+    return descend(untrained(random, inputs, UNITS, LAYERS), COURSE, sample, _batches(random, lessons), steps)
+
+
+def refine(random: Generator, network: SceneNetwork, lessons: Lessons, steps: int) -> SceneNetwork:
+    """Train a fitted network further, in steps that are too small to undo what it has learnt."""
+    network = SceneNetwork(
+        network.mean.astype(np.float32), network.deviation.astype(np.float32), network.layers
+    )
+    return descend(network, COURSE._replace(rate=REFINING_RATE), None, _batches(random, lessons), steps)
+
+
+def _batches(random: Generator, lessons: Lessons) -> Callable[[], Batch]:
     trait_noise, leafy = TRAIT_NOISE * lessons.traits.std(axis=0), _leaf_in_soil(lessons)
     pool = np.arange(len(leafy)).repeat(np.where(lessons.cover > CLOSED, CLOSED_DRAWS, 1))
 
@@ -36,8 +51,7 @@ def fit(random: Generator, lessons: Lessons, steps: int) -> SceneNetwork:
         judge = partial(_judge, pixels[:, -2], pixels[:, -1], lessons.cover[scenes, None])
         return Batch(scene_inputs(soil, lessons.contrast[scenes], traits), pixels[:, :FEATURES], judge)
 
-    sample = np.moveaxis(lessons.pixels[:, :, :FEATURES, ::16], 2, 0).reshape(FEATURES, -1)
-    return descend(untrained(random, inputs, UNITS, LAYERS), COURSE, sample, draw, steps)
+    return draw
 
 
 def _judge(truth: np.ndarray, areas: np.ndarray, scene_cover: np.ndarray, raw: np.ndarray) -> Verdict:

@@ -65,12 +65,13 @@ def untrained(random: Generator, inputs: np.ndarray, units: Sequence[int], shape
 
 
 def descend(
-    network: SceneNetwork, course: Course, sample: np.ndarray, draw: Callable[[], Batch], steps: int
+    network: SceneNetwork, course: Course, sample: np.ndarray | None, draw: Callable[[], Batch], steps: int
 ) -> SceneNetwork:
-    """Train on features that are made unrelated, which is quicker. `sample` is (features, pixels)."""
-    variances, axes = np.linalg.eigh(np.cov(sample))
-    mean = sample.mean(axis=1, keepdims=True)
-    whitening = np.float32(axes / np.sqrt(variances + _LEAST_VARIANCE) @ axes.T)
+    """Train on features that are made unrelated, which is quicker. `sample` is (features, pixels).
+
+    A network that has been trained already takes no sample, since it sees features as they are.
+    """
+    mean, whitening = _whitening(sample, course.shapes[0][1] - 1)
     optimisers = [Soap(layer) for layer in network.layers]
     for step in range(1, steps + 1):
         batch = draw()
@@ -89,6 +90,15 @@ def descend(
     weights = first[..., :-1] @ whitening
     last[:, :size] = np.dstack([weights, first[..., -1:] - weights @ mean]).reshape(len(last), -1)
     return network
+
+
+def _whitening(sample: np.ndarray | None, features: int) -> tuple[np.ndarray, np.ndarray]:
+    if sample is None:
+        return np.zeros((features, 1), np.float32), np.eye(features, dtype=np.float32)
+    variances, axes = np.linalg.eigh(np.cov(sample))
+    return sample.mean(axis=1, keepdims=True), np.float32(
+        axes / np.sqrt(variances + _LEAST_VARIANCE) @ axes.T
+    )
 
 
 def forward(shapes: Shapes, outputs: np.ndarray, features: np.ndarray) -> tuple[list, list[np.ndarray]]:

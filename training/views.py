@@ -14,6 +14,7 @@ from scipy import ndimage
 from training import colours
 from training.canopies import DEEP_SHADE, SIDE, Picture, blotches, drawn_canopy
 from training.colours import log_uniform, texture, to_levels, to_linear
+from training.stands import RAYS, stands
 from uavlai.simulation import Field, optics, scene
 
 _LARGEST = 112  # Pixels across a view.
@@ -70,10 +71,10 @@ def heaped_views(random: Generator, photograph: View) -> Iterator[View]:
         yield _photographed(random, picture, factor, plain=random.random() < 0.5)
 
 
-def blotch_views(random: Generator) -> Iterator[View]:
+def blotch_views(random: Generator, resampling: float = 0.15) -> Iterator[View]:
     picture = blotches(random, SIDE)
     for factor in random.choice(_FACTORS[2:], 3, replace=False):
-        image, leaf = _photographed(random, picture, factor, plain=True, resampling=0.15)
+        image, leaf = _photographed(random, picture, factor, plain=True, resampling=resampling)
         yield View(_compressed(random, image) if random.random() < 0.25 else image, leaf)
 
 
@@ -91,6 +92,21 @@ def straw_views(random: Generator) -> Iterator[View]:
         tint = colours.colour(random.uniform(150, 220), random.uniform(0.04, 0.2), random.uniform(0.35, 0.55))
         image[straw] = _stored(to_levels(tint)[:, None, None] + random.normal(0, 3, (3, *leaf.shape)))[straw]
         yield View(image, leaf)
+
+
+def dull_plot_views(random: Generator) -> Iterator[View]:
+    """Of painted blotches on bright soil, among which one plot is pale, dull or dark."""
+    side = _LARGEST * 2 // 3
+    leaf = texture(random, side, 2, 4) < random.uniform(-1, 1)
+    odd = colours.pale_leaf_colour(random) if random.random() < 0.7 else colours.leaf_colour(random)
+    odd = odd * log_uniform(random, 0.4, 1)
+    plants = np.where(
+        np.arange(side) < side * random.uniform(0.1, 0.4), odd[:, None], colours.leaf_colour(random)[:, None]
+    )
+    soil = max((colours.soil_colour(random) for _ in range(3)), key=np.sum)
+    levels = to_levels(np.where(leaf, plants[:, None], soil[:, None, None]))
+    noise = random.normal(0, 8 * random.random() ** 1.5, levels.shape)
+    yield View(_stored(levels + noise), leaf.astype(np.float32))
 
 
 def photograph_views(random: Generator, photograph: View) -> Iterator[View]:
@@ -160,6 +176,25 @@ def trial_views(random: Generator) -> Iterator[View]:
         shading = lighting * lighting.mean(axis=0) ** random.uniform(0, 1.2)
         picture = Picture(np.tensordot(tints.T, material, 1) * shading, leaf)
         yield _photographed(random, picture, random.integers(1, 3), plain=False)
+
+
+def stand_views(random: Generator) -> Iterator[View]:
+    """Of plots of single leaves, whose crowns have fine gaps with shaded soil in them."""
+    ray = log_uniform(random, 0.003, 0.011)
+    numbers, lights = (np.concatenate(part, axis=-1) for part in zip(*stands(random, ray, 2), strict=True))
+    leaf = numbers >= 0
+    for factor in random.choice((2, 3, 4, 6, 8, 12), 5, replace=False):
+        crop, soil = colours.leaf_colour(random), colours.soil_colour(random)[:, None, None]
+        tones = random.normal(0, random.uniform(0, 0.2), (1, numbers.max() + 2))
+        tones = tones + random.normal(0, random.uniform(0, 0.08), (3, tones.size))
+        grain = np.tile(random.uniform(0, 0.25) * texture(random, RAYS, 0, 4), 2)
+        surfaces = np.where(leaf, np.float32(crop[:, None] * np.exp(tones))[:, numbers], soil * np.exp(grain))
+        sky = colours.skylight(random).ravel() ** 0.8
+        among = crop / crop[1] * random.uniform(0.05, 0.2)  # Beside the near infrared that leaves scatter.
+        light = surfaces * np.tensordot(np.float32([1 - sky, sky, among]).T, lights, 1)
+        # Both plots are seen whole, though a view is square.
+        picture = (np.tile(part, (2, 1)) for part in (light, np.float32(leaf)))
+        yield _photographed(random, Picture(*picture), factor, plain=random.random() < 0.6, resampling=0.1)
 
 
 def _square(random: Generator, photograph: View) -> Picture:

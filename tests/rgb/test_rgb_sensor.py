@@ -242,7 +242,7 @@ def test_seedlings_of_one_pixel_count(tmp_path):
 
 def test_real_potato_mosaics(real_data):
     folder = real_data / "imagery" / "potato"
-    plots = gpd.read_file(folder / "Data_Total.shp")
+    plots = gpd.read_file(folder / "Data_Total.shp").assign(plot_id=range(140))
     bare, young, closed = (folder / "MOSAIC" / f"{day}_RGB.tif" for day in ("1_30", "2_40", "3_70"))
     assert (measure([young], plots, rgb_mask="none").table.rgb_gli - plots.GLI_men).abs().max() < 0.002
     assert measure([bare], plots).table.rgb_cover.max() <= 0.01
@@ -253,7 +253,7 @@ def test_real_potato_mosaics(real_data):
 @pytest.mark.parametrize("day", ["1_30", "2_40", "3_70"])
 def test_a_cast_hardly_moves_real_potato_cover(real_data, tmp_path, day):
     path = real_data / "imagery" / "potato" / "MOSAIC" / f"{day}_RGB.tif"
-    plots = gpd.read_file(path.parents[1] / "Data_Total.shp")
+    plots = gpd.read_file(path.parents[1] / "Data_Total.shp").assign(plot_id=range(140))
     plain = measure([path], plots).table.rgb_cover
     for gains in [(0.85, 1.15, 0.85), (1.15, 0.85, 1.15)]:
         with rasterio.open(path) as file, rasterio.open(tmp_path / "cast.tif", "w", **file.profile) as cast:

@@ -7,13 +7,13 @@ import numpy as np
 
 from uavlai.methods.vegetation.patch import Patch
 from uavlai.methods.vegetation.pixel_network import OWN, SMOOTH, WIDE, pixel_features
+from uavlai.methods.vegetation.spread import spread
 
 # Greenness has no unit: see pixel_network. After changing any of these, train the network again.
 _SOIL_QUANTILE = 0.03  # Anything rarer and less green than this may be a marker, and weighs no more for it.
 _SOIL_WIDTH = 0.1  # Greenness by which a pixel weighs e times less in the soil's colour.
 _BRIGHTEST = 1 / 3  # The light of twice the mean brightness. Dark pixels have noisy colours, and weigh less.
 _LEAST_CONTRAST = 0.04  # Greenness. It is added, so that the noise of bare soil is not blown up.
-_FAINTEST = 0.002  # Added to a deviation, so that an even image has a logarithm.
 _QUANTILES = np.array([0, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99, 0.998])  # Of greenness: where classes start.
 _STEPS, _STEPS_PER_CONTRAST = 8, 4  # Of the histogram of greenness.
 _YELLOWEST_SOIL = 0.5  # ln(G / B) of dry straw. No soil has more, and none more green than red.
@@ -60,13 +60,16 @@ def survey(patches: Sequence[Patch]) -> Scene:
     own, smooth, wide = features[OWN], features[SMOOTH], features[WIDE]
     on_leaves, on_canopy = (_shares_of(np.maximum(scale[0], 0) ** 2) for scale in (smooth, wide))
     contrast = float(on_leaves @ np.maximum(smooth[0], 0)) + _LEAST_CONTRAST
-    units, places = np.array([[contrast], [contrast], [1]]), np.column_stack([on_soil, on_leaves, on_canopy])
+    units, places = np.array([[contrast], [contrast], [1]]), np.column_stack([on_leaves, on_canopy])
     steps = (own[0] / contrast * _STEPS_PER_CONTRAST + 1.5).clip(0, _STEPS - 1).astype(int)
+    counts, changes = np.bincount(steps, minlength=_STEPS), np.vstack([own - smooth, smooth - wide])
+    between = _shares_of(np.maximum(smooth[0] * (contrast - smooth[0]), 0))
     traits = [
         np.arcsinh(_by_greenness(smooth) / units),
-        np.sqrt(np.bincount(steps, minlength=_STEPS) / len(steps)),
-        own @ places[:, 1:] / units,
-        np.log(np.sqrt(np.vstack([own - smooth, smooth - wide]) ** 2 @ places) + _FAINTEST),
+        np.sqrt(counts / len(steps)),
+        own @ places / units,
+        *(spread(changes, weights) for weights in (on_soil, between, on_leaves)),
+        np.bincount(steps, own[2], _STEPS) / (counts + 1),
     ]
     return Scene(soil, contrast, np.concatenate(traits, axis=None, dtype=np.float32), features)
 

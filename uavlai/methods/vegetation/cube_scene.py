@@ -12,6 +12,7 @@ import numpy as np
 from uavlai.methods.vegetation import cube_features as planes
 from uavlai.methods.vegetation.cube_features import Mixture, pixel_features
 from uavlai.methods.vegetation.patch import Patch
+from uavlai.methods.vegetation.spread import STILL, spread
 
 # Bare soils have an NDVI of 0.05 to 0.3, and red soil or peat more. Up to the second of these, ground is soil
 # for sure; up to the third it may be.
@@ -37,7 +38,7 @@ _BRIGHTNESS = (0.3, 15)  # The range of leaves' R + N over the soil's: from chal
 # Simulated crops had 0.5 to 2.3 times as much. Chance stays below this in a sample of so many pixels.
 _PATCHY, _FEWEST_PIXELS = 0.4, 400
 _WAYS = (0.05, 0.2, 0.4, 0.6, 0.75, 0.87, 0.96, 1.04)  # Between the bins of the histogram of the way.
-_RARE, _STILL = 1e-4, 1e-3  # Added to a share of the sample and to a deviation, so that none is 0.
+_RARE = 1e-4  # Added to a class's share of the sample, so that none is empty.
 
 
 class Scene(NamedTuple):
@@ -108,7 +109,7 @@ def survey(patches: Sequence[Patch]) -> Scene:
 def _patchy(plain: np.ndarray) -> bool:
     steps = np.diff(plain[[planes.WAY, planes.NEAR_WAY, planes.WIDE_WAY]], axis=0)
     fine, broad = np.median(abs(steps), axis=1)
-    return bool(steps.shape[1] >= _FEWEST_PIXELS and broad > _PATCHY * fine + _STILL)
+    return bool(steps.shape[1] >= _FEWEST_PIXELS and broad > _PATCHY * fine + STILL)
 
 
 def _soil_peak(ndvi: np.ndarray, weights: np.ndarray) -> float:
@@ -157,7 +158,7 @@ def _texture(features: np.ndarray, of_mean: np.ndarray) -> np.ndarray:
             np.sqrt(totals / totals.sum()),
             measures @ classes.T,
             _by_way(way, leafy, [lit, greener, features[planes.OF_HIGHEST], rough[0]]),
-            *(_spread(changes, weights) for weights in classes),
+            *(spread(changes, weights) for weights in classes),
         ],
         axis=None,
     )
@@ -175,12 +176,3 @@ def _by_way(way: np.ndarray, weights: np.ndarray, measures: list[np.ndarray]) ->
     totals = np.bincount(bins, weights, count) + _RARE * len(way)
     means = (np.bincount(bins, weights * measure, count) / totals for measure in measures)
     return [np.sqrt(totals / totals.sum()), *means]
-
-
-def _spread(measures: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The logarithms of their deviations, and their correlations. Those tell hidden gaps from shade."""
-    centred = measures - (measures @ weights)[:, None]
-    covariance = centred * weights @ centred.T
-    deviations = np.sqrt(covariance.diagonal()) + _STILL
-    correlations = covariance / np.outer(deviations, deviations)
-    return np.concatenate([np.log(deviations), correlations[np.triu_indices(len(measures), 1)]])

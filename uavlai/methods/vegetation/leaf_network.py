@@ -22,7 +22,7 @@ _SOIL_HUES = np.array([[-0.25, -0.15], [0.53, 0.6]])
 _CLEAR_CONTRAST = (0.2, 0.3)
 # The network hedges by about this share on plain soil and on plain leaf. Its shares are stretched by as much.
 _HEDGE = 0.03
-_NEW_SCENES = 1.2  # They err this much more than the training scenes. Set on an independent simulation.
+_NEW_SCENES = 1.4  # They err this much more than the training scenes. Set on another simulation.
 _FARTHEST = 3  # Deviations from the mean of the training scenes, to which each input is held.
 
 
