@@ -1,6 +1,6 @@
 """Cover from simulated cubes against the true cover: the largest error over 6 plots of LAI 0 to 5.5.
 
-The last column is the largest change at 4 cm when the cube is scaled by 0.25, wholly or under a cloud.
+"Dim light" is the largest change at 4 cm when the cube is scaled by 0.25, wholly or under a cloud.
 """
 
 import tempfile
@@ -11,6 +11,7 @@ import numpy as np
 import rasterio
 
 import uavlai
+from benchmarks.accuracy_leaves import COVER_FLAGS
 from benchmarks.timing import benchmark_parser, print_table
 from uavlai.simulation import Field, Flight, image_cover, write_cube
 
@@ -46,18 +47,20 @@ def rows(cube: Path) -> Iterator[list[str]]:
         field = Field(
             plots=6, columns=3, rows=3, plot_length=3, margin=0.5, alley=0.5, lai=LAI, seed=41, **options
         )
-        truth, errors = image_cover(field), []
+        truth, errors, flagged = image_cover(field), [], 0
         for pixel in PIXELS_CM:
             write_cube(field, Flight(cube_pixel=pixel / 100, bands=19, seed=3), cube)
-            errors.append(np.abs(cover(field, cube) - truth).max())
+            table = uavlai.extract(field.outlines(), cube=cube).table
+            errors.append(np.abs(table.hsi_cover - truth).max())
+            flagged += table.qc_flags.str.contains(COVER_FLAGS).sum()
             if pixel == 4:
                 change = change_in_dim_light(field, cube)
-        yield [name, *(f"{value:.3f}" for value in (*errors, change))]
+        yield [name, *(f"{value:.3f}" for value in (*errors, change)), str(flagged)]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory(dir=benchmark_parser(__doc__).parse_args().work) as folder:
-        header = ["Simulated field", *(f"{pixel} cm" for pixel in PIXELS_CM), "Dim light"]
+        header = ["Simulated field", *(f"{pixel} cm" for pixel in PIXELS_CM), "Dim light", "Flagged, of 30"]
         print_table(header, rows(Path(folder, "hsi.tif")))
 
 

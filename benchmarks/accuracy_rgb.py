@@ -19,6 +19,7 @@ from skimage.io import imread
 from skimage.transform import downscale_local_mean
 
 import uavlai
+from benchmarks.accuracy_leaves import COVER_FLAGS
 from benchmarks.timing import benchmark_parser, print_table
 from uavlai.simulation import Field, Flight, image_cover, write_rgb
 
@@ -100,7 +101,7 @@ def photo_rows(imagery: Path, work: Path) -> Iterator[list[str]]:
 
 
 def cast_rows(folder: Path, work: Path) -> Iterator[list[str]]:
-    plots = gpd.read_file(folder / "Data_Total.shp")
+    plots = gpd.read_file(folder / "Data_Total.shp").assign(plot_id=range(140))
     for path in sorted((folder / "MOSAIC").glob("*.tif")):
         found = []
         for gains in [(1, 1, 1), *itertools.product((0.85, 1.15), repeat=3)]:
@@ -112,7 +113,7 @@ def cast_rows(folder: Path, work: Path) -> Iterator[list[str]]:
 
 
 def potato_rows(folder: Path) -> Iterator[list[str]]:
-    plots = gpd.read_file(folder / "Data_Total.shp")
+    plots = gpd.read_file(folder / "Data_Total.shp").assign(plot_id=range(140))
     for path in sorted((folder / "MOSAIC").glob("*.tif")):
         cells = (f"{np.median(c):.2f} ({c.min():.2f}-{c.max():.2f})" for c in covers(path, plots))
         yield [path.name.split("_")[1], *cells]
@@ -131,12 +132,14 @@ def simulated_rows(work: Path) -> Iterator[list[str]]:
         "Closed canopy": {"lai": (4, 6), "row_spacing": 0.5, "height": 0.8},
     }.items():
         variant, row = replace(field, **changes), [name]
-        truth = image_cover(variant)
+        truth, flagged = image_cover(variant), 0
         for pixel in PIXELS_CM:
             write_rgb(variant, Flight(rgb_pixel=pixel / 100), work / "field.tif")
-            errors = uavlai.extract(variant.outlines(), rgb=work / "field.tif").table.rgb_cover - truth
+            found = uavlai.extract(variant.outlines(), rgb=work / "field.tif").table
+            errors = found.rgb_cover - truth
+            flagged += found.qc_flags.str.contains(COVER_FLAGS).sum()
             row.append(f"{np.sqrt(np.mean(errors**2)):.3f} ({np.abs(errors).max():.3f})")
-        yield row
+        yield [*row, str(flagged)]
 
 
 def table(title: str, header: list[str], rows: Iterator[list[str]]) -> None:
@@ -149,7 +152,7 @@ def main() -> None:
     work = benchmark_parser(__doc__).parse_args().work / "accuracy-rgb"
     work.mkdir(exist_ok=True)
     title = "Simulated fields of 6 plots: RMSE of cover (worst plot)"
-    table(title, ["Field", *(f"{pixel} cm" for pixel in PIXELS_CM)], simulated_rows(work))
+    table(title, ["Field", *(f"{pixel} cm" for pixel in PIXELS_CM), "Flagged, of 30"], simulated_rows(work))
     if not os.environ.get("UAVLAI_REAL_DATA"):
         print("UAVLAI_REAL_DATA is not set, so the tables on real data are left out.")
         return
