@@ -28,7 +28,7 @@ from uavlai.methods.vegetation.cube_features import (
 )
 from uavlai.methods.vegetation.cube_scene import Scene
 from uavlai.methods.vegetation.dense_layer import dense_layer
-from uavlai.methods.vegetation.doubt import GROUND, KINDS
+from uavlai.methods.vegetation.doubt import GROUND, KINDS, NEW_SCENES
 from uavlai.methods.vegetation.leaf_network import trained_network
 from uavlai.methods.vegetation.patch import REACH
 
@@ -42,8 +42,8 @@ _SOIL_MARGIN = 0.07  # The NDVI by which the guard stays above a soil that comes
 _FAINTEST_NDVI = 0.02  # Above the soil and its scatter: the least that is a sign of leaves.
 _SUNLIT_LEAF_NIR = 0.45  # Reflectance at 800 nm that some leaf of a well-lit, calibrated canopy reaches.
 _SOME_LEAF = 0.15  # A pixel that passes only because a threshold followed the scene must hold this share.
-# Errors are a fifth larger on other simulations. The soil's NDVI says whether ground is in doubt.
-_DOUBT_FACTORS = np.where(np.array(KINDS) == GROUND, 0, 1.2)
+# The soil's NDVI says whether ground is in doubt.
+_DOUBT_FACTORS = np.where(np.array(KINDS) == GROUND, 0, NEW_SCENES)
 # Reflectance that stands for exactly a threshold must pass, however it was rounded when stored.
 _ROUNDING = 1e-6
 _ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-9)

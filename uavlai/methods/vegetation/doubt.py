@@ -6,8 +6,10 @@ A flight has one doubt for each of the three: the error in cover that a unit of 
 import numpy as np
 
 KINDS = GROUND, MIXTURE, LEAF = range(3)
-# Past this expected error, most simulated plots are off by more than the 0.04 that counts as right.
+# An error in cover of up to this counts as right. A plot that is expected to have more is flagged.
 MOST_EXPECTED_ERROR = 0.04
+# New scenes err this many times as much as the training scenes. Set on simulations that were not trained on.
+NEW_SCENES = 1.4
 
 
 def expected_errors(doubts: np.ndarray, cover: np.ndarray, mixed: np.ndarray) -> np.ndarray:

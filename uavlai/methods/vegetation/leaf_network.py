@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavlai.methods.vegetation.colour_scene import Scene
-from uavlai.methods.vegetation.doubt import KINDS
+from uavlai.methods.vegetation.doubt import KINDS, NEW_SCENES
 from uavlai.methods.vegetation.pixel_network import FEATURES, LAYERS
 
 WEIGHTS_FILE = "leaf_network.npz"
@@ -22,7 +22,6 @@ _SOIL_HUES = np.array([[-0.25, -0.15], [0.53, 0.6]])
 _CLEAR_CONTRAST = (0.2, 0.3)
 # The network hedges by about this share on plain soil and on plain leaf. Its shares are stretched by as much.
 _HEDGE = 0.03
-_NEW_SCENES = 1.4  # They err this much more than the training scenes. Set on another simulation.
 _FARTHEST = 3  # Deviations from the mean of the training scenes, to which each input is held.
 
 
@@ -75,4 +74,4 @@ def weights_and_doubts(scene: Scene, network: SceneNetwork) -> tuple[np.ndarray,
     first[:, :-1] *= feature_scales(scene.contrast)
     weights[-1] -= _HEDGE
     weights[-np.prod(LAYERS[-1]) :] /= 1 - 2 * _HEDGE
-    return weights, _NEW_SCENES * np.exp(doubts)
+    return weights, NEW_SCENES * np.exp(doubts)
