@@ -23,22 +23,26 @@ def slanting_ditch(grid: Grid, tops: np.ndarray, soil: np.ndarray, sown: np.ndar
         return None
     depth -= grid.mean(np.where(land, depth, 0), land, RULES.half_bed_m, RULES.half_bed_m)
     near = headland & np.isfinite(depth) & running(np.maximum, deep, grid.reach(RULES.bank_m / 2))
-    rows, columns = np.indices(grid.shape)
-    places = rows * grid.steps[0] + 1j * columns * grid.steps[1]
-    ditch = _Sections(places[near], depth[near], grid.steps[1])
+    ditch = _Sections(_places(grid, *np.nonzero(near)), depth[near], grid.steps[1])
 
     angle = max(np.arange(0, np.pi, _TURN), key=ditch.focus)
+    if abs(np.sin(angle)) < 2 * RULES.direction_error - _TURN:
+        return None
     for step in (_TURN / 10, _TURN / 100):
         angle = min(angle + step * np.arange(-9, 10), key=ditch.misfit)
     if abs(np.sin(angle)) < 2 * RULES.direction_error or ditch.misfit(angle) > RULES.ditch_misfit:
         return None
-    found = ditch.depth_at(places, angle).astype(np.float32)
+    found = ditch.depth_at(_places(grid, *np.indices(grid.shape)), angle).astype(np.float32)
     # It may be piped under the trial.
     axis = int(abs(np.tan(angle)) < 1)
     lag = grid.reach(RULES.bank_m / 2)[axis]
     fall, dip = (np.roll(values, lag, axis) - values for values in (found, np.where(sown, -tops, np.nan)))
     banks = np.isfinite(dip) & (abs(fall) > RULES.least_ditch_m)
     return found if not banks.any() or np.median(dip[banks] / fall[banks]) > RULES.ditch_followed else None
+
+
+def _places(grid: Grid, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return rows * grid.steps[0] + 1j * columns * grid.steps[1]
 
 
 class _Sections:
