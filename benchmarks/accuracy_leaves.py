@@ -18,6 +18,7 @@ from benchmarks.layered_crops import CORNERS_M, CROPS, PLOT_M, RAY_M, RAYS, WAVE
 from benchmarks.timing import benchmark_parser, print_table
 
 PIXELS_CM, RIGHT = (1, 2, 4, 7, 10), 0.04
+FIRST_SEED = 1000  # Seeds below 100 were in view while the weights and the doubts were chosen.
 LIGHTS = ("sun", "sun", "overcast")
 COVER_FLAGS = "soil_uncertain|coarse_pixels|not_green|pale_or_thin|bands_apart"
 WEST, NORTH, CRS = 475_000, 5_255_000, "EPSG:32632"
@@ -60,7 +61,7 @@ def flights(seed: int, crop: str, light: str, work: Path) -> Iterator[pd.DataFra
             )
 
 
-def measured(work: Path, first_seed: int = 0, repeats: int = 2) -> pd.DataFrame:
+def measured(work: Path, first_seed: int = FIRST_SEED, repeats: int = 4) -> pd.DataFrame:
     trials = enumerate(itertools.product(range(repeats), CROPS, LIGHTS), first_seed)
     return pd.concat(part for seed, (_, crop, light) in trials for part in flights(seed, crop, light, work))
 

@@ -26,6 +26,7 @@ Draw = Callable[[Generator], Iterable[View]]
 Halves = dict[tuple[str, str], list[View]]
 """Photographs by the name of their set, and by "even" or "odd" for their places in it."""
 _FACTORS = (1, 4, 12)
+_REFINING = 0.1  # Steps of refining, for each step of the fit.
 
 
 def sources(halves: Halves) -> Iterator[tuple[str, int, Draw]]:
@@ -44,6 +45,13 @@ def sources(halves: Halves) -> Iterator[tuple[str, int, Draw]]:
             ("heaped", 70, views.heaped_views),
         ):
             yield f"{kind}-{name}-{half}", round(count), _of_any(draw, photographs)
+
+
+def rare_sources() -> Iterator[tuple[str, int, Draw]]:
+    """Kinds of image that are so rare among the others that cover reads high on them. They refine the fit."""
+    # A program that makes a mosaic coarser mixes stored levels, where a camera mixes light.
+    yield "resampled", 600, partial(views.blotch_views, resampling=1)
+    yield "dark", 500, partial(views.trial_views, brightest=0.15)
 
 
 def _of_any(draw: Callable[[Generator, View], Iterable[View]], photographs: list[View]) -> Draw:
@@ -99,10 +107,8 @@ def main() -> None:
         parser.error(f"no set is called {given.leave_out}")
     lessons = _joined(made(*source, given.cache) for source in sources(halves))
     network = fit(np.random.default_rng(0), lessons, given.steps)
-    # A program that makes a mosaic coarser mixes stored levels, where a camera mixes light. Cover reads high
-    # on such mosaics unless more of them are shown.
-    resampled = made("resampled", 600, partial(views.blotch_views, resampling=1), given.cache)
-    network = refine(np.random.default_rng(1), network, _joined([lessons, resampled]), given.steps // 10)
+    lessons = _joined([lessons, *(made(*source, given.cache) for source in rare_sources())])
+    network = refine(np.random.default_rng(1), network, lessons, round(_REFINING * given.steps))
     for name in dict.fromkeys(name for name, _ in left_out):
         photographs = [photograph for key in left_out if name in key for photograph in left_out[key]]
         f1, *errors = np.mean([scores(network, photograph) for photograph in photographs], axis=0)

@@ -72,6 +72,7 @@ def heaped_views(random: Generator, photograph: View) -> Iterator[View]:
 
 
 def blotch_views(random: Generator, resampling: float = 0.15) -> Iterator[View]:
+    """Of flat patches. `resampling` is the share of views whose pixels are means of stored levels."""
     picture = blotches(random, SIDE)
     for factor in random.choice(_FACTORS[2:], 3, replace=False):
         image, leaf = _photographed(random, picture, factor, plain=True, resampling=resampling)
@@ -129,8 +130,11 @@ def photograph_views(random: Generator, photograph: View) -> Iterator[View]:
     yield View(image, shrunk(leaf.astype(np.float32), factor))
 
 
-def trial_views(random: Generator) -> Iterator[View]:
-    """Of a trial from uavlai's simulator, whose leaves have their own optics and true shadows."""
+def trial_views(random: Generator, brightest: float = 0.4) -> Iterator[View]:
+    """Of a trial from uavlai's simulator, whose leaves have their own optics and true shadows.
+
+    `brightest` is the highest reflectance of its soil at 800 nm.
+    """
     pixel, top = log_uniform(random, 0.008, 0.13), random.uniform(0.3, 10)
     lowest = top * random.choice([0, 0.1, 0.4, 0.8])
     field = Field(
@@ -159,7 +163,7 @@ def trial_views(random: Generator) -> Iterator[View]:
     lighting = np.tensordot((optics.lights(nm) @ response).T, light, 1)
     for _ in range(2):  # As `write_rgb` records it.
         linear = (
-            np.tensordot((optics.materials(nm, random.uniform(0.07, 0.4)) @ response).T, material, 1)
+            np.tensordot((optics.materials(nm, random.uniform(0.07, brightest)) @ response).T, material, 1)
             * lighting
         )
         for axis in (1, 2):
