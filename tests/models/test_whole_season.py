@@ -134,3 +134,10 @@ def test_one_years_yield_is_not_copied_onto_another_year():
 def test_genotypes_are_known_by_their_usual_names(name):
     table = pd.DataFrame({"plot": range(36), name: np.arange(36) % 12, "rgb_g": range(36), "y": range(36)})
     assert training_data(table, "y").group == name
+
+
+def test_last_years_yields_are_not_taken_for_this_years(model):
+    features, truth = season(1, "2025-04-11")
+    assert model.predict(features, truth=truth[:5]).table["in_training"].sum() == 5
+    with pytest.raises(InputError, match="5 of the readings are those that the model was trained on"):
+        model.predict(features, truth=season()[1][:5])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from trial_files import varieties
 
 import uavlai
-from uavlai.trials.codes import likely_codes
+from uavlai.missing_codes import likely_codes
 
 
 def analysed(table, **options):

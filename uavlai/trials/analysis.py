@@ -8,9 +8,9 @@ import pandas as pd
 
 from uavlai.columns import FLAGS, join_flags, split_flags
 from uavlai.errors import InputError
+from uavlai.missing_codes import likely_codes
 from uavlai.trials import genotypes, residuals, treatments
 from uavlai.trials.censoring import filled_alike, imputed
-from uavlai.trials.codes import likely_codes
 from uavlai.trials.design import Design
 from uavlai.trials.mixed_model import MixedModel, Solution
 from uavlai.trials.reml import ZERO

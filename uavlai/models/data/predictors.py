@@ -54,6 +54,10 @@ def choose_predictors(
                 "Name the predictors with --features, such as --features 'mean_*'. "
                 f"Its columns are {listed(names, 15)}."
             )
+        unused = set(names) - usual - made - set(by_name_only)
+        decimal = [name for name in names if name in unused and table[name].dtype.kind == "f"]
+        if others := [name for name in decimal if not _is_bookkeeping(name)]:
+            log.info("%s: %s are not predictors, unless --features names them.", where, listed(others))
         return [name for name in names if name in usual]
     chosen = set()
     for pattern in patterns:

@@ -28,6 +28,7 @@ from uavlai.models.validation.held_out import (
 from uavlai.models.validation.importance import permutation_importance
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, three_figures
+from uavlai.models.validation.slips import far_reading
 from uavlai.models.validation.steps import tested_steps
 from uavlai.models.validation.within_flights import within_flights
 from uavlai.models.validation.zeros import has_doubtful_zeros
@@ -89,6 +90,12 @@ def assemble(
         data.warn(
             f"{np.mean(data.y == 0):.0%} of the values of '{data.target}' are 0, for no visible reason. "
             "Where that means not measured, leave the cell empty, or the model learns it as a true 0."
+        )
+    if (row := far_reading(held_out)) is not None:
+        place = " on ".join(filter(None, (data.labels(key)[row] for key in ("plot_id", "date"))))
+        data.warn(
+            f"The reading {data.y[row]:g} of '{data.target}' ({place or f'row {row + 1}'}) lies far from the "
+            "others and from its prediction. Check it for a slip."
         )
     probe, sensors = filled[:: math.ceil(len(X) / _TEST_ROWS)], data.layout.sensors
     return Trained(

@@ -186,6 +186,15 @@ def _context(
     pairs, lacking = [], []
     for kind in kinds:
         columns = [match_column(side.columns, kind) for side in (table, ground)]
+        if kind == "year" and None not in columns:
+            years = [
+                as_ids(side[column]).dropna() for side, column in zip((table, ground), columns, strict=True)
+            ]
+            if all(map(len, years)) and not match_ids(years[1], years[0]):
+                raise InputError(
+                    f"{name}: is of the year {_distinct(years[1])}, but {where} is of {_distinct(years[0])}. "
+                    "Give the readings of the same year."
+                )
         for side, column, label in ((table, columns[0], name), (ground, columns[1], where)):
             if column is None or side.groupby("plot_id")[column].nunique().max() < 2:
                 continue

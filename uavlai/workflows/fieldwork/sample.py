@@ -23,6 +23,7 @@ from uavlai.workflows.made_with import MADE_WITH
 from uavlai.workflows.modelling.model import Model, as_model
 from uavlai.workflows.modelling.model_rows import ModelRows
 from uavlai.workflows.modelling.source import Source, as_list
+from uavlai.workflows.modelling.whole_season import plot_numbers
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,10 @@ def sample(
             "%s: has no column of plot names, so plots are numbered by row. Name one with --id.", where
         )
     rows = np.flatnonzero(X.notna().any(axis=1) & ids.notna())
-    plot, names = pd.factorize(ids.iloc[rows])
+    # Two sites may use the same numbers.
+    numbers = plot_numbers(source, column)
+    plot = pd.factorize(numbers[rows])[0]
+    names = ids.iloc[rows[np.unique(plot, return_index=True)[1]]]
     day, known = group_codes(dates.iloc[rows]), _known(measured, list(names), id)
     if not (isinstance(n, int | np.integer) and 1 <= n <= len(names) - len(known)):
         raise InputError(
@@ -124,7 +128,7 @@ def sample(
         # Only what holds for a plot on every date describes the plot.
         others = frame.drop(columns=[*X.columns, column, FLAGS, MADE_WITH], errors="ignore")
         details = others.select_dtypes(exclude="floating")
-        details = details.loc[:, details.groupby(ids).nunique().max().to_numpy() <= 1]
+        details = details.loc[:, details.groupby(numbers).nunique().max().to_numpy() <= 1]
     front = pd.DataFrame({"rank": np.arange(1, n + 1), "plot_id": ids.iloc[first].to_numpy()})
     front["variance_left"] = left
     if model is not None and dates.nunique() > 1:

@@ -17,6 +17,7 @@ from uavlai.models.data.predictors import PREDICTION_ENDINGS
 from uavlai.models.trained import Estimates, Trained
 from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, interval_ends
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores, three_figures
+from uavlai.models.validation.slips import in_other_unit, trained_on
 from uavlai.models.validation.zeros import has_doubtful_zeros
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
@@ -51,8 +52,8 @@ PREDICTION_FLAGS = {
     "readings as --truth.",
     "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
     "true. Where 0 means not measured, leave the cell empty and train again.",
-    "readings_disagree": "The readings miss the recalibrated predictions by far more than the intervals "
-    "allow. Check them for a slip or another unit, and predict again.",
+    "readings_disagree": "The readings miss the predictions by far more than the intervals allow. Check "
+    "them for a slip or another unit, and predict again.",
 }
 MOST_READINGS = 1000
 # Fewer readings cannot show both an offset and a slope, and their scatter, so they lift no flag.
@@ -93,7 +94,7 @@ def with_predictions(
         for note in notes:
             log.log(level, note)
     own = table if isinstance(table, pd.DataFrame) and not trained.schedule else source.table
-    raised = _raised(rows, estimates.in_training & ~rows.estimates.in_training, recalibration, lenient)
+    raised = _raised(rows, estimates, recalibration, lenient)
     predicted = _predicted_table(source.result.table if source.result else own, trained, estimates, raised)
     if source.result is None and not as_result:
         return predicted
@@ -116,6 +117,15 @@ def _recalibrated(
     y, has_value = plausible(joined.table[joined.targets[0]].to_numpy(float)), ~np.isnan(before.values[0])
     # The model has already learnt all that its own training readings can tell.
     is_new = ~np.isnan(y) & ~before.in_training
+    if trained.schedule:
+        # These readings have no date, so last year's would fit this year's plots of the same names.
+        names = np.array(trained.plots, object)[trained.held_out["row"]]
+        learnt = pd.DataFrame({"plot": names, "observed": trained.held_out["observed"]})
+        if (old_readings := trained_on(joined.table["plot_id"], np.where(is_new, y, np.nan), learnt)).any():
+            raise InputError(
+                f"{old_readings.sum()} of the readings are those that the model was trained on, but their "
+                "plots have other features here. Give only the readings of this season and field, or none."
+            )
     if not is_new.any() and (before.in_training & ~np.isnan(y)).any():
         rows.notes.append("The model was trained on all of these readings, so they change nothing.")
         return before, {}
@@ -157,12 +167,15 @@ def _recalibrated(
         plot = joined.table["plot_id"].iloc[known[read[misfit.argmax()]]]
         rows.warnings.append(f"The reading of plot {plot} disagrees with the others. Check it for a slip.")
     widely = np.mean(misfit**2) > _SPOILT**2 and now["rmse"] > new.predicted.std()
+    # A crop that is younger than any that was read may truly be a fraction of its prediction.
+    young = before.too_early[known[read]].any()
+    rescaled = not young and trained.least >= 0 and in_other_unit(y[read], *before.values[:, known[read]])
     record = {
         "readings": len(read),
         "bias_before": old["bias"],
         "rmse_before": old["rmse"],
         "rmse": now["rmse"],
-        "readings_disagree": bool(misfit.max() > _SUSPECT and widely),
+        "readings_disagree": bool(rescaled or (misfit.max() > _SUSPECT and widely)),
     }
     return before._replace(values=values, in_training=used), record | {"truth": joined.summary}
 
@@ -180,9 +193,11 @@ def _with_keys(predicted: pd.DataFrame) -> pd.DataFrame:
 
 
 def _raised(
-    rows: ModelRows, read: np.ndarray, recalibration: dict[str, Any], lenient: bool
+    rows: ModelRows, final: Estimates, recalibration: dict[str, Any], lenient: bool
 ) -> dict[str, np.ndarray]:
-    """The rows that get each of `PREDICTION_FLAGS`. Those `read` vouch for their own flight only."""
+    """The rows that get each of `PREDICTION_FLAGS`. Readings vouch for their own flight only."""
+    read = final.in_training & ~rows.estimates.in_training
+    corrected = final.values[0] != rows.estimates.values[0]
     trained, gaps = rows.trained, np.isnan(rows.X)
     empty = gaps.all(axis=1)
     # A flight that holds training rows was made as they were.
@@ -199,7 +214,7 @@ def _raised(
         "untested_flight": unread & rows.estimates.needs_readings,
         "early_stage": unread & rows.estimates.too_early,
         "doubtful_zeros": ~empty & has_doubtful_zeros(trained.held_out, trained.dates, trained.sites),
-        "readings_disagree": ~empty & recalibration.get("readings_disagree", False),
+        "readings_disagree": ~empty & corrected & recalibration.get("readings_disagree", False),
     }
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
+from uavlai.missing_codes import likely_codes
 from uavlai.models.data.arrays import mean_and_spread, plausible
 from uavlai.models.data.dataset import TWINS, Dataset, group_codes
 from uavlai.models.data.limits import physical_range
@@ -79,6 +80,9 @@ def training_data(
     if group == column:
         raise InputError(f"{where}: '{target}' cannot be both the target and the group. Name another group.")
     y = plausible(numbers(source.table, column, where))
+    # A 0 or a 99 may be a true reading, however far it lies from the others.
+    coded = likely_codes(y) & ((y < 0) | (y > 100))
+    codes, y = [f"{code:g}" for code in np.unique(y[coded])], np.where(coded, np.nan, y)
     end_of_season = is_constant_by_plot(source, plot_column, y)
     if until is not None:
         early = _until(source, until)
@@ -97,6 +101,8 @@ def training_data(
     unit = known[column].unit if column in known else "m²/m²" if loose(target) in ("lai", "pai") else ""
     data = Dataset(X, y, target.strip(), rows, prefixes=source.prefixes(), unit=unit)
     data = replace(data, truth=account, inputs=inputs, notes=notes, procedure=procedure)
+    if codes:
+        data.warn(f"{listed(codes)} in '{column}' is taken to mean no value, in {coded.sum()} rows.")
     if end_of_season and whole_season:
         if group and group in varying_columns(rows[[group]], plot_numbers(source, plot_column)):
             raise InputError(

@@ -8,12 +8,12 @@ import pandas as pd
 import shapely
 
 from uavlai.errors import InputError
+from uavlai.missing_codes import likely_codes
 from uavlai.readers.crs import in_metres
 from uavlai.readers.field_plan import position_columns
 from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.names import listed, match_column, natural_order
 from uavlai.readers.tables.truth import PLACES
-from uavlai.trials.codes import likely_codes
 from uavlai.trials.design import Design
 from uavlai.trials.matrix import is_nested
 from uavlai.trials.positions import polygon_positions

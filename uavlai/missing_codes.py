@@ -16,6 +16,7 @@ def likely_codes(values: np.ndarray) -> np.ndarray:
     if len(np.unique(others)) < _FEWEST_OTHERS:
         return np.zeros(len(values), bool)
     gap = np.maximum(others.min() - values, values - others.max())
-    # One negative number among amounts that are all above zero is no measurement, however wide they spread.
-    impossible = (values < 0) & (others.min() > 0) & ~(values == 0).any()
+    # One negative number among positive amounts is no measurement, unless they are whole steps through zero.
+    steps = (values == 0).any() and (others % 1 == 0).all()
+    impossible = (values < 0) & (others.min() > 0 and not steps)
     return usual & ((gap > _APART * others.std()) | impossible)
