@@ -118,6 +118,9 @@ def test_the_field_can_be_drawn_and_no_other_route_replaces_it(run, tmp_path):
     assert "map.png" in run(*mapping, "-o", "again.tif").stderr and not (tmp_path / "again.tif").exists()
     bar = uavlai.figures.field_map("map.tif", "hsi_ndre").axes[0].images[0].colorbar
     assert "NDRE" in bar.ax.get_ylabel()
+    field = uavlai.map(cube="uavlai-field/simulated/reflectance.tif", cell=6)
+    field["qc_flags"] = 0 * field["qc_flags"] + 1
+    assert uavlai.figures.field_map(field).axes[0].get_title().startswith("100% of the cells are flagged")
 
     refused = run("demo", "uavlai-field", "--route", "breeding", "--overwrite")
     assert refused.exit_code == 2 and "simulated" in refused.stderr

@@ -11,11 +11,17 @@ from uavlai.outputs.figures.style import COLOURS, literal, new_figure
 _WIDTH_IN = 6.0
 
 
-def cells_figure(values: np.ndarray, cell_m: float, title: str, unit: str = "") -> Figure:
-    """Values by row from the north and column from the west, with NaN outside the field."""
+def cells_figure(values: np.ndarray, cell_m: float, title: str, unit: str = "", flagged: float = 0) -> Figure:
+    """Values by row from the north and column from the west, with NaN outside the field.
+
+    `flagged` is the share of the cells that are in doubt.
+    """
     breaks = class_breaks(values, unit)
     figure, bar = _draw(values, cell_m, title, breaks, class_colours(breaks))
     bar.set_ticks(list(breaks), labels=break_labels(breaks))
+    if flagged:
+        share = f"{flagged:.0%}" if flagged >= 0.01 else "Under 1%"
+        figure.axes[0].set_title(f"{share} of the cells are flagged: see qc_flags", color=COLOURS[1])
     return figure
 
 

@@ -254,7 +254,10 @@ def _band_map(field: Any, column: str | None) -> Figure:
         raise InputError(f"{name} has no values to map. Choose another column.")
     band = field[name]
     described = Column(band.attrs["long_name"], band.attrs.get("units", ""))
-    return cells_figure(band.to_numpy(), field.attrs["transform"][0], described.title, described.unit)
+    flagged = (cells[FLAGS].dropna() > 0).mean() if FLAGS in cells else 0
+    return cells_figure(
+        band.to_numpy(), field.attrs["transform"][0], described.title, described.unit, flagged
+    )
 
 
 def _several(values: Any) -> list[Any]:
