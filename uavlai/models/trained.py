@@ -217,6 +217,9 @@ class Trained:
         # An untested season is already flagged and widened for all that may differ in it.
         days = flights.days_early * ~(flights.new_year & beyond & ~tested) if flights else np.zeros(len(X))
         low, too_early = lower_ends(predicted, values[1], days, self.held_out["observed"].to_numpy())
+        if self.times is None:
+            # A file before format 5 keeps the intervals that it always gave, and such rows are flagged.
+            too_early, low = np.maximum(low, self.least) < values[1], values[1]
         values[1] = np.maximum(low, self.least)
         novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
         known = (novelty <= 1) & namesakes
