@@ -10,6 +10,7 @@ from scipy import ndimage
 import uavlai
 from uavlai.methods.canopy.soil_layer import soil_layers
 from uavlai.methods.geometry.grid import Grid
+from uavlai.methods.terrain.crests import seedling_humps
 from uavlai.methods.terrain.knolls import hidden_relief
 from uavlai.methods.terrain.overgrowth import path_lifts, regularity, rough_ground
 from uavlai.methods.terrain.swards import sward_heights
@@ -133,3 +134,27 @@ def test_a_sward_is_both_rougher_and_higher(step, roughness, sward):
     found = np.broadcast_to(sward_heights(GRID, np.where(IN_PLOTS, np.nan, soil)), GRID.shape)
     np.testing.assert_allclose(found[V < 5], sward, atol=0.01)
     np.testing.assert_allclose(found[V > 7], 0, atol=0.01)
+
+
+def test_seedlings_are_taken_off_the_crests_that_passed_for_soil():
+    shape = 0.5 - 0.5 * np.cos(2 * np.pi * V / 0.7)
+    hump = 0.03 * shape * (abs(U - 5.5) < 1.5)
+    rise, heights = 0.07 * shape * (abs(U - 11.5) < 1.5), 0.12 * shape + hump
+    lift, error = seedling_humps(GRID, heights, rise, rise == 0, IN_PLOTS, 0.001)
+    assert abs(lift - hump)[IN_PLOTS].max() < 0.01
+    np.testing.assert_allclose(error[IN_PLOTS], hump[IN_PLOTS], atol=0.002)
+    # Bare ridges, a grown crop, and crests that were bridged are left as they are.
+    for crop, seen in ((0 * rise, rise == 0), (8 * rise, rise == 0), (rise, ~IN_PLOTS)):
+        assert seedling_humps(GRID, heights, crop, seen, IN_PLOTS, 0.001) is None
+
+
+def test_real_seedlings_on_ridges_seldom_differ_from_a_bare_flight_without_a_flag(real_data):
+    plots, folder = real_data / "imagery/potato/Data_Total.shp", real_data / "imagery/potato/DSM"
+    alone, over = (
+        uavlai.extract(plots, dsm=folder / "2_40_dsm.tif", dtm=dtm).table
+        for dtm in (None, folder / "1_30_dsm.tif")
+    )
+    differs = (abs(alone.dsm_h95 - over.dsm_h95) > 0.02) | (abs(alone.dsm_cover - over.dsm_cover) > 0.05)
+    assert (differs & ~alone.qc_flags.str.contains("unsure|low_plants")).sum() <= 12
+    assert (~differs).sum() >= 45
+    assert set(uavlai.extract(plots, dsm=folder / "1_30_dsm.tif").table.qc_flags) == {"dsm_no_plants"}

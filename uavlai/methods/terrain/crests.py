@@ -61,3 +61,32 @@ def evened(grid: Grid, heights: np.ndarray, known: np.ndarray, in_plots: np.ndar
     half = grid.reach(RULES.own_crest_m)[0]
     near = sliding_sum(running(np.maximum, known, (half, 0)), (half, 0)) / (2 * half + 1)
     return heights - (1 - near) * excess * relief
+
+
+def seedling_humps(
+    grid: Grid, heights: np.ndarray, rise: np.ndarray, seen: np.ndarray, in_plots: np.ndarray, noise: float
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """By how many m seedlings have lifted a terrain's ridges, and its error, or None if they have not.
+
+    A surface smooths the smallest plants into humps that are `seen` as soil. So where the plants that do
+    `rise` above the terrain are low, a crest is no higher than before and after, but for its unevenness.
+    """
+    if grid.steps[1] > RULES.most_bend_m:
+        return None
+    plants, tall = (
+        np.count_nonzero(in_plots & (rise > least))
+        for least in (RULES.least_wall_m + RULES.joining_m + noise, RULES.seedling_m)
+    )
+    if plants <= RULES.seedling_cover * np.count_nonzero(in_plots) or tall > plants / 2:
+        return None
+    relief = heights - without_ridges(grid, heights, RULES.half_ridge_m)
+    crests = running(np.maximum, relief, (0, grid.reach(RULES.half_ridge_m)[1]))
+    along = grid.reach(RULES.far_m + RULES.foot_m)[0], 0
+    lowest = running(np.maximum, running(np.minimum, crests, along), along)
+    shape = (in_plots & (lowest > RULES.ridge_heights_m[0])) * relief / np.maximum(crests, TINY_M)
+    on_crest = shape > RULES.crest_top
+    if (seen & on_crest).sum() <= RULES.telling_share * on_crest.sum():
+        # The crests were bridged from the alleys, so no plant is in them.
+        return None
+    humps = crests - lowest
+    return shape * (humps - RULES.ridge_unevenness * lowest).clip(0), shape * humps

@@ -399,6 +399,10 @@ class TerrainRules:
     most_leeway_m: float = 0.06
     # A crest that rises this much between alleys bears plants (real potato: bare ridges vary by less).
     low_row_m: float = 0.02
+    # A crop is at the seedling stage if its plants cover this share of the plots, which clods do not (real
+    # bare potato ridges: none), and half of that is under this height: twice the usual plant threshold.
+    seedling_cover: float = 0.005
+    seedling_m: float = 0.1
     # On bare ridges, this share of the nodes bend by under so many times the soil's median (simulated).
     smooth_share: float = 0.85
     smooth_bends: float = 4.0

@@ -12,7 +12,7 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.alleys import Alleys, Marks, read_alleys, trial_nodes
 from uavlai.methods.terrain.bridges import bridge
-from uavlai.methods.terrain.crests import evened
+from uavlai.methods.terrain.crests import evened, seedling_humps
 from uavlai.methods.terrain.even_soil import (
     even_nodes,
     even_patches,
@@ -104,6 +104,9 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     error = np.maximum(error, hidden_relief(grid, rise, in_plots) * ~seen)
     sward: np.ndarray | float = 0.0
     if not checked:
+        if humps := seedling_humps(grid, heights, rise, seen, in_plots, surface.noise):
+            lift, unsure = humps
+            heights, seen, error = heights - lift, seen & (lift == 0), np.hypot(error, unsure)
         # Only the smoothest parts of a tufty sward have passed for soil.
         ground = seen | surface.unsown & ~soil & (abs(rise) < RULES.least_wall_m)
         sward = max(_sward_by_roughness(grid, soil_bends), _sward_by_level(surface, seen))
