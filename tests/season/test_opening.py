@@ -1,5 +1,6 @@
 """A season opens each flight's files once, and holds none of them between its steps."""
 
+import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -54,7 +55,7 @@ def test_moved_plots_are_placed_once_more(plan, openings):
     assert openings == {(day, name): count for count, day in enumerate(DATES[:2], 1) for name in SENSORS}
 
 
-@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="Needs Linux's list of open files")
+@pytest.mark.skipif(sys.platform != "linux", reason="Needs Linux's list of open files")
 def test_no_file_stays_open_while_other_flights_are_worked_on(plan):
     held = {}
 
