@@ -117,11 +117,12 @@ def _recalibrated(
     y, has_value = plausible(joined.table[joined.targets[0]].to_numpy(float)), ~np.isnan(before.values[0])
     # The model has already learnt all that its own training readings can tell.
     is_new = ~np.isnan(y) & ~before.in_training
+    new_readings = np.where(is_new, y, np.nan)
     if trained.schedule:
         # These readings have no date, so last year's would fit this year's plots of the same names.
         names = np.array(trained.plots, object)[trained.held_out["row"]]
         learnt = pd.DataFrame({"plot": names, "observed": trained.held_out["observed"]})
-        if (old_readings := trained_on(joined.table["plot_id"], np.where(is_new, y, np.nan), learnt)).any():
+        if (old_readings := trained_on(joined.table["plot_id"], new_readings, learnt)).any():
             raise InputError(
                 f"{old_readings.sum()} of the readings are those that the model was trained on, but their "
                 "plots have other features here. Give only the readings of this season and field, or none."
@@ -129,7 +130,7 @@ def _recalibrated(
     if not is_new.any() and (before.in_training & ~np.isnan(y)).any():
         rows.notes.append("The model was trained on all of these readings, so they change nothing.")
         return before, {}
-    rows.check_one_row_each(np.where(is_new, y, np.nan))
+    rows.check_one_row_each(new_readings)
     settled = before.in_training | (rows.on_flights_of(before.in_training) & ~rows.on_flights_of(is_new))
     elsewhere = has_value & ~settled & rows.out_of_reach(is_new)
     if elsewhere.any():

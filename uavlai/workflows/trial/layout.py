@@ -162,10 +162,14 @@ def _from_polygons(plots: Plots) -> np.ndarray:
     return positions
 
 
+def _outside_design(plots: Plots) -> pd.DataFrame:
+    """The table's columns that have no role in the design."""
+    return plots.measurements[0].table.drop(columns=list(plots.found.values()), errors="ignore")
+
+
 def _spans_trials(plots: Plots, design: Design, used: np.ndarray) -> bool:
     """Whether a column names several sites or years, and no replicate or treatment stands for them."""
-    rows = plots.measurements[0]
-    others = rows.table.drop(columns=list(plots.found.values()), errors="ignore")
+    rows, others = plots.measurements[0], _outside_design(plots)
     modelled = [design.codes(name) for name in (design.replicate, *design.treatments) if name]
     for name in filter(None, (match_column(others.columns, kind) for kind in (*PLACES, "year", "season"))):
         trials, names = pd.factorize(others[name].groupby(rows.plot).first()[used])
@@ -177,8 +181,7 @@ def _spans_trials(plots: Plots, design: Design, used: np.ndarray) -> bool:
 
 def _remark(plots: Plots, design: Design, unplaced: bool) -> None:
     """Say what the model takes for granted, and which columns suggest otherwise."""
-    rows = plots.measurements[0]
-    others = rows.table.drop(columns=list(plots.found.values()), errors="ignore")
+    rows, others = plots.measurements[0], _outside_design(plots)
     for name in context_columns(others):
         if others[name].groupby(rows.date, dropna=False).nunique().max() > 1:
             plots.notes.append(
