@@ -70,7 +70,10 @@ def test_two_entries_may_differ_in_case_alone_unless_their_plots_leave_doubt():
     table = varieties()
     first, second = table["entry_name"].unique()[:2]
     table["entry_name"] = table["entry_name"].replace({first: "Rht1", second: "rht1"})
-    assert {"Rht1", "rht1"} <= set(analysed(table).genotypes["genotype"])
+    result = analysed(table)
+    alike = result.genotypes["qc_flags"].str.contains("like_names")
+    assert set(result.genotypes["genotype"][alike]) == {"Rht1", "rht1"}
+    assert result.traits["qc_flags"].str.contains("like_names").all()
     with pytest.raises(uavlai.InputError, match=r"has Rht1, rht1.+If they are the same"):
         analysed(table.drop(table.index[table["entry_name"] == "rht1"][:1]))
 

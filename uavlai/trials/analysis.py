@@ -19,7 +19,7 @@ NO_SIGNAL, NOT_CONVERGED, TIED = "no_genetic_signal", "not_converged", "tied_val
 OUTLIER, CENSORED, ALL_CENSORED = "outlier", "censored", "all_censored"
 EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS = "empty_cells", "one_area", "whole_plots_suspected"
 NOT_ANALYSED, FEW_CHECKS, SUBSAMPLES = "not_analysed", "few_checks", "subsamples_suspected"
-CODED, SEVERAL_TRIALS = "coded_values", "several_trials"
+CODED, SEVERAL_TRIALS, LIKE_NAMES = "coded_values", "several_trials", "like_names"
 TRIAL_FLAGS = {
     NOT_ANALYSED: "The trait could not be analysed. Its message says why.",
     NO_SIGNAL: "The genotypes differ no more than chance would make them, so they are not ranked.",
@@ -27,6 +27,7 @@ TRIAL_FLAGS = {
     TIED: "Most plots have the very same value, which the model does not expect. Distrust the errors.",
     CODED: "Values such as 0 or -9 stand apart, and were analysed. If they mean no value, empty their cells.",
     SEVERAL_TRIALS: "The plots are of several sites or years, which the model ignores. Give one at a time.",
+    LIKE_NAMES: "Names that differ only in case or spaces were kept apart. If one, spell them alike.",
     FEW_CHECKS: "Too few plots repeat a genotype to measure the error and the trend. Distrust the errors.",
     SUBSAMPLES: "Rows that repeat a genotype in a replicate were taken as plots. Name each plot in plot_id.",
     OUTLIER: "A plot's residual is too large for chance. It was kept: check its value.",
@@ -70,6 +71,7 @@ class Analysis:
         if known.sum() < _FEWEST_VALUES:
             raise InputError(f"Only {known.sum()} plots have a value.")
         self.known, self.design, self.remark = known, design.take(known), ""
+        self._like_names = design.like_names()[known]
         self.factorial = treatments.Factorial(self.design) if design.treatments else None
         self.model: MixedModel | None = None
         if design.genotype:
@@ -99,7 +101,7 @@ class Analysis:
 
         # The plots are described by the random genotypes' fit, in which a single plot too has a residual.
         plots = _plots(fits[0].fit, values, censored)
-        own = {OUTLIER: plots["outlier"].to_numpy(bool), CENSORED: censored}
+        own = {OUTLIER: plots["outlier"].to_numpy(bool), CENSORED: censored, LIKE_NAMES: self._like_names}
         rows = _Rows(drawn.mean(axis=1), own, plot_flags[self.known])
         counts = {"plots": len(values), "censored": int(censored.sum()), "outliers": int(own[OUTLIER].sum())}
         state = {"converged": converged, "message": self.remark, "variances": _variances(fits[0].fit)}

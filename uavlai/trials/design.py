@@ -20,6 +20,11 @@ MOST_EFFECTS = 4000
 _FEWEST_PLOTS_FOR_LINES = 200
 
 
+def spelling(labels: pd.Series) -> pd.Series:
+    """What is left of names without their case, their spaces and the like."""
+    return labels.astype(str).str.casefold().str.replace(r"\s|\.$|(?<=[a-z])[-_]", "", regex=True)
+
+
 @dataclass(frozen=True)
 class Design:
     """A row per plot. `factors` holds the categorical columns that the next four fields name.
@@ -45,6 +50,14 @@ class Design:
 
     def __len__(self) -> int:
         return len(self.factors)
+
+    def like_names(self) -> np.ndarray:
+        """The plots of genotypes and treatments that share their `spelling` with another."""
+        columns = [self.factors[name].cat for name in self.compared]
+        shared = [
+            spelling(own.categories.to_series()).duplicated(keep=False).iloc[own.codes] for own in columns
+        ]
+        return np.any(shared, axis=0)
 
     @property
     def compared(self) -> tuple[str, ...]:

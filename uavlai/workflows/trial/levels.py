@@ -4,6 +4,7 @@ import pandas as pd
 
 from uavlai.errors import InputError
 from uavlai.readers.tables.names import listed, natural_order
+from uavlai.trials.design import spelling
 from uavlai.workflows.trial.plots import Plots
 
 # `None` and `-` are often a treatment, so fewer words mean "no value" here than among numbers.
@@ -48,12 +49,12 @@ def factor(plots: Plots, labels: pd.Series, replicates: pd.Series | None) -> pd.
 
 def _spelt_alike(plots: Plots, labels: pd.Series, replicates: pd.Series | None) -> pd.Series:
     """Join `KWS EMIL` to `KWS Emil`, but not `Rht1` to `rht1`. Their numbers of plots tell which it is."""
-    spelling = labels.str.casefold().str.replace(r"\s|\.$|(?<=[a-z])[-_]", "", regex=True)
-    usual_apart, usual_joined = labels.value_counts().median(), spelling.value_counts().median()
-    alike = labels.groupby(spelling).transform("nunique") > 1
+    spelt = spelling(labels)
+    usual_apart, usual_joined = labels.value_counts().median(), spelt.value_counts().median()
+    alike = labels.groupby(spelt).transform("nunique") > 1
     joined: dict[str, str] = {}
     apart: list[str] = []
-    for _, own in labels[alike].groupby(spelling):
+    for _, own in labels[alike].groupby(spelt):
         counts = own.value_counts()
         meet = replicates is None or own.groupby(replicates).nunique().max() > 1
         if meet and counts.nunique() == 1 and counts.min() >= usual_apart:
