@@ -97,6 +97,28 @@ def test_over_hoed_soil_a_lean_is_not_told_from_a_shift():
     assert match.columns_m < match.lean_m
 
 
+def surface(seed, shift_m=(0, 0), lean_m=0.0, soil=0, height_m=0.8):
+    """The heights of such a field, on a slope 200 m above the sea."""
+    greenness, brightness = grown_field(seed, shift_m, lean_m, soil=soil)
+    slope = 200 + 0.05 * CELL * np.arange(len(greenness))
+    return (slope + height_m * (greenness > 0.1) + 0.01 * brightness)[None].astype(np.float32)
+
+
+@settings(max_examples=6)
+@given(st.floats(-2, 2), st.floats(-2, 2))
+def test_the_soils_relief_places_a_leaning_crop_in_heights(rows_m, columns_m):
+    match = find_shift([surface(2, (rows_m, columns_m), 0.15)], [surface(3)], CELL, heights=True)
+    assert match[:2] == pytest.approx((rows_m, columns_m), abs=0.02) and match.lean_m == 0
+
+
+@pytest.mark.parametrize("height_m", [0.15, 0.8, 2])
+def test_a_crop_falls_by_no_more_than_half_its_height(height_m):
+    later, first = surface(2, (0, 0.3), soil=5, height_m=height_m), surface(3, height_m=height_m)
+    match = find_shift([later], [first], CELL, heights=True)
+    assert match.fall_m == pytest.approx((height_m - 0.04) / 2, abs=0.015)
+    assert match.lean_m == min(match.fall_m, 0.25)
+
+
 def plot_views(along, across):
     """Twelve plots of 30 x 15 cells with two rows each, whose crop lies this many cells off."""
     margin, vigour = round(VIEW_MARGIN_M / CELL), np.random.default_rng(0).uniform(0.5, 1, (12, 3, 3))
@@ -180,3 +202,18 @@ def test_real_potato_flights(real_data, tmp_path):
     assert shift(young, bare).size_m < 0.03
     late = shift(leaning, closed, reference_m=before.shift)
     assert late.size_m < 0.03
+
+
+def test_two_sensors_together_place_a_real_flight_whose_lean_cancels_its_shift(real_data, tmp_path):
+    folder = real_data / "imagery" / "potato"
+    plots, flight, reference = gpd.read_file(folder / "Data_Total.shp"), {}, {}
+    for sensor, kind in (("rgb", "MOSAIC"), ("dsm", "DSM")):
+        *_, closed, leaning = sorted((folder / kind).glob("*.tif"))
+        (planted := tmp_path / leaning.name).write_bytes(leaning.read_bytes())
+        with rasterio.open(planted, "r+") as file:
+            file.transform = moved(file.transform, -0.12 / file.res[0], 0)
+        flight |= flown(sensor, planted, plots)
+        reference |= flown(sensor, closed, plots)
+    assert measure_shift({"rgb": flight["rgb"]}, reference).hint_m == pytest.approx((-0.12, 0), abs=0.02)
+    both = measure_shift(flight, reference)
+    assert both.shift == pytest.approx((-0.12, 0), abs=0.02) and both.lean_m == 0

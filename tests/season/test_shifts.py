@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("gauge")
 def season(tmp_path, monkeypatch):
     """Write a season whose flights can be compared only with the one before, and lie these steps east."""
 
-    def write(*steps, error=0.05, given=(), crops=(), warped=0, lean=0):
+    def write(*steps, error=0.05, given=(), crops=(), warped=0, **doubts):
         def between_neighbours(flight, reference, recall, reference_m):
             rank, other = (int(side["gauge"].paths[0].stem) for side in (flight, reference))
             known = rank == other + 1 and steps[other] is not None
@@ -21,7 +21,7 @@ def season(tmp_path, monkeypatch):
             if not known:
                 return Location(note="Unlike.", crop_m=crop)
             warp = 0.3 * (rank == warped)
-            return Location((steps[other], 0), error, "gauge", warp_m=warp, lean_m=lean, crop_m=crop)
+            return Location((steps[other], 0), error, "gauge", warp_m=warp, crop_m=crop, **doubts)
 
         monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", between_neighbours)
         monkeypatch.setattr("uavlai.workflows.season.comparing.comparable", lambda *flights: ["gauge"])
@@ -59,7 +59,7 @@ def test_a_shift_within_its_error_is_not_applied_and_is_flagged_if_it_is_large(s
 
 
 def test_a_shift_that_a_lean_explains_is_flagged_and_not_applied(season):
-    result = uavlai.season(season(0.02, 0.16, 0.16, 0.5, lean=0.25))
+    result = uavlai.season(season(0.02, 0.16, 0.16, 0.5, lean_m=0.25))
     assert moves(result) == [0, 0, 0, 0, 0.84] and doubts(result) == [False, False, True, True, True]
     assert [note[:10] for note in result.run["notes"] if "leaning" in note] == list(DATES[2:4])
 
@@ -67,9 +67,30 @@ def test_a_shift_that_a_lean_explains_is_flagged_and_not_applied(season):
 @pytest.mark.parametrize("step", [0.4, 2])
 @pytest.mark.parametrize(("lean", "crop", "flagged"), [(0.25, 0, True), (0.06, 0, False), (0.06, 0.25, True)])
 def test_a_crop_that_alone_moves_is_followed_and_flagged_if_it_can_lean(season, step, lean, crop, flagged):
-    result = uavlai.season(season(step, lean=lean, crops={1: [crop, 0]}))
+    result = uavlai.season(season(step, lean_m=lean, crops={1: [crop, 0]}))
     assert moves(result) == [0, step] and doubts(result) == [False, flagged]
     assert any("fallen over" in note for note in result.run["notes"]) == flagged
+
+
+def test_a_crop_that_may_have_fallen_is_followed_only_once_flights_are_known_to_lie_apart(season):
+    result = uavlai.season(season(0.02, 0.5, lean_m=0.25, fall_m=0.75))
+    assert moves(result) == [0, 0, 0] and doubts(result) == [False, False, True]
+    assert any("shift = [0.52, 0.00]" in note for note in result.run["notes"])
+    assert moves(uavlai.season(season(2, -1.5, lean_m=0.25, fall_m=0.75))) == [0, 2, 0.5]
+
+
+@pytest.mark.parametrize(("hint", "flagged"), [([0.02, 0], False), ([-0.13, 0], True)])
+def test_a_shift_that_a_lean_cancels_is_flagged_by_the_soils_hint(season, hint, flagged):
+    result = uavlai.season(season(0.02, error=0.18, lean_m=0.25, hint_m=hint))
+    assert moves(result) == [0, 0] and doubts(result) == [False, flagged]
+
+
+@pytest.mark.parametrize(("error", "flagged"), [(0.05, False), (0.2, True)])
+def test_a_vague_shift_of_nothing_is_flagged_if_the_crop_lies_beside_the_plots(season, error, flagged):
+    assert doubts(uavlai.season(season(0.02, error=error, lean_m=0.25, crops={1: [0, 0.15]}))) == [
+        False,
+        flagged,
+    ]
 
 
 def test_a_turned_flight_is_moved_and_flagged(season):

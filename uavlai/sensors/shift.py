@@ -13,7 +13,7 @@ import shapely
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.methods.alignment.layout import BORDER_M, Layout, Placing, mistaken
-from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, LEAST_CONFIDENCE, find_shift
+from uavlai.methods.alignment.shift import GRAIN_ERROR_M, LARGEST_SHIFT_M, LEAST_CONFIDENCE, find_shift
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift_channel import PatchGrid, Picture, ShiftChannel
@@ -25,6 +25,7 @@ _PATCH_M = 14.0
 _PATCH_PIXELS = 8_000_000
 _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
 _LEAST_WEIGHT = 1e-3  # of a sample. A cell that has less got it by rounding.
+HINT_ERROR_M = 2 * GRAIN_ERROR_M
 _NO_MATCH = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
 _MISTAKEN = "It seems to lie whole rows or plots away."
 
@@ -37,9 +38,10 @@ class Location(NamedTuple):
     """Where a flight shows the field, minus where a reference does, in metres east and north.
 
     The `shift` is None if it is not known, and `note` then says why. Moving the plots by it fits them to the
-    flight to within `error_m`. `source` is the sensor that showed it. `warp_m` and `lean_m` are those of a
-    `Match`, and `crop_m` and `harmless_m` the `Fit` of the moved plots. A season decides whether the shift is
-    `applied`, and whether it is `doubtful`: whether the plots may still lie well beside the crop.
+    flight to within `error_m`. `source` is the sensor that showed it. `warp_m`, `lean_m`, `fall_m` and
+    `hint_m` are those of a `Match`, and `crop_m` and `harmless_m` the `Fit` of the moved plots. A season
+    decides whether the shift is `applied`, and whether it is `doubtful`: whether the plots may still lie well
+    beside the crop.
     """
 
     shift: tuple[float, float] | None = None
@@ -48,6 +50,8 @@ class Location(NamedTuple):
     note: str = ""
     warp_m: float = 0.0
     lean_m: float = 0.0
+    fall_m: float = 0.0
+    hint_m: Sequence[float] | None = None
     crop_m: Sequence[float] | None = None
     harmless_m: float = NOTABLE_SHIFT_M
     applied: bool = False
@@ -66,6 +70,22 @@ class Location(NamedTuple):
     def whole_error_m(self) -> float:
         """How far the shift may be wrong, also if the crop leans."""
         return max(self.error_m, self.lean_m)
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether another sensor or date is worth a try, as it is if only the crop is seen to move."""
+        return not self.shift or self.error_m >= NOTABLE_SHIFT_M or (self.lean_m > 0 and self.has_moved)
+
+    @property
+    def has_moved(self) -> bool:
+        return self.size_m > self.error_m
+
+    def or_better(self, other: Location) -> Location:
+        """The more precise of two answers for one flight. Either may show how far the crop can fall."""
+        if not (self.shift and other.shift):
+            return self if self.shift else other
+        best = min(self, other, key=lambda each: (each.whole_error_m, each.error_m))
+        return best._replace(fall_m=max(self.fall_m, other.fall_m)) if best.lean_m else best
 
 
 def comparable(flight: Iterable[str], reference: Container[str]) -> dict[str, ShiftChannel]:
@@ -91,23 +111,35 @@ def measure_shift(
 
     `reference_m` is how far the reference itself lies from the plots.
     """
-    best = Location(note="The flights have no sensor in common.")
+    best, heights = Location(note="The flights have no sensor in common."), False
     for name, channel in comparable(flight, reference).items():
-        if best.shift and (best.error_m < NOTABLE_SHIFT_M or channel.slow):
+        if best.shift and (channel.slow or not best.is_vague):
             break
         own = flight[name]
         pictures = [
             channel.picture(side.opened, side.plots, side.settings) for side in (own, reference[name])
         ]
-        found = _match(pictures, own.plots, partial(recall, name), reference_m, own.settings.workers)
-        if not best.shift or (found.shift and found.whole_error_m <= best.whole_error_m):
-            best = found._replace(source=name)
+        found = _match(
+            pictures, own.plots, channel.heights, partial(recall, name), reference_m, own.settings.workers
+        )
+        # Shadows mislead all images alike, so only heights can confirm their hint.
+        heights |= channel.heights
+        best = (heights and _confirmed(best, found)) or best.or_better(found._replace(source=name))
     return best
+
+
+def _confirmed(one: Location, other: Location) -> Location | None:
+    """The soil's place, if two sensors hint at the same."""
+    if not (one.hint_m and other.hint_m and math.dist(one.hint_m, other.hint_m) <= HINT_ERROR_M):
+        return None
+    east, north = one.hint_m
+    return Location((east, north), HINT_ERROR_M, one.source, warp_m=one.warp_m, harmless_m=one.harmless_m)
 
 
 def _match(
     sources: list[Picture],
     plots: gpd.GeoDataFrame,
+    heights: bool,
     recall: Callable[..., np.ndarray],
     reference_m: Sequence[float],
     workers: int | None,
@@ -123,7 +155,7 @@ def _match(
     # East and north are the columns and rows of the patches.
     between = grids[0].offset_m - grids[1].offset_m
     unmoved = (-between - reference_m)[::-1].tolist()
-    match = find_shift(moved, fixed, cell_m, partial(thread_map, workers=workers), unmoved)
+    match = find_shift(moved, fixed, cell_m, partial(thread_map, workers=workers), unmoved, heights)
     known, shift = match.confidence >= LEAST_CONFIDENCE, np.add(between, (match.columns_m, match.rows_m))
     layout, start = Layout(outlines, patches.union_all(), cell_m), complex(*reference_m)
     now = Placing(layout, moved[:, 0], grids[0].values_at, known * (complex(*shift) + start))
@@ -141,8 +173,12 @@ def _match(
     own = Location(crop_m=None if crop_m is None else _rounded(crop_m), harmless_m=harmless_m)
     if not known:
         return own._replace(note=_NO_MATCH)
-    east, north, error, warp, lean = _rounded([*shift, match.error_m, match.warp_m, match.lean_m])
-    return own._replace(shift=(east, north), error_m=error, warp_m=warp, lean_m=lean)
+    east, north, error, warp = _rounded([*shift, match.error_m, match.warp_m])
+    lean, fall = _rounded([match.lean_m, match.fall_m])
+    hint = None if match.hint_m is None else _rounded(between + match.hint_m[::-1])
+    return own._replace(
+        shift=(east, north), error_m=error, warp_m=warp, lean_m=lean, fall_m=fall, hint_m=hint
+    )
 
 
 def _rounded(metres: Iterable[float]) -> list[float]:

@@ -73,6 +73,9 @@ class ShiftChannel(NamedTuple):
         Whether the sensor is positioned apart from the flight's others, and so may have a shift of its own.
     slow : bool
         Whether the whole file has to be read. Such a sensor is tried last.
+    heights : bool
+        Whether the first channel is a height in metres. It then shows the soil's relief, and how far the
+        crop could fall.
 
     Examples
     --------
@@ -84,10 +87,11 @@ class ShiftChannel(NamedTuple):
     picture: Callable[[Any, gpd.GeoDataFrame, Settings], Picture]
     own_position: bool = False
     slow: bool = False
+    heights: bool = False
 
     @classmethod
     def of_pixels(
-        cls, channels: Callable[[Any, Piece], np.ndarray], own_position: bool = False
+        cls, channels: Callable[[Any, Piece], np.ndarray], own_position: bool = False, heights: bool = False
     ) -> ShiftChannel:
         """The shift channel of a raster that was opened as PlotPixels.
 
@@ -98,6 +102,8 @@ class ShiftChannel(NamedTuple):
             first should be higher on plants than on soil, and not change with shadows.
         own_position : bool
             Whether the sensor is positioned apart from the flight's others.
+        heights : bool
+            Whether the first channel is a height in metres.
 
         Returns
         -------
@@ -114,7 +120,7 @@ class ShiftChannel(NamedTuple):
             sums = partial(_raster_sums, mosaic, partial(channels, opened), settings)
             return Picture(pixel_m, covered, sums, (x, y))
 
-        return cls(picture, own_position)
+        return cls(picture, own_position, heights=heights)
 
 
 def _raster_sums(

@@ -11,11 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
+from uavlai.methods.alignment.crop import PLANT_SHARE, plants
 from uavlai.methods.alignment.texture import around_zero, blurring, flattened
 
-# A cell shows a plant if its first channel lies this share of the way from its low values to its high ones,
-# and at least this far above them, which is more than a ratio of bands varies on bare soil.
-_PLANT_SHARE, _LEAST_PLANT = 0.2, 0.03
 _PLANT_REACH_M = 0.2  # Blur and shade make the soil beside a plant change with it.
 # The widths over which the level, and then the contrast, are evened out.
 _GRAIN_CELLS, _CONTRAST_CELLS = 3, 11
@@ -77,10 +75,10 @@ class Grain(NamedTuple):
 
 
 def match_grain(
-    pairs: Sequence[tuple[np.ndarray, np.ndarray]], cell_m: float, reach_m: float, each: Each = map
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]], cell_m: float, reach_m: float, each: Each, share: float
 ) -> Iterator[Grain]:
-    """Correlate the pairs by each channel in turn. The first channel shows the plants."""
-    return _match(pairs, cell_m, reach_m, each, partial(_soil, cell_m=cell_m), _NOISE_FLOOR)
+    """Correlate the pairs by each channel in turn. The first channel shows the `plants`, above `share`."""
+    return _match(pairs, cell_m, reach_m, each, partial(_soil, cell_m=cell_m, share=share), _NOISE_FLOOR)
 
 
 def _match(
@@ -135,14 +133,8 @@ def _among_known(patch: np.ndarray) -> np.ndarray:
     return ndimage.minimum_filter(np.isfinite(patch).all(axis=0), _GRAIN_CELLS)
 
 
-def plants(patch: np.ndarray, share: float = _PLANT_SHARE) -> np.ndarray:
-    """The cells that stand out in the first channel, by their greenness or their height."""
-    low, high = np.percentile(patch[0, np.isfinite(patch).all(axis=0)], [5, 95])
-    return patch[0] > low + max(share * (high - low), _LEAST_PLANT)
-
-
-def _soil(patch: np.ndarray, cell_m: float) -> np.ndarray:
-    soil = np.isfinite(patch).all(axis=0) & ~plants(patch)
+def _soil(patch: np.ndarray, cell_m: float, share: float = PLANT_SHARE) -> np.ndarray:
+    soil = np.isfinite(patch).all(axis=0) & ~plants(patch, share)
     return ndimage.minimum_filter(soil, max(2 * round(_PLANT_REACH_M / cell_m) + 1, _GRAIN_CELLS))
 
 

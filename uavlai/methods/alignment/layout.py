@@ -11,14 +11,12 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+from uavlai.methods.alignment.crop import CROP_SHARE, levelled, plants
 from uavlai.methods.alignment.fit import VIEW_MARGIN_M, Fit, fit_of_plots
-from uavlai.methods.alignment.grain import plants
 from uavlai.methods.geometry.frame import rectangles
 
 BORDER_M = 2.0  # of ground round the trial is looked at. Edges, tracks and border rows change least.
 _MOST_VIEWS, _MOST_VIEW_CELLS = 100, 200  # plots, and cells along one, that show how the plots fit
-_CROP_SHARE = 0.4  # of the way from soil to the highest plants. Ridges and low weeds stay under it.
-_THINNING = 7  # One cell in so many is enough to show the ground's slope.
 _LEAST_CROP = 0.25  # of the fullest line of plants along an edge. A line with fewer has weeds at most.
 _LEAST_BARE_M = 1.0  # Bare ground that is wider than the gap between rows is the end of the crop.
 # Between how far the crop reaches on opposite sides, growth makes up to the first difference. From the
@@ -162,15 +160,7 @@ def mistaken(flight: Placing, reference: Placing, edges: Edges, tied: bool) -> b
 def _crop(image: np.ndarray) -> np.ndarray:
     """1 on plants, 0 on soil and NaN without data. Heights first lose the slope of the ground."""
     known = np.isfinite(image)
-    if not known.any():
-        return image
-    terms = np.array([known, *np.indices(image.shape)], float)
-    low = terms[:, known][:, ::_THINNING].T, image[known][::_THINNING]
-    for _ in range(3):  # A plane through the lower half, and again, sinks to the soil.
-        plane = np.linalg.lstsq(*low, rcond=None)[0]
-        above = low[1] - low[0] @ plane
-        low = low[0][above <= np.median(above)], low[1][above <= np.median(above)]
-    return np.where(known, plants((image - np.tensordot(plane, terms, 1))[None], _CROP_SHARE), np.nan)
+    return np.where(known, plants(levelled(image[None]), CROP_SHARE), np.nan) if known.any() else image
 
 
 def _mean(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:

@@ -14,8 +14,16 @@ import numpy as np
 from scipy import fft, ndimage
 
 from uavlai.methods.alignment.centre import centre_of_symmetry, centre_with_error
+from uavlai.methods.alignment.crop import (
+    CROP_SHARE,
+    LODGED_M,
+    PLANT_SHARE,
+    fallen_m,
+    levelled,
+    plant_radius_m,
+)
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.methods.alignment.grain import Each, Grain, Peak, match_grain, match_marks, plants
+from uavlai.methods.alignment.grain import Each, Grain, Peak, match_grain, match_marks
 from uavlai.methods.alignment.texture import Pairs, Texture, around_zero, overlap, texture
 from uavlai.methods.alignment.warp import warp
 
@@ -46,13 +54,10 @@ _LEAST_SCORE = 4.0
 # Less will do within this distance of where the soil of an unmoved flight would match, as chance seldom
 # puts the highest peak just there.
 _UNMOVED_SCORE, _UNMOVED_M = 3.5, 0.04
-# Plants lean by up to their own radius, and a whole canopy by up to this. Real potatoes leant by 0.15 m.
-LEAN_M = 0.25
-LODGED_M = 1.5  # A crop that has fallen over may lie this far from its roots: half the height of tall maize.
-_GRAIN_ERROR_M = 0.025  # The shadows of clods move about this far between real flights.
-_MARK_ERRORS = (
-    6  # of those make a cell of the coarser marks. They missed by up to 0.11 m in simulated fields.
-)
+_LEAN_M = 0.25  # A canopy that still stands leans by up to this. Real potatoes leant by 0.15 m.
+GRAIN_ERROR_M = 0.025  # The shadows of clods move about this far between real flights.
+# The coarser marks have so many times that error. They missed by up to 0.11 m in simulated fields.
+_MARK_ERRORS = 6
 
 
 class Match(NamedTuple):
@@ -61,8 +66,9 @@ class Match(NamedTuple):
     The confidence is the share of bootstrap samples in which the shift beats its rivals, lowered in
     proportion if its peak is weak. Below LEAST_CONFIDENCE the shift means nothing. Above, `error_m` is
     how far from the true shift it may lie, and `warp_m` how far parts of the field surely lie from the rest.
-    If only the crop shows the shift, up to `lean_m` of it may be the crop's own. It is `tied` if the next row
-    or plot may fit as well: it wins only by being the smaller shift, or no single plants sharpen it.
+    If only the crop shows the shift, up to `lean_m` of it may be the crop's own, or `fall_m` if it fell over.
+    It is `tied` if the next row or plot may fit as well: it wins only by being the smaller shift, or no
+    single plants sharpen it. `hint_m` is where the soil matches, but too weakly to be believed alone.
     """
 
     rows_m: float = 0.0
@@ -71,7 +77,9 @@ class Match(NamedTuple):
     error_m: float = 0.0
     warp_m: float = 0.0
     lean_m: float = 0.0
+    fall_m: float = 0.0
     tied: bool = False
+    hint_m: np.ndarray | None = None
 
 
 def find_shift(
@@ -80,26 +88,30 @@ def find_shift(
     cell_m: float,
     each: Each = map,
     unmoved_m: Sequence[float] = (0, 0),
+    heights: bool = False,
 ) -> Match:
     """The one shift that fits all pairs of patches, each (channels, rows, columns) with NaN for no data.
 
     The soil's grain is the most exact, and is used if it is clear and the crop does not contradict it.
     Its coarser marks confirm the crop's answer, or place a crop that has fallen over.
-    `unmoved_m` is the shift that a well-placed flight would show.
+    `unmoved_m` is the shift that a well-placed flight would show. `heights` says what channel 0 holds.
     `each` applies a function to the pairs, and may do so on threads.
     """
     both = zip(moved, reference, strict=True)
     patches = [pair for pair in both if all(np.isfinite(side).all(axis=0).any() for side in pair)]
     if not patches:
         return Match()
+    if heights:
+        patches = list(each(lambda pair: (levelled(pair[0]), levelled(pair[1])), patches))
     pairs = list(each(lambda pair: (texture(pair[0], cell_m), texture(pair[1], cell_m)), patches))
     start, confidence, tied, tries = _rough_shift(pairs, cell_m)
     warp_m = warp(tries[-1][0], start, _ring(cell_m), NOTABLE_SHIFT_M / cell_m) * cell_m if tries else 0.0
-    grainy = len(patches[0][0]) > 1  # Heights alone show no grain.
+    # One band may be a map of anything, in which the soil cannot be told from the crop.
+    bright, share = len(patches[0][0]) > 1, CROP_SHARE if heights else PLANT_SHARE
 
     def by_soil(peak: Peak, errors: float) -> Match:
         rows_m, columns_m = peak.shift_m.tolist()
-        return Match(rows_m, columns_m, 1.0, errors * max(_GRAIN_ERROR_M, cell_m / 3), warp_m)
+        return Match(rows_m, columns_m, 1.0, errors * max(GRAIN_ERROR_M, cell_m / 3), warp_m)
 
     crop_m, reach_m = start * cell_m, LODGED_M if tries else LARGEST_SHIFT_M
     moved_m = math.dist(crop_m, unmoved_m)
@@ -111,30 +123,40 @@ def find_shift(
 
     weak, marks = [], []
     # Colour comes first, as shadows leave it alone.
-    for grain in match_grain(patches, cell_m, LARGEST_SHIFT_M, each) if grainy else ():
-        if clear(peak := grain.peak(crop_m, reach_m), LEAN_M):
+    for grain in match_grain(patches, cell_m, LARGEST_SHIFT_M, each, share) if bright or heights else ():
+        if clear(peak := grain.peak(crop_m, reach_m), _LEAN_M):
             return by_soil(peak, 1)
-        weak.append(grain.peak(crop_m, LEAN_M + cell_m))
+        weak.append(grain.peak(crop_m, _LEAN_M + cell_m))
     if not tries:
         return Match(confidence=confidence)
     for peak in weak:
         if peak.score >= _UNMOVED_SCORE and math.dist(peak.shift_m, unmoved_m) <= _UNMOVED_M:
             return by_soil(peak, 2)
-    for grain in match_marks(patches, cell_m, LARGEST_SHIFT_M, each) if grainy else ():
+    for grain in match_marks(patches, cell_m, LARGEST_SHIFT_M, each) if bright else ():
         peak = grain.peak(crop_m, reach_m)
         # Where the two agree, the crop is the more exact.
         if clear(peak, -_AGREEMENT_M) and math.dist(peak.shift_m, crop_m) >= _AGREEMENT_M:
             return by_soil(peak, _MARK_ERRORS)
         marks.append(grain)
     crop = _crop_match(tries, start, confidence, cell_m)
-    doubts = [peak.shift_m for peak in weak if peak.score >= _LEAST_SCORE]
-    gap_m = max((math.dist(shift_m, crop[:2]) + _GRAIN_ERROR_M for shift_m in doubts), default=0)
-    radius_m = cell_m * max(
-        np.median([_plant_radius(patch) for patch in side]) for side in zip(*patches, strict=True)
-    )
-    lean_m = 0 if any(_moved_along(grain, crop, unmoved_m) for grain in marks) else min(radius_m, LEAN_M)
-    tied |= crop.error_m > _VAGUE_M
-    return crop._replace(error_m=math.hypot(crop.error_m, gap_m), warp_m=warp_m, lean_m=lean_m, tied=tied)
+    crop = crop._replace(warp_m=warp_m, tied=tied or crop.error_m > _VAGUE_M)
+    if not any(_moved_along(grain, crop, unmoved_m) for grain in marks):
+        crop = _leaning(crop, patches, cell_m, heights)
+    if (hint := max(weak, key=lambda peak: peak.score, default=None)) is None or hint.score < _LEAST_SCORE:
+        return crop
+    gap_m = math.dist(hint.shift_m, crop[:2]) + GRAIN_ERROR_M
+    return crop._replace(error_m=math.hypot(crop.error_m, gap_m), hint_m=hint.shift_m)
+
+
+def _leaning(
+    crop: Match, patches: list[tuple[np.ndarray, np.ndarray]], cell_m: float, heights: bool
+) -> Match:
+    """With how much of the match may be the crop's own. Without heights, only the plants' width tells."""
+    sides = list(zip(*patches, strict=True))
+    radius_m = max(plant_radius_m(side, cell_m) for side in sides)
+    fall_m = min(max(map(fallen_m, sides)) if heights else radius_m, LODGED_M)
+    lean_m = min(radius_m, fall_m, _LEAN_M)
+    return crop._replace(lean_m=lean_m, fall_m=fall_m if lean_m >= NOTABLE_SHIFT_M else lean_m)
 
 
 def _moved_along(marks: Grain, crop: Match, unmoved_m: Sequence[float]) -> bool:
@@ -142,12 +164,6 @@ def _moved_along(marks: Grain, crop: Match, unmoved_m: Sequence[float]) -> bool:
     there, here = (marks.peak(np.array(place), marks.cell_m).score for place in (crop[:2], unmoved_m))
     best = marks.peak(np.array(crop[:2]), LODGED_M).score
     return there >= max(_LEAST_SCORE, best / _LEAST_LEAD, here * _LEAST_LEAD)
-
-
-def _plant_radius(patch: np.ndarray) -> float:
-    """In cells, the radius of a patch's larger plants, or half the width of its rows."""
-    depths = ndimage.distance_transform_edt(inside := np.pad(plants(patch), 1))
-    return float(np.percentile(depths[inside], 95)) if inside.any() else 0.0
 
 
 def _rough_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, bool, list[tuple[Pairs, float]]]:

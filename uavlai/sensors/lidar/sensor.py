@@ -265,7 +265,7 @@ SENSOR = Sensor(
     measure=measure,
     inspect=lambda clouds, *_: clouds.infos,
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
-    shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True),
+    shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True, heights=True),
     methods=methods,
     version=5,
     uses=IMAGERY,

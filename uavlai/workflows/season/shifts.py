@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.sensors.shift import Location
+from uavlai.sensors.shift import HINT_ERROR_M, Location
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, shared_sensors
 from uavlai.workflows.season.tasks import Runner
 
@@ -34,13 +34,15 @@ def find_shifts(deliveries: Group, align: bool, settled: Mapping[str, Location],
     _locate(unknown, flights, comparer)
     if align and unknown:
         _locate_apart(unknown, flights[0], comparer)
-    before = Location()
+    before, adrift = Location(), False
     for flight in flights:
         # A terrain that lies beside its ridges spoils heights, however little the plots' means change.
         heights = any(item.method.takes_terrain for item in flight)
         for item in flight:
-            item.location = _judged(item.location, before, align or bool(item.flight.shift), heights)
+            own = _with_fall(item.location, before, adrift)
+            item.location = _judged(own, align or bool(item.flight.shift), heights)
         before = flight[0].location
+        adrift |= before.size_m > max(NOTABLE_SHIFT_M, before.whole_error_m)
     if _first_stands_apart(flights):
         _doubt(sound)
 
@@ -59,7 +61,7 @@ def _locate(unknown: Sequence[Group], flights: Sequence[Group], comparer: Compar
     for flight, found in zip(unknown, direct, strict=True):
         _adopt(flight, own := _located(flights[0], found))
         # If only the crop has moved, the soil of a nearer date may tell why.
-        if own.shift is None or own.error_m >= NOTABLE_SHIFT_M or (own.lean_m and own.size_m > own.error_m):
+        if own.is_vague:
             earlier = [other for other in flights if other[0].flight.day < flight[0].flight.day]
             compare_with_nearest(flight, earlier[::-1])
         if flight[0].location.shift is None and _fits(own.crop_m):
@@ -97,31 +99,48 @@ def _located(reference: Group, found: Location) -> Location:
         note=f"From {found.source}, against {reference[0].flight.day}",
         warp_m=max(found.warp_m, start.warp_m),
         # A crop that had not moved passes on no lean.
-        lean_m=max(found.lean_m, start.lean_m * (start.size_m > start.error_m)),
+        lean_m=max(found.lean_m, start.lean_m * start.has_moved),
+        fall_m=max(found.fall_m, start.fall_m * start.has_moved),
+        hint_m=found.hint_m and np.add(start.shift, found.hint_m).tolist(),
     )
 
 
 def _adopt(flight: Group, found: Location) -> None:
-    """Of two answers, the more precise one stands."""
     for item in flight:
-        errors = [(each.whole_error_m, each.error_m) for each in (found, item.location)]
-        if item.location.shift is None or (found.shift and errors[0] < errors[1]):
-            item.location = found
+        item.location = item.location.or_better(found)
 
 
-def _judged(location: Location, before: Location, align: bool, heights: bool) -> Location:
-    """A shift is sure if neither noise nor a lean explains it. Any other is a doubt, if it matters."""
+def _with_fall(own: Location, before: Location, adrift: bool) -> Location:
+    """Allow for a crop that lies farther from its roots than a standing one can."""
     # A crop that may have been leaning on the date before may now lean farther.
-    if before.doubtful and before.shift and location.shift and not before.applied:
-        further = math.dist(before.shift, location.shift) < location.lean_m
-        location = location._replace(lean_m=max(location.lean_m, further * location.size_m))
-    size, harmless = location.size_m, min(location.harmless_m, NOTABLE_SHIFT_M if heights else math.inf)
-    sure = size > location.whole_error_m
-    matters = size > max(min(location.error_m, NOTABLE_SHIFT_M), harmless)
+    leant = before.doubtful and not before.applied and before.shift
+    if leant and own.shift and math.dist(leant, own.shift) < own.lean_m:
+        own = own._replace(lean_m=max(own.lean_m, own.size_m))
+    # Once flights are `adrift`, one more shift is likelier than that the whole trial fell one way.
+    return own._replace(lean_m=max(own.lean_m, own.fall_m)) if own.has_moved and not adrift else own
+
+
+def _judged(location: Location, align: bool, heights: bool) -> Location:
+    """A shift is sure if neither noise nor a lean explains it. Any other is a doubt, if it matters."""
+    sure = location.size_m > location.whole_error_m
     # Plots that follow the crop alone follow its lean too. Seedlings are too small for that to matter.
     leaning = location.lean_m >= NOTABLE_SHIFT_M or (location.lean_m > 0 and _beside(location))
-    doubtful = (leaning if sure else matters) or location.warp_m > 0 or location.shift is None
+    doubtful = (
+        (leaning if sure else _matters(location, heights)) or location.warp_m > 0 or location.shift is None
+    )
     return location._replace(applied=align and sure, doubtful=align and doubtful)
+
+
+def _matters(own: Location, heights: bool) -> bool:
+    """Whether the plots may lie far enough from their ground to change their values."""
+    harmless = min(own.harmless_m, NOTABLE_SHIFT_M if heights else math.inf)
+    return (
+        own.size_m > max(min(own.error_m, NOTABLE_SHIFT_M), harmless)
+        # A lean may cancel a shift, so that only the soil hints at it.
+        or math.hypot(*own.hint_m or ()) > max(HINT_ERROR_M, harmless)
+        # The crop's vague match does not stand against its being seen beside the plots.
+        or (own.lean_m > 0 and min(own.error_m, math.hypot(*own.crop_m or ())) >= NOTABLE_SHIFT_M)
+    )
 
 
 def _agree(one: Location, other: Location) -> bool:
@@ -197,9 +216,13 @@ def _note(own: Location) -> str:
         return f"{note} {remedy}" * own.doubtful
     if own.doubtful:
         why = f"that may be wrong by {own.error_m:.2f} m"
-        why = "only the crop shows it, and that may be leaning" if own.size_m > own.error_m else why
+        why = "only the crop shows it, and that may be leaning" if own.has_moved else why
+        why = "the soil shows that only faintly" if own.hint_m else why
+        east, north = own.hint_m or own.shift
         return (
-            f"the flight seems to lie {size} from the first, but {why}, so the plots were not moved. {remedy}"
+            f"the flight seems to lie {math.hypot(east, north):.2f} m from the first, but {why}, so the "
+            f"plots were not moved. If it does, give shift = [{east:z.2f}, {north:z.2f}] in the season "
+            "file. If the plots fit it as they are, give [0, 0]."
         )
     sure = own.size_m >= max(NOTABLE_SHIFT_M, own.whole_error_m)
     return f"the flight lies {size} from the first. With --align, the plots follow it." * sure
