@@ -1,7 +1,8 @@
 """Intervals on a site, year or stage that the model never saw, and the gain from five readings there.
 
 The tables are public, in UAVLAI_REAL_DATA/tables. The readings themselves are left out of the score.
-For comparison, the best offset and the best straight line are fitted to all of a site's readings.
+For comparison, the best offset and the best straight line are fitted to all of a site's readings, and
+theory gives what five readings can keep of that line.
 """
 
 import os
@@ -21,6 +22,7 @@ CORRECTIONS = (
     "By 5 from `sample`",
     "By the best offset",
     "By the best line",
+    "By a line from 5, in theory",
 )
 _NAMED = {table.name: table for table in TABLES}
 # Other groups and traits of the same tables. These played no part in the design.
@@ -56,6 +58,16 @@ _DERIVED = {
 }
 
 
+def left_by_few(predicted: np.ndarray, errors: np.ndarray) -> float:
+    """The mean square error that a line through `READINGS` random readings leaves, at best.
+
+    Its offset and slope are each shrunk as far as is best for their true size, which no user knows.
+    """
+    terms = np.array([errors.mean(), errors @ (predicted - predicted.mean()) / predicted.std() / len(errors)])
+    scatter = errors.var() - terms[1] ** 2
+    return float(scatter + np.sum(terms**2 * scatter / (READINGS * terms**2 + scatter)))
+
+
 def new_sites(frame: pd.DataFrame, table: Table) -> list[float]:
     """The share of rows in their interval, and the RMSE left by each of `CORRECTIONS`."""
     frame, target = frame.copy().assign(row=np.arange(len(frame)).astype(str)), table.target
@@ -75,6 +87,7 @@ def new_sites(frame: pd.DataFrame, table: Table) -> list[float]:
         for degree in (0, 1):
             left = errors - np.polyval(np.polyfit(plain, errors, degree), plain)
             squares[2 + degree] += left @ left, errors @ errors
+        squares[4] += len(site) * left_by_few(plain.to_numpy(), errors.to_numpy()), errors @ errors
         picked = uavlai.sample(new, READINGS, model=model, id="row")["plot_id"]
         draws = [random.choice(site["row"], READINGS, replace=False) for _ in range(DRAWS)]
         for rows in (*draws, picked):

@@ -156,7 +156,19 @@ def test_rows_and_gradients_do_not_mix_a_window_but_alleys_do(cell_m, spacing_m,
 
 def test_the_noise_of_a_sparse_cloud_does_not_mix_a_window():
     cover = np.random.default_rng(0).binomial(16, 0.5, (40, 40)) / 16
-    assert mixed_windows(cover, 1, 4, 16).mean() < 0.03 < 0.3 < mixed_windows(cover, 1, 4, np.inf).mean()
+    assert mixed_windows(cover, 1, 4, 16).mean() < 0.03
+    cover = np.random.default_rng(0).binomial(7, 0.5, (40, 40)) / 7
+    assert mixed_windows(cover, 1, 4, 7).mean() < 0.3 < mixed_windows(cover, 1, 4, np.inf).mean()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clumps_of_leaves_do_not_mix_a_window_but_a_track_or_a_bare_patch_among_them_does(seed):
+    cover = np.random.default_rng(seed).normal(0.6, 0.13, (60, 60))
+    assert mixed_windows(cover, 1, 3, np.inf).mean() < 0.05
+    cover[:, 10] -= 0.4
+    cover[30:32, 40:42] = 0
+    mixed = mixed_windows(cover, 1, 3, np.inf)
+    assert mixed[:, 9:12].mean() > 0.95 and mixed[29:33, 39:43].all()
 
 
 def test_the_planted_pattern_is_recovered(field):

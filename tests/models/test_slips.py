@@ -1,9 +1,11 @@
 """Readings with the slips that people make: codes, typing errors, other units and other years."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
-from models_files import DATES, trial_table
+from models_files import DATES, NM, trial_table
 
 import uavlai
 from uavlai import InputError
@@ -50,3 +52,68 @@ def test_sample_tells_apart_two_sites_with_the_same_plot_names():
     sites = pd.concat([trial_table(seed=seed).assign(site=name) for seed, name in enumerate("AB")])
     picked = uavlai.sample(sites, 2 * sites["plot_id"].nunique())
     assert not picked.duplicated(["site", "plot_id"]).any() and set(picked["site"]) == {"A", "B"}
+
+
+def flags_on(predicted, flag):
+    return predicted["qc_flags"].str.contains(flag)
+
+
+@pytest.mark.parametrize(("date", "factor"), [(0, 0), (0, 0.1), (1, 2.2), (2, 1000), (3, 0.405)])
+def test_a_training_date_in_another_unit_is_named_and_flagged(date, factor, caplog, tmp_path):
+    table = trial_table(nm=NM[::9])
+    slipped = table["date"] == DATES[date]
+    path = trained(table.assign(lai=table["lai"].mask(slipped, factor * table["lai"]))).save(
+        tmp_path / "m.uavlai"
+    )
+    assert f"15 readings of 'lai' of {DATES[date]:%Y-%m-%d} average" in caplog.text
+    assert flags_on(uavlai.predict(path, table), "doubtful_readings")[slipped].all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("cover", [0, 0.25])
+def test_zeros_on_the_first_date_are_doubted_only_under_leaves(seed, cover):
+    random = np.random.default_rng(seed)
+    lai = np.outer([-np.log(1 - cover) / 0.6, 2, 3, 4], random.uniform(0.7, 1.3, 20)).ravel()
+    table = pd.DataFrame({"plot_id": np.arange(80) % 20, "date": DATES.repeat(20), "lai": lai * (lai > 1)})
+    table["rgb_cover"] = 1 - np.exp(-0.6 * lai) + random.normal(0, 0.02, 80)
+    table["lidar_h95"] = 0.2 * lai + random.normal(0, 0.03, 80)
+    assert (flags_on(trained(table).predict(table), "doubtful_readings")[:20] == bool(cover)).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sound_dates_are_not_doubted(seed):
+    assert trained(trial_table(seed=seed, nm=NM[::9])).trained.odd_flights is None
+
+
+@pytest.mark.parametrize(("factor", "flagged"), [(0.5, True), (0.75, False), (1.3, False), (2, True)])
+def test_readings_that_double_or_halve_the_predictions_say_so(model, factor, flagged):
+    new = trial_table(seed=2).query("date == @DATES[2]").assign(date=DATES[2] + pd.Timedelta(days=365))
+    few = new[["plot_id"]].assign(lai=factor * new["lai"])[::3]
+    assert (flags_on(model.predict(new.drop(columns="lai"), truth=few), "model_overturned") == flagged).all()
+
+
+@pytest.mark.parametrize(
+    ("column", "refused"),
+    [
+        ({"year": 2023}, True),
+        ({"harvest_date": "20.08.2023"}, True),
+        ({"year": 2024}, False),
+        ({"year": "2023/24"}, False),
+        ({"year": 1}, False),
+    ],
+)
+def test_the_year_of_a_harvest_is_compared_with_the_dates_of_the_flights(column, refused):
+    table = trial_table(nm=NM[::9])
+    truth = table[["plot_id", "biomass"]][:15].assign(**column)
+    refusal = pytest.raises(InputError, match="is of the year 2023, but The table is of 2024")
+    with refusal if refused else nullcontext():
+        model = uavlai.train(table, truth=truth, target="biomass", model="ridge")
+    if not refused:
+        with refusal:
+            model.predict(table, truth=truth.assign(year=2023))
+
+
+def test_a_flights_training_readings_are_not_taken_for_another_flights(model):
+    new = trial_table(seed=2)[:15].drop(columns="lai").assign(date=DATES[3] + pd.Timedelta(days=9))
+    with pytest.raises(InputError, match="5 of the readings are those that the model was trained on"):
+        model.predict(new, truth=trial_table()[["plot_id", "lai"]][:5])

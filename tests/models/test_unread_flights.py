@@ -6,8 +6,8 @@ import pytest
 from models_files import DATES, NM, VALUES, trial_features, trial_table
 
 import uavlai
-from uavlai.models.validation.early_stage import days_early
-from uavlai.models.validation.lots import lots_by_name, passed_over
+from uavlai.models.validation.early_stage import days_early, days_early_by_label
+from uavlai.models.validation.lots import lots_by_name, lots_by_step, passed_over
 
 KEYS = ["plot_id", "date", "lai"]
 
@@ -148,3 +148,69 @@ def test_a_block_that_chance_left_unread_is_not_passed_over():
     blocks = np.arange(80) // 20
     assert not passed_over(blocks, np.isin(np.arange(80), [1, 5, 25, 30, 45])).any()
     assert passed_over(blocks, np.arange(80) < 5).sum() == 60
+
+
+def test_labels_are_counted_back_from_the_first_that_was_read():
+    labels = pd.Series(["T1", "T2", "T3", "T10", "tillering", None], dtype=object)
+    assert days_early_by_label(labels, ["T3", "T4"]).tolist() == [28, 14, 0, 0, 14, 0]
+    assert not days_early_by_label(labels, []).any()
+
+
+@pytest.mark.parametrize("column", ["date", "stage"])
+def test_a_younger_crop_is_flagged_under_a_label_too(column):
+    random = np.random.default_rng(0)
+    lai = np.outer([0.2, 1, 1.1, 1.2], random.uniform(2, 3, 30)).ravel()
+    table = pd.DataFrame({"plot_id": np.arange(120) % 30, column: np.repeat(["T1", "T3", "T4", "T5"], 30)})
+    table = table.assign(lai=lai, rgb_g=np.maximum(lai, 2) + random.normal(0, 0.05, 120))
+    found = uavlai.train(table[30:], target="lai", model="ridge").predict(table)
+    assert flagged(found, "early_stage").tolist() == [True] * 30 + [False] * 90
+
+
+@pytest.mark.parametrize("rows", [slice(0, 30, 6), slice(0, 5)], ids=["spread", "side by side"])
+def test_readings_at_one_end_do_not_vouch_for_a_field_that_is_numbered_on(three_dates, rows):
+    both = two_fields(range(500, 560))
+    assert flagged(three_dates.predict(both, truth=both[KEYS][rows]))[30:].all()
+    assert not flagged(three_dates.predict(both, truth=both[KEYS][::12])).any()
+    assert not flagged(three_dates.predict(both.assign(site="Hill"), truth=both[KEYS][rows])).any()
+
+
+def test_a_step_in_the_features_shows_where_a_second_field_begins():
+    features, ranks, flights = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60), np.zeros(60)
+    assert not lots_by_step(ranks, features, flights).any()
+    features[40:, 0] += 6
+    assert lots_by_step(ranks, features, flights).tolist() == [0] * 40 + [1] * 20
+    assert not lots_by_step(ranks, features, ranks >= 40).any()
+
+
+def test_unread_plot_numbers_are_not_enough_where_the_features_deny_the_flight():
+    table = table_of(0, plots=80)[160:240]
+    model, rest = uavlai.train(table[::2], target="lai", model="ridge"), table[1::2]
+    assert not flagged(model.predict(rest)).any()
+    assert flagged(model.predict(rest.eval("lidar_h95 = lidar_h95 + 0.15"))).all()
+
+
+def test_a_plot_whose_coarse_features_equal_its_namesakes_by_chance_is_not_in_training():
+    own, other = (table_of(seed)[:30][[*KEYS, "lidar_cover"]].round({"lidar_cover": 2}) for seed in (0, 1))
+    other.loc[:3, "lidar_cover"] = own["lidar_cover"]
+    model = uavlai.train(own, target="lai", model="ridge")
+    assert model.predict(own)["in_training"].all() and not model.predict(other)["in_training"].any()
+
+
+def test_sites_of_one_season_do_not_speak_for_another_year():
+    sites = pd.concat([table_of(seed, 10).assign(site=f"S{seed}") for seed in range(3)])
+    model, new = uavlai.train(sites, target="lai", model="ridge"), table_of(5, 10).assign(site="New")
+    assert not flagged(model.predict(new)).any()
+    assert flagged(model.predict(new.assign(date=new["date"] + pd.Timedelta(days=365)))).all()
+
+
+@pytest.mark.parametrize(("error", "outside"), [(0, 0), (1, 1)])
+def test_a_days_own_light_is_excused_where_the_readings_around_it_bear_the_flight_out(error, outside):
+    """The second feature tells nothing of LAI, and is lifted on the new date."""
+    random = np.random.default_rng(0)
+    lai = np.outer([1, 2, 3, 1.5], random.uniform(0.8, 1.2, 30)).ravel()
+    dates = pd.DatetimeIndex([*DATES[:3], DATES[0] + pd.Timedelta(days=7)])
+    table = pd.DataFrame({"plot_id": np.arange(120) % 30, "date": dates.repeat(30), "lai": lai})
+    table["rgb_g"] = lai + random.normal(0, 0.1, 120) + error * (table.index >= 90)
+    table["rgb_r"] = np.where(table.index < 90, random.normal(0, 1, 120), 4)
+    found = uavlai.train(table[:90], target="lai", model="ridge").predict(table[90:])
+    assert found["outside_training"].mean() == pytest.approx(outside, abs=0.15)

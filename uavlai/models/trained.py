@@ -6,18 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from uavlai.models.data.dataset import TWINS
+from uavlai.models.data.dataset import TWINS, spans_seasons
 from uavlai.models.data.layout import Layout
 from uavlai.models.data.season_table import Schedule
 from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
+from uavlai.models.estimators.transforms import transformed
 from uavlai.models.parallel import run_all
+from uavlai.models.validation.between_dates import borne_out
 from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.early_stage import lower_ends
 from uavlai.models.validation.flight_lines import FlightLine, flight_widening, on_flight_lines
-from uavlai.models.validation.intervals import LEVEL, Interval, Step, interval_ends
+from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, Interval, Step, interval_ends
+from uavlai.models.validation.odd_flights import OddFlights
 from uavlai.models.validation.plot_pattern import breaks_pattern
 from uavlai.models.validation.recognition import Signatures
-from uavlai.models.validation.same_field import Flights
+from uavlai.models.validation.same_field import Flights, means_differ
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores_by_date
 from uavlai.results.words import counted
 
@@ -32,6 +35,8 @@ class Estimates(NamedTuple):
     field than the training rows, and an `unproven` one is or may be. It `needs_readings` unless the model was
     tested on such rows, and is `unskilled` if it did badly there. One that is `too_early` may be of a younger
     crop than the model can tell. `apart` is as in `Flights`, and `other_pattern` as in `breaks_pattern`.
+    A `doubtful` one depends on the model's `odd_flights`. One that is `flown_again` is a plot of the training
+    field on a new date, and one that is `as_expected` a usual row of a flight that is `borne_out`.
     """
 
     values: np.ndarray
@@ -45,6 +50,9 @@ class Estimates(NamedTuple):
     too_early: np.ndarray
     apart: np.ndarray
     other_pattern: np.ndarray
+    doubtful: np.ndarray
+    flown_again: np.ndarray
+    as_expected: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,7 @@ class Trained:
     times: dict[str, list[str]] | None = None
     places: list[list[float]] | None = None
     steps: list[Step] = field(default_factory=list)
+    odd_flights: OddFlights | None = None
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -118,7 +127,9 @@ class Trained:
         # Where sites were tested, a row that names none may well be of a new one.
         unnamed = (flights.site == 0) & any(step.name == "site" for step in self.steps)
         site = ~other_day | elsewhere | (flights.site < 0) | unnamed
-        year = other_day & (flights.new_year | bool(self.schedule)) & (flights.site >= 0)
+        # The test of sites speaks for another season only if the sites were read in several.
+        by_site = (flights.site < 0) & spans_seasons(self.dates, self.times or {})
+        year = other_day & (flights.new_year | bool(self.schedule)) & ~by_site
         needed = {"date": other_day & ~year & (not self.schedule), "year": year, "site": site}
         return {name: needed[name] for name in self.beyond_folds}
 
@@ -172,20 +183,19 @@ class Trained:
         A training row gets the values that it had while held out.
         """
 
-        def assess(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            filled = self.pipeline.filler.fill(rows)
-            return self.pipeline.predict(filled), self.domain.novelty(rows, filled), filled
-
-        predicted, novelty, filled = map(np.concatenate, zip(*run_all(assess, _chunks(X)), strict=True))
+        parts = run_all(self._assess, batches(X))
+        predicted, novelty, marks, doubtful = map(np.concatenate, zip(*parts, strict=True))
         empty = np.isnan(X).all(axis=1)
         predicted[empty] = np.nan
-        found = self._recognised(X, filled, named, flights)
+        found = self._recognised(X, marks, named, flights)
         namesakes = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0
         keys = pd.DataFrame({"plot": self.plots, "date": self.dates, "site": self.sites})
         repeats = float(keys.duplicated(keep=False).mean())
         field, in_doubt = np.zeros(len(X)), np.ones(len(X), bool)
         if flights:
             field, in_doubt = flights.of_training_field(found >= 0, namesakes, repeats, any(self.dates))
+            in_doubt = in_doubt | self._unlike_their_flight(marks, flights, (found >= 0), ~in_doubt & ~empty)
+            doubtful |= self._on_odd_flight(found, flights)
         untested = on_new_date | (field < 0)
         on_new_site = flights.site < 0 if flights else False
         beyond = (untested | in_doubt) & ~self._tested_for(on_new_date, on_new_site)
@@ -203,8 +213,11 @@ class Trained:
             dates = np.where(field > 0, flights.dates, "")
             change, share = on_flight_lines(self.flight_lines, predicted, dates, flights.sites)
             if (blend := self.flight_blend) and len(corrected := np.flatnonzero(share)):
-                parts = run_all(lambda own: blend.instead_of(predicted[own], filled[own]), _chunks(corrected))
-                change[corrected] += share[corrected] * np.concatenate(parts)
+                fill = self.pipeline.filler.fill
+                changes = run_all(
+                    lambda own: blend.instead_of(predicted[own], fill(X[own])), batches(corrected)
+                )
+                change[corrected] += share[corrected] * np.concatenate(changes)
             predicted = np.clip(predicted + change, *self.limits)
             half += share * (self.flight_interval.half_width(predicted, novelty) - half)
         if flights and not self.interval.is_for_transfer:
@@ -229,7 +242,58 @@ class Trained:
             values[:, known] = held_out.loc[found[known]].to_numpy().T
         unproven = (untested | in_doubt) & ~known
         doubts = unproven, beyond & ~tested & ~known, unskilled & ~known, too_early & ~known
-        return Estimates(values, novelty, known, field > 0, untested, *doubts, apart, other_pattern)
+        again, expected = np.zeros((2, len(X)), bool)
+        if flights:
+            again = other_day & ~(apart | other_pattern | flights.new_year) & (flights.site >= 0)
+            expected = self._as_expected(X, values, novelty, keys, flights, again & ~(doubts[1] | unskilled))
+            again &= flights.place is not None
+        shown = apart, other_pattern, doubtful, again, expected
+        return Estimates(values, novelty, known, field > 0, untested, *doubts, *shown)
+
+    def _as_expected(
+        self,
+        X: np.ndarray,
+        values: np.ndarray,
+        novelty: np.ndarray,
+        keys: pd.DataFrame,
+        flights: Flights,
+        asked: np.ndarray,
+    ) -> np.ndarray:
+        """Of the rows `asked`, those whose novelty is only their day's."""
+        dates = np.where(asked, flights.dates, np.array(None))
+        error = (values[2] - values[0]) / NORMAL_QUANTILE
+        new = pd.DataFrame({"date": dates, "site": flights.sites, "predicted": values[0], "error": error})
+        usual = self.domain.is_usual_on_flight(novelty, [flights.dates, flights.sites])
+        complete = ~np.concatenate([self.domain.lacks(rows) for rows in batches(X)])
+        return usual & complete & borne_out(self.held_out.join(keys, on="row"), new)
+
+    def _assess(self, X: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For a batch of rows: the plain predictions, novelty, signatures, and which lean on odd flights."""
+        filled, odd = self.pipeline.filler.fill(X), self.odd_flights
+        marks = filled @ self.signatures.projection if self.signatures else np.zeros(len(X))
+        doubtful = odd.lean_on(transformed(self.domain.transforms, filled)) if odd else np.zeros(len(X), bool)
+        return self.pipeline.predict(filled), self.domain.novelty(X, filled), marks, doubtful
+
+    def _on_odd_flight(self, found: np.ndarray, flights: Flights) -> np.ndarray:
+        """The rows that are `found` among the doubtful training rows, or have the date and site of one."""
+        rows = self.odd_flights.rows if self.odd_flights else np.zeros(0, int)
+        on_flight = np.isin(found, rows)
+        for date, site in {(self.dates[row], self.sites[row] if self.sites else "") for row in rows}:
+            same_date = (flights.dates == date) if date else np.full(len(found), bool(site))
+            on_flight |= same_date & ((flights.sites == site) | (flights.site == 0))
+        return on_flight
+
+    def _unlike_their_flight(
+        self, marks: np.ndarray, flights: Flights, recognised: np.ndarray, asked: np.ndarray
+    ) -> np.ndarray:
+        """Those `asked` that only their names place on a training flight, and whose features deny it."""
+        asked = asked & (flights.site == 0) & (flights.files <= 0) & np.isnan(flights.metres)
+        unlike, dates = np.zeros(len(asked), bool), pd.Series(flights.dates).fillna("").to_numpy()
+        theirs = pd.Series(self.dates, dtype=object).fillna("").to_numpy()
+        for date in set(dates[asked]).intersection(theirs).difference(dates[recognised]):
+            own = asked & (dates == date)
+            unlike[own] = self.signatures and means_differ(marks[own], self.signatures.rows[theirs == date])
+        return unlike
 
     def _of_other_pattern(
         self, predicted: np.ndarray, keys: pd.DataFrame, flights: Flights, other_day: np.ndarray
@@ -243,12 +307,12 @@ class Trained:
         return asked & breaks_pattern(self.held_out.join(keys, on="row"), own)
 
     def _recognised(
-        self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, flights: Flights | None
+        self, X: np.ndarray, marks: np.ndarray, named: np.ndarray | None, flights: Flights | None
     ) -> np.ndarray:
         """The training row that each row is, or -1."""
         if not self.signatures:
             return np.full(len(X), -1)
-        found = self.signatures.find(X, filled, named, self.probe)
+        found = self.signatures.find(X, marks, named, self.probe, self.dates)
         if flights and named is None:
             return self.signatures.on_own_date(found, flights.dates, self.dates)
         return found
@@ -257,13 +321,15 @@ class Trained:
         """Which rows are unlike the training rows. One sound row in twenty is a little so.
 
         With `lenient`, those pass whose wider interval allows for it, if predicted within the measured range.
+        So do those that are `as_expected`.
         """
         observed, novelty, predicted = self.held_out["observed"], estimates.novelty, estimates.values[0]
-        passes = (novelty < self.domain.far) & (observed.min() <= predicted) & (predicted <= observed.max())
-        return (novelty > 1) & ~(passes & lenient)
+        passes = ((novelty < self.domain.far) & lenient) | estimates.as_expected
+        return (novelty > 1) & ~(passes & (observed.min() <= predicted) & (predicted <= observed.max()))
 
 
-def _chunks(X: np.ndarray) -> list[np.ndarray]:
+def batches(X: np.ndarray) -> list[np.ndarray]:
+    """The rows a few hundred at a time, so that what is made of them takes little memory."""
     return np.array_split(X, max(1, len(X) // _CHUNK_ROWS))
 
 

@@ -1,7 +1,7 @@
 """The rows that a model learns from."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -164,6 +164,12 @@ def day_numbers(dates: Iterable[str | None]) -> pd.Series:
     """Days since 1970, and NaN for labels that are no dates."""
     days = pd.to_datetime(pd.Series(list(dates), dtype=object), format="%Y-%m-%d", errors="coerce")
     return (days - pd.Timestamp(0)).dt.days
+
+
+def spans_seasons(dates: Iterable[str | None], times: Mapping[str, list[str]]) -> bool:
+    """Whether these dates, or the values of a column such as `year`, are of more than one season."""
+    gaps = day_numbers(set(dates)).sort_values().diff()
+    return bool((gaps > SEASON_GAP_DAYS).any()) or any(len(times.get(name, ())) > 1 for name in YEARS)
 
 
 def group_codes(values: pd.Series) -> np.ndarray:

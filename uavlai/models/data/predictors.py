@@ -167,8 +167,8 @@ def find_predictors(table: pd.DataFrame, predictors: list[str], where: str) -> t
             notes.append(f"The {label} were resampled to the model's, up to {moved:.2g} nm away.")
     if absent:
         raise InputError(
-            f"{where}: lacks features that the model needs: {listed(absent, 30)}. Extract with the same "
-            "sensors, or train a model on what this table has (train --features)."
+            f"{where}: lacks features that the model needs: {listed(absent, 30)}. Use the same "
+            "sensors, or train a model on the features that are there (train --features)."
         )
     return X, notes
 

@@ -77,7 +77,7 @@ FIRST_SCHEMA: dict[str, Record] = {
     | _fields("rmse_increase spread", float),
 }
 # Formats 2 and later.
-SCHEMA = FIRST_SCHEMA | {
+SCHEMA: dict[str, Record] = FIRST_SCHEMA | {
     "Trained": {name: kind for name, kind in FIRST_SCHEMA["Trained"].items() if name != "fit"}
     | {"pipeline": "Pipeline", "domain": "Domain", "signatures": ("Signatures", None)}
     | {"conditions": {str: {str: [(bool, int, float, str)]}}, "plot_size_m": ([float], None)}
@@ -88,7 +88,8 @@ SCHEMA = FIRST_SCHEMA | {
     | {"flight_files": ([str], None), "sites": ([str], None), "flight_blend": ("Blend", None)}
     # Since format 5.
     | {"single_group": (bool, None), "times": ({str: [str]}, None), "steps": (["Step"], None)}
-    | {"places": ([[float]], None)},
+    | {"places": ([[float]], None), "odd_flights": ("OddFlights", None)},
+    "OddFlights": {"rows": Array("rows", "<i4"), "pull": ("Kernels", None)},
     "Step": {"name": {"date", "year", "site"}, "count": int, "interval": "Interval"}
     | _fields("rmse skill", float),
     "Signatures": {"projection": Array("columns factors"), "rows": Array("rows factors"), "spacing": float}

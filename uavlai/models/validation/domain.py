@@ -7,6 +7,7 @@ beyond their range, in gaps between them, and in directions in which they hardly
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from uavlai.models.data.arrays import squared_distances
 from uavlai.models.data.folds import FEW_GROUPS, subsample
@@ -62,10 +63,23 @@ class Domain:
     @property
     def far(self) -> float:
         """The novelty up to which intervals widen in step or, if less, that halfway to knowing nothing."""
-        return min(_FAR_OUTSIDE, (1 + 1 / self.limit) / 2)
+        return min(_FAR_OUTSIDE, self._halfway)
+
+    @property
+    def _halfway(self) -> float:
+        return (1 + 1 / self.limit) / 2
+
+    def is_usual_on_flight(self, novelty: np.ndarray, flights: list[np.ndarray]) -> np.ndarray:
+        """The rows that are not `far` outside, once what their whole flight shares is allowed for."""
+        shared = pd.Series(novelty).groupby(flights, dropna=False).transform("median").to_numpy()
+        return novelty < np.minimum(self.far * np.maximum(shared, 1), self._halfway)
+
+    def lacks(self, X: np.ndarray) -> np.ndarray:
+        """The rows that lack more of the predictors than training rows did."""
+        return np.isnan(X) @ self.needed > _FEW_GAPS
 
     def novelty(self, X: np.ndarray, filled: np.ndarray) -> np.ndarray:
         """The uncertainty of each row over the limit: above 1 it is outside the training data."""
         known = smooth_kernel(transformed(self.transforms, filled), self.landmarks) @ self.root
         ratio = np.sqrt(np.maximum(1 + _NOISE - np.vecdot(known, known), 0)) / self.limit
-        return np.maximum(ratio, _FAR_OUTSIDE * (np.isnan(X) @ self.needed > _FEW_GAPS))
+        return np.maximum(ratio, _FAR_OUTSIDE * self.lacks(X))

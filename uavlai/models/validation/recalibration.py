@@ -2,9 +2,9 @@
 
 The model's errors there, in units of its usual error, are taken as a Gaussian process (Kennedy and O'Hagan
 2001): an offset for the site that drifts over its season, one for each flight, a factor on the prediction, a
-smooth curve in it, a smooth surface in the features, other weights for the blend's members, and noise. How
-large these are is not known, so a grid of sizes is averaged by how well each explains the readings. Readings
-that agree with the model change little.
+smooth curve in it, a smooth surface in the features, one over the ground, other weights for the blend's
+members, and noise. How large these are is not known, so a grid of sizes is averaged by how well each explains
+the readings. Readings that agree with the model change little.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from uavlai.models.estimators.functions import Shape, similarity
 
 # Relative variances, and lengths in standard deviations over the new table. They were chosen on eight public
 # tables, where halving or doubling any one changes the error from random readings by under 1 %.
-_SITE, _FLIGHT, _CURVE, _SURFACE, _MEMBERS = 3.0, 0.7, 1.5, 1.5, 6.0
+_SITE, _FLIGHT, _CURVE, _SURFACE, _GROUND, _MEMBERS = 3.0, 0.7, 1.5, 1.5, 2.0, 6.0
 _SEASON_LENGTH, _CURVE_LENGTH, _SURFACE_LENGTH = 1.5, 1.5, 1.0
 # The kinds of site: a usual one; one whose offsets vary ten times as much; and one whose trait is a multiple
 # of the prediction, with this standard deviation of the multiple.
@@ -36,6 +36,7 @@ class NewRows:
 
     Sites and flights are numbered. Days count from any start, and are all 0 where there are no dates.
     Each `lot` may be a site of its own. `departures` are those of the blend's members from the prediction.
+    Rows that are near in `ground`, by their polygons or their plots' numbers, tend to be missed alike.
     """
 
     predicted: np.ndarray
@@ -46,6 +47,7 @@ class NewRows:
     day: np.ndarray
     lot: np.ndarray | None = None
     departures: np.ndarray | None = None
+    ground: np.ndarray | None = None
 
     def _sites(self) -> list[np.ndarray]:
         """The ways in which the rows may be divided into sites, the finest first."""
@@ -65,8 +67,9 @@ class NewRows:
 
         same_site, same_flight = (numbers[rows, None] == numbers for numbers in (site, self.flight))
         season = alike(self.day, _SEASON_LENGTH, "gaussian")
+        nearby = 0 if self.ground is None else alike(self.ground, _SURFACE_LENGTH, "matern")
         return (
-            offsets * same_site * (_SITE * season + _FLIGHT * same_flight)
+            same_site * (offsets * (_SITE * season + _FLIGHT * same_flight) + _GROUND * nearby)
             + _CURVE * alike(self.predicted, _CURVE_LENGTH, "gaussian")
             + _SURFACE * alike(self.features, _SURFACE_LENGTH, "matern")
         )

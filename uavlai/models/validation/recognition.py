@@ -57,14 +57,20 @@ class Signatures:
         return cls(projection, filled @ projection, float(np.median(nearest)), fitted)
 
     def find(
-        self, X: np.ndarray, filled: np.ndarray, named: np.ndarray | None, probe: np.ndarray
+        self,
+        X: np.ndarray,
+        own: np.ndarray,
+        named: np.ndarray | None,
+        probe: np.ndarray,
+        dates: list[str | None],
     ) -> np.ndarray:
-        """The training row that each row is, or -1.
+        """The training row that each row is, or -1. `own` are the rows' signatures.
 
         `named` lists for each row the training rows that its plot and date allow, padded with -1. It is None
-        if either side lacks names. `probe` holds some training rows, which show how they were rounded.
+        if either side lacks names. `probe` holds some training rows, which show how they were rounded,
+        and `dates` are those of them all.
         """
-        own, telling = filled @ self.projection, (np.abs(X) > 0).sum(axis=1) >= _FEWEST_VALUES
+        telling = ((X > 0) | (X < 0)).sum(axis=1) >= _FEWEST_VALUES
         (nearest, _), (distance, further) = _two_nearest(own, self.rows)
         identical, saved = (distance <= self.spacing * share for share in (_IDENTICAL, _SAVED))
         steps = _rounding_steps(X)
@@ -90,7 +96,11 @@ class Signatures:
         for rows in (second & (named >= 0), ~second & (named >= 0)):
             if 2 * (distance[rows] <= self.spacing).sum() > rows.sum():
                 reach[rows] = max(self.spacing, _SCATTER * np.median(distance[rows]))
-        return np.where((found < 0) & (distance <= reach), named, found)
+        found = np.where((found < 0) & (distance <= reach), named, found)
+        # Coarse features make a few of another field's plots the same as their namesakes.
+        matched = pd.Series(found >= 0)[named >= 0].groupby(named[named >= 0]).any()
+        share = matched.groupby(np.array(dates, object)[matched.index], dropna=False).transform("mean")
+        return np.where((share.reindex(named).to_numpy() < 0.5) & ~exact, -1, found)
 
     def _by_chance(self, found: np.ndarray, exact: np.ndarray, named: bool) -> np.ndarray:
         """The rows whose likeness to the training row `found` may be chance.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import fdtrc
 
 from uavlai.models.validation.recognition import BEYOND_CHANCE
 from uavlai.readers.tables.names import natural_order
@@ -16,6 +17,8 @@ LEAST_CHANCE = 0.05
 _SAME_GROUND_M, OTHER_FIELD_M = 16, 200
 # Fewer plots than this that occur twice on a flight are further samples, not a second field.
 _FEWEST_REPEATS = 3
+# The features of two sets of plots differ once chance would make them so unlike less often than this.
+UNLIKE_CHANCE = 0.001
 _APART, _BESIDE, _AMONG = range(3)
 
 
@@ -76,9 +79,9 @@ class Flights(NamedTuple):
         on_site = pd.DataFrame({"others": others, "reused": self.reused}).groupby([self.sites, self.part])
         others_on_site, reused_on_site = on_site.transform("mean").to_numpy().T
         others &= others_on_site > min(BEYOND_CHANCE * repeats, 0.5)
-        evidence = pd.DataFrame(np.column_stack([recognised, others]))
+        evidence = pd.DataFrame(np.column_stack([recognised, others, self.metres < _SAME_GROUND_M]))
         by_flight = evidence.groupby([self.dates, self.sites, self.part], dropna=False)
-        same_rows, other_rows = by_flight.transform("sum").to_numpy().T
+        same_rows, other_rows, same_ground = by_flight.transform("sum").to_numpy().T
         held = same_rows > 0
         # Another field's samples may be numbered alike, and only training rows can show that they are not.
         telling = held | ((reused_on_site == 0) & (len(set(self.sites)) == 1) & (self.place is not None))
@@ -89,12 +92,24 @@ class Flights(NamedTuple):
             (recognised | (held & self.whole), 1),
             (~held & (self.files < 0), -1),
             (self.site != 0, self.site),
-            (place == _AMONG, 1),
+            (self.metres > OTHER_FIELD_M, np.where(same_ground > 0, self.whole, -1)),
+            ((place == _AMONG) | (self.whole & (same_ground > 0)), 1),
         ]
         field = np.select(*zip(*strongest_first, strict=True))
         # With a date on one side only, the same field may have been flown on another day.
         any_day = (pd.notna(self.dates) != dated) & ~held & (self.files <= 0)
         return field, (field < 0) | ((field == 0) & (place != _BESIDE)) | any_day
+
+
+def means_differ(own: np.ndarray, theirs: np.ndarray) -> bool:
+    """Whether two sets of rows are too unlike to be drawn from one flight, by Hotelling's (1931) test."""
+    if len(own) + len(theirs) < 3:
+        return False
+    values, vectors = np.linalg.eigh(sum(len(r) * np.atleast_2d(np.cov(r.T, ddof=0)) for r in (own, theirs)))
+    used, count = values > 1e-9 * values.max(), len(own) + len(theirs)
+    step = (own.mean(axis=0) - theirs.mean(axis=0)) @ vectors[:, used]
+    between, free = len(own) * len(theirs) / count * np.sum(step**2 / values[used]), count - used.sum() - 1
+    return bool(used.any() and fdtrc(used.sum(), free, between * free / used.sum()) < UNLIKE_CHANCE)
 
 
 def places_by_name(names: Sequence[str | None], trained: Sequence[str | None]) -> np.ndarray | None:

@@ -15,6 +15,7 @@ from uavlai.models.data.folds import FoldFit, cross_validate
 from uavlai.models.estimators.adapter import Adapter
 from uavlai.models.estimators.functions import Pipeline
 from uavlai.models.estimators.trait import fit_model, model_name
+from uavlai.models.estimators.transforms import transformed
 from uavlai.models.parallel import Progress
 from uavlai.models.trained import Trained
 from uavlai.models.validation.domain import Domain
@@ -26,6 +27,7 @@ from uavlai.models.validation.held_out import (
     with_intervals,
 )
 from uavlai.models.validation.importance import permutation_importance
+from uavlai.models.validation.odd_flights import odd_flights
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, three_figures
 from uavlai.models.validation.slips import far_reading
@@ -97,6 +99,8 @@ def assemble(
             f"The reading {data.y[row]:g} of '{data.target}' ({place or f'row {row + 1}'}) lies far from the "
             "others and from its prediction. Check it for a slip."
         )
+    domain = Domain.fit(X, filled, data.layout, data.plots)
+    odd = odd_flights(data, transformed(domain.transforms, filled))
     probe, sensors = filled[:: math.ceil(len(X) / _TEST_ROWS)], data.layout.sensors
     return Trained(
         name=name,
@@ -105,7 +109,8 @@ def assemble(
         predictors=list(data.X.columns),
         settings={prefix: own for prefix, own in data.settings.items() if prefix in sensors},
         pipeline=pipeline,
-        domain=Domain.fit(X, filled, data.layout, data.plots),
+        domain=domain,
+        odd_flights=odd,
         interval=final_interval(data, held_out),
         least=data.limits[0],
         most=data.limits[1],

@@ -11,6 +11,7 @@ import pandas as pd
 from uavlai.errors import InputError
 from uavlai.readers.tables.cells import numbers
 from uavlai.readers.tables.dates import date_column, is_date, parse_dates, with_year
+from uavlai.readers.tables.dates import readings as date_readings
 from uavlai.readers.tables.id_columns import id_columns
 from uavlai.readers.tables.ids import as_ids, id_column, match_ids
 from uavlai.readers.tables.long_form import with_trait_columns
@@ -26,6 +27,7 @@ _PLACES = (
     *("trial", "study", "experiment", "expt"),
 )
 PLACES = tuple(place + ending for place in _PLACES for ending in ("", "name", "id"))
+_HARVEST = ("harvestdate", "harvested", "harvest")
 TIMES = ("year", "season", "doy", "dap", "das", "dat", "day", "week", "stage", "flight", "timepoint")
 
 
@@ -71,10 +73,12 @@ def join_truth(
     id: str | None = None,
     where: str = "The table",
     name: str = "The ground truth",
+    flights: pd.DataFrame | None = None,
 ) -> Joined:
     """Give each ground reading to its plot's nearest flight, and average the readings that share one.
 
     `where` and `name` are what messages call the table, and a ground truth that has been read already.
+    A table with one row for each plot's season has lost its dates, so `flights` is the one that it came from.
     """
     if not tolerance_days >= 0:
         raise InputError(f"The date tolerance is {tolerance_days}. Give a number of days, 0 or more.")
@@ -94,6 +98,8 @@ def join_truth(
     readings = pd.DataFrame({"plot": ground["plot_id"].map(match_ids(ground["plot_id"], plots))})
     rows = pd.DataFrame({"plot": plots})
     rows["day"], readings["day"], dated = _days(table, plots, ground, tolerance_days, where, name, notes)
+    if not dated:
+        _check_year(table if flights is None else flights, ground, where, name)
     context = _context(table, ground, PLACES if dated else (*PLACES, *TIMES), where, name)
     for own, theirs in context:
         rows["plot"] += "\n" + own
@@ -179,6 +185,31 @@ def _days(
     return 0.0, 0.0, False
 
 
+def _check_year(flights: pd.DataFrame, ground: pd.DataFrame, where: str, name: str) -> None:
+    """Refuse readings of another year than the flights', whose plots would have the same names."""
+    flown, read = _years(flights), _years(ground)
+    # A trial's first or second year cannot be compared with the calendar.
+    comparable = {own.str.fullmatch(r"\d{4}").any() for own in (flown, read)}
+    if len(flown) and len(read) and len(comparable) == 1 and not match_ids(read, flown):
+        raise InputError(
+            f"{name}: is of the year {_distinct(read)}, but {where} is of {_distinct(flown)}. Give the "
+            "readings of the same year or, if the season spans two, give both tables the same column year."
+        )
+
+
+def _years(side: pd.DataFrame) -> pd.Series:
+    """The calendar years in a column `year`, or else in the dates of the flights, readings or harvest."""
+    harvest = next((column for column in side if loose(column) in _HARVEST), None)
+    column = match_column(side.columns, "year") or date_column(side) or harvest
+    cells = as_ids(side[column].drop_duplicates()).dropna() if column else pd.Series(dtype=object)
+    if column == match_column(side.columns, "year"):
+        # A season such as 2024/25 is of both years.
+        spans = cells.str.extract(r"^(\d\d)(\d\d)\W(?:\d\d)?(\d\d)$").dropna()
+        return pd.concat([cells, spans[0] + spans[1], spans[0] + spans[2]])
+    years = {str(day.year) for cell in cells for day in date_readings(cell).values()}
+    return pd.Series(sorted(years), dtype=object)
+
+
 def _context(
     table: pd.DataFrame, ground: pd.DataFrame, kinds: tuple[str, ...], where: str, name: str
 ) -> list[tuple[pd.Series, pd.Series]]:
@@ -186,15 +217,6 @@ def _context(
     pairs, lacking = [], []
     for kind in kinds:
         columns = [match_column(side.columns, kind) for side in (table, ground)]
-        if kind == "year" and None not in columns:
-            years = [
-                as_ids(side[column]).dropna() for side, column in zip((table, ground), columns, strict=True)
-            ]
-            if all(map(len, years)) and not match_ids(years[1], years[0]):
-                raise InputError(
-                    f"{name}: is of the year {_distinct(years[1])}, but {where} is of {_distinct(years[0])}. "
-                    "Give the readings of the same year."
-                )
         for side, column, label in ((table, columns[0], name), (ground, columns[1], where)):
             if column is None or side.groupby("plot_id")[column].nunique().max() < 2:
                 continue

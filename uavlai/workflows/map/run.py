@@ -136,7 +136,8 @@ def map(
             parts.append(_cells(area[0], cell_m / count))
         parts.append(_windows(parts[-1].lattice, area[0], side_m))
     polygons = np.concatenate([_squares(part, area[0]) for part in parts])
-    ids = pd.RangeIndex(len(polygons)).astype(str)
+    # Bare numbers could pass for those of a model's training plots.
+    ids = "square " + pd.RangeIndex(len(polygons)).astype(str)
     plots = gpd.GeoDataFrame({"plot_id": ids}, geometry=polygons, crs=area.crs)
     exact = chosen.changed(buffer=0)
     features = measure_flight(plots, files, exact, job, {"boundary": boundary}, progress=progress)

@@ -69,7 +69,7 @@ def with_model(layers: Layers, fine: Layers, model: Model, features: Features, w
 
     whole = replace(features, table=windows.as_whole(features))
     # Among thousands of windows, the flags that sound rows get by chance would speckle the whole map.
-    found = with_predictions(trained, model.inputs, whole, None, None, None, lenient=True)
+    found = with_predictions(trained, model.inputs, whole, None, None, None, lenient=True, where="The flight")
     assert isinstance(found, Features)
     rows, values, flags = found.table, dict(layers.values), dict(layers.flags)
     for name in (model.target + ending for ending in PREDICTION_ENDINGS):

@@ -1,7 +1,8 @@
 """A table as a model sees it: its predictors, and what the model can tell about each row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -21,10 +22,17 @@ from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
 from uavlai.models.estimators.functions import Blend
 from uavlai.models.estimators.transforms import transformed
-from uavlai.models.trained import Estimates, Trained
-from uavlai.models.validation.early_stage import days_early, days_early_by_count
+from uavlai.models.trained import Estimates, Trained, batches
+from uavlai.models.validation.early_stage import days_early, days_early_by_count, days_early_by_label
 from uavlai.models.validation.intervals import NORMAL_QUANTILE
-from uavlai.models.validation.lots import lots_by_ground, lots_by_name, passed_over
+from uavlai.models.validation.lots import (
+    beyond_readings,
+    lots_by_ground,
+    lots_by_name,
+    lots_by_step,
+    passed_over,
+    ranks_by_name,
+)
 from uavlai.models.validation.recalibration import NewRows
 from uavlai.models.validation.same_field import LEAST_CHANCE, Flights, places_by_name
 from uavlai.readers.tables.dates import date_column
@@ -44,7 +52,7 @@ from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, v
 
 @dataclass(frozen=True)
 class ModelRows:
-    """`source` has a row for each of `X`: for an end-of-season model, one per plot.
+    """`source` has a row for each of `X`: for an end-of-season model, one per plot, from `flown`.
 
     `differs` marks the rows that were made under other conditions, which `warnings` describe, and `unknown`
     those whose conditions cannot be compared.
@@ -52,6 +60,7 @@ class ModelRows:
 
     trained: Trained
     source: Source
+    flown: pd.DataFrame
     plot_column: str | None
     X: np.ndarray
     estimates: Estimates
@@ -69,7 +78,7 @@ class ModelRows:
         X, notes = find_predictors(source.table, needed, source.where)
         check_settings(trained, source)
         (differs, warnings), unknown = other_conditions(trained, source), unknown_conditions(trained, source)
-        on_new_date = _on_new_date(trained, source)
+        on_new_date, flown = _on_new_date(trained, source), source.table
         if schedule:
             plot = plot_numbers(source, plot_column)
             table, near, used = on_schedule(schedule, X, source, plot)
@@ -103,19 +112,51 @@ class ModelRows:
                 "the training flights did, so they count as another field's. If the field is the same, give "
                 "both tables a column site."
             )
-        return cls(trained, source, plot_column, X, estimates, differs, unknown, notes, warnings)
+        return cls(trained, source, flown, plot_column, X, estimates, differs, unknown, notes, warnings)
 
     @cached_property
     def _lots(self) -> np.ndarray:
         """Each row's lot by its ground, and by its name. A named site or a training flight is not divided."""
-        table = self.source.table
-        open_rows = self.estimates.unproven & (site_labels(table) == "")
-        lots = np.zeros((2, len(table)), int)
-        metres = places_in_metres(self.source)[open_rows]
-        lots[0, open_rows] = lots_by_ground(metres)
-        if self.plot_column and np.isnan(metres).any():
-            lots[1, open_rows] = lots_by_name(as_ids(table[self.plot_column])[open_rows])
+        lots, open_rows = np.zeros((2, len(self.X)), int), self._open_rows
+        lots[0, open_rows] = lots_by_ground(places_in_metres(self.source)[open_rows])
+        if (names := self._open_names) is not None:
+            named = lots_by_name(names)
+            if len(named) and not named.any():
+                flights = group_codes(self.source.dates)[open_rows]
+                named = lots_by_step(ranks_by_name(names), self._features(open_rows), flights)
+            lots[1, open_rows] = named
         return lots
+
+    @cached_property
+    def _open_rows(self) -> np.ndarray:
+        """The rows of which neither the model nor a site tells the field."""
+        return self.estimates.unproven & (site_labels(self.source.table) == "")
+
+    @cached_property
+    def _open_names(self) -> pd.Series | None:
+        """Their plots' names, unless their places tell it."""
+        if self.plot_column and np.isnan(places_in_metres(self.source)[self._open_rows]).any():
+            return as_ids(self.source.table[self.plot_column])[self._open_rows]
+        return None
+
+    def _features(self, rows: np.ndarray) -> np.ndarray:
+        return self._in_batches(partial(transformed, self.trained.domain.transforms), rows)
+
+    def _in_batches(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """A function of these rows' predictors, with their gaps filled."""
+        fill = self.trained.pipeline.filler.fill
+        return np.vstack([function(fill(self.X[own])) for own in batches(np.arange(len(self.X))[rows])])
+
+    def beyond_readings(self, read: np.ndarray) -> np.ndarray:
+        """The rows whose numbers run on from those `read`, and which may so be of a second field.
+
+        The training field is known to be one.
+        """
+        beyond = np.zeros(len(read), bool)
+        if (names := self._open_names) is not None:
+            rows = self._open_rows & self.on_flights_of(read)
+            beyond[rows] = beyond_readings(ranks_by_name(names[rows[self._open_rows]]), read[rows])
+        return beyond & ~self._lots[1].any() & ~self.estimates.flown_again
 
     def check_one_row_each(self, readings: np.ndarray) -> None:
         """Refuse `readings`, NaN for a row without one, that each fell to two plots of the same name."""
@@ -141,10 +182,11 @@ class ModelRows:
 
     def out_of_reach(self, read: np.ndarray) -> np.ndarray:
         """The new rows that seem to be of another field than any of those `read`."""
-        new, (ground, named) = self.estimates.unproven, self._lots
-        other = self._on_unread_side(read)
+        if not (read & (new := self.estimates.unproven)).any():
+            return np.zeros(len(read), bool)
+        other, (ground, named) = self._on_unread_side(read), self._lots
         other[new] |= passed_over(named[new], read[new])
-        return other | (new & ~np.isin(ground, ground[read & new]) & (read & new).any())
+        return other | (new & ~np.isin(ground, ground[read & new]))
 
     def _on_unread_side(self, read: np.ndarray) -> np.ndarray:
         """Where a new date seems to stack the training field and another, the one that has none of `read`.
@@ -165,8 +207,7 @@ class ModelRows:
         # Even a perfect model needs some error, as the unit in which the readings are judged.
         least = 1e-5 * (trained.pipeline.most - trained.pipeline.least) or 1
         error = np.maximum(trained.interval.half_width(predicted) / NORMAL_QUANTILE, least)
-        filled = trained.pipeline.filler.fill(self.X[rows])
-        features = transformed(trained.domain.transforms, filled)
+        features = self._features(rows)
         places = [name for name in table if loose(name) in (*PLACES, "year")]
         site = table.groupby(places, dropna=False).ngroup().to_numpy() if places else np.zeros(len(table))
         dates = self.source.dates
@@ -177,9 +218,19 @@ class ModelRows:
         days = day_numbers(dates)
         day = (days - days.groupby(site).transform("min")).fillna(0).to_numpy(float)
         blend = trained.pipeline.regression
-        doubts = blend.departures(filled) if isinstance(blend, Blend) else None
+        doubts = self._in_batches(blend.departures, rows) if isinstance(blend, Blend) else None
         flight = group_codes(dates)[rows]
-        return NewRows(predicted, error, features, site[rows], flight, day[rows], named[rows], doubts)
+        keys = site[rows], flight, day[rows], named[rows]
+        return NewRows(predicted, error, features, *keys, doubts, self._ground(rows, site[rows]))
+
+    def _ground(self, rows: np.ndarray, site: np.ndarray) -> np.ndarray | None:
+        """Where these rows lie within their site: in metres, or else in the order of the plots' numbers."""
+        places = places_in_metres(self.source)[rows]
+        if not np.ptp(places, axis=0).max() > 0 and self.plot_column:
+            places = ranks_by_name(as_ids(self.source.table[self.plot_column]).iloc[rows])[:, None]
+        within = pd.DataFrame(places)
+        within = (within - within.groupby(site).transform("mean")).to_numpy()
+        return within if np.ptp(within, axis=0).max() > 1e-3 else None
 
 
 def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
@@ -225,9 +276,20 @@ def _flights(
         part[rows] = number
     part *= sites == ""
     shown = files, site, part, whole, repeated, place, namesake, reused, _in_new_year(trained, source)
-    early = days_early_by_count(time_labels(source.table), trained.times or {})
-    early = days_early(dates, trained.dates) if early is None else early
+    early = _days_early(trained, source)
     return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source), early), named
+
+
+def _days_early(trained: Trained, source: Source) -> np.ndarray:
+    """By how many days each row precedes the first reading: by a count of days, the calendar or a label."""
+    own, theirs = time_labels(source.table), trained.times or {}
+    if (early := days_early_by_count(own, theirs)) is not None:
+        return early
+    if day_numbers(set(trained.dates)).notna().any() and day_numbers(set(source.dates)).notna().any():
+        return days_early(source.dates, trained.dates)
+    pairs = [(own[name], theirs[name]) for name in own.keys() & theirs.keys() - set(YEARS)]
+    pairs.append((source.dates, list(filter(None, trained.dates))))
+    return np.max([days_early_by_label(*pair) for pair in pairs], axis=0)
 
 
 def _in_new_year(trained: Trained, source: Source) -> np.ndarray:

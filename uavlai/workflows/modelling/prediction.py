@@ -17,7 +17,7 @@ from uavlai.models.data.predictors import PREDICTION_ENDINGS
 from uavlai.models.trained import Estimates, Trained
 from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, interval_ends
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores, three_figures
-from uavlai.models.validation.slips import in_other_unit, trained_on
+from uavlai.models.validation.slips import in_other_unit, overturns, trained_on
 from uavlai.models.validation.zeros import has_doubtful_zeros
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
@@ -52,6 +52,11 @@ PREDICTION_FLAGS = {
     "readings as --truth.",
     "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
     "true. Where 0 means not measured, leave the cell empty and train again.",
+    "doubtful_readings": "The prediction depends on training readings that are a multiple or a fraction of "
+    "what the other flights predict. The model's notes name them. Check them for another unit, or for 0 in "
+    "place of an empty cell, and train again.",
+    "model_overturned": "The readings are a multiple or a fraction of the model's predictions, and the row "
+    "follows the readings. It is right only if they are in the model's unit, and were taken in the same way.",
     "readings_disagree": "The readings miss the predictions by far more than the intervals allow. Check "
     "them for a slip or another unit, and predict again.",
 }
@@ -74,17 +79,24 @@ def with_predictions(
     id: str | None,
     as_result: bool = False,
     lenient: bool = False,
+    where: str = "The table",
 ) -> Features | pd.DataFrame:
     """`inputs` are the files that the model came from. With `as_result`, a plain table gives one too.
 
-    `lenient` is as in `Trained.is_outside`.
+    `lenient` is as in `Trained.is_outside`. `where` is what messages call a table that is no file.
     """
-    rows = ModelRows.of(trained, Source.read(table, as_list(id)), id)
+    rows = ModelRows.of(trained, Source.read(table, as_list(id), where), id)
     estimates, source = rows.estimates, rows.source
     recalibration: dict[str, Any] = {}
+    beyond = np.zeros(len(rows.X), bool)
     if truth is not None:
         days = DEFAULT_TOLERANCE_DAYS if tolerance_days is None else tolerance_days
         estimates, recalibration = _recalibrated(rows, truth, days, id)
+        if (beyond := rows.beyond_readings(estimates.in_training & ~rows.estimates.in_training)).any():
+            rows.warnings.append(
+                f"The readings keep to one end of the plots' numbers, so {beyond.sum():,} rows may be of "
+                "another field. Read some of them too or, if it is one field, give it a column site."
+            )
     elif trained.interval.new_date > 1 and (count := (estimates.untested & estimates.needs_readings).sum()):
         rows.notes.append(
             f"{count:,} rows are of dates or fields on which the model was not tested, so their intervals "
@@ -94,7 +106,7 @@ def with_predictions(
         for note in notes:
             log.log(level, note)
     own = table if isinstance(table, pd.DataFrame) and not trained.schedule else source.table
-    raised = _raised(rows, estimates, recalibration, lenient)
+    raised = _raised(rows, estimates, recalibration, beyond, lenient)
     predicted = _predicted_table(source.result.table if source.result else own, trained, estimates, raised)
     if source.result is None and not as_result:
         return predicted
@@ -113,20 +125,14 @@ def _recalibrated(
 ) -> tuple[Estimates, dict[str, Any]]:
     """The estimates corrected by the readings in `truth`, and the record of that."""
     trained, source, before = rows.trained, rows.source, rows.estimates
-    joined = join_truth(source.table, truth, [trained.target], tolerance_days=days, id=id, where=source.where)
+    options: dict[str, Any] = {"tolerance_days": days, "id": id, "where": source.where, "flights": rows.flown}
+    joined = join_truth(source.table, truth, [trained.target], **options)
     y, has_value = plausible(joined.table[joined.targets[0]].to_numpy(float)), ~np.isnan(before.values[0])
     # The model has already learnt all that its own training readings can tell.
     is_new = ~np.isnan(y) & ~before.in_training
     new_readings = np.where(is_new, y, np.nan)
-    if trained.schedule:
-        # These readings have no date, so last year's would fit this year's plots of the same names.
-        names = np.array(trained.plots, object)[trained.held_out["row"]]
-        learnt = pd.DataFrame({"plot": names, "observed": trained.held_out["observed"]})
-        if (old_readings := trained_on(joined.table["plot_id"], new_readings, learnt)).any():
-            raise InputError(
-                f"{old_readings.sum()} of the readings are those that the model was trained on, but their "
-                "plots have other features here. Give only the readings of this season and field, or none."
-            )
+    if joined.summary["largest_gap_days"] is None:
+        _refuse_old_readings(trained, joined.table["plot_id"], new_readings)
     if not is_new.any() and (before.in_training & ~np.isnan(y)).any():
         rows.notes.append("The model was trained on all of these readings, so they change nothing.")
         return before, {}
@@ -170,15 +176,29 @@ def _recalibrated(
     widely = np.mean(misfit**2) > _SPOILT**2 and now["rmse"] > new.predicted.std()
     # A crop that is younger than any that was read may truly be a fraction of its prediction.
     young = before.too_early[known[read]].any()
-    rescaled = not young and trained.least >= 0 and in_other_unit(y[read], *before.values[:, known[read]])
+    comparable, (_, low, high) = not young and trained.least >= 0, before.values[:, known[read]]
+    rescaled = comparable and in_other_unit(y[read], new.predicted[read], low, high)
+    disagree = bool(rescaled or (misfit.max() > _SUSPECT and widely))
     record = {
         "readings": len(read),
         "bias_before": old["bias"],
         "rmse_before": old["rmse"],
         "rmse": now["rmse"],
-        "readings_disagree": bool(rescaled or (misfit.max() > _SUSPECT and widely)),
+        "readings_disagree": disagree,
+        "model_overturned": comparable and overturns(y[read], new.predicted[read], new.error[read]),
     }
     return before._replace(values=values, in_training=used), record | {"truth": joined.summary}
+
+
+def _refuse_old_readings(trained: Trained, plots: pd.Series, readings: np.ndarray) -> None:
+    """Readings without a date or year fit any flight of plots with their names. Only their values tell."""
+    names = np.array(trained.plots, object)[trained.held_out["row"]]
+    learnt = pd.DataFrame({"plot": names, "observed": trained.held_out["observed"]})
+    if count := trained_on(plots, readings, learnt).sum():
+        raise InputError(
+            f"{count} of the readings are those that the model was trained on, but their plots have other "
+            "features here. Give only the readings of this season and field, or none."
+        )
 
 
 def _with_keys(predicted: pd.DataFrame) -> pd.DataFrame:
@@ -194,9 +214,9 @@ def _with_keys(predicted: pd.DataFrame) -> pd.DataFrame:
 
 
 def _raised(
-    rows: ModelRows, final: Estimates, recalibration: dict[str, Any], lenient: bool
+    rows: ModelRows, final: Estimates, recalibration: dict[str, Any], beyond: np.ndarray, lenient: bool
 ) -> dict[str, np.ndarray]:
-    """The rows that get each of `PREDICTION_FLAGS`. Readings vouch for their own flight only."""
+    """The rows with each of `PREDICTION_FLAGS`. Readings vouch for their own flight, not `beyond`."""
     read = final.in_training & ~rows.estimates.in_training
     corrected = final.values[0] != rows.estimates.values[0]
     trained, gaps = rows.trained, np.isnan(rows.X)
@@ -212,9 +232,11 @@ def _raised(
         "unknown_conditions": unknown & (not recalibration),
         "in_sample_fit": rows.estimates.in_training & (trained.signatures is None),
         "little_skill": unread & (rows.estimates.unskilled | ((trained.scores["r2"] or 0) < LITTLE_SKILL_R2)),
-        "untested_flight": unread & rows.estimates.needs_readings,
+        "untested_flight": (unread & rows.estimates.needs_readings) | beyond,
         "early_stage": unread & rows.estimates.too_early,
         "doubtful_zeros": ~empty & has_doubtful_zeros(trained.held_out, trained.dates, trained.sites),
+        "doubtful_readings": unread & rows.estimates.doubtful,
+        "model_overturned": ~empty & corrected & recalibration.get("model_overturned", False),
         "readings_disagree": ~empty & corrected & recalibration.get("readings_disagree", False),
     }
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from uavlai.errors import InputError
 from uavlai.files import existing_file, user_path
@@ -16,6 +17,7 @@ from uavlai.installed import sensor_names, settings_by_prefix
 from uavlai.models.data.arrays import MOST_COLUMNS
 from uavlai.models.data.layout import PREFIXES
 from uavlai.models.data.predictors import choose_predictors, predictor_table
+from uavlai.process import return_freed_memory
 from uavlai.readers.result import is_result, read_result
 from uavlai.readers.tables.dates import date_column, parse_dates
 from uavlai.readers.tables.ids import as_ids, id_column
@@ -36,11 +38,15 @@ class Source:
     where: str
 
     @classmethod
-    def read(cls, source: TableLike, text: Sequence[str] = ()) -> "Source":
-        where = source_name(source)
+    def read(cls, source: TableLike, text: Sequence[str] = (), name: str = "The table") -> "Source":
+        where = source_name(source, name)
         if paths_of(source) and existing_file(where).suffix.lower() == ".gpkg" and is_result(where):
             source = Features(**vars(read_result(where)))
-        return cls(read_table(source, text=text), source if isinstance(source, Result) else None, where)
+        table = read_table(source, text=text)
+        # The text of a large file takes several times the memory of its numbers.
+        pa.default_memory_pool().release_unused()
+        return_freed_memory()
+        return cls(table, source if isinstance(source, Result) else None, where)
 
     @property
     def run(self) -> Run:

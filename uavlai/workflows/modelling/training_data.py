@@ -150,7 +150,7 @@ def _joined(
         return join_truth(frame, ground, [target], **options)
     varying = varying_columns(frame, plot)
     first = frame.drop(columns=varying).iloc[np.unique(plot, return_index=True)[1]].reset_index(drop=True)
-    joined = join_truth(first, ground, [target], **options)
+    joined = join_truth(first, ground, [target], flights=frame, **options)
     if joined.summary["rows_matched"] > joined.summary["readings_used"]:
         raise InputError(
             f"{options['name']}: does not say of which season or site each value is, and {source.where} has "
