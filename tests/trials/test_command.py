@@ -172,7 +172,8 @@ def test_the_truth_gives_traits_and_the_design(season):
     joined = uavlai.trial(season, truth=twice, genotype="Line", traits="tonnes", spatial=False)
     alone = uavlai.trial(book, genotype="line")
     pd.testing.assert_frame_equal(joined.genotypes, alone.genotypes)
-    assert "averaged for tonnes" in joined.run["notes"][0]
+    assert "give --replicate rep" in joined.run["notes"][0]
+    assert "averaged for tonnes" in joined.run["notes"][1]
 
 
 def test_a_row_per_plot_and_trait_is_read_as_its_traits():

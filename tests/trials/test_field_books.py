@@ -84,6 +84,15 @@ def test_two_trials_in_one_table_are_flagged_unless_the_replicates_stand_for_the
     assert flagged(analysed(table.assign(field=table["rep"])), "several_trials") == [False]
 
 
+def test_a_replicate_that_was_harvested_a_week_late_counts_with_the_others():
+    table = varieties()
+    late = table["rep"] == table["rep"].max()
+    dated = table.assign(date=np.where(late, "2025-08-04", "2025-07-28"))
+    assert analysed(dated).genotypes["blue"].tolist() == analysed(table).genotypes["blue"].tolist()
+    ripe = table.assign(date=np.where(table["entry_name"].rank() > 20, "2025-08-04", "2025-07-28"))
+    assert any("one harvest" in note for note in analysed(ripe).run["notes"])
+
+
 def test_limits_may_be_written_in_the_cells():
     table = varieties().round({"value": 2})
     late = table["value"] > (last := round(table["value"].quantile(0.8), 2))

@@ -85,7 +85,7 @@ def _check_layout(design: Design, genotypes: np.ndarray) -> None:
     if level_count(genotypes) == len(design):
         raise _confounded(
             "every genotype has a single plot, with no replicates or repeated checks. "
-            f"Check that '{design.genotype}' names the genotypes and not the plots."
+            f"Check that '{design.genotype}' names the genotypes, and that each plot has a row of its own."
         )
     if design.genotype in design.one_area:
         raise _confounded(f"the plots of each genotype lie side by side, so none is replicated. {_NO_TREND}")

@@ -28,6 +28,7 @@ _FEWEST_PLOTS_FOR_TREND = 20
 _FEWEST_DF_FOR_TREND = 18
 # A column `location` with fewer plots to each value names places within one field.
 _FEWEST_PLOTS_IN_TRIAL = 4
+_REPLICATE_NAMES = ("rep", "replicate", "replication")
 
 
 class Roles(NamedTuple):
@@ -188,6 +189,9 @@ def _remark(plots: Plots, design: Design, unplaced: bool) -> None:
                 f"The plots differ in '{name}', but were analysed as one trial at one time. "
                 "If that column is a trait, it is analysed only when --traits names it."
             )
+    replicates = filter(None, (match_column(others.columns, name) for name in _REPLICATE_NAMES))
+    if not (design.replicate or design.block) and (own := next(replicates, None)):
+        plots.notes.append(f"No replicates were fitted. If '{own}' names them, give --replicate {own}.")
     if unplaced:
         row, column = position_columns(others) or ("COLUMN", "COLUMN")
         plots.notes.append(

@@ -104,7 +104,7 @@ def trial(
     roles = roles.spelt_as(plots.found)
     layout = trial_layout(plots, roles, spatial)
     whole_names = [name for source in plots.measurements for name in source.table]
-    chosen = chosen_traits(plots, _listed(traits, whole_names))
+    chosen = chosen_traits(plots, _listed(traits, whole_names), roles.replicate)
     # The matrices are so small that BLAS threads would slow the fits down.
     with threadpool_limits(1):
         results = dict(_analysed(layout, chosen, progress))

@@ -29,7 +29,13 @@ _BOOKKEEPING = {
 _MOSTLY = 0.5
 _AVERAGED = "Repeated readings of a plot on one date were averaged"
 _LIMIT_HINT = " If a plot had not reached a stage by the last visit, write that day as a limit, such as >74."
-_ONE_ROUND = "Plots that were measured on days close together were analysed under the first"
+_ONE_ROUND = "Plots that were measured in one round over several days were analysed under the first"
+_APART = (
+    "No plot was measured twice. If the dates are those of one harvest, remove their column. "
+    "Each date was analysed on its own"
+)
+# Replicates may be measured so many days apart, as their effects take up the difference. Stages lie farther.
+_REPLICATES_APART_DAYS = 21
 
 
 class Trait(NamedTuple):
@@ -48,8 +54,9 @@ class Trait(NamedTuple):
     problem: str = ""
 
 
-def chosen_traits(plots: Plots, patterns: Sequence[str]) -> list[Trait]:
+def chosen_traits(plots: Plots, patterns: Sequence[str], replicate: str | None) -> list[Trait]:
     """The traits that match the patterns or, without any, all of them."""
+    replicates = pd.factorize(plots.table[replicate])[0] if replicate else np.zeros(len(plots.table), int)
     chosen: dict[str, Measurements] = {}
     unmatched = dict.fromkeys(patterns)
     for source in plots.measurements:
@@ -78,8 +85,8 @@ def chosen_traits(plots: Plots, patterns: Sequence[str]) -> list[Trait]:
         if stem in chosen and part in PARTS:
             traits.append(Trait(name, pd.NaT, problem=f"The results of {stem} need that name. Rename it."))
         else:
-            traits += _by_date(source, name, len(plots.table))
-    for remark in (_AVERAGED, _ONE_ROUND):
+            traits += _by_date(source, name, replicates)
+    for remark in (_AVERAGED, _ONE_ROUND, _APART):
         if concerned := dict.fromkeys(trait.name for trait in traits if remark in trait.remarks):
             plots.notes.append(f"{remark} for {listed(concerned)}.")
     return traits
@@ -120,7 +127,8 @@ def _holds_numbers(values: pd.Series) -> bool:
     return len(text) > 0 and pd.to_numeric(text, errors="coerce").notna().mean() > _MOSTLY
 
 
-def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
+def _by_date(source: Measurements, name: str, replicates: np.ndarray) -> Iterator[Trait]:
+    """`replicates` has a code for each plot."""
     try:
         values, limits = _read(source, name)
     except InputError as error:
@@ -128,12 +136,13 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
         yield Trait(name, pd.NaT, problem=f"{error}{hint}")
         return
     known, holds_dates = ~np.isnan(values), _is_date(source.table[name])
-    flags = _flags(source.table, name)
-    rounds = _rounds(source.date.where(known), source.plot)
+    flags, plots = _flags(source.table, name), len(replicates)
+    rounds = _rounds(source.date.where(known), source.plot, replicates)
     codes, dates = pd.factorize(rounds, sort=True, use_na_sentinel=False)
     # An attribute of the plots is written beside every date, but is one measurement.
     by_plot = pd.Series(values).groupby(source.plot)
     constant = len(dates.dropna()) > 1 and by_plot.count().max() > 1 and by_plot.nunique().max() == 1
+    apart = len(dates.dropna()) > 1 and by_plot.count().max() == 1
     codes, dates = (0 * codes, [pd.NaT]) if constant else (codes, dates)
     for code, date in enumerate(dates):
         rows = known & (codes == code)
@@ -147,12 +156,12 @@ def _by_date(source: Measurements, name: str, plots: int) -> Iterator[Trait]:
         plot_flags[plot] = flags[rows]
         # A label such as T1 is no date, so it becomes part of the name.
         key = (f"{name}_{date}", pd.NaT) if isinstance(date, str) else (name, pd.Timestamp(date))
-        remarks = {_AVERAGED: counts.max() > 1, _ONE_ROUND: source.date[rows].nunique() > 1}
+        remarks = {_AVERAGED: counts.max() > 1, _ONE_ROUND: source.date[rows].nunique() > 1, _APART: apart}
         made = tuple(remark for remark, true in remarks.items() if true and not constant)
         yield Trait(*key, means[:, 0], means[:, 1:], plot_flags, holds_dates, made)
 
 
-def _rounds(dates: pd.Series, plot: np.ndarray) -> pd.Series:
+def _rounds(dates: pd.Series, plot: np.ndarray, replicates: np.ndarray) -> pd.Series:
     """Each row's date, but that of the first day where measuring went on over other plots for some days."""
     if dates.dtype.kind != "M":
         return dates
@@ -160,7 +169,9 @@ def _rounds(dates: pd.Series, plot: np.ndarray) -> pd.Series:
     measured: set[int] = set()
     last = pd.NaT
     for date, plots in pd.Series(plot, dates.index).groupby(dates):
-        goes_on = date - last <= pd.Timedelta(days=DEFAULT_TOLERANCE_DAYS) and measured.isdisjoint(plots)
+        shared = np.isin(replicates[plots], replicates[list(measured)]).any()
+        longest = pd.Timedelta(days=DEFAULT_TOLERANCE_DAYS if shared else _REPLICATES_APART_DAYS)
+        goes_on = date - last <= longest and measured.isdisjoint(plots)
         firsts[date], measured = (firsts[last], measured | set(plots)) if goes_on else (date, set(plots))
         last = date
     return dates.replace(firsts)
