@@ -144,6 +144,20 @@ def test_doubtful_temperatures_are_refused(columns, message):
         read_temperature(weather()[["date"]].assign(**columns))
 
 
+def test_a_loggers_zeros_are_no_weather_unless_it_is_that_cold():
+    days = pd.DataFrame({"date": pd.date_range("2025-01-01", periods=9)})
+    means = read_temperature(days.assign(temperature=[2, 0, 0, -1, 6, 12, 0, 0, 14]))
+    assert means.tolist() == [2, 0, 0, -1, 6, 12, 14]
+    assert len(read_temperature(days.assign(tmin=[9, 0, *[9] * 7], tmax=20))) == 9
+
+
+def test_a_crop_that_stood_before_it_was_sown_is_refused():
+    crop = table(column="rgb_cover", a=0.9 * bell(DAYS) / bell(DAYS).max())
+    assert season_traits(crop, sown="2025-05-02").table["rgb_cover_peak_das"][0] == 62
+    with pytest.raises(InputError, match="sown is 2025-06-20, but rgb_cover was already"):
+        season_traits(crop, sown="2025-06-20")
+
+
 def test_a_trait_takes_over_the_doubts_about_its_own_values():
     crop = table(column="dsm_h95", a=bell(DAYS), b=bell(DAYS), c=bell(DAYS)).assign(qc_flags="")
     crop.loc[5, "qc_flags"] = ["dsm_partial_coverage", "rgb_partial_coverage;dsm_no_plants", "flight_kept"]

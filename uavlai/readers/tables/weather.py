@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from uavlai.errors import InputError
@@ -38,10 +39,11 @@ _NOT_AIR = re.compile(r"soil|boden|\bsol\b|ground|grass|dew|wet|surface|skin|lea
 _HIGHEST, _LOWEST = re.compile(r"max|high|\btxk?\b"), re.compile(r"min|low|\btnk?\b")
 # Beyond the extremes ever recorded at a weather station.
 _AIR_CELSIUS = (-90, 57)
+_USUAL_CHANGE_CELSIUS = 5  # Most daily means lie closer than this to those of the days around them.
 
 
 def read_radiation(source: TableLike) -> pd.Series:
-    """Radiation by date, in order. Days without a value, or with a fill such as -999, are left out."""
+    """Radiation by date, in order. Days without a value, or with a fill such as 0 or -999, are left out."""
     where, table = source_name(source, "The radiation table"), read_table(source)
     dates, others = _dated(table, where)
     named = [name for name in others if _RADIATION.search(name) and not _OTHER.search(name)]
@@ -56,7 +58,7 @@ def read_radiation(source: TableLike) -> pd.Series:
         raise InputError(f"{where}: {name} counts photons. Give energy, in MJ/m2 per day.")
     factor = next((to_mj for unit, to_mj in _UNITS.items() if re.search(rf"\b{unit}", _spelt(name))), 1)
     values = pd.Series(numbers(table, name, where), dates)
-    radiation = _daily(values[values > -9] * factor, name, where)
+    radiation = _daily(values[(values > -9) & (values != 0)] * factor, name, where)
     if not radiation.between(0, _MOST_MJ).all():
         raise InputError(
             f"{where}: {name} runs from {radiation.min() / factor:g} to {radiation.max() / factor:g}, "
@@ -84,7 +86,11 @@ def read_temperature(source: TableLike) -> pd.Series:
             "Name two columns 'tmin' and 'tmax', or one 'temperature'."
         )
     celsius = [_daily(_celsius(table, name, where).set_axis(dates), name, where) for name in used]
-    return pd.concat(celsius, axis=1, join="inner").mean(axis=1)
+    daily = pd.concat(celsius, axis=1, join="inner").mean(axis=1)
+    # A logger that is down writes zeros. They are real only where the days around them are as cold.
+    zeros = daily.index.isin(dates[np.all([numbers(table, name, where) == 0 for name in used], axis=0)])
+    around = daily.mask(zeros).interpolate("time", limit_direction="both")
+    return daily[~(abs(around - daily) > _USUAL_CHANGE_CELSIUS)]
 
 
 def _temperature_columns(names: Iterable[str]) -> list[str]:

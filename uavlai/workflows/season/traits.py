@@ -21,7 +21,7 @@ from uavlai.readers.tables.truth import keyed
 from uavlai.results.headlines import CROP_COVER, CURVES
 from uavlai.results.result import Result
 from uavlai.workflows.season.trait_columns import TraitColumns
-from uavlai.workflows.season.weather import Weather, daily_radiation, season_clocks
+from uavlai.workflows.season.weather import Weather, check_bare_when_sown, daily_radiation, season_clocks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -159,6 +159,7 @@ def season_traits(
         is_cover = (name == cover or "cover" in name.lower()) and not (values[name] > 1.5).any()
         if is_cover:
             curves[name] = curves[name].clip(0, 1)
+            check_bare_when_sown(name, values[name], dates, sown)
         elif name == cover:
             raise InputError(
                 f"{where}: {name} goes up to {np.nanmax(values[name]):g}. Give cover from 0 to 1."

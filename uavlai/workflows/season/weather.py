@@ -19,6 +19,7 @@ _LONGEST_GAP_DAYS = 3
 _MOST_DAYS_SOWN = 3650
 # Crops' base temperatures run from about -2 °C to 18 °C. One given in °F lies far above.
 _BASE_CELSIUS = (-10, 25)
+_MOST_BARE_COVER = 0.15  # Weeds and clods on a seedbed stay under this share of the usual plot.
 
 
 class Weather(NamedTuple):
@@ -66,6 +67,17 @@ def season_clocks(calendar: pd.DatetimeIndex, sown: Any, weather: Weather, notes
         meaning = f"The degree days above {weather.base_temperature:g} °C{ceiling}, {counted},"
         clocks.append(Clock("gdd", "°C days", meaning, lambda timing: _in_degree_days(timing, lead, thermal)))
     return clocks
+
+
+def check_bare_when_sown(name: str, covers: np.ndarray, dates: pd.DatetimeIndex, sown: Any) -> None:
+    """Refuse a day of sowing on which the crop already stood. `covers` is plots x dates."""
+    start = parse_date(sown, "sown")
+    before = pd.DataFrame(covers, columns=dates).loc[:, dates <= start].median().dropna()
+    if len(before) and before.iloc[-1] > _MOST_BARE_COVER:
+        raise InputError(
+            f"sown is {start:%Y-%m-%d}, but {name} was already {before.iloc[-1]:.2f} on "
+            f"{before.index[-1]:%Y-%m-%d}. Correct it, or leave out the flights of an earlier crop."
+        )
 
 
 def _thermal_time(days: pd.DatetimeIndex, weather: Weather, notes: list[str]) -> np.ndarray | None:
