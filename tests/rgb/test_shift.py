@@ -144,6 +144,11 @@ def test_neighbours_show_a_misfit_of_one_row_where_rows_are_evenly_spaced():
     assert fit_of_plots(with_noise(views, 0), CELL).offset_m == pytest.approx((0, 0.8))
 
 
+def test_a_few_fallen_plots_do_not_hide_a_small_misfit():
+    views = np.concatenate([plot_views(0, 2)[:9], plot_views(0, -4)[9:]])
+    assert fit_of_plots(views, CELL).nearby_m == pytest.approx(0.2)
+
+
 def test_bare_soil_shows_no_middle():
     assert fit_of_plots(with_noise(np.zeros((12, 61, 45)), 1), CELL).offset_m is None
 

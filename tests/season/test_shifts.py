@@ -113,6 +113,14 @@ def test_a_flight_whose_crop_fits_the_plots_places_the_later_ones(season):
     assert moves(result) == [0, 0, 0.3] and not any(doubts(result))
 
 
+def test_a_flight_placed_so_is_flagged_if_its_own_crop_lies_elsewhere(season):
+    assert doubts(uavlai.season(season(None, 0.3, crops={1: [0, 0.05], 2: [0.15, 0]}))) == [
+        False,
+        False,
+        True,
+    ]
+
+
 def test_the_crop_shows_whether_the_plots_were_drawn_on_the_first_flight(season):
     assert all(doubts(uavlai.season(season(0.3, crops={1: [-0.3, 0]}))))
     assert not any(doubts(uavlai.season(season(0.3, 0.01, 0, crops={1: [0, 0]}))))

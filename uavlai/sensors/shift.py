@@ -41,7 +41,7 @@ class Location(NamedTuple):
     flight to within `error_m`. `source` is the sensor that showed it. `warp_m`, `lean_m`, `fall_m` and
     `hint_m` are those of a `Match`, and `crop_m` and `harmless_m` the `Fit` of the moved plots. A season
     decides whether the shift is `applied`, and whether it is `doubtful`: whether the plots may still lie well
-    beside the crop.
+    beside the crop. It is `by_fit` if it rests on how the plots fit some flight, and not on the first.
     """
 
     shift: tuple[float, float] | None = None
@@ -54,6 +54,7 @@ class Location(NamedTuple):
     hint_m: Sequence[float] | None = None
     crop_m: Sequence[float] | None = None
     harmless_m: float = NOTABLE_SHIFT_M
+    by_fit: bool = False
     applied: bool = False
     doubtful: bool = False
 
@@ -160,14 +161,16 @@ def _match(
     layout, start = Layout(outlines, patches.union_all(), cell_m), complex(*reference_m)
     now = Placing(layout, moved[:, 0], grids[0].values_at, known * (complex(*shift) + start))
     before = Placing(layout, fixed[:, 0], grids[1].values_at, start)
-    (crop_m, harmless_m), edges = now.fit(), now.edges()
+    (crop_m, harmless_m, nearby_m), edges = now.fit(), now.edges()
     # The soil does not repeat, so only the crop's answer can be whole rows or plots out.
     if (match.lean_m or not known) and mistaken(now, before, edges, match.tied):
         return Location(note=_MISTAKEN)
     if known and edges.lopsided and not Placing(layout, moved[:, 0], grids[0].values_at, 0).edges().lopsided:
         crop_m = -shift - reference_m  # The crop lies where the plots were drawn.
     elif not known and crop_m is None and edges.offset is not None:
-        crop_m = np.array([edges.offset.real, edges.offset.imag])
+        # A few fallen plots move the trial's edge, so it shows a fit only if the plots do not deny it.
+        denied = abs(edges.offset) < NOTABLE_SHIFT_M <= nearby_m
+        crop_m = None if denied else np.array([edges.offset.real, edges.offset.imag])
     elif not known and crop_m is not None and not edges.lie_at(0) and math.hypot(*crop_m) < NOTABLE_SHIFT_M:
         crop_m = None  # This may be the middle of the next row or plot.
     own = Location(crop_m=None if crop_m is None else _rounded(crop_m), harmless_m=harmless_m)

@@ -31,11 +31,13 @@ _MOST_PLOTS, _HARMLESS_CHANGE = 0.9, 0.02
 class Fit(NamedTuple):
     """`offset_m` leads from the plots to the middle of their crop, and is None if the crop does not show it.
 
-    The plots can be moved by `harmless_m` in any direction before their means change.
+    The plots can be moved by `harmless_m` in any direction before their means change. `nearby_m` is the
+    distance to the best middle short of the next row, however weakly that shows.
     """
 
     offset_m: np.ndarray | None = None
     harmless_m: float = NOTABLE_SHIFT_M
+    nearby_m: float = 0.0
 
 
 def fit_of_plots(views: np.ndarray, cell_m: float) -> Fit:
@@ -48,13 +50,13 @@ def fit_of_plots(views: np.ndarray, cell_m: float) -> Fit:
     if len(views) < _FEWEST_PLOTS:
         return Fit()
     profiles = [_profiles(turned[..., margin:-margin]) for turned in (views, views.swapaxes(1, 2))]
-    middles = [_middle(own, cell_m) for own in profiles]
+    middles, nearby = zip(*(_middle(own, cell_m) for own in profiles), strict=True)
     offset_m = np.nan_to_num(middles)
     # One axis is enough to show a misfit, but it takes both to show that there is none.
     shown = np.isfinite(middles).all() or np.abs(offset_m).max() >= NOTABLE_SHIFT_M
     contrast = np.median([np.ptp(np.percentile(view[np.isfinite(view)], [1, 99])) for view in views])
     harmless = min(_harmless_cells(own, margin, _HARMLESS_CHANGE * contrast) for own in profiles)
-    return Fit(offset_m if shown else None, harmless * cell_m)
+    return Fit(offset_m if shown else None, harmless * cell_m, float(np.hypot(*nearby)))
 
 
 def _profiles(views: np.ndarray) -> np.ndarray:
@@ -63,8 +65,8 @@ def _profiles(views: np.ndarray) -> np.ndarray:
     return np.where(np.ma.getmaskarray(steps), steps.mean(axis=0).filled(0), steps).cumsum(axis=1)
 
 
-def _middle(profiles: np.ndarray, cell_m: float) -> float:
-    """Metres from the middle of the profiles to where they mirror best, or NaN if that is not clear."""
+def _middle(profiles: np.ndarray, cell_m: float) -> tuple[float, float]:
+    """Metres to where the profiles mirror best, or NaN if that is not clear; and to the best place nearby."""
     farthest = round(_FARTHEST_M / cell_m)
     windows = sliding_window_view(profiles, profiles.shape[1] - 2 * farthest, axis=1)
     surround = round(_SURROUND_M / cell_m)
@@ -81,7 +83,8 @@ def _middle(profiles: np.ndarray, cell_m: float) -> float:
     leads = scores[:, [best]] - scores[:, rivals]
     clear = leads.mean(axis=0) > _LEAST_ERRORS * leads.std(axis=0, ddof=1) / len(leads) ** 0.5
     shown = likeness[:, best].mean() >= _LEAST_CORRELATION and clear.any() and clear.all()
-    return places_m[best] if shown else np.nan
+    near = np.abs(places_m) <= _RIVALS_M[0]
+    return places_m[best] if shown else np.nan, places_m[near][scores.mean(axis=0)[near].argmax()]
 
 
 def _ramp(windows: np.ndarray) -> np.ndarray:

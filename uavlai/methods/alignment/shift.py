@@ -58,6 +58,8 @@ _LEAN_M = 0.25  # A canopy that still stands leans by up to this. Real potatoes 
 GRAIN_ERROR_M = 0.025  # The shadows of clods move about this far between real flights.
 # The coarser marks have so many times that error. They missed by up to 0.11 m in simulated fields.
 _MARK_ERRORS = 6
+# And heights so many: a surface model is often resampled from a coarser grid, to which their match snaps.
+_RELIEF_ERRORS = 3
 
 
 class Match(NamedTuple):
@@ -123,9 +125,10 @@ def find_shift(
 
     weak, marks = [], []
     # Colour comes first, as shadows leave it alone.
-    for grain in match_grain(patches, cell_m, LARGEST_SHIFT_M, each, share) if bright or heights else ():
+    grains = match_grain(patches, cell_m, LARGEST_SHIFT_M, each, share) if bright or heights else ()
+    for channel, grain in enumerate(grains):
         if clear(peak := grain.peak(crop_m, reach_m), _LEAN_M):
-            return by_soil(peak, 1)
+            return by_soil(peak, _RELIEF_ERRORS if heights and not channel else 1)
         weak.append(grain.peak(crop_m, _LEAN_M + cell_m))
     if not tries:
         return Match(confidence=confidence)

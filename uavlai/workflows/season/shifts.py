@@ -65,7 +65,7 @@ def _locate(unknown: Sequence[Group], flights: Sequence[Group], comparer: Compar
             earlier = [other for other in flights if other[0].flight.day < flight[0].flight.day]
             compare_with_nearest(flight, earlier[::-1])
         if flight[0].location.shift is None and _fits(own.crop_m):
-            _adopt(flight, own._replace(shift=(0.0, 0.0), error_m=NOTABLE_SHIFT_M, note=_FITTED))
+            _adopt(flight, own._replace(shift=(0.0, 0.0), error_m=NOTABLE_SHIFT_M, note=_FITTED, by_fit=True))
     for flight in (flight for flight in reversed(unknown) if flight[0].location.shift is None):
         later = [other for other in flights if other[0].flight.day > flight[0].flight.day]
         compare_with_nearest(flight, later)
@@ -102,6 +102,7 @@ def _located(reference: Group, found: Location) -> Location:
         lean_m=max(found.lean_m, start.lean_m * start.has_moved),
         fall_m=max(found.fall_m, start.fall_m * start.has_moved),
         hint_m=found.hint_m and np.add(start.shift, found.hint_m).tolist(),
+        by_fit=start.by_fit,
     )
 
 
@@ -128,6 +129,8 @@ def _judged(location: Location, align: bool, heights: bool) -> Location:
     doubtful = (
         (leaning if sure else _matters(location, heights)) or location.warp_m > 0 or location.shift is None
     )
+    # What rests on the fit of one flight's crop is in doubt if this one's lies elsewhere.
+    doubtful |= location.by_fit and location.crop_m is not None and not _fits(location.crop_m)
     return location._replace(applied=align and sure, doubtful=align and doubtful)
 
 
