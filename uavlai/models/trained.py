@@ -182,7 +182,6 @@ class Trained:
 
         A training row gets the values that it had while held out.
         """
-
         parts = run_all(self._assess, batches(X))
         predicted, novelty, marks, doubtful = map(np.concatenate, zip(*parts, strict=True))
         empty = np.isnan(X).all(axis=1)
@@ -194,7 +193,7 @@ class Trained:
         field, in_doubt = np.zeros(len(X)), np.ones(len(X), bool)
         if flights:
             field, in_doubt = flights.of_training_field(found >= 0, namesakes, repeats, any(self.dates))
-            in_doubt = in_doubt | self._unlike_their_flight(marks, flights, (found >= 0), ~in_doubt & ~empty)
+            in_doubt = in_doubt | self._unlike_their_flight(marks, flights, found >= 0, ~in_doubt & ~empty)
             doubtful |= self._on_odd_flight(found, flights)
         untested = on_new_date | (field < 0)
         on_new_site = flights.site < 0 if flights else False
@@ -288,6 +287,8 @@ class Trained:
     ) -> np.ndarray:
         """Those `asked` that only their names place on a training flight, and whose features deny it."""
         asked = asked & (flights.site == 0) & (flights.files <= 0) & np.isnan(flights.metres)
+        # Without dates, a column such as `stage` may divide the rows, and the model does not keep it by row.
+        asked &= pd.notna(flights.dates) | (not self.times)
         unlike, dates = np.zeros(len(asked), bool), pd.Series(flights.dates).fillna("").to_numpy()
         theirs = pd.Series(self.dates, dtype=object).fillna("").to_numpy()
         for date in set(dates[asked]).intersection(theirs).difference(dates[recognised]):
