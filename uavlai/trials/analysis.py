@@ -20,6 +20,7 @@ OUTLIER, CENSORED, ALL_CENSORED = "outlier", "censored", "all_censored"
 EMPTY_CELLS, ONE_AREA, HIDDEN_WHOLE_PLOTS = "empty_cells", "one_area", "whole_plots_suspected"
 NOT_ANALYSED, FEW_CHECKS, SUBSAMPLES = "not_analysed", "few_checks", "subsamples_suspected"
 CODED, SEVERAL_TRIALS, LIKE_NAMES = "coded_values", "several_trials", "like_names"
+UNEVEN = "uneven_errors"
 TRIAL_FLAGS = {
     NOT_ANALYSED: "The trait could not be analysed. Its message says why.",
     NO_SIGNAL: "The genotypes differ no more than chance would make them, so they are not ranked.",
@@ -31,6 +32,7 @@ TRIAL_FLAGS = {
     FEW_CHECKS: "Too few plots repeat a genotype to measure the error and the trend. Distrust the errors.",
     SUBSAMPLES: "Rows that repeat a genotype in a replicate were taken as plots. Name each plot in plot_id.",
     OUTLIER: "A plot's residual is too large for chance. It was kept: check its value.",
+    UNEVEN: "Plots scatter more at this level of the trait than at others, so the stated error is too small.",
     CENSORED: "The flights did not see some plots reach this stage. Their values were estimated.",
     ALL_CENSORED: "The flights saw none of these plots reach this stage, so the value is a rough guess.",
     EMPTY_CELLS: "A combination of levels has no plot, and was estimated from its main effects.",
@@ -47,6 +49,7 @@ _MOST_TIED, _MOST_CENSORED = 0.75, 0.75
 # 90 % intervals held 57, 75 and 85 % in simulated augmented designs. A trend needs more: on patchy soil,
 # with 18 and 33 of them, they held 77 and 86 %.
 _FEWEST_CHECK_DF, _FEWEST_CHECK_DF_WITH_TREND = 12, 30
+_MOST_SPREAD = 1.2  # At this multiple of the stated error, a 90 % interval holds only 83 %.
 _NOT_POSITION = (genotypes.TREATMENT, genotypes.INTERACTION, treatments.CELLS)
 
 
@@ -100,8 +103,9 @@ class Analysis:
         flags += [NOT_CONVERGED] * (not converged)
 
         # The plots are described by the random genotypes' fit, in which a single plot too has a residual.
-        plots = _plots(fits[0].fit, values, censored)
-        own = {OUTLIER: plots["outlier"].to_numpy(bool), CENSORED: censored, LIKE_NAMES: self._like_names}
+        plots, spread = _plots(fits[0].fit, values, censored, self.design.codes(*self.design.compared))
+        own = {OUTLIER: plots["outlier"].to_numpy(bool), CENSORED: censored}
+        own |= {LIKE_NAMES: self._like_names, UNEVEN: spread > _MOST_SPREAD}
         rows = _Rows(drawn.mean(axis=1), own, plot_flags[self.known])
         counts = {"plots": len(values), "censored": int(censored.sum()), "outliers": int(own[OUTLIER].sum())}
         state = {"converged": converged, "message": self.remark, "variances": _variances(fits[0].fit)}
@@ -193,18 +197,22 @@ class _Rows:
         return pd.DataFrame({"plots": plots, "mean": np.bincount(groups, self.values) / plots, FLAGS: flags})
 
 
-def _plots(fit: Solution, values: np.ndarray, censored: np.ndarray) -> pd.DataFrame:
+def _plots(fit: Solution, values: np.ndarray, censored: np.ndarray, cells: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
+    """The plots' columns, and their `spread`."""
     trend, residual = residuals.trend(fit, _NOT_POSITION), residuals.residuals(fit)
-    seen = np.where(censored, np.nan, 1)
-    return pd.DataFrame(
+    seen, spread = np.where(censored, np.nan, 1), np.ones(len(values))
+    # The residuals of drawn values say nothing of their spread.
+    spread[~censored] = residuals.spread(values[~censored], residual[~censored], cells[~censored])
+    table = pd.DataFrame(
         {
             "value": values * seen,
             "trend": trend,
             "corrected": (values - trend) * seen,
             "residual": residual * seen,
-            "outlier": pd.array(residuals.outliers(fit, residual), "boolean"),
+            "outlier": pd.array(residuals.outliers(fit, residual, spread), "boolean"),
         }
     )
+    return table, spread
 
 
 def _variances(fit: Solution) -> dict[str, float]:

@@ -1,10 +1,11 @@
-"""Split each plot's value into trend and residual, and find the outliers."""
+"""Split each plot's value into trend and residual, and find the outliers and the uneven errors."""
 
 from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
 from uavlai.trials.mixed_model import Solution
 
@@ -12,6 +13,8 @@ from uavlai.trials.mixed_model import Solution
 _FALSE_ALARM = 0.05
 # Only so many of the largest residuals are examined.
 _MOST_SUSPECTS = 40
+# The chance that even errors are taken for uneven ones, and the plots that it takes to tell.
+_UNEVEN_LEVEL, _FEWEST_PLOTS = 0.01, 20
 
 
 def trend(fit: Solution, others: Collection[str]) -> np.ndarray:
@@ -26,8 +29,26 @@ def residuals(fit: Solution) -> np.ndarray:
     return fit.project(fit.response.values.mean(axis=1, keepdims=True))[:, 0]
 
 
-def outliers(fit: Solution, residual: np.ndarray) -> np.ndarray:
-    """The plots whose studentised residuals pass Bonferroni's limit.
+def spread(values: np.ndarray, residual: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """How many times the pooled error each plot's own is: 1 unless errors surely rise or fall with the level.
+
+    They do in counts, and in a cover near 0 or 1. `cells` are the genotypes or combinations.
+    """
+    sizes = np.bincount(cells)
+    level = pd.Series(values).groupby(cells).transform("mean").rank(pct=True).to_numpy()
+    # A single plot's residual cannot be told from its level.
+    places, errors = level[repeated := sizes[cells] > 1], np.abs(residual[repeated])
+    if len(places) < _FEWEST_PLOTS or len(np.unique(places)) < 3 or not np.ptp(errors):
+        return np.ones(len(cells))
+    likeness = np.corrcoef(places, pd.Series(errors).rank())[0, 1]
+    if 2 * ndtr(-abs(likeness) * np.sqrt(len(places) - 1)) > _UNEVEN_LEVEL:
+        return np.ones(len(cells))
+    curve = np.polynomial.Polynomial.fit(places, errors, 2)
+    return curve(level).clip(0) / np.sqrt(np.mean(curve(places) ** 2))
+
+
+def outliers(fit: Solution, residual: np.ndarray, own_spread: np.ndarray) -> np.ndarray:
+    """The plots whose studentised residuals pass Bonferroni's limit, which is raised by their `spread`.
 
     The worst is set aside before the next is judged, so that it neither hides another outlier nor makes one
     of its genotype's other plot.
@@ -36,12 +57,13 @@ def outliers(fit: Solution, residual: np.ndarray) -> np.ndarray:
     suspects = np.argsort(-np.abs(residual))[:_MOST_SUSPECTS]
     marks = sparse.eye_array(len(residual), format="csc")[:, suspects]
     products, left = fit.project(marks.toarray())[suspects], residual[suspects]
-    squares = fit.variance * model.residual_df
+    squares, allowed = fit.variance * model.residual_df, own_spread[suspects].clip(1) ** 2
     for df in range(model.residual_df - 1, 1, -1):
         drops = left**2 / products.diagonal().clip(1e-9)
-        worst = drops.argmax()
+        worst = (drops / allowed).argmax()
         squares -= drops[worst]
-        if drops[worst] * df <= max(squares, 0) * stdtrit(df, _FALSE_ALARM / 2 / len(residual)) ** 2:
+        limit = allowed[worst] * stdtrit(df, _FALSE_ALARM / 2 / len(residual)) ** 2
+        if drops[worst] * df <= max(squares, 0) * limit:
             break
         found[suspects[worst]] = True
         if squares <= 1e-9 * fit.variance:

@@ -5,7 +5,7 @@ effects that are not there. The evidence is the layout: its plots lie side by si
 follow each other in the field book.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -42,20 +42,25 @@ def with_whole_plots(design: Design, stated: Sequence[str] | None, order: np.nda
         found[covered] = blocks
     replicates = design.codes(design.replicate or (None if covered else design.block))
     if stated:
-        found[tuple(stated)] = renumbered(replicates, design.codes(*stated))
+        # If their combinations are single plots, the factors lie in strips that cross.
+        crossed = _FEWEST_PLOTS * level_count(replicates, design.codes(*stated)) > len(design)
+        for names in [(name,) for name in stated] if crossed else [tuple(stated)]:
+            found[names] = renumbered(replicates, design.codes(*names))
+    sought = list(subsets([name for name in design.compared if stated is None or name in stated]))
     if design.positions is None:
         if not replicates.any():  # The second plot of each combination is then of the second replicate.
             replicates[order] = pd.Series(order).groupby(design.codes(*design.compared)[order]).cumcount()
-        for names in subsets(design.compared) if stated is None else ():
-            levels = design.codes(*names)
-            if not found.keys() & {names} and _listed_as_whole_plots(replicates[order], levels[order]):
-                found[names] = renumbered(replicates, levels)
+        for listing in _listings(order, replicates, found):
+            for names in (names for names in sought if names not in found):
+                levels = design.codes(*names)
+                if _listed_as_whole_plots(replicates[listing], levels[listing]):
+                    found[names] = renumbered(replicates, levels)
         return replace(design, whole_plots=found, whole_plots_unsure=stated is None and not found)
 
     lines = line_numbers(design.positions)
     pairs = _neighbours(lines)
     one_area = tuple(name for name in design.compared if _lie_together(design.codes(name), pairs))
-    for names in subsets(design.compared) if stated is None else ():
+    for names in sought:
         levels = design.codes(*names)
         if replicates.any():
             groups = renumbered(replicates, levels)
@@ -65,6 +70,21 @@ def with_whole_plots(design: Design, stated: Sequence[str] | None, order: np.nda
         if not known and _lie_together(groups, pairs):
             found.setdefault(names, groups)
     return replace(design, whole_plots=found, one_area=one_area)
+
+
+def _listings(
+    order: np.ndarray, replicates: np.ndarray, found: Mapping[tuple[str, ...], np.ndarray]
+) -> Iterator[np.ndarray]:
+    """The plots in their own order and then, to show strips, across the whole plots that are `found` by then.
+
+    Across them the plots may be numbered always from one side, or to and fro.
+    """
+    yield order
+    for groups in list(found.values())[:1]:
+        wholes = pd.Series(pd.factorize(groups[order])[0])
+        forth, back = (wholes.groupby(wholes).cumcount(ascending) for ascending in (True, False))
+        for places in (forth, forth.where(wholes % 2 == 0, back)):
+            yield order[np.lexsort((places, replicates[order]))]
 
 
 def _listed_as_whole_plots(replicates: np.ndarray, levels: np.ndarray) -> bool:
