@@ -183,11 +183,13 @@ def test_a_planted_shift_of_a_simulated_crop_that_has_grown(flights, source):
     assert np.hypot(*np.subtract(shift.shift, (0.24, -0.18))) < 0.06
 
 
-def test_flights_without_a_common_sensor(flights):
+@pytest.mark.parametrize("source", ["cube", "dsm", "las"])
+def test_flights_without_a_common_sensor_are_matched_by_their_crop(flights, source):
     later, first, plots = flights
-    shift = measure_shift(flown("rgb", later["rgb"], plots), flown("las", first["las"], plots))
-    assert shift.shift is None
-    assert "no sensor in common" in shift.note
+    same = measure_shift(flown("rgb", later["rgb"], plots), flown("rgb", first["rgb"], plots))
+    unlike = measure_shift(flown(source, later[source], plots), flown("rgb", first["rgb"], plots))
+    assert unlike.agrees(same) and unlike.error_m < 0.2
+    assert (unlike.source, unlike.against) == (source, "rgb")
 
 
 def test_real_potato_flights(real_data, tmp_path):

@@ -21,10 +21,12 @@ def season(tmp_path, monkeypatch):
             if not known:
                 return Location(note="Unlike.", crop_m=crop)
             warp = 0.3 * (rank == warped)
-            return Location((steps[other], 0), error, "gauge", warp_m=warp, crop_m=crop, **doubts)
+            return Location(
+                (steps[other], 0), error, "gauge", against="gauge", warp_m=warp, crop_m=crop, **doubts
+            )
 
         monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", between_neighbours)
-        monkeypatch.setattr("uavlai.workflows.season.comparing.comparable", lambda *flights: ["gauge"])
+        monkeypatch.setattr("uavlai.workflows.season.comparing.comparable", lambda *flights: [("gauge",) * 2])
         gauge_season(tmp_path, range(len(steps) + 1))
         lines = {DATES[rank]: f'gauge = "{rank}.txt"' for rank in range(len(steps) + 1)}
         for rank, east in dict(given).items():

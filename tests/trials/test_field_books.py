@@ -93,6 +93,15 @@ def test_a_replicate_that_was_harvested_a_week_late_counts_with_the_others():
     assert any("one harvest" in note for note in analysed(ripe).run["notes"])
 
 
+@pytest.mark.parametrize("counts", [False, True])
+def test_genotypes_whose_plots_scatter_more_than_the_stated_error_are_flagged(counts):
+    random, means = np.random.default_rng(0), np.geomspace(2, 60, 50).repeat(3)
+    table = pd.DataFrame({"entry_name": np.arange(150) // 3, "rep": np.arange(150) % 3})
+    table["value"] = random.poisson(means) if counts else random.normal(means, 3)
+    uneven = analysed(table).genotypes["qc_flags"].str.contains("uneven_errors")
+    assert not uneven[:30].any() and uneven[-5:].tolist() == [counts] * 5
+
+
 def test_limits_may_be_written_in_the_cells():
     table = varieties().round({"value": 2})
     late = table["value"] > (last := round(table["value"].quantile(0.8), 2))

@@ -92,6 +92,18 @@ def test_both_factors_of_a_strip_plot_are_found():
     assert uavlai.trial(table, **PLACED).run["trial"]["whole_plots"] == {"rate": 12, "cultivar": 16}
 
 
+@pytest.mark.parametrize("stated", [None, "rate,cultivar"])
+@pytest.mark.parametrize("serpentine", [False, True])
+def test_strips_are_found_without_positions_and_tested_as_in_the_textbook(stated, serpentine):
+    table = split_plot()
+    orders = table.groupby("rep").head(4)["cultivar"].to_numpy().reshape(4, 1, 4).repeat(3, axis=1)
+    orders = orders.reshape(12, 4)
+    orders[1::2] = orders[1::2, :: -1 if serpentine else 1]
+    table["cultivar"] = orders.ravel()
+    tests = uavlai.trial(table, whole_plot=stated, **FACTORIAL).tests.set_index("term")
+    assert tests["error_df"][["rate", "cultivar"]].tolist() == pytest.approx([3 * 2, 3 * 3])
+
+
 def test_plots_that_were_randomised_singly_have_no_whole_plots():
     table = split_plot()
     table["col"] = np.concatenate([np.random.default_rng(seed).permutation(12) for seed in range(4)])

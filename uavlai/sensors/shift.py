@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import geopandas as gpd
@@ -38,10 +39,11 @@ class Location(NamedTuple):
     """Where a flight shows the field, minus where a reference does, in metres east and north.
 
     The `shift` is None if it is not known, and `note` then says why. Moving the plots by it fits them to the
-    flight to within `error_m`. `source` is the sensor that showed it. `warp_m`, `lean_m`, `fall_m` and
-    `hint_m` are those of a `Match`, and `crop_m` and `harmless_m` the `Fit` of the moved plots. A season
-    decides whether the shift is `applied`, and whether it is `doubtful`: whether the plots may still lie well
-    beside the crop. It is `by_fit` if it rests on how the plots fit some flight, and not on the first.
+    flight to within `error_m`. `source` is the sensor that showed it, `against` the reference's. `warp_m`,
+    `lean_m`, `fall_m` and `hint_m` are those of a `Match`, and `crop_m` and `harmless_m` the `Fit` of the
+    moved plots. A season decides whether the shift is `applied`, and whether it is `doubtful`: whether the
+    plots may still lie well beside the crop. It is `by_fit` if it rests on how the plots fit some flight, and
+    not on the first.
     """
 
     shift: tuple[float, float] | None = None
@@ -55,6 +57,7 @@ class Location(NamedTuple):
     crop_m: Sequence[float] | None = None
     harmless_m: float = NOTABLE_SHIFT_M
     by_fit: bool = False
+    against: str = ""
     applied: bool = False
     doubtful: bool = False
 
@@ -75,11 +78,20 @@ class Location(NamedTuple):
     @property
     def is_vague(self) -> bool:
         """Whether another sensor or date is worth a try, as it is if only the crop is seen to move."""
-        return not self.shift or self.error_m >= NOTABLE_SHIFT_M or (self.lean_m > 0 and self.has_moved)
+        return not self.is_sharp or (self.lean_m > 0 and self.has_moved)
 
     @property
     def has_moved(self) -> bool:
         return self.size_m > self.error_m
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether the match is precise, whatever it may be a match of."""
+        return self.shift is not None and self.error_m < NOTABLE_SHIFT_M
+
+    def agrees(self, other: Location) -> bool:
+        gap_m = math.dist(self.shift, other.shift) if self.shift and other.shift else math.inf
+        return gap_m <= max(self.error_m, other.error_m)
 
     def or_better(self, other: Location) -> Location:
         """The more precise of two answers for one flight. Either may show how far the crop can fall."""
@@ -89,12 +101,29 @@ class Location(NamedTuple):
         return best._replace(fall_m=max(self.fall_m, other.fall_m)) if best.lean_m else best
 
 
-def comparable(flight: Iterable[str], reference: Container[str]) -> dict[str, ShiftChannel]:
-    """The sensors of both flights that can show a shift, the quickest first."""
-    channels = [
-        (name, own) for name in flight if name in reference and (own := find_sensor(name).shift_channel)
-    ]
-    return dict(sorted(channels, key=lambda entry: entry[1].slow))
+def fits(crop_m: Iterable[float] | None) -> bool:
+    """Whether the crop is known to lie in the middle of the plots."""
+    return crop_m is not None and math.hypot(*crop_m) < NOTABLE_SHIFT_M
+
+
+def comparable(flight: Iterable[str], reference: Iterable[str]) -> list[tuple[str, str]]:
+    """Pairs of sensors to compare: each that both have, the quickest first, or else the two most alike."""
+    ours, theirs = (
+        [name for name in side if find_sensor(name).shift_channel] for side in (flight, reference)
+    )
+
+    def cost(pair: tuple[str, str]) -> tuple[bool, int]:
+        one, other = map(_channel, pair)
+        return one.heights != other.heights, one.slow + other.slow
+
+    shared = [(name, name) for name in ours if name in theirs]
+    return sorted(shared, key=cost) or sorted(product(ours, theirs), key=cost)[:1]
+
+
+def _channel(sensor: str) -> ShiftChannel:
+    channel = find_sensor(sensor).shift_channel
+    assert channel
+    return channel
 
 
 def sample_anew(sensor: str, side: int, grid: PatchGrid, sample: Callable[[], np.ndarray]) -> np.ndarray:
@@ -112,20 +141,15 @@ def measure_shift(
 
     `reference_m` is how far the reference itself lies from the plots.
     """
-    best, heights = Location(note="The flights have no sensor in common."), False
-    for name, channel in comparable(flight, reference).items():
-        if best.shift and (channel.slow or not best.is_vague):
+    best, heights = Location(note="One of the flights has no sensor that can show it."), False
+    for names in comparable(flight, reference):
+        channels, sources = list(map(_channel, names)), (flight[names[0]], reference[names[1]])
+        if best.shift and (channels[0].slow or not best.is_vague):
             break
-        own = flight[name]
-        pictures = [
-            channel.picture(side.opened, side.plots, side.settings) for side in (own, reference[name])
-        ]
-        found = _match(
-            pictures, own.plots, channel.heights, partial(recall, name), reference_m, own.settings.workers
-        )
+        found = _match(channels, sources, recall, reference_m)._replace(source=names[0], against=names[1])
         # Shadows mislead all images alike, so only heights can confirm their hint.
-        heights |= channel.heights
-        best = (heights and _confirmed(best, found)) or best.or_better(found._replace(source=name))
+        heights |= channels[0].heights
+        best = (heights and _confirmed(best, found)) or best.or_better(found)
     return best
 
 
@@ -134,31 +158,41 @@ def _confirmed(one: Location, other: Location) -> Location | None:
     if not (one.hint_m and other.hint_m and math.dist(one.hint_m, other.hint_m) <= HINT_ERROR_M):
         return None
     east, north = one.hint_m
-    return Location((east, north), HINT_ERROR_M, one.source, warp_m=one.warp_m, harmless_m=one.harmless_m)
+    return one._replace(
+        shift=(east, north), error_m=HINT_ERROR_M, lean_m=0, fall_m=0, hint_m=None, crop_m=None
+    )
 
 
 def _match(
-    sources: list[Picture],
-    plots: gpd.GeoDataFrame,
-    heights: bool,
-    recall: Callable[..., np.ndarray],
-    reference_m: Sequence[float],
-    workers: int | None,
+    channels: Sequence[ShiftChannel], sources: Sequence[Source], recall: Recall, reference_m: Sequence[float]
 ) -> Location:
-    pixels_m, crs = [source.pixel_m for source in sources], metric_crs(plots)
-    outlines = reproject(plots, crs)[sources[0].plots_covered & sources[1].plots_covered]
+    pictures = [
+        channel.picture(side.opened, side.plots, side.settings)
+        for channel, side in zip(channels, sources, strict=True)
+    ]
+    pixels_m, crs = [picture.pixel_m for picture in pictures], metric_crs(plots := sources[0].plots)
+    outlines = reproject(plots, crs)[pictures[0].plots_covered & pictures[1].plots_covered]
     if not shapely.area(outlines).any():
         return Location(note="The flights have no plot in common.")
     count = np.clip(_PATCH_PIXELS * (min(pixels_m) / _PATCH_M) ** 2, _FEWEST_PATCHES, _MOST_PATCHES)
     patches, cell_m = gpd.GeoSeries(_patches(outlines, int(count)), crs=crs), max(_FINEST_CELL_M, *pixels_m)
-    grids = [PatchGrid(patches, cell_m, source.anchor) for source in sources]
-    moved, fixed = (recall(side, grids[side], partial(_means, sources[side], grids[side])) for side in (0, 1))
+    grids = [PatchGrid(patches, cell_m, picture.anchor) for picture in pictures]
+    names, layout = [side.name for side in sources], Layout(outlines, patches.union_all(), cell_m)
+    # What is kept was sampled for the same sensor, on a grid that another's does not fit.
+    recall = recall if names[0] == names[1] else sample_anew
+    moved, fixed = (recall(names[k], k, grids[k], partial(_means, pictures[k], grids[k])) for k in (0, 1))
+    start, heights = complex(*reference_m), [channel.heights for channel in channels]
+    if names[0] != names[1] and (any(heights) or moved.shape != fixed.shape):
+        moved, fixed = (
+            _crop_alone(Placing(layout, side[:, 0], grid.values_at, start), side, own)
+            for side, grid, own in zip((moved, fixed), grids, heights, strict=True)
+        )
     # East and north are the columns and rows of the patches.
     between = grids[0].offset_m - grids[1].offset_m
     unmoved = (-between - reference_m)[::-1].tolist()
-    match = find_shift(moved, fixed, cell_m, partial(thread_map, workers=workers), unmoved, heights)
+    each = partial(thread_map, workers=sources[0].settings.workers)
+    match = find_shift(moved, fixed, cell_m, each, unmoved, all(heights))
     known, shift = match.confidence >= LEAST_CONFIDENCE, np.add(between, (match.columns_m, match.rows_m))
-    layout, start = Layout(outlines, patches.union_all(), cell_m), complex(*reference_m)
     now = Placing(layout, moved[:, 0], grids[0].values_at, known * (complex(*shift) + start))
     before = Placing(layout, fixed[:, 0], grids[1].values_at, start)
     (crop_m, harmless_m, nearby_m), edges = now.fit(), now.edges()
@@ -182,6 +216,11 @@ def _match(
     return own._replace(
         shift=(east, north), error_m=error, warp_m=warp, lean_m=lean, fall_m=fall, hint_m=hint
     )
+
+
+def _crop_alone(placing: Placing, samples: np.ndarray, heights: bool) -> np.ndarray:
+    """The first channel, which is all that unlike sensors share. A crop that is cool, say, is turned high."""
+    return samples[:, :1] * (1 if heights or placing.stands_out() else -1)
 
 
 def _rounded(metres: Iterable[float]) -> list[float]:

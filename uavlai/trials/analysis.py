@@ -197,7 +197,9 @@ class _Rows:
         return pd.DataFrame({"plots": plots, "mean": np.bincount(groups, self.values) / plots, FLAGS: flags})
 
 
-def _plots(fit: Solution, values: np.ndarray, censored: np.ndarray, cells: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
+def _plots(
+    fit: Solution, values: np.ndarray, censored: np.ndarray, cells: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray]:
     """The plots' columns, and their `spread`."""
     trend, residual = residuals.trend(fit, _NOT_POSITION), residuals.residuals(fit)
     seen, spread = np.where(censored, np.nan, 1), np.ones(len(values))

@@ -90,6 +90,11 @@ class Placing:
         offset = own.turn * complex(*fit.offset_m)
         return fit._replace(offset_m=np.array([offset.real, offset.imag]))
 
+    def stands_out(self) -> bool:
+        """Whether the plots are higher than the patches as a whole, with their alleys and border."""
+        views = self._views(self._images, self.layout.centres, self.layout.around(0, 2 * self.layout.step))
+        return not _mean(views, (0, 1, 2)) < _mean(self._images, (0, 1, 2))
+
     def edges(self) -> Edges:
         own, crop = self.layout, np.array([_crop(image) for image in self._images])
         lopsided, offset, seen = 0j, 0j, True

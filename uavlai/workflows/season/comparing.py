@@ -17,11 +17,6 @@ from uavlai.workflows.season.tasks import Runner, Task
 Group = Sequence[Delivery]
 
 
-def shared_sensors(flight: Group, other: Group) -> list[str]:
-    """Those that can show a shift, the quickest first."""
-    return list(comparable([item.sensor for item in flight], [item.sensor for item in other]))
-
-
 def samples_key(item: Delivery) -> str:
     return digest("samples", item.content)
 
@@ -33,19 +28,22 @@ class Comparer:
     runner: Runner
 
     def shifts(self, pairs: Sequence[tuple[Group, Group]], most: int | None = None) -> list[Location]:
-        """Of each flight against its reference, by the `most` quickest sensors that both have."""
+        """Of each flight against its reference, by the first `most` of their `comparable` sensors."""
         answers = self.runner.run([self._task(flight, reference, most) for flight, reference in pairs])
         return [Location(note=own) if isinstance(own, str) else Location.of(own.values) for own in answers]
 
     def _task(self, flight: Group, reference: Group, most: int | None) -> Task:
         located = [item for item in reference if item.location.shift] or reference
-        shared = shared_sensors(flight, located)[:most]
-        sides = [[item for item in side if item.sensor in shared] for side in (flight, reference)]
+        pairs = comparable([item.sensor for item in flight], [item.sensor for item in located])[:most]
+        sides = [
+            [item for item in side if any(item.sensor == pair[k] for pair in pairs)]
+            for k, side in enumerate((flight, reference))
+        ]
         sources = [{item.sensor: item.source for item in side} for side in sides]
         keys = [{item.sensor: samples_key(item) for item in side} for side in sides]
         # A cluster's workers write nothing.
         recall = sample_anew if self.runner.client else partial(_recalled, self.runner.cache, keys)
-        start = reference[0].location.shift or (0.0, 0.0)
+        start = (sides[1] or reference)[0].location.shift or (0.0, 0.0)
         return Task(
             digest("shift", keys, flight[0].basis["plots"], start),
             f"Locating the flight of {flight[0].flight.day}",

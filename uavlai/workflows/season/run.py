@@ -23,7 +23,8 @@ from uavlai.workflows.season.layers import SeasonLayers
 from uavlai.workflows.season.measuring import measure_deliveries
 from uavlai.workflows.season.output import SideFiles, check_distinct, named_files, own_record, save_season
 from uavlai.workflows.season.result import Season
-from uavlai.workflows.season.shifts import find_shifts, shift_notes
+from uavlai.workflows.season.shift_notes import shift_notes
+from uavlai.workflows.season.shifts import find_shifts
 from uavlai.workflows.season.tasks import Runner, cluster_client
 
 # The shares of a run's progress at which shifts, and then measurements, are done.
