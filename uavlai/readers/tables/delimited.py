@@ -26,7 +26,7 @@ def split_text(text: str, where: object) -> tuple[list[pa.Array], str]:
         text = re.sub(rf'("[^"]*")|(?<![^\r\n{delimiter}]) +', r"\1", text)
     width = max((len(line.split(None if delimiter == " " else delimiter)) for line in lines), default=1)
     # Arrow reads an unclosed quotation to the end of the file, and so would swallow this last line.
-    columns = _parse(f"{text}\nend{delimiter * (width - 1)}\n", delimiter, width, where)
+    columns = _parse(f"{text}\nend{delimiter * (width - 1)}\n".encode(), delimiter, width, where)
     if columns[0][-1].as_py() != "end":
         raise _stray_quote(where)
     return [column[:-1] for column in columns], delimiter
@@ -43,9 +43,9 @@ def _delimiter(lines: list[str]) -> str:
     return max(scores, key=scores.__getitem__, default=" " if all(" " in line for line in lines) else ",")
 
 
-def _parse(text: str, delimiter: str, width: int, where: object) -> list[pa.Array]:
+def _parse(text: bytes, delimiter: str, width: int, where: object) -> list[pa.Array]:
     """Arrow wants rows of one length, so those that it rejects are padded, parsed again and put back."""
-    if width > MOST_COLUMNS or width * text.count("\n") > MOST_CELLS:
+    if width > MOST_COLUMNS or width * text.count(b"\n") > MOST_CELLS:
         raise InputError(f"{where}: exceeds the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells.")
     uneven: list[InvalidRow] = []
 
@@ -53,10 +53,10 @@ def _parse(text: str, delimiter: str, width: int, where: object) -> list[pa.Arra
         uneven.append(row)
         return "skip"
 
-    def read(text: str) -> pa.Table:
+    def read(text: bytes) -> pa.Table:
         as_text = {str(number): pa.string() for number in range(width)}
         return read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(text),
             ReadOptions(use_threads=False, column_names=list(as_text), block_size=2**30),
             ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=set_aside),
             ConvertOptions(column_types=as_text, null_values=[""], strings_can_be_null=True),
@@ -67,12 +67,14 @@ def _parse(text: str, delimiter: str, width: int, where: object) -> list[pa.Arra
         if (widest := max(row.actual_columns for row in uneven)) > width:
             return _parse(text, delimiter, widest, where)
         places = [row.number - 1 for row in uneven]
-        padded = read("".join(f"{row.text}{delimiter * (width - row.actual_columns)}\n" for row in uneven))
+        padded = read(
+            "".join(f"{row.text}{delimiter * (width - row.actual_columns)}\n" for row in uneven).encode()
+        )
         if len(padded) != len(places):
             raise _stray_quote(where)
         even = np.delete(np.arange(len(table) + len(places)), places)
         table = pa.concat_tables([table, padded]).take(np.argsort([*even, *places]))
-    return [column.combine_chunks() for column in table.columns]
+    return [own.chunk(0) if own.num_chunks == 1 else own.combine_chunks() for own in table.columns]
 
 
 def _stray_quote(where: object) -> InputError:

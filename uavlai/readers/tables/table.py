@@ -64,6 +64,7 @@ def read_table(source: TableLike, *, text: Iterable[str] = ()) -> pd.DataFrame:
         if (readings := read_licor(content, file)) is not None:
             return readings
         sheet, delimiter = split_text(content, file)
+        del content
     columns = named_columns(sheet, file, delimiter)
     usual_mark = {None: ".", ";": ","}.get(delimiter)
     return typed_columns(columns, _text_columns(columns, text), file, usual_mark)
