@@ -246,3 +246,13 @@ def test_windows_give_back_a_plane_at_every_cell(west, cell_m, side_m, size_m):
     windows, _ = cells.windows(side_m)
     plane = [2 * lattice.x[None] - 3 * lattice.y[:, None] for lattice in (windows, cells)]
     np.testing.assert_allclose(windows.interpolate(plane[0], cells), plane[1], atol=1e-3)
+
+
+def test_a_model_of_a_csv_file_maps_as_one_of_the_geopackage(flight, sensors, tmp_path):
+    features, maps = uavlai.extract(FIELD.outlines(), las=sensors["las"], date="2024-06-10"), []
+    for name in ("plots.gpkg", "plots.csv"):
+        features.save(tmp_path / name)
+        truth = FIELD.outlines()[["plot_id"]].assign(lai=FIELD.traits.lai.to_numpy())
+        model = uavlai.train(tmp_path / name, truth=truth, target="lai", model="ridge")
+        maps.append(uavlai.map(las=sensors["las"], model=model, date="2024-06-10"))
+    np.testing.assert_allclose(maps[0]["lai_pred"], maps[1]["lai_pred"], rtol=1e-4)

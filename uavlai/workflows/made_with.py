@@ -1,12 +1,14 @@
 """How each row's features were made, as a short text that travels with the row in a flat table.
 
 It reads like `rgb.method=3 & rgb.pixel_m=0.011 & lidar.dtm=false & buffer=-0.3`. A name with a dot is a
-condition of that sensor, and the others are the settings that are not at their defaults. Values are JSON.
+condition of that sensor. `plot_m` stands in for the polygons, which a flat table lacks. The others are the
+settings that are not at their defaults. Values are JSON.
 """
 
 import json
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from uavlai.installed import spectral_prefix
@@ -16,7 +18,7 @@ from uavlai.results.result import Result, days_of
 from uavlai.results.run import Run, flight_records, flight_settings
 from uavlai.settings import Settings
 
-MADE_WITH = "qc_made_with"
+MADE_WITH, PLOT_SIZE = "qc_made_with", "plot_m"
 # A cube with more bands is hyperspectral.
 _MOST_BROAD_BANDS = 12
 
@@ -44,7 +46,8 @@ def made_with(result: Result, flat: pd.DataFrame) -> pd.Series:
             own["pixel_m"] = _pixel_m(flat, prefix, outlines.area, days)
         found |= {f"{prefix}.{name}": values for name, values in own.items()}
     by_day = pd.DataFrame(found, flat.index).groupby(days).first().to_dict("index")
-    return days.map({day: _as_text(own, _changed(run, str(day))) for day, own in by_day.items()})
+    size = {PLOT_SIZE: sides} if (sides := plot_sides_m(result)) else {}
+    return days.map({day: _as_text(own, _changed(run, str(day)) | size) for day, own in by_day.items()})
 
 
 def _changed(run: Run, day: str) -> dict[str, Any]:
@@ -75,6 +78,17 @@ def outlines_in_metres(result: Result | None) -> Any:
     """The polygons in metres, or None for a table without any."""
     shapes: Any = getattr(result.table, "geometry", None) if result else None
     return in_metres(shapes) if getattr(shapes, "crs", None) and len(shapes) else None
+
+
+def plot_sides_m(result: Result | None) -> list[float] | None:
+    """The median width and length of the plots as drawn: the sides of their smallest rectangles."""
+    if (outlines := outlines_in_metres(result)) is None:
+        return None
+    rectangles = outlines.minimum_rotated_rectangle()
+    half_sum = rectangles.length / 4
+    half_difference = np.sqrt(np.maximum(half_sum**2 - rectangles.area, 0))
+    sides = [round(float((half_sum + sign * half_difference).median()), 3) for sign in (-1, 1)]
+    return sides if np.isfinite(sides).all() else None
 
 
 def kind_of_bands(table: pd.DataFrame) -> str | None:

@@ -14,7 +14,7 @@ from uavlai.models.data.layout import NO_SENSOR, SPECTRAL, Layout
 from uavlai.models.trained import Trained, condition_text
 from uavlai.readers.tables.names import listed
 from uavlai.settings import Settings
-from uavlai.workflows.made_with import kind_of_bands, outlines_in_metres
+from uavlai.workflows.made_with import PLOT_SIZE, kind_of_bands, plot_sides_m
 from uavlai.workflows.modelling.source import Source
 
 # Pixels this many times finer or coarser mix leaf and soil differently, which changes cover and colour.
@@ -27,14 +27,14 @@ _CONDITIONS = {"method": int, "camera": str, "bands": str, "dtm": bool, "pixel_m
 
 
 def plot_size_m(source: Source) -> list[float] | None:
-    """The median width and length of the plots as drawn: the sides of their smallest rectangles."""
-    if (outlines := outlines_in_metres(source.result)) is None:
-        return None
-    rectangles = outlines.minimum_rotated_rectangle()
-    half_sum = rectangles.length / 4
-    half_difference = np.sqrt(np.maximum(half_sum**2 - rectangles.area, 0))
-    sides = [round(float((half_sum + sign * half_difference).median()), 3) for sign in (-1, 1)]
-    return sides if np.isfinite(sides).all() else None
+    """The median width and length of the plots, from their polygons or else from the table's record."""
+    if sides := plot_sides_m(source.result):
+        return sides
+    for record, _ in source.made_with:
+        match record.get(PLOT_SIZE):
+            case [float(width), float(length)] if 0 < width <= length < math.inf:
+                return [width, length]
+    return None
 
 
 def places_of(source: Source) -> np.ndarray:
