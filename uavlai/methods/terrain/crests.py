@@ -15,12 +15,16 @@ TINY_M = 1e-4
 
 
 class Crests(NamedTuple):
-    """At each node in m, its `own` ridge's height, and the `common` height, `lift` and `scatter` around."""
+    """At each node in m, its `own` ridge's height, and the `common` height, `lift` and `scatter` around.
+
+    They are `ragged` by as much as they differ more than one plough's ridges do, as when leaves lie on them.
+    """
 
     own: np.ndarray
     common: np.ndarray
     lift: np.ndarray
     scatter: np.ndarray
+    ragged: np.ndarray
 
 
 def without_ridges(grid: Grid, heights: np.ndarray, half_m: float) -> np.ndarray:
@@ -43,7 +47,7 @@ def pool_crests(grid: Grid, highest: np.ndarray, lift: np.ndarray, says: np.ndar
     alike = (RULES.ridge_unevenness * common) ** 2 + common_lift**2 + noise**2 + TINY_M**2
     own = highest - (highest - common).clip(0) * lift**2 / (lift**2 + alike)
     own = np.minimum(own, common + RULES.planted_crest * np.sqrt(alike))
-    return Crests(own, common, common_lift, scatter)
+    return Crests(own, common, common_lift, scatter, pooled(abs(highest - common)) - scatter)
 
 
 def evened(grid: Grid, heights: np.ndarray, known: np.ndarray, in_plots: np.ndarray) -> np.ndarray:
@@ -60,7 +64,7 @@ def evened(grid: Grid, heights: np.ndarray, known: np.ndarray, in_plots: np.ndar
     excess = ridged * np.clip(crests - common, -most, most) / np.maximum(crests, TINY_M)
     half = grid.reach(RULES.own_crest_m)[0]
     near = sliding_sum(running(np.maximum, known, (half, 0)), (half, 0)) / (2 * half + 1)
-    return heights - (1 - near) * excess * relief
+    return heights - (1 - near) * (excess - RULES.crest_shortfall * ridged) * relief
 
 
 def seedling_humps(

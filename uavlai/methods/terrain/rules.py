@@ -452,6 +452,10 @@ class TerrainRules:
     real_ridge: tuple[float, float] = (0.5, 1.5)
     # This share of the crests' scatter counts as error (simulated).
     ridge_error: float = 0.55
+    # So does this share of their scatter beyond twice the plough's, which comes from leaves (simulated).
+    ragged_error: float = 0.4
+    # Ridges that are carried on from an alley come out too low by this share (simulated: 2.5 to 4 %).
+    crest_shortfall: float = 0.035
 
     # Overgrowth. Ground is rough where this share of the nodes bend by so many times the soil's median. By
     # chance, a twentieth do.
@@ -502,7 +506,7 @@ class TerrainRules:
     quarrel_m: float = 0.04
     quarrel_share: float = 0.3
     # A bank's rise is unsure by this share (simulated).
-    bank_share: float = 0.05
+    bank_share: float = 0.025
 
     # Two flights. Differences this close together lie on one level, of which it takes so many samples, and
     # this share of those on the commonest level (real potato flights).

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from uavlai.methods.geometry.grid import Bounds, Grid
+from uavlai.methods.terrain.crests import without_ridges
 from uavlai.methods.terrain.ditches import slanting_ditch
 from uavlai.methods.terrain.patches import running
 from uavlai.methods.terrain.returns import Returns
@@ -85,7 +86,9 @@ def _along_rows(grid: Grid, tops: np.ndarray, sown: np.ndarray, green: np.ndarra
     there, back = nearest(offsets), nearest(-offsets)
     ground = surface_soil(grid, shifted(tops, offsets), sown.take(there), green.take(there))
     seen = ground.seen.take(back) & np.isfinite(tops)
-    heights = np.where(seen, tops, shifted(ground.heights, -offsets))
+    # Ridges bend with the rows, but ditches and terraces do not.
+    level = without_ridges(grid, ground.heights, RULES.half_bed_m)
+    heights = np.where(seen, tops, level + shifted(ground.heights - level, -offsets))
     # Straight lines between pixels, and again between nodes, cut the crests and fill the furrows.
     cut = RULES.cut_share * np.nan_to_num(np.diff(heights, 2))
     heights[:, 1:-1] -= cut.clip(-RULES.most_cut_m, RULES.most_cut_m)

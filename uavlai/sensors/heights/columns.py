@@ -18,7 +18,7 @@ from uavlai.settings import Settings
 STANDARD_ERRORS = 1.645
 # Of the points that lie within the error of the threshold, at most half can cross it, and fewer do, since the
 # error changes sign within a plot (simulated).
-CROSSING_SHARE = 0.4
+CROSSING_SHARE = 0.3
 # An error matters from this many m or this share of H95, or from this much cover.
 _MATTERS_M, _MATTERS_SHARE, _MATTERS_COVER = 0.02, 0.05, 0.05
 _LEAST_SEEN_SHARE = 0.5

@@ -23,8 +23,8 @@ from uavlai.sensors.contract import Job
 HEADLAND_M = 6.0
 IMAGERY = ("rgb", "cube")
 _LEAST_GREEN_SHARE = 0.02
-# The squares of the two sides of a plot of 4 by 5 m differ by this share of their sum.
-_LEAST_ELONGATION, _SAMPLE_PLOTS = 0.2, 50
+# Plots share a direction if their sides agree this well, as sides that scatter by 17 degrees do.
+_LEAST_ALIGNED, _SAMPLE_PLOTS = 0.5, 50
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,12 @@ class Clues:
         ]
         corners, ring = shapely.get_coordinates(shapely.oriented_envelope(outlines), return_index=True)
         sides = np.diff(corners @ (1, 1j))[ring[1:] == ring[:-1]] ** 2
-        long = abs(sides.sum()) > _LEAST_ELONGATION * abs(sides).sum()
-        return float(np.angle(sides.sum())) / 2 if long else None
+        # A side that is turned by a right angle has the same fourth power, so square plots have a say too.
+        either = (sides**2).sum()
+        if abs(either) <= _LEAST_ALIGNED * abs(sides**2).sum():
+            return None
+        side = np.sqrt(either)
+        return float(np.angle(side if (sides.sum() / side).real >= 0 else -side)) / 2
 
     def in_plots(self, grid: Grid) -> np.ndarray:
         x, y = Grid(grid.origin, tuple(np.multiply(grid.steps, grid.shape)), (2, 2), grid.angle).nodes()
