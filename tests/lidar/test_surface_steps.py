@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
@@ -13,6 +13,7 @@ from uavlai.methods.terrain.crests import evened
 from uavlai.methods.terrain.ditches import slanting_ditch
 from uavlai.methods.terrain.patches import sliding_sum
 from uavlai.methods.terrain.row_lines import row_direction, row_offsets, shifted
+from uavlai.methods.terrain.shoulders import shoulder_height
 from uavlai.methods.terrain.surface_soil import surface_soil
 from uavlai.methods.terrain.valleys import on_feet, valleys
 from uavlai.sensors.heights.columns import STANDARD_ERRORS
@@ -118,8 +119,30 @@ def test_imagery_rules_out_grass_in_an_alley_but_not_leaves_over_it():
 
 
 def test_soil_that_shows_on_a_mound_is_doubted():
-    ground = soil_under(0.08 * PLOTS + (0.3 * PLOTS + LEAVES) * (RIDGES > 0.13))
+    ground = soil_under((0.05 + 0.015 * (V - 2.8)) * PLOTS + (0.3 * PLOTS + LEAVES) * (RIDGES > 0.13))
     assert np.median(ground.error[PLOTS]) > 0.04
+
+
+@given(st.floats(0.06, 0.3), st.sampled_from([0.05, 0.13]))
+@settings(max_examples=10, derandomize=True, deadline=None)
+def test_soil_at_one_level_among_the_plants_is_a_bed(height, gap):
+    ground = soil_under(height * PLOTS + (0.3 * PLOTS + LEAVES) * (gap < RIDGES))
+    np.testing.assert_allclose(ground.heights[PLOTS], height, atol=0.012)
+    assert np.median(ground.error[PLOTS]) < 0.01
+
+
+def test_a_plot_that_shows_lower_soil_gets_no_bed():
+    bed = 0.12 * PLOTS * (V > 4.4)
+    ground = soil_under(bed + (0.3 * PLOTS + LEAVES) * (RIDGES > 0.1))
+    assert abs(ground.heights - bed)[PLOTS & (abs(V - 4.4) > 0.7)].max() < 0.02
+
+
+@pytest.mark.parametrize(("ramp", "smear", "shoulder"), [(0.15, 0, 0.15), (0, 0, 0), (0, 5, 0), (0.04, 0, 0)])
+def test_a_ramp_before_a_sharp_wall_is_a_shoulder_and_a_smear_is_not(ramp, smear, shoulder):
+    along = np.arange(45) * 0.02
+    section = np.interp(along, (0.3, 0.5), (0, ramp)) + 0.8 * (along > 0.53)
+    section = ndimage.gaussian_filter1d(section, smear or 0.1)
+    assert shoulder_height(np.tile(section, (20, 1))) == pytest.approx(shoulder)
 
 
 def test_ridges_return_to_their_common_height():

@@ -50,8 +50,13 @@ def pool_crests(grid: Grid, highest: np.ndarray, lift: np.ndarray, says: np.ndar
     return Crests(own, common, common_lift, scatter, pooled(abs(highest - common)) - scatter)
 
 
-def evened(grid: Grid, heights: np.ndarray, known: np.ndarray, in_plots: np.ndarray) -> np.ndarray:
-    """A terrain whose ridges return to the plots' common height, away from where they are `known`."""
+def evened(
+    grid: Grid, heights: np.ndarray, known: np.ndarray, in_plots: np.ndarray, gain: float = 0.0
+) -> np.ndarray:
+    """A terrain whose ridges return to the plots' common height, away from where they are `known`.
+
+    They `gain` a share of their height there.
+    """
     relief = heights - without_ridges(grid, heights, RULES.half_ridge_m)
     crests = running(np.maximum, relief, (0, grid.reach(RULES.half_ridge_m)[1]))
     ridged = crests > RULES.ridge_heights_m[0]
@@ -64,7 +69,7 @@ def evened(grid: Grid, heights: np.ndarray, known: np.ndarray, in_plots: np.ndar
     excess = ridged * np.clip(crests - common, -most, most) / np.maximum(crests, TINY_M)
     half = grid.reach(RULES.own_crest_m)[0]
     near = sliding_sum(running(np.maximum, known, (half, 0)), (half, 0)) / (2 * half + 1)
-    return heights - (1 - near) * (excess - RULES.crest_shortfall * ridged) * relief
+    return heights - (1 - near) * (excess - gain * ridged) * relief
 
 
 def seedling_humps(

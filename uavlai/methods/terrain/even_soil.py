@@ -53,6 +53,25 @@ def neighbours(tops: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
     return padded[: -2 * lag] - tops, padded[2 * lag :] - tops
 
 
+def bends_along(grid: Grid, tops: np.ndarray, half_m: float) -> np.ndarray:
+    """By how many m each node lies above a line along the rows that reaches `half_m` each way."""
+    return -np.add(*neighbours(tops, grid.reach(half_m)[0])) / 2
+
+
+def tufts(grid: Grid, tops: np.ndarray, along_m: float, across_m: float) -> np.ndarray:
+    """By how many m a node's bend along the rows differs from that of one beside it.
+
+    Ridges cancel along the rows, and then steps and tracks across them.
+    """
+    return abs(neighbours(bends_along(grid, tops, along_m).T, grid.reach(across_m)[1])[0].T)
+
+
+def usual_size(bends: np.ndarray) -> float:
+    """The median size of those that are known, or 0."""
+    sizes = abs(bends[np.isfinite(bends)][:: RULES.envelope_stride])
+    return float(np.median(sizes)) if len(sizes) else 0.0
+
+
 def even_patches(
     grid: Grid, tops: np.ndarray, even: np.ndarray, beside: np.ndarray, free: np.ndarray, noise: float
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.bridges import bridge
-from uavlai.methods.terrain.even_soil import neighbours
+from uavlai.methods.terrain.even_soil import tufts
 from uavlai.methods.terrain.patches import between, running, sliding_mean, sliding_sum
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.valleys import in_alleys
@@ -26,10 +26,7 @@ class Lifts(NamedTuple):
 
 def rough_ground(grid: Grid, tops: np.ndarray, soil: np.ndarray) -> np.ndarray:
     """The nodes around which `tops` bend far more than they usually do on the `soil`."""
-    reach = grid.reach(RULES.foot_m)
-    # Ridges cancel along the rows, and then steps and tracks across them.
-    along = np.add(*neighbours(tops, reach[0])) / 2
-    bends = abs(neighbours(along.T, reach[1])[0].T)
+    reach, bends = grid.reach(RULES.foot_m), tufts(grid, tops, RULES.foot_m, RULES.foot_m)
     known = np.isfinite(bends)
     if not (soil & known).any():
         return np.zeros(grid.shape, bool)

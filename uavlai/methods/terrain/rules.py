@@ -368,10 +368,11 @@ class TerrainRules:
     roughest_soil_m: float = 0.012
     # Clods that imagery shows to be bare may be this rough (simulated).
     roughest_clods_m: float = 0.018
-    # Real bare soil bends by up to this much over twice the foot (potato 2 mm, soybean 8 mm). What is rougher
-    # may be a sward, which is about so many times as high as its excess (simulated swards: 5 to 21).
-    tilled_bend_m: float = 0.0085
-    sward_bends: float = 10.0
+    # Clods aside, bends of bare soil over twice the first length differ by up to the second (real potato: 4
+    # to 6 mm). A sward is about so many times as high as its excess (simulated).
+    sward_patch_m: float = 0.6
+    tilled_bend_m: float = 0.008
+    sward_bends: float = 7.0
     # Alleys are overgrown if this share of the soil among the plots lies clearly below them (simulated).
     sunken_share: float = 0.3
     # Photogrammetry smears a crop's foot this far (real: 0.2 to 0.3 m), and in a poor model up to the second.
@@ -454,7 +455,8 @@ class TerrainRules:
     ridge_error: float = 0.55
     # So does this share of their scatter beyond twice the plough's, which comes from leaves (simulated).
     ragged_error: float = 0.4
-    # Ridges that are carried on from an alley come out too low by this share (simulated: 2.5 to 4 %).
+    # Ridges that are carried on from an alley come out too low by 2.5 %, and their unseen ups and downs add
+    # to the tallest plants. Together that is this share of their height (simulated).
     crest_shortfall: float = 0.035
 
     # Overgrowth. Ground is rough where this share of the nodes bend by so many times the soil's median. By
@@ -484,6 +486,23 @@ class TerrainRules:
     smoothest_share: float = 0.1
     sward_roughness: tuple[float, float] = (1.3, 1.6)
 
+    # Beds that end with their plots. Their tops lie at one level, which holds this share of the plots,
+    # and so many times as much as lies just above or below it (all simulated).
+    shelf_share: float = 0.1
+    shelf_lead: float = 2.5
+    # Plants stand above that level on this share of the plots, or it may be the top of an even crop.
+    shelf_plants: float = 0.01
+    # Under a closed crop, their ends are sought on so many lines, which reach this far before and after the
+    # last open soil, in steps as fine as a drone's pixels.
+    end_sections: int = 150
+    end_section_m: tuple[float, float] = (0.3, 0.6)
+    end_step_m: float = 0.02
+    # A crop's wall has this slope (real soybean), and is sharp if it gains half its height in this distance.
+    crop_slope: float = 2.0
+    sharp_wall_m: float = 0.06
+    # Low leaves make a ramp of up to 5 cm before such a wall (simulated).
+    least_shoulder_m: float = 0.065
+
     # Knolls. The narrowest has this radius (simulated).
     knoll_m: float = 0.8
     # A stand keeps this share of its height. Its top bulges if it departs by so many deviations of its plants
@@ -506,7 +525,7 @@ class TerrainRules:
     quarrel_m: float = 0.04
     quarrel_share: float = 0.3
     # A bank's rise is unsure by this share (simulated).
-    bank_share: float = 0.025
+    bank_share: float = 0.035
 
     # Two flights. Differences this close together lie on one level, of which it takes so many samples, and
     # this share of those on the commonest level (real potato flights).

@@ -14,6 +14,7 @@ from uavlai.methods.terrain.patches import running
 from uavlai.methods.terrain.returns import Returns
 from uavlai.methods.terrain.row_lines import nearest, row_direction, row_offsets, shifted
 from uavlai.methods.terrain.rules import RULES
+from uavlai.methods.terrain.shoulders import AtPoints, end_sections, shoulder_height
 from uavlai.methods.terrain.surface_soil import surface_soil
 from uavlai.methods.terrain.terrain import Ground
 
@@ -44,10 +45,11 @@ def surface_ground(
     bounds: Bounds,
     steps: tuple[float, float],
     hints: Hints,
+    points_at: AtPoints | None = None,
 ) -> Ground | None:
     """The soil in a box, on a grid with these `steps` in m along and across the rows, or None without data.
 
-    At any grid's nodes, `heights_at` gives the surface or NaN.
+    At any grid's nodes, `heights_at` gives the surface or NaN. A raster also gives it at any `points_at`.
     """
     # On a grid too coarse to draw ridges, their direction hardly matters.
     fine = steps[1] <= RULES.most_bend_m
@@ -77,7 +79,11 @@ def surface_ground(
     if ditch is not None:
         ground, slope = _along_rows(grid, tops + ditch, sown, green), slope - ditch
         ground = replace(ground, error=np.hypot(ground.error, RULES.ditch_error * ditch * ~ground.seen))
-    return replace(ground, heights=ground.heights + slope)
+    ground = replace(ground, heights=ground.heights + slope)
+    if points_at and (shoulder := shoulder_height(end_sections(ground, found, points_at))):
+        error = np.hypot(ground.error, shoulder * (sown & ~ground.seen))
+        ground = replace(ground, error=error, mound_m=max(ground.mound_m, shoulder))
+    return ground
 
 
 def _along_rows(grid: Grid, tops: np.ndarray, sown: np.ndarray, green: np.ndarray) -> Ground:

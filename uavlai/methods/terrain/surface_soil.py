@@ -11,21 +11,23 @@ import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.alleys import Alleys, Marks, read_alleys, trial_nodes
+from uavlai.methods.terrain.beds import raised_beds
 from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.crests import evened, seedling_humps
 from uavlai.methods.terrain.even_soil import (
+    bends_along,
     even_nodes,
     even_patches,
     lowest_patches,
-    neighbours,
     on_envelope,
     surface_noise,
+    usual_size,
 )
 from uavlai.methods.terrain.knolls import hidden_relief
 from uavlai.methods.terrain.overgrowth import path_lifts, rough_ground
 from uavlai.methods.terrain.patches import between, patch_mean, running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.swards import sward_heights
+from uavlai.methods.terrain.swards import sward_by_roughness, sward_heights
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
 
@@ -62,7 +64,8 @@ class _Surface:
         anchors = np.where(seen & ~alleys.faded, self.tops, alleys.heights)
         ridges = alleys.ridges * (alleys.ridges > RULES.ridge_heights_m[0])
         heights, error = bridge(self.grid, anchors, np.where(seen, self.gap_lift, alleys.error), ridges)
-        heights = evened(self.grid, heights, np.isfinite(anchors) & ~alleys.faded, self.in_plots)
+        known = np.isfinite(anchors) & ~alleys.faded
+        heights = evened(self.grid, heights, known, self.in_plots, RULES.crest_shortfall)
         return np.where(seen, self.tops, heights), np.sqrt(error**2 + alleys.doubt**2) * ~seen
 
 
@@ -83,11 +86,15 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
 
     marks = Marks(surface.clear(soil), surface.even, in_plots, plants > 0, found.lift)
     alleys = read_alleys(grid, tops, marks, *surface.terrain(soil), surface.noise)
-    soil, mound = _soil_among_plants(surface, soil, found.believed, *surface.terrain(soil, alleys))
     heights, error = surface.terrain(soil, alleys)
+    if beds := raised_beds(grid, tops - heights, in_plots, plants, surface.tolerance):
+        soil, mound, heights, error = soil | beds.seen, beds.doubt, heights + beds.lift, error * ~beds.seen
+    else:
+        soil, mound = _soil_among_plants(surface, soil, found.believed, heights, error)
+        heights, error = surface.terrain(soil, alleys)
 
-    bends, soil_bends = _bends(grid, tops), _bends(grid, np.where(soil, tops, np.nan))
-    soil_bend = _usual_size(soil_bends)
+    bends = bends_along(grid, tops, RULES.foot_m)
+    soil_bend = usual_size(bends_along(grid, np.where(soil, tops, np.nan), RULES.foot_m))
     # A field without plots is known to be bare, and imagery that shows any plant can tell it from soil.
     checked = surface.green.any() or not in_plots.any()
     if soil_bend > (RULES.roughest_clods_m if checked else RULES.roughest_soil_m):
@@ -109,7 +116,7 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
             heights, seen, error = heights - lift, seen & (lift == 0), np.hypot(error, unsure)
         # Only the smoothest parts of a tufty sward have passed for soil.
         ground = seen | surface.unsown & ~soil & (abs(rise) < RULES.least_wall_m)
-        sward = max(_sward_by_roughness(grid, soil_bends), _sward_by_level(surface, seen))
+        sward = max(sward_by_roughness(grid, np.where(soil, tops, np.nan)), _sward_by_level(surface, seen))
         if np.any(part := sward_heights(grid, np.where(ground, tops, np.nan))):
             heights, seen, sward = heights - part, seen & (part < surface.tolerance), np.maximum(sward, part)
     error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_error_m**2)
@@ -211,24 +218,6 @@ def _on_low_rows(grid: Grid, tops: np.ndarray, noise: float) -> np.ndarray:
     return crests - running(np.fmax, running(np.fmin, crests, (along, 0)), (along, 0)) > max(
         RULES.low_row_m, RULES.bend_deviations * noise
     )
-
-
-def _bends(grid: Grid, tops: np.ndarray) -> np.ndarray:
-    """By how many m each node lies above a short line along the rows."""
-    return -np.add(*neighbours(tops, grid.reach(RULES.foot_m)[0])) / 2
-
-
-def _usual_size(bends: np.ndarray) -> float:
-    sizes = abs(bends[np.isfinite(bends)][:: RULES.envelope_stride])
-    return float(np.median(sizes)) if len(sizes) else 0.0
-
-
-def _sward_by_roughness(grid: Grid, bends: np.ndarray) -> float:
-    """The height in m of a sward that is as rough as the soil, on strips of lines in which noise cancels."""
-    if (lines := round(RULES.even_across_m / grid.steps[1])) < 2:
-        return 0.0
-    strips = bends[:, : grid.shape[1] // lines * lines].reshape(len(bends), -1, lines).mean(axis=2)
-    return RULES.sward_bends * max(_usual_size(strips) ** 2 - RULES.tilled_bend_m**2, 0) ** 0.5
 
 
 def _sward_by_level(surface: _Surface, seen: np.ndarray) -> float:

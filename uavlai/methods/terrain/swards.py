@@ -7,20 +7,16 @@ import numpy as np
 
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.bridges import bridge
-from uavlai.methods.terrain.even_soil import neighbours
+from uavlai.methods.terrain.even_soil import tufts, usual_size
 from uavlai.methods.terrain.patches import patches, running, sliding_mean
 from uavlai.methods.terrain.rules import RULES
 
 
 def sward_heights(grid: Grid, soil: np.ndarray) -> np.ndarray | float:
     """By how many m a terrain lies too high that rests on the heights of `soil`, which are NaN elsewhere."""
-    lines = max(round(RULES.even_across_m / grid.steps[1]), 1)
-    count = grid.shape[1] // lines
-    if count < 2:
+    strips, soil, lines = _in_strips(grid, soil)
+    if (count := strips.shape[1]) < 2:
         return 0.0
-    # Noise cancels over a strip of lines, and tufts do not.
-    soil = np.mean([soil[:, line : count * lines : lines] for line in range(lines)], axis=0)
-    strips = Grid(grid.origin, (grid.steps[0], grid.steps[1] * lines), soil.shape)
     rough, smooth = _by_roughness(strips, soil)
     if rough.sum() * strips.cell_area < RULES.first_patch[0] or not smooth.any():
         return 0.0
@@ -31,11 +27,28 @@ def sward_heights(grid: Grid, soil: np.ndarray) -> np.ndarray | float:
     return heights[:, np.minimum(np.arange(grid.shape[1]) // lines, count - 1)]
 
 
+def sward_by_roughness(grid: Grid, soil: np.ndarray) -> float:
+    """The height in m of a sward that is as patchy as all the `soil`, whose heights are NaN elsewhere."""
+    strips, soil, _ = _in_strips(grid, soil)
+    near, far = (tufts(strips, soil, half_m, RULES.sward_patch_m) for half_m in (0, RULES.sward_patch_m))
+    if np.isfinite(far).sum() * strips.cell_area < RULES.first_patch[0]:
+        return 0.0
+    # Clods and noise bend a short line as much as a long one.
+    patchy = usual_size(far) ** 2 - usual_size(near) ** 2
+    return RULES.sward_bends * max(patchy - RULES.tilled_bend_m**2, 0) ** 0.5
+
+
+def _in_strips(grid: Grid, soil: np.ndarray) -> tuple[Grid, np.ndarray, int]:
+    """The means of so many neighbouring lines, over which noise cancels and tufts do not."""
+    lines = min(max(round(RULES.even_across_m / grid.steps[1]), 1), grid.shape[1])
+    end = grid.shape[1] // lines * lines
+    soil = np.mean([soil[:, line:end:lines] for line in range(lines)], axis=0)
+    return Grid(grid.origin, (grid.steps[0], grid.steps[1] * lines), soil.shape), soil, lines
+
+
 def _by_roughness(grid: Grid, soil: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that are clearly rougher than the smoothest soil, and those that are not and lie apart."""
-    foot, reach = grid.reach(RULES.foot_m), grid.reach(RULES.sward_reach_m)
-    # Ridges cancel along the rows, and then steps and tracks across them.
-    bends = abs(neighbours(np.add(*neighbours(soil, foot[0])).T / 2, foot[1])[0].T)
+    bends, reach = tufts(grid, soil, RULES.foot_m, RULES.foot_m), grid.reach(RULES.sward_reach_m)
     known = np.isfinite(bends)
     if not known.any():
         return known, known

@@ -94,7 +94,7 @@ def _own_terrain(
         return (at(x - east, y - north) + at(x + east, y + north)).reshape(grid.shape) / 2
 
     def ground_of(tile: Tile) -> Ground | None:
-        ground = surface_ground(at_nodes, tile.window, steps, clues)
+        ground = surface_ground(at_nodes, tile.window, steps, clues, at)
         x, y = Grid.over(tile.window, max(_SCATTER_STEP_M, surface.step_m)).nodes()
         return ground and with_scatter(ground, x, y, at(x, y)).as_stored()
 

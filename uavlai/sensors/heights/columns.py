@@ -35,6 +35,8 @@ _SURFACE_THRESHOLD_M, _SURFACE_DEVIATIONS = (0.05, 0.15), 2.5
 # A crop whose H95 is under so many thresholds has many plants beneath it. So has one in which imagery shows
 # this much more cover: what matters, plus the usual error of a mask.
 _LOW_CROP, _UNSEEN_COVER = 2.0, 0.07
+# A trial is at the seedling stage if this share of its plots is that low (real potato: 0.35, and 0 when bare).
+_SEEDLING_PLOTS = 0.2
 # Field crops stay under this many m. A surface that shows more, and states no unit, may be in feet.
 _TALLEST_CROP_M = 4.5
 
@@ -43,6 +45,8 @@ def surface_doubts(prefix: str, table: pd.DataFrame, unit: HeightUnit, job: Job)
     """The table of a surface made from photographs, with the flags for too low and too tall a crop."""
     h95, cover = table[f"{prefix}_h95"], table[f"{prefix}_cover"]
     low = (h95 > 0) & (h95 < _LOW_CROP * table[f"qc_{prefix}_threshold"])
+    # Where many plots hardly show, one that does not show at all need not be bare.
+    low |= (h95 == 0) & (low.sum() > _SEEDLING_PLOTS * h95.count())
     for name in job.found.keys() & IMAGERY:
         for _, shown in job.found[name].measured.table.filter(regex="^[a-z]+_cover$").items():
             low |= shown.to_numpy(float) > cover + _UNSEEN_COVER

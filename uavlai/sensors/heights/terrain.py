@@ -110,8 +110,8 @@ class Clues:
         either = (sides**2).sum()
         if abs(either) <= _LEAST_ALIGNED * abs(sides**2).sum():
             return None
-        side = np.sqrt(either)
-        return float(np.angle(side if (sides.sum() / side).real >= 0 else -side)) / 2
+        longer = np.angle(sides.sum())
+        return float(longer + np.angle(either * np.exp(-2j * longer)) / 2) / 2
 
     def in_plots(self, grid: Grid) -> np.ndarray:
         x, y = Grid(grid.origin, tuple(np.multiply(grid.steps, grid.shape)), (2, 2), grid.angle).nodes()
