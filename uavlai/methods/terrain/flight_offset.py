@@ -48,7 +48,8 @@ def fit_offset(
     area = (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
     grid = Grid.over(bounds, max(RULES.offset_cell_m, math.sqrt(area / _MOST_CELLS)))
     cells, left = grid.cells(x, y), difference - level
-    if all_soil or _is_dome(x, y, difference):
+    dome = _dome(grid, cells, left)
+    if all_soil or np.mean(abs(left - grid.read(dome, x, y)) < RULES.level_m / 2) > RULES.dome_share:
         bare = np.ones(len(x), bool)
         values = _through(grid, cells, left)
     else:
@@ -68,17 +69,26 @@ def fit_offset(
     return Offset(grid, level + values, error, bare, float(np.median(difference[bare])))
 
 
-def _is_dome(x: np.ndarray, y: np.ndarray, difference: np.ndarray) -> bool:
-    """Whether nearly all the samples lie on one bulge, which may be too steep to follow step by step."""
-    east, north = x - x.mean(), y - y.mean()
-    terms = np.array([np.ones(len(x)), east, north, east**2, east * north, north**2])
-    shape = np.linalg.lstsq(terms @ terms.T, terms @ difference, rcond=None)[0] @ terms
-    return bool(np.mean(abs(difference - shape) < RULES.level_m / 2) > RULES.dome_share)
+def _dome(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:
+    """The one bulge that fits the samples best, as far as they show one. It carries on across the trial."""
+    east, north = (
+        axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in grid.shape), indexing="ij")
+    )
+    terms, counts = (
+        np.array([np.ones(grid.size), east, north, east**2, east * north, north**2]),
+        grid.total(cells),
+    )
+    # A cell's samples share their error, so a full one counts once.
+    each = 1 / np.maximum(counts, RULES.least_samples).ravel()
+    doubts = np.diag([1e-9, 1e-6, 1e-6, *[(RULES.same_soil_m / RULES.usual_dome_m) ** 2] * 3])
+    normal, sums = terms * (each * counts.ravel()) @ terms.T, grid.total(cells, difference).ravel()
+    return (np.linalg.solve(normal + doubts, terms @ (each * sums)) @ terms).reshape(grid.shape)
 
 
 def _through(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:
-    counts = grid.total(cells)
-    return grid.through(grid.total(cells, difference) / np.maximum(counts, 1), counts, 2 * grid.steps[0])
+    counts, dome = grid.total(cells), _dome(grid, cells, difference)
+    left = grid.total(cells, difference) / np.maximum(counts, 1) - dome
+    return dome + grid.through(left, counts, 2 * grid.steps[0])
 
 
 def _follow(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:

@@ -105,6 +105,23 @@ def levelled(ground: Ground, other: Soil, link: Tie, laser: bool) -> tuple[Groun
     return replace(ground, heights=heights, error=np.sqrt(variance), seen=seen, noise=noise), moved
 
 
+def to_own_floors(ground: Ground, other: Ground) -> Ground:
+    """Another flight's terrain, moved to the soil that this one shows among the plots.
+
+    Most shared soil lies in the headland, which is tilled and driven on while the trial is not.
+    """
+    if ground.among_plots is None:
+        return other
+    grid, misfit = ground.grid, np.nan_to_num(ground.heights - other.heights)
+    soil, reach = ground.among_plots & (abs(misfit) < RULES.level_m), RULES.offset_cell_m
+    # If much of it lies far off, vines or weeds have passed for soil, and have lifted the rest too.
+    if soil.sum() <= RULES.dome_share * ground.among_plots.sum():
+        return other
+    local = grid.blur(misfit * soil, reach) / (grid.blur(soil, reach) + RULES.floor_say_m2 / grid.cell_area)
+    share = other.error**2 / (other.error**2 + RULES.floor_smear_m**2)
+    return replace(other, heights=other.heights + share * local)
+
+
 def moved_area(ground: Ground, moved: np.ndarray) -> float:
     """The m2 on which the soil has moved by more than two flights' noise."""
     return int(np.count_nonzero(moved > RULES.joining_m)) * ground.grid.cell_area

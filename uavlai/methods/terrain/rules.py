@@ -536,6 +536,8 @@ class TerrainRules:
     offset_cell_m: float = 2.0
     # Samples are all soil if this share lies within half a level of one dome (simulated).
     dome_share: float = 0.9
+    # Two flights usually differ by a dome of about this height (real potato: 5 to 15 cm).
+    usual_dome_m: float = 0.1
     # The offset's least error (simulated).
     least_offset_error_m: float = 0.001
     # Offsets in this range could be grass or a guard crop. Flights with RTK differ by up to 5 cm (real).
@@ -543,6 +545,14 @@ class TerrainRules:
     # Soil shows in both flights if they have fine relief that correlates this well (real potato).
     shared_relief: float = 0.2
     least_relief_m: float = 0.001
+    # So many m2 of soil among the plots move a bare flight halfway to it: two nodes across a short alley.
+    floor_say_m2: float = 0.3
+    # Smearing lifts such soil by about this much (simulated).
+    floor_smear_m: float = 0.004
+    # Ridges have grown or settled if that moves the soil by this much. Clods alone do less (simulated).
+    least_growth_m: float = 0.005
+    # Single ridges depart from the common change by this share of it (real potato).
+    growth_error: float = 0.3
     # Soil has moved where, within this distance, a share of it in this range is off the other flight's level.
     # Hilling moves over half, and low plants that pass for soil make up to a fifth (real potato).
     moved_share: tuple[float, float] = (0.25, 0.45)

@@ -98,7 +98,8 @@ def _along_rows(grid: Grid, tops: np.ndarray, sown: np.ndarray, green: np.ndarra
     # Straight lines between pixels, and again between nodes, cut the crests and fill the furrows.
     cut = RULES.cut_share * np.nan_to_num(np.diff(heights, 2))
     heights[:, 1:-1] -= cut.clip(-RULES.most_cut_m, RULES.most_cut_m)
-    return replace(ground, heights=heights, error=ground.error.take(back), seen=seen)
+    among = None if ground.among_plots is None else ground.among_plots.take(back)
+    return replace(ground, heights=heights, error=ground.error.take(back), seen=seen, among_plots=among)
 
 
 def _direction(heights_at: AtNodes, bounds: Bounds, step_m: float, hints: Hints) -> float:

@@ -123,7 +123,8 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     if not in_plots.any():
         return Ground(grid, heights, error, seen, surface.noise)
     ridge_m, mound_m = float(np.median((alleys.ridges * in_plots)[in_plots])), float(doubt[in_plots].mean())
-    return Ground(grid, heights, error, seen, surface.noise, ridge_m, mound_m, alleys.clear)
+    among = seen & between(in_plots, 0, 1)
+    return Ground(grid, heights, error, seen, surface.noise, ridge_m, mound_m, alleys.clear, among)
 
 
 class _OpenSoil(NamedTuple):

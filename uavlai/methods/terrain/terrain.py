@@ -34,6 +34,7 @@ class Ground:
     `noise` is the deviation of the soil's points, and `ridge_m` the height of any ridges under the crop.
     `mound_m` is the plots' mean height that may be bare ridges or beds, and not crop.
     Without `clear_ridges`, leaves that hang over the alleys may be all there is to them. All are in metres.
+    `among_plots` marks the soil that a surface shows inside the trial.
     """
 
     grid: Grid
@@ -44,6 +45,7 @@ class Ground:
     ridge_m: float = 0.0
     mound_m: float = 0.0
     clear_ridges: bool = True
+    among_plots: np.ndarray | None = None
 
     @classmethod
     def unseen(cls, grid: Grid, heights: np.ndarray, noise: float) -> Ground:

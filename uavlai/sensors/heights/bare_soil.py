@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import geopandas as gpd
 import numpy as np
 import pyproj
 
-from uavlai.methods.terrain.pooling import Look, following_moved_soil, levelled, moved_area, renewed, tie
+from uavlai.methods.terrain.pooling import (
+    Look,
+    following_moved_soil,
+    levelled,
+    moved_area,
+    renewed,
+    tie,
+    to_own_floors,
+)
+from uavlai.methods.terrain.ridge_growth import land_and_relief, regrown, ridge_growth
 from uavlai.methods.terrain.rules import RULES
 from uavlai.methods.terrain.terrain import Soil
 from uavlai.readers.rasters.elevation import in_memory, sample_heights
@@ -58,6 +69,15 @@ def over_bare_soil(gaps: Terrain, base: Look, job: Job, laser: bool, checked: bo
 
     Without `job.dtm`, the bare soil is that of the season.
     """
+    if growth := ridge_growth(gaps.grounds, base):
+        lands, reliefs = zip(*(land_and_relief(gap, base) for gap in gaps.grounds), strict=True)
+        land = replace(
+            gaps, grounds=[replace(g, heights=z) for g, z in zip(gaps.grounds, lands, strict=True)]
+        )
+        left = [
+            replace(g, heights=g.heights - growth * z) for g, z in zip(gaps.grounds, reliefs, strict=True)
+        ]
+        base, gaps = regrown(base, land.look, growth), replace(gaps, grounds=left)
     link = tie(gaps.grounds, base, laser=laser, checked=checked, differences=True)
     grounds, moved_m2 = [], 0.0
     for ground in gaps.grounds:
@@ -67,12 +87,20 @@ def over_bare_soil(gaps: Terrain, base: Look, job: Job, laser: bool, checked: bo
             level, moved = following_moved_soil(ground, level)
         elif ground.ridge_m > RULES.hilled_m and ground.clear_ridges and moved.any():
             level = renewed(ground, level, moved)
+        elif link.offset:
+            level = to_own_floors(ground, level)
         grounds.append(link.doubted(level))
         moved_m2 += moved_area(ground, moved)
     name = job.dtm.name if job.dtm else "the season's bare flight"
     record: dict[str, object] = {"dtm": name} if job.dtm else {}
     record |= {"dtm_offset_m": None, "soil_moved_m2": round(moved_m2)}
     notes = moved_notes(moved_m2, name)
+    if growth:
+        record["ridge_growth"] = round(growth, 2)
+        notes.append(
+            f"The ridges stand {abs(growth):.0%} {'higher' if growth > 0 else 'lower'} than in {name}. "
+            "This was allowed for."
+        )
     if link.offset is None:
         notes.append(
             f"No bare ground was found that this flight shares with {name}, so any vertical offset between "

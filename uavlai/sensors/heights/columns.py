@@ -30,6 +30,8 @@ _NOISE_COVER = 0.005
 # so far above that of the trial's taller plots. Simulated maize reaches half of each allowance.
 _OVER_H95, _OVER_MEDIAN, _OVER_TRIAL = (1.25, 0.25), (2.5, 1.0), (2.5, 1.0)
 _TRIAL_PLOTS = 4
+# A fault in over this share of the cropped plots is taken to be in all.
+_MOST_PLOTS = 2 / 3
 # Photogrammetry rounds off the foot of a plant, and two flights differ by a few centimetres on bare soil.
 _SURFACE_THRESHOLD_M, _SURFACE_DEVIATIONS = (0.05, 0.15), 2.5
 # A crop whose H95 is under so many thresholds has many plants beneath it. So has one in which imagery shows
@@ -42,7 +44,7 @@ _TALLEST_CROP_M = 4.5
 
 
 def surface_doubts(prefix: str, table: pd.DataFrame, unit: HeightUnit, job: Job) -> pd.DataFrame:
-    """The table of a surface made from photographs, with the flags for too low and too tall a crop."""
+    """The table of a surface made from photographs, with the flags that the whole trial has a say in."""
     h95, cover = table[f"{prefix}_h95"], table[f"{prefix}_cover"]
     low = (h95 > 0) & (h95 < _LOW_CROP * table[f"qc_{prefix}_threshold"])
     # Where many plots hardly show, one that does not show at all need not be bare.
@@ -52,7 +54,16 @@ def surface_doubts(prefix: str, table: pd.DataFrame, unit: HeightUnit, job: Job)
             low |= shown.to_numpy(float) > cover + _UNSEEN_COVER
     feet = unit == HeightUnit(1, "guessed") and h95[h95 > 0].median() > _TALLEST_CROP_M
     unsure = f"{prefix}_unit_unsure"
-    return table.assign(**{f"{prefix}_low_plants": low, unsure: table[unsure] | feet})
+    # Overgrown alleys belong to the whole trial, though chance hides them on some lines.
+    terrain = f"{prefix}_terrain_unsure"
+    doubts = {f"{prefix}_low_plants": low, terrain: trial_wide(table, terrain, h95 > 0)}
+    return table.assign(**doubts, **{unsure: table[unsure] | feet})
+
+
+def trial_wide(table: pd.DataFrame, flag: str, cropped: pd.Series) -> pd.Series:
+    """The plots that have a flag, and all the `cropped` ones if most of those have it."""
+    raised = table.reindex(columns=[flag])[flag].eq(True)
+    return raised | cropped & ((raised & cropped).sum() > _MOST_PLOTS * cropped.sum())
 
 
 def surface_threshold(noise: float, settings: Settings) -> float:

@@ -25,7 +25,7 @@ from uavlai.readers.crs import reproject
 from uavlai.readers.height_units import HeightUnit
 from uavlai.readers.rasters.lookup import move_points
 from uavlai.sensors.contract import Job, Measurement, Sensor
-from uavlai.sensors.heights.columns import MOST_UNPLACED, finished, surface_doubts
+from uavlai.sensors.heights.columns import MOST_UNPLACED, finished, surface_doubts, trial_wide
 from uavlai.sensors.heights.season import relies_on
 from uavlai.sensors.heights.terrain import IMAGERY, Terrain
 from uavlai.sensors.layers import HEIGHT_FILE, POINTS_FILE, TERRAIN_FILE, LayerWriter
@@ -45,8 +45,6 @@ _NOTABLE_RIDGE_M, _NOTABLE_STRIP_M = 0.06, 0.02
 _SHIFT_CELL_M = 0.08
 # Rows are made once the plots' histograms have so many entries, since each small table costs pandas 3 ms.
 _BATCH_ENTRIES = 300_000
-# A fault in over this share of the cropped plots is taken to be in all.
-_MOST_PLOTS = 2 / 3
 # Imagery counts low weeds and mixed pixels too, but stays under this multiple of the cover, plus so much.
 _GREENER = 1.5, 0.15
 # In feet, a noise of 1.1 cm and a crop of 0.3 m read as this. Makers state 2 to 3 cm for most drone scanners.
@@ -106,8 +104,7 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
     cropped = (table["lidar_h95"] > 0).to_numpy()
     table["lidar_missing_returns"] = missing_returns(excess, shadows, shaded, cropped)
     # Merged echoes and weeds belong to the whole trial, though chance hides them in some plots.
-    if np.sum(table.get("lidar_unclear_soil", 0)) > _MOST_PLOTS * cropped.sum():
-        table["lidar_unclear_soil"] = cropped
+    table["lidar_unclear_soil"] = trial_wide(table, "lidar_unclear_soil", table["lidar_h95"] > 0)
     table["lidar_unit_unsure"] = clouds.unit_unsure or (laser and _like_feet(clouds.unit, table))
     if laser:
         table["lidar_faint_crop"] = table.get("lidar_faint_crop", False) | _greener(job, table["lidar_cover"])
