@@ -39,8 +39,12 @@ def soil_layers(height: np.ndarray, starts: np.ndarray, noise: float) -> SoilLay
     _count(height, starts, _PER_DEVIATION / noise, counts)
     up_to, plots = counts.cumsum(axis=1), np.arange(len(counts))
 
+    depth, chance = _depth(counts[:, 1:-1])
+    # A sward or a bank in the tile scatters more than a plot's own soil, whose deviations are used from here.
+    own = np.clip(depth + chance, RULES.least_noise_m / noise, 1)
+
     def below(deviations: np.ndarray | float) -> np.ndarray:
-        place = (np.minimum(deviations, _HIGHEST) - _LOWEST) * _PER_DEVIATION
+        place = (np.minimum(deviations * own, _HIGHEST) - _LOWEST) * _PER_DEVIATION
         edge = place.astype(int)
         return up_to[plots, edge] + (place - edge) * counts[plots, edge + 1]
 
@@ -50,13 +54,13 @@ def soil_layers(height: np.ndarray, starts: np.ndarray, noise: float) -> SoilLay
     lower = (below(midway) - below(near) - straying * soil).clip(0) / (midway - near)
     upper = (below(far) - below(midway) - below(-midway) + below(-far)).clip(0) / (far - midway)
     balance = _balance(soil, lower, upper)
-    threshold = np.maximum(balance, RULES.least_threshold_m / noise)
+    threshold = np.maximum(balance, RULES.least_threshold_m / (own * noise))
     bands = np.diff([below(threshold + band * RULES.shoulder_deviations) for band in range(5)], axis=0)
     # What the bands up to each hold beyond its own count.
     shoulder = (bands.cumsum(axis=0) - np.arange(1, 5)[:, None] * bands).max(axis=0)
     # Dense leaves that reach down into the soil's scatter, or beneath the least threshold, are no clearer.
     shoulder = np.maximum(shoulder, (RULES.unsure_leaves + threshold - balance) * lower)
-    return SoilLayer(threshold * noise, _misfit(counts[:, 1:-1]) * noise, shoulder)
+    return SoilLayer(threshold * own * noise, _misfit(counts[:, 1:-1]) * noise, shoulder)
 
 
 def _balance(soil: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
@@ -72,17 +76,23 @@ def _balance(soil: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarr
     return _STEPS[np.count_nonzero(excess[:, :-1] > 0, axis=1)]
 
 
+def _depth(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The root mean square in deviations of the returns beneath the terrain, and how far chance moves it."""
+    beneath = (_MIDDLES < 0) & (-RULES.stray_deviations < _MIDDLES)
+    low = counts @ beneath + RULES.least_samples
+    return np.sqrt((counts @ (beneath * _MIDDLES**2) + RULES.least_samples) / low), low**-0.5
+
+
 def _misfit(counts: np.ndarray) -> np.ndarray:
     """By how many deviations the terrain lies too high, beyond chance, from the counts at `_MIDDLES`.
 
     If it lies in a sward or a mat, the returns beneath it reach deeper than noise does. If it was drawn from
     a sward to the soil under the crop, that soil's layer lies beneath it.
     """
-    beneath, near = (_MIDDLES < 0) & (-RULES.stray_deviations < _MIDDLES), abs(_MIDDLES) < RULES.significance
-    low, close = counts @ beneath + RULES.least_samples, counts @ near + RULES.least_samples
-    depth = np.sqrt((counts @ (beneath * _MIDDLES**2) + RULES.least_samples) / low) - 1 - low**-0.5
+    near, (depth, chance) = abs(_MIDDLES) < RULES.significance, _depth(counts)
+    close = counts @ near + RULES.least_samples
     sinking = -(counts @ (near * _MIDDLES)) / close - close**-0.5
-    return RULES.misfit_gain * np.maximum(depth, sinking).clip(0)
+    return RULES.misfit_gain * np.maximum(depth - 1 - chance, sinking).clip(0)
 
 
 @kernel

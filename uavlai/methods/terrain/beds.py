@@ -10,7 +10,7 @@ from uavlai.methods.terrain.rules import RULES
 
 
 class Beds(NamedTuple):
-    """By how many m they `lift` the terrain, the `doubt` about that, and the nodes where their top is `seen`."""
+    """By how many m they `lift` the terrain, the `doubt` about that, and where their top is `seen`."""
 
     lift: np.ndarray
     doubt: np.ndarray

@@ -485,6 +485,9 @@ class TerrainRules:
     sward_reach_m: float = 0.7
     smoothest_share: float = 0.1
     sward_roughness: tuple[float, float] = (1.3, 1.6)
+    # A step this high shows among clods (simulated). Nobody builds a terrace lower than the second (assumed).
+    least_step_m: float = 0.03
+    least_terrace_m: float = 0.2
 
     # Beds that end with their plots. Their tops lie at one level, which holds this share of the plots,
     # and so many times as much as lies just above or below it (all simulated).

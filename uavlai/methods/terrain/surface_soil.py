@@ -27,7 +27,7 @@ from uavlai.methods.terrain.knolls import hidden_relief
 from uavlai.methods.terrain.overgrowth import path_lifts, rough_ground
 from uavlai.methods.terrain.patches import between, patch_mean, running, sliding_sum
 from uavlai.methods.terrain.rules import RULES
-from uavlai.methods.terrain.swards import sward_by_roughness, sward_heights
+from uavlai.methods.terrain.swards import low_steps, sward_by_roughness, sward_heights
 from uavlai.methods.terrain.terrain import Ground
 from uavlai.methods.terrain.valleys import in_alleys, on_feet, valleys
 
@@ -119,6 +119,7 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
         sward = max(sward_by_roughness(grid, np.where(soil, tops, np.nan)), _sward_by_level(surface, seen))
         if np.any(part := sward_heights(grid, np.where(ground, tops, np.nan))):
             heights, seen, sward = heights - part, seen & (part < surface.tolerance), np.maximum(sward, part)
+        sward = np.maximum(sward, low_steps(grid, heights, seen, in_plots))
     error = np.sqrt(error**2 + doubt**2 + sward**2 + RULES.least_error_m**2)
     if not in_plots.any():
         return Ground(grid, heights, error, seen, surface.noise)

@@ -8,7 +8,7 @@ import numpy as np
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.bridges import bridge
 from uavlai.methods.terrain.even_soil import tufts, usual_size
-from uavlai.methods.terrain.patches import patches, running, sliding_mean
+from uavlai.methods.terrain.patches import between, patches, running, sliding_mean
 from uavlai.methods.terrain.rules import RULES
 
 
@@ -25,6 +25,40 @@ def sward_heights(grid: Grid, soil: np.ndarray) -> np.ndarray | float:
         return 0.0
     heights = bridge(strips, np.where(np.isfinite(soil), swards, np.nan))[0].clip(0, swards.max())
     return heights[:, np.minimum(np.arange(grid.shape[1]) // lines, count - 1)]
+
+
+def low_steps(grid: Grid, terrain: np.ndarray, seen: np.ndarray, in_plots: np.ndarray) -> np.ndarray:
+    """By how many m a `terrain` steps up partway along or across the trial, if by too little for a terrace.
+
+    However smooth the upper ground is, it may be mown grass. The step must be `seen` in the headland.
+    """
+    banks, treads = grid.reach(RULES.foot_m), grid.reach(RULES.tread_m)
+    along = _steps_up(terrain, seen, in_plots, banks[0], treads[0])
+    return np.maximum.outer(along, _steps_up(terrain.T, seen.T, in_plots.T, banks[1], treads[1]))
+
+
+def _steps_up(land: np.ndarray, seen: np.ndarray, sown: np.ndarray, bank: int, tread: int) -> np.ndarray:
+    """Along the first axis, the sum in m of the steps between two level stretches of `tread` nodes.
+
+    A step takes up to `bank` nodes each way.
+    """
+    headland = ~sown.any(axis=0) & (seen.mean(axis=0) > 0.5)
+    inside = running(np.minimum, between(sown.any(axis=1)[:, None], 0), (2 * bank, 0))[:, 0]
+    if not headland.any() or not inside.any():
+        return np.zeros(len(land), np.float32)
+    profile = land[:, headland].mean(axis=1, keepdims=True)
+    low, high = (running(extreme, profile, (tread // 2, 0))[:, 0] for extreme in (np.minimum, np.maximum))
+    before, after = (
+        (np.arange(len(land)) + way * (bank + tread // 2)).clip(0, len(land) - 1) for way in (-1, 1)
+    )
+    rise = ((low + high)[after] - (low + high)[before]) / 2
+    # On a swell, a ridge or a track, one of the stretches is not level.
+    uneven = np.maximum((high - low)[before], (high - low)[after])
+    edges = inside & (abs(rise) > np.maximum(RULES.least_step_m, 2 * uneven))
+    nearby = running(np.maximum, (abs(rise) * edges)[:, None], (2 * bank, 0))[:, 0]
+    steps = (rise * (edges & (abs(rise) == nearby))).cumsum()
+    steps = (steps - np.quantile(steps[inside], RULES.outer_share)).clip(0)
+    return (steps * (max(steps.max(), nearby.max()) < RULES.least_terrace_m)).astype(np.float32)
 
 
 def sward_by_roughness(grid: Grid, soil: np.ndarray) -> float:

@@ -37,7 +37,7 @@ _SURFACE_THRESHOLD_M, _SURFACE_DEVIATIONS = (0.05, 0.15), 2.5
 # A crop whose H95 is under so many thresholds has many plants beneath it. So has one in which imagery shows
 # this much more cover: what matters, plus the usual error of a mask.
 _LOW_CROP, _UNSEEN_COVER = 2.0, 0.07
-# A trial is at the seedling stage if this share of its plots is that low (real potato: 0.35, and 0 when bare).
+# A trial is at the seedling stage if this share of its plots is that low (real potato: over half).
 _SEEDLING_PLOTS = 0.2
 # Field crops stay under this many m. A surface that shows more, and states no unit, may be in feet.
 _TALLEST_CROP_M = 4.5
