@@ -13,7 +13,7 @@ from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.crests import seedling_humps
 from uavlai.methods.terrain.knolls import hidden_relief
 from uavlai.methods.terrain.overgrowth import path_lifts, regularity, rough_ground
-from uavlai.methods.terrain.swards import sward_heights
+from uavlai.methods.terrain.swards import low_steps, sward_by_roughness, sward_heights
 
 SOWN = trial.sown(X, Y)
 GRID = Grid.over((0, 0, 17, 17), 0.14, 0.07)
@@ -136,6 +136,57 @@ def test_a_sward_is_both_rougher_and_higher(step, roughness, sward):
     np.testing.assert_allclose(found[V > 7], 0, atol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("land", "step"),
+    [(0.08 * (V < 6.5), 0.08), (0.4 * (V < 6.5), 0), (0.08 * (V < 1.5), 0), (0.05 * np.sin(V / 2), 0)],
+    ids=["mown grass", "terrace", "beyond the trial", "swell"],
+)
+def test_a_low_step_may_be_a_smooth_sward(land, step):
+    found = low_steps(GRID, land, ~IN_PLOTS, IN_PLOTS)
+    np.testing.assert_allclose(found[IN_PLOTS], step * (V < 6.5)[IN_PLOTS], atol=1e-6)
+
+
+@pytest.mark.parametrize(("clods", "patches", "doubted"), [(0.015, 0, False), (0.003, 0.02, True)])
+def test_patchy_ground_may_be_a_sward_and_clods_are_not(clods, patches, doubted):
+    random = np.random.default_rng(0)
+    patchy = ndimage.gaussian_filter(random.normal(size=GRID.shape), (2, 4))
+    tracks = 0.1 * (U % 3 < 0.4)
+    soil = random.normal(patches * patchy / patchy.std() - tracks, clods)
+    assert (sward_by_roughness(GRID, soil) > 0.05) == doubted
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_beds_that_end_with_the_plots_are_found_or_doubted(tmp_path, closed):
+    outside = ndimage.distance_transform_edt(~SOWN) * PIXEL
+    cover = CROP if closed else trial.rows(X, Y) * (Y % 0.6 < 0.35)
+    off, flagged = measured(tmp_path, cover, 0.15 * (1.3 - outside / 0.2).clip(0, 1))
+    assert flagged.all() if closed else abs(off).max() < 0.02 and not flagged.any()
+
+
+@pytest.mark.parametrize("growth", [-0.4, 0, 0.3])
+def test_ridges_that_settled_or_grew_since_the_bare_flight_are_scaled(tmp_path, growth):
+    ridges, bare = 0.07 * np.cos(2 * np.pi * (X - 3.375) / 0.8), tmp_path / "dtm.tif"
+    off, flagged = measured(
+        tmp_path, trial.rows(X, Y, 0.3), (1 + growth) * ridges, dtm=trial.write_surface(bare, ridges, seed=1)
+    )
+    assert abs(off).max() < 0.008
+    assert not flagged.any()
+
+
+def test_a_dome_between_two_flights_is_carried_across_the_trial(tmp_path):
+    dome, bare = -0.003 * ((X - 8.5) ** 2 + (Y - 8.5) ** 2), tmp_path / "dtm.tif"
+    cover = near_trial(0) * (0.6 + 0.02 * tufts(0.1))
+    off, _ = measured(tmp_path, cover, dome, dtm=trial.write_surface(bare, 0 * X, seed=1))
+    assert abs(off).max() < 0.015
+
+
+def test_a_sward_nearby_does_not_raise_a_plots_threshold():
+    random = np.random.default_rng(0)
+    heights = np.r_[np.zeros(3000), random.uniform(0, 0.5, 6000)] + random.normal(0, 0.02, 9000)
+    own, beside = (soil_layers(heights, np.array([0, 9000]), noise).threshold for noise in (0.02, 0.04))
+    np.testing.assert_allclose(beside, own, atol=0.003)
+
+
 def test_seedlings_are_taken_off_the_crests_that_passed_for_soil():
     shape = 0.5 - 0.5 * np.cos(2 * np.pi * V / 0.7)
     hump = 0.03 * shape * (abs(U - 5.5) < 1.5)
@@ -155,6 +206,6 @@ def test_real_seedlings_on_ridges_seldom_differ_from_a_bare_flight_without_a_fla
         for dtm in (None, folder / "1_30_dsm.tif")
     )
     differs = (abs(alone.dsm_h95 - over.dsm_h95) > 0.02) | (abs(alone.dsm_cover - over.dsm_cover) > 0.05)
-    assert (differs & ~alone.qc_flags.str.contains("unsure|low_plants")).sum() <= 12
-    assert (~differs).sum() >= 45
+    assert (differs & ~alone.qc_flags.str.contains("unsure|low_plants")).sum() == 0
+    assert (~differs).sum() >= 85
     assert set(uavlai.extract(plots, dsm=folder / "1_30_dsm.tif").table.qc_flags) == {"dsm_no_plants"}

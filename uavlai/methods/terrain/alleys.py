@@ -117,7 +117,7 @@ def read_alleys(
     faded = ~inner & (ridges > RULES.ridge_heights_m[0]) & (line_mean(real, inner) > 0.5)
     # If the ridges are real, they are as high as what the lift leaves of them.
     unexplained = (extra - crests.lift).clip(0)
-    doubt = unexplained**2 * np.minimum(real, 1 - real)
+    doubt = (RULES.doubtful_error * unexplained) ** 2 * np.minimum(real, 1 - real)
     doubt += real**2 * ((RULES.ridge_error * crests.scatter) ** 2 + (RULES.ragged_error * crests.ragged) ** 2)
     # Weeds lie on the crests too, and a smear mostly in the furrows.
     overgrowth = (marks.lift * (floor & (excess > RULES.overgrown_m[0]))).max(axis=0)

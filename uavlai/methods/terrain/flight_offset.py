@@ -48,17 +48,18 @@ def fit_offset(
     area = (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
     grid = Grid.over(bounds, max(RULES.offset_cell_m, math.sqrt(area / _MOST_CELLS)))
     cells, left = grid.cells(x, y), difference - level
-    dome = _dome(grid, cells, left)
+    samples = np.array([x, y, left])
+    dome = _dome(grid, cells, samples)[0]
     if all_soil or np.mean(abs(left - grid.read(dome, x, y)) < RULES.level_m / 2) > RULES.dome_share:
         bare = np.ones(len(x), bool)
-        values = _through(grid, cells, left)
+        values = _through(grid, cells, samples)
     else:
         bare = abs(left) < RULES.level_m
         values = _follow(grid, cells, left) + RULES.level_m / 2
     for _ in range(_ROUNDS):
         near = abs(left - grid.read(values, x, y)) < RULES.level_m
         bare = near if near.any() else bare
-        values = _through(grid, cells[bare], left[bare])
+        values = _through(grid, cells[bare], samples[:, bare])
     counts = grid.total(cells[bare])
     means = grid.total(cells[bare], left[bare]) / np.maximum(counts, 1)
     misfit = np.sqrt(np.average((means - values) ** 2, weights=counts))
@@ -69,26 +70,26 @@ def fit_offset(
     return Offset(grid, level + values, error, bare, float(np.median(difference[bare])))
 
 
-def _dome(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:
-    """The one bulge that fits the samples best, as far as they show one. It carries on across the trial."""
-    east, north = (
-        axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in grid.shape), indexing="ij")
+def _dome(grid: Grid, cells: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At the nodes: the one bulge that the samples (rows of x, y and m) show, and what it leaves of them."""
+    counts, nodes = grid.total(cells).ravel(), np.array(grid.nodes())
+    # A cell's samples share their error, so a full one counts once, at their middle.
+    means = np.array([grid.total(cells, row).ravel() for row in samples]) / np.maximum(counts, 1)
+    middle, half = nodes.mean(axis=1, keepdims=True), np.ptp(nodes, axis=1, keepdims=True) / 2
+    at_nodes, terms = (
+        np.array([np.ones(grid.size), east, north, east**2, east * north, north**2])
+        for east, north in ((nodes - middle) / half, (means[:2] - middle) / half * (counts > 0))
     )
-    terms, counts = (
-        np.array([np.ones(grid.size), east, north, east**2, east * north, north**2]),
-        grid.total(cells),
-    )
-    # A cell's samples share their error, so a full one counts once.
-    each = 1 / np.maximum(counts, RULES.least_samples).ravel()
-    doubts = np.diag([1e-9, 1e-6, 1e-6, *[(RULES.same_soil_m / RULES.usual_dome_m) ** 2] * 3])
-    normal, sums = terms * (each * counts.ravel()) @ terms.T, grid.total(cells, difference).ravel()
-    return (np.linalg.solve(normal + doubts, terms @ (each * sums)) @ terms).reshape(grid.shape)
+    weighted = terms * np.minimum(counts / RULES.least_samples, 1)
+    doubts = np.diag([1e-9, 1e-6, 1e-6, *[(RULES.joining_m / RULES.usual_dome_m) ** 2] * 3])
+    shape = np.linalg.solve(weighted @ terms.T + doubts, weighted @ means[2])
+    return (shape @ at_nodes).reshape(grid.shape), (means[2] - shape @ terms).reshape(grid.shape)
 
 
-def _through(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:
-    counts, dome = grid.total(cells), _dome(grid, cells, difference)
-    left = grid.total(cells, difference) / np.maximum(counts, 1) - dome
-    return dome + grid.through(left, counts, 2 * grid.steps[0])
+def _through(grid: Grid, cells: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """The dome carries on across the trial, where no soil shows."""
+    dome, left = _dome(grid, cells, samples)
+    return dome + grid.through(left, grid.total(cells), 2 * grid.steps[0])
 
 
 def _follow(grid: Grid, cells: np.ndarray, difference: np.ndarray) -> np.ndarray:

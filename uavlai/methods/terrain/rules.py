@@ -451,13 +451,15 @@ class TerrainRules:
     blurred_lift: float = 0.5
     # Ridges are doubtful, and certain, when they are so many times as high as the lift (simulated).
     real_ridge: tuple[float, float] = (0.5, 1.5)
+    # In between, this share of their height is at stake (simulated).
+    doubtful_error: float = 0.63
     # This share of the crests' scatter counts as error (simulated).
-    ridge_error: float = 0.55
+    ridge_error: float = 0.5
     # So does this share of their scatter beyond twice the plough's, which comes from leaves (simulated).
     ragged_error: float = 0.4
     # Ridges that are carried on from an alley come out too low by 2.5 %, and their unseen ups and downs add
     # to the tallest plants. Together that is this share of their height (simulated).
-    crest_shortfall: float = 0.035
+    crest_shortfall: float = 0.045
 
     # Overgrowth. Ground is rough where this share of the nodes bend by so many times the soil's median. By
     # chance, a twentieth do.
@@ -518,7 +520,7 @@ class TerrainRules:
     swell_lag_m: float = 1.0
     least_swell_m: float = 0.0005
     # The deviation is this many times the bends' lower quartile (simulated; 3.1 if they were normal).
-    swell_gain: float = 1.7
+    swell_gain: float = 1.65
     # The bank of a terrace or a ditch is at most this wide.
     bank_m: float = 0.9
     # A gap borrows its shape from about this width of soil, which halves its variance from this far off.
@@ -539,7 +541,7 @@ class TerrainRules:
     offset_cell_m: float = 2.0
     # Samples are all soil if this share lies within half a level of one dome (simulated).
     dome_share: float = 0.9
-    # Two flights usually differ by a dome of about this height (real potato: 5 to 15 cm).
+    # Two flights usually differ by a dome of about this height (real potato flights).
     usual_dome_m: float = 0.1
     # The offset's least error (simulated).
     least_offset_error_m: float = 0.001

@@ -28,7 +28,7 @@ def sward_heights(grid: Grid, soil: np.ndarray) -> np.ndarray | float:
 
 
 def low_steps(grid: Grid, terrain: np.ndarray, seen: np.ndarray, in_plots: np.ndarray) -> np.ndarray:
-    """By how many m a `terrain` steps up partway along or across the trial, if by too little for a terrace.
+    """By how many m a `terrain` steps up within the trial, if by too little for a terrace.
 
     However smooth the upper ground is, it may be mown grass. The step must be `seen` in the headland.
     """
@@ -43,7 +43,7 @@ def _steps_up(land: np.ndarray, seen: np.ndarray, sown: np.ndarray, bank: int, t
     A step takes up to `bank` nodes each way.
     """
     headland = ~sown.any(axis=0) & (seen.mean(axis=0) > 0.5)
-    inside = running(np.minimum, between(sown.any(axis=1)[:, None], 0), (2 * bank, 0))[:, 0]
+    inside = running(np.minimum, between(np.atleast_2d(sown.any(axis=1)).T, 0), (2 * bank, 0))[:, 0]
     if not headland.any() or not inside.any():
         return np.zeros(len(land), np.float32)
     profile = land[:, headland].mean(axis=1, keepdims=True)
@@ -56,7 +56,8 @@ def _steps_up(land: np.ndarray, seen: np.ndarray, sown: np.ndarray, bank: int, t
     uneven = np.maximum((high - low)[before], (high - low)[after])
     edges = inside & (abs(rise) > np.maximum(RULES.least_step_m, 2 * uneven))
     nearby = running(np.maximum, (abs(rise) * edges)[:, None], (2 * bank, 0))[:, 0]
-    steps = (rise * (edges & (abs(rise) == nearby))).cumsum()
+    peaks = edges & (abs(rise) == nearby)
+    steps = (rise * (peaks & ~np.roll(peaks, 1))).cumsum()
     steps = (steps - np.quantile(steps[inside], RULES.outer_share)).clip(0)
     return (steps * (max(steps.max(), nearby.max()) < RULES.least_terrace_m)).astype(np.float32)
 
