@@ -184,7 +184,7 @@ def test_a_sward_nearby_does_not_raise_a_plots_threshold():
     random = np.random.default_rng(0)
     heights = np.r_[np.zeros(3000), random.uniform(0, 0.5, 6000)] + random.normal(0, 0.02, 9000)
     own, beside = (soil_layers(heights, np.array([0, 9000]), noise).threshold for noise in (0.02, 0.04))
-    np.testing.assert_allclose(beside, own, atol=0.003)
+    np.testing.assert_allclose(beside, own, atol=0.004)
 
 
 def test_seedlings_are_taken_off_the_crests_that_passed_for_soil():

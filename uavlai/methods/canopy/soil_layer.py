@@ -41,7 +41,9 @@ def soil_layers(height: np.ndarray, starts: np.ndarray, noise: float) -> SoilLay
 
     depth, chance = _depth(counts[:, 1:-1])
     # A sward or a bank in the tile scatters more than a plot's own soil, whose deviations are used from here.
-    own = np.clip(depth + chance, RULES.least_noise_m / noise, 1)
+    # Under a terrain that lies low, fewer returns lie just beneath it than just above, and they seem shallow.
+    beneath, above = (counts[:, 1:-1] @ (abs(_MIDDLES - side) < 0.5) + 1 for side in (-0.5, 0.5))
+    own = np.clip((depth + chance) * np.maximum(above / beneath, 1) ** 0.5, RULES.least_noise_m / noise, 1)
 
     def below(deviations: np.ndarray | float) -> np.ndarray:
         place = (np.minimum(deviations * own, _HIGHEST) - _LOWEST) * _PER_DEVIATION

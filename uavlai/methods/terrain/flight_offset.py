@@ -30,12 +30,17 @@ class Offset:
 
 
 def fit_offset(
-    x: np.ndarray, y: np.ndarray, difference: np.ndarray, *, all_soil: bool = False
+    x: np.ndarray,
+    y: np.ndarray,
+    difference: np.ndarray,
+    *,
+    all_soil: bool = False,
+    among: np.ndarray | None = None,
 ) -> Offset | None:
     """The offset from samples of this flight minus the other, or None if too few of them agree.
 
     Unless they are `all_soil`, samples may also lie on plants. Bare ground is then the lowest level that
-    many share, and is followed from there across the field.
+    many share, and is followed from there across the field. Those `among` the plots are most at risk.
     """
     ranked = np.sort(difference)
     company = ranked.searchsorted(ranked + RULES.level_m) - np.arange(len(ranked))
@@ -57,7 +62,11 @@ def fit_offset(
         bare = abs(left) < RULES.level_m
         values = _follow(grid, cells, left) + RULES.level_m / 2
     for _ in range(_ROUNDS):
-        near = abs(left - grid.read(values, x, y)) < RULES.level_m
+        above = left - grid.read(values, x, y)
+        near = abs(above) < RULES.level_m
+        # Where many lie far off, vines or weeds have passed for soil, and have lifted some by less.
+        if among is not None and near[among].sum() < RULES.dome_share * among.sum():
+            near &= above < RULES.level_m / 2
         bare = near if near.any() else bare
         values = _through(grid, cells[bare], samples[:, bare])
     counts = grid.total(cells[bare])
@@ -75,13 +84,13 @@ def _dome(grid: Grid, cells: np.ndarray, samples: np.ndarray) -> tuple[np.ndarra
     counts, nodes = grid.total(cells).ravel(), np.array(grid.nodes())
     # A cell's samples share their error, so a full one counts once, at their middle.
     means = np.array([grid.total(cells, row).ravel() for row in samples]) / np.maximum(counts, 1)
-    middle, half = nodes.mean(axis=1, keepdims=True), np.ptp(nodes, axis=1, keepdims=True) / 2
+    middle, half = nodes.mean(axis=1, keepdims=True), np.ptp(nodes, axis=1).max() / 2
     at_nodes, terms = (
         np.array([np.ones(grid.size), east, north, east**2, east * north, north**2])
         for east, north in ((nodes - middle) / half, (means[:2] - middle) / half * (counts > 0))
     )
     weighted = terms * np.minimum(counts / RULES.least_samples, 1)
-    doubts = np.diag([1e-9, 1e-6, 1e-6, *[(RULES.joining_m / RULES.usual_dome_m) ** 2] * 3])
+    doubts = np.diag([1e-9, *[(RULES.joining_m / RULES.usual_dome_m) ** 2] * 5])
     shape = np.linalg.solve(weighted @ terms.T + doubts, weighted @ means[2])
     return (shape @ at_nodes).reshape(grid.shape), (means[2] - shape @ terms).reshape(grid.shape)
 

@@ -36,7 +36,7 @@ def tie(
     offset as high as those is then believed only if both flights show the same fine relief.
     """
     stride = sum(int(ground.seen.sum()) for ground in grounds) // _MOST_SAMPLES + 1
-    samples = [np.empty((6, 0))]
+    samples = [np.empty((7, 0))]
     for ground in grounds:
         nodes = np.flatnonzero(ground.seen)[::stride]
         x, y = (axis[nodes] for axis in ground.grid.nodes())
@@ -45,9 +45,10 @@ def tie(
         nodes, theirs = nodes[both], soil.heights[both]
         gap = ground.heights.ravel()[nodes] - (0 if differences else theirs)
         fine = _fine(ground, nodes, gap), _fine(ground, nodes, theirs)
-        samples.append(np.array([x[both], y[both], gap, *fine, ground.error.ravel()[nodes]]))
-    x, y, gap, fine_gap, relief, error = np.hstack(samples)
-    offset = fit_offset(x, y, gap, all_soil=laser)
+        among = np.zeros(len(nodes)) if ground.among_plots is None else ground.among_plots.take(nodes)
+        samples.append(np.array([x[both], y[both], gap, *fine, ground.error.take(nodes), among]))
+    x, y, gap, fine_gap, relief, error, among = np.hstack(samples)
+    offset = fit_offset(x, y, gap, all_soil=laser, among=among > 0)
     if offset is None:
         return Tie(None, False)
     theirs, ours = relief[offset.bare], (relief + fine_gap)[offset.bare]

@@ -541,7 +541,7 @@ class TerrainRules:
     offset_cell_m: float = 2.0
     # Samples are all soil if this share lies within half a level of one dome (simulated).
     dome_share: float = 0.9
-    # Two flights usually differ by a dome of about this height (real potato flights).
+    # Two flights usually differ by a tilt and a dome of about this height (real potato flights).
     usual_dome_m: float = 0.1
     # The offset's least error (simulated).
     least_offset_error_m: float = 0.001

@@ -117,7 +117,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "Surface model and the ground beneath it.", widest_strip_m=0.15),
     shift_channel=ShiftChannel.of_pixels(lambda surface, piece: heights(piece)[None], heights=True),
     methods=methods,
-    version=5,
+    version=6,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "dsm"),

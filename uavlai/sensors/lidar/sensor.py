@@ -264,7 +264,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
     shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True, heights=True),
     methods=methods,
-    version=5,
+    version=6,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "las"),
