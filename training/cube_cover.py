@@ -1,6 +1,6 @@
 """Train the network that corrects a cube's unmixed shares of leaf, on the scenes of cube_scenes.py.
 
-It takes about a quarter of an hour on one core, and rewrites uavlai/methods/vegetation/cube_cover.npz.
+It takes about twelve minutes on one core, and rewrites uavlai/methods/vegetation/cube_cover.npz.
 """
 
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from training.cube_scenes import scene
+from training.cube_scenes import FIRST_LEAFY, scene
 from training.hypernetwork import Batch, Course, Verdict, descend, forward, untrained
 from uavlai.methods.vegetation.cube_features import HIGHEST_WAY, INPUTS, UNMIXED, pixel_features
 from uavlai.methods.vegetation.cube_mask import LAYERS, WEIGHTS, faintest_way
@@ -19,14 +19,17 @@ from uavlai.methods.vegetation.leaf_network import SceneNetwork
 SEEDS, TEST_SEEDS = range(1000, 81_000), [*range(1000), *range(81_000, 82_000)]
 KEPT, PIXELS = 3, 96  # The windows that are kept of each scene, and the pixels of each window.
 PARTS = 14, 14, 20, 32  # Pixels across the part of a window from which they are drawn.
-SCENE_UNITS = 64, 32
-STEPS, BATCH = 40_000, 96
+SCENE_UNITS = 96, 64
+STEPS, BATCH = 30_000, 96
 COURSE = Course(LAYERS, rate=0.003, decay=0.03, doubt_weight=0.004)
 TRAIT_NOISE = 0.15  # Deviations. Without it the network learns the quirks of the simulation.
 # The weight of a window's error in cover against its pixels' errors, and the error past which it is linear.
 COVER_WEIGHT, LARGE_ERROR = 30, 0.05
 # Crops spend much of a season above this cover, so such windows are drawn this many times as often.
 CLOSED, CLOSED_WEIGHT = 0.9, 1.5
+LEAFY_WEIGHT = 2  # Likewise for crops of single leaves, whose light is the truest.
+# Few scenes are closed all over, and those read low. A last course of small steps draws them more often.
+CLOSED_SCENE_WEIGHT, REFINING, REFINING_STEPS = 8, COURSE._replace(rate=0.0007), 4000
 LEAK = 0.05  # The slope that training gives a share beyond 0 or 1, so that it can come back.
 
 
@@ -75,18 +78,22 @@ def judge(batch: Windows, correction: np.ndarray) -> Verdict:
     return Verdict(slope * batch.fade / PIXELS, *np.mean([shares, shares * (1 - shares), error], axis=2))
 
 
-def train(data: Windows, steps: int = STEPS) -> SceneNetwork:
-    random = np.random.default_rng(0)
+def train(data: Windows) -> SceneNetwork:
+    """On the windows of SEEDS."""
+    random, closed = np.random.default_rng(0), data.truth.mean(axis=1) > CLOSED
+    usual = LEAFY_WEIGHT ** (np.repeat(SEEDS, KEPT) >= FIRST_LEAFY)
     network = untrained(random, data.traits, SCENE_UNITS, LAYERS)
-    ladder = np.where(data.truth.mean(axis=1) > CLOSED, CLOSED_WEIGHT, 1).cumsum()
 
-    def draw() -> Batch:
+    def draw(random: np.random.Generator, ladder: np.ndarray) -> Batch:
         rows = np.searchsorted(ladder, random.uniform(0, ladder[-1], BATCH))
         batch = Windows(*(own[rows] for own in data))
         noise = TRAIT_NOISE * network.deviation * random.standard_normal(batch.traits.shape)
         return Batch(batch.traits + noise, batch.features, partial(judge, batch))
 
-    return descend(network, COURSE, data.features[:, :, 0].T, draw, steps)
+    ladder = np.cumsum(usual * CLOSED_WEIGHT**closed)
+    network = descend(network, COURSE, data.features[:, :, 0].T, partial(draw, random, ladder), STEPS)
+    ladder = np.cumsum(usual * CLOSED_SCENE_WEIGHT ** closed.reshape(-1, KEPT).all(axis=1).repeat(KEPT))
+    return descend(network, REFINING, None, partial(draw, np.random.default_rng(1), ladder), REFINING_STEPS)
 
 
 def report(network: SceneNetwork, data: Windows) -> None:

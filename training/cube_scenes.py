@@ -22,7 +22,7 @@ WINDOWS = 6
 FIELDS = 24
 FIRST_SUNNY = 37_002  # The scenes from this seed on have long shadows.
 FIRST_LEAFY = 45_000  # And those from this one on are of single leaves in true light.
-LEAFY_PIXELS = 2, 4, 6, 9  # Rays across a pixel.
+LEAFY_PIXELS = 2, 3, 4, 6, 9, 12  # Rays across a pixel.
 SPECTRA_PER_GROUND = 3  # Scenes that share their ground, which is slow to draw.
 COARSE_SIDE = 150  # Pixels across a traced field of 9 m: 6 cm each.
 RED, NIR, GREEN = range(3)
@@ -152,7 +152,9 @@ def leafy(seed: int) -> list[Ground]:
     on_leaves, on_soil = random.uniform(0, 0.2, 2)
     grain, straw_width = random.choice([1, 2, 4, 9], 2)
     straw_from = _sometimes(random, 0.2, 0.3, 1.5) or np.inf
-    for number, lights in stands(random, log_uniform(random, 0.004, 0.012), WINDOWS):
+    for number, lights in stands(
+        random, log_uniform(random, 0.004, 0.012), WINDOWS, cloudy=0.25, widest_alley=0.45
+    ):
         leaf, straw = number >= 0, _window(_noise(straw_width), RAYS, random) > straw_from
         bare = ~leaf * np.exp(on_soil * _window(_noise(grain), RAYS, random))
         tints = np.exp(on_leaves * random.standard_normal(number.max() + 2, np.float32))[number]
@@ -191,11 +193,12 @@ def _soil(random: Random, leaf: np.ndarray) -> np.ndarray:
     return _spectrum(min(ndvi, highest), nir, random.uniform(0.48, 0.98))
 
 
-def _lights(random: Random, bluest: float) -> np.ndarray:
+def _lights(random: Random, leaf: np.ndarray, bluest: float) -> np.ndarray:
     """The sun, the sky and light that has been among leaves, as (lights, bands)."""
     sky = random.uniform(0.1, 0.3) if random.random() < 0.8 else random.uniform(0.3, 0.8)
     sky = sky * np.exp(random.uniform(0, bluest) * np.array([0, -1, 1]))
-    among_leaves = np.array([0.03, 0.85, random.uniform(0.04, 0.16)]) * random.uniform(0.7, 1.15)
+    # Light takes a leaf's colour once for each leaf that it meets.
+    among_leaves = (leaf / leaf[NIR]) ** random.uniform(1, 1.7) * random.uniform(0.6, 1)
     return np.array([1 - sky, sky, among_leaves], np.float32)
 
 
@@ -231,7 +234,8 @@ def _grounds(seed: int) -> list[Ground]:
 
 def _lit(random: Random, grounds: list[Ground], bluest: float) -> Iterator[np.ndarray]:
     """The reflectance of each window, as (bands, rows, columns). A flight may have two crops or two soils."""
-    leaves, lights = [_leaf(random), _leaf(random)], _lights(random, bluest)
+    leaves = [_leaf(random), _leaf(random)]
+    lights = _lights(random, leaves[0], bluest)
     soils, two_crops = [_soil(random, leaves[0]), _soil(random, leaves[0])], _sometimes(random, 0.2, 0.2, 0.5)
     straw = _spectrum(random.uniform(0.06, 0.22), random.uniform(0.3, 0.5), random.uniform(0.65, 0.95))
     vigour, mottled = random.choice([0, 0.1, 0.25]), _sometimes(random, 0.7, 0, 0.25)

@@ -5,7 +5,8 @@ The sun's shadows are cast leaf by leaf. Diffuse light is followed through a coa
 discrete ordinates (Myneni et al. 1989). Lengths are in rays, and a square joins up with its opposite edges.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +34,13 @@ class Stand(NamedTuple):
     lights: np.ndarray
 
 
-def stands(random: Generator, ray: float, count: int) -> Iterator[Stand]:
-    """Plots of one crop under one sun, with rays that are `ray` metres apart."""
+def stands(
+    random: Generator, ray: float, count: int, cloudy: float = 0.15, widest_alley: float = 0.35
+) -> Iterator[Stand]:
+    """Plots of one crop under one sun, with rays that are `ray` metres apart.
+
+    `cloudy` is the chance of an overcast sky, and `widest_alley` a share of the square.
+    """
     width = log_uniform(random, max(0.008, 0.9 * ray), 0.15)
     length = min(width * log_uniform(random, 1, 1 + 0.35 / width**0.9 / 1.5), 0.6)
     rows = max(round(RAYS * ray / log_uniform(random, 0.12 + 2 * width, 0.9)), 1)
@@ -42,9 +48,9 @@ def stands(random: Generator, ray: float, count: int) -> Iterator[Stand]:
     crown = max(random.uniform(0.25, 0.8) * RAYS / rows, 0.6 * length / ray)
     height, steepness = log_uniform(random, 0.2, 1.8) / ray, random.uniform(0.25, 1.05)
     usual, spread = 6 * random.uniform(0.15, 1) ** 2, random.choice([0.1, 0.4, 0.8])
-    alley = random.uniform(0.08, 0.35) * (random.random() < 0.7)
+    alley = random.uniform(0.08, widest_alley) * (random.random() < 0.7)
     sun = np.tan(random.uniform(0.25, 1.1)) * np.exp(2j * np.pi * random.random())
-    overcast, soil = random.random() < 0.15, random.uniform(0.05, 0.35)
+    overcast, soil = random.random() < cloudy, random.uniform(0.05, 0.35)
     # Leaves differ in how much their tilt shows and in how much they scatter, and suns in their haze.
     tilting, hazy = random.uniform((0.2, -0.3), (1.4, 0.3)).clip(0, 1)
     scattering = random.triangular(0, 1.4, 2)
@@ -133,17 +139,18 @@ def _diffuse(
     upright = np.sqrt((np.arange(_ORDINATES) + 0.5) / _ORDINATES)
     leans = np.sqrt(upright**-2 - 1) * np.exp(2.4j * np.arange(_ORDINATES))
 
-    def sweep(leans: np.ndarray, start: np.ndarray, glow: np.ndarray, down: bool) -> np.ndarray:
-        return _sweep(density, leans, step / _CELL, start, glow, down)
+    def along(leans: np.ndarray) -> Callable[[np.ndarray, np.ndarray, bool], np.ndarray]:
+        stopped = 1 - np.exp(-_PROJECTION * np.multiply.outer(np.hypot(1, abs(leans)), density))
+        return partial(_sweep, stopped, leans, step / _CELL)
 
-    dark, open_sky = np.zeros_like(density), np.ones((cells, cells))
-    sky, beam = sweep(leans, open_sky, dark, True), sweep(np.array([sun]), open_sky, dark, True)
+    sweep, dark, open_sky = along(leans), np.zeros_like(density), np.ones((cells, cells))
+    sky, beam = sweep(open_sky, dark, True), along(np.array([sun]))(open_sky, dark, True)
     down = up = np.zeros_like(sky)
     for _ in range(_BOUNCES):
         light = _PROJECTION * np.hypot(1, abs(sun)) * beam + down + up
         glow = _ALBEDO * (light[1:] + light[:-1]) / 4
-        down = sweep(leans, 0 * open_sky, glow, True)
-        up = sweep(leans, soil * (beam[0] + down[0]), glow, False)
+        down = sweep(0 * open_sky, glow, True)
+        up = sweep(soil * (beam[0] + down[0]), glow, False)
     # A leaf that shows from above is nearer the sky than most in its cell. It also lets light up from below.
     lights = np.array([sky, down + up * (np.arange(_LEVELS + 1) > 0)[:, None, None]], np.float32)
     lights = uniform_filter(lights.repeat(3, 2).repeat(3, 3), (0, 0, 3, 3), mode="wrap")
@@ -153,23 +160,22 @@ def _diffuse(
 
 @kernel
 def _sweep(
-    density: np.ndarray, leans: np.ndarray, step: float, start: np.ndarray, glow: np.ndarray, down: bool
+    stopped: np.ndarray, leans: np.ndarray, step: float, start: np.ndarray, glow: np.ndarray, down: bool
 ) -> np.ndarray:
-    """The mean light of beams between the levels. Leaves replace what they stop by their own `glow`."""
+    """The mean light of beams between the levels. Leaves replace the share `stopped` by their `glow`."""
     cells, light = len(start), np.zeros((_LEVELS + 1, *start.shape))
-    for lean in leans:
-        through = np.exp(-_PROJECTION * np.hypot(1, abs(lean)) * density)
-        for y, x in np.ndindex(cells, cells):
-            beam = -1.0
-            for level in range(_LEVELS, -1, -1) if down else range(0, _LEVELS + 1, 1):
-                i, j = (
-                    (y + round(lean.imag * step * level)) % cells,
-                    (x + round(lean.real * step * level)) % cells,
-                )
-                if beam < 0:
-                    beam = start[i, j]
-                else:
-                    cell = level if down else level - 1, i, j
-                    beam += (1 - through[cell]) * (glow[cell] - beam)
-                light[level, i, j] += beam / len(leans)
-    return light
+    for ordinate, lean in enumerate(leans):
+        beams = np.empty_like(start)
+        for turn in range(_LEVELS + 1):
+            level = _LEVELS - turn if down else turn
+            crossed = level if down else level - 1
+            rows = (np.arange(cells) + round(lean.imag * step * level)) % cells
+            columns = (np.arange(cells) + round(lean.real * step * level)) % cells
+            for y, i in enumerate(rows):
+                for x, j in enumerate(columns):
+                    if turn:
+                        beams[y, x] += stopped[ordinate, crossed, i, j] * (glow[crossed, i, j] - beams[y, x])
+                    else:
+                        beams[y, x] = start[i, j]
+                    light[level, i, j] += beams[y, x]
+    return light / len(leans)
