@@ -120,7 +120,7 @@ def default_model(frame: pd.DataFrame, table: Table, unread: Iterable[pd.Series]
     new = pd.concat(found)
     inside = new[target].between(new[f"{target}_low"], new[f"{target}_high"])
     width = (new[f"{target}_high"] - new[f"{target}_low"]).mean() / frame[target].std()
-    flagged = new["qc_flags"].str.contains("untested_flight|little_skill|early_stage")
+    flagged = new["qc_flags"].str.contains("untested_flight|little_skill|early_stage|late_stage")
     shares = inside, flagged, inside | (new["qc_flags"] != "")
     return [f"{width:.2f}", *(f"{share.mean():.0%}" for share in shares)]
 

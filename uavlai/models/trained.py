@@ -17,6 +17,7 @@ from uavlai.models.validation.domain import Domain
 from uavlai.models.validation.early_stage import lower_ends
 from uavlai.models.validation.flight_lines import FlightLine, flight_widening, on_flight_lines
 from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, Interval, Step, interval_ends
+from uavlai.models.validation.late_stage import outgrown
 from uavlai.models.validation.odd_flights import OddFlights
 from uavlai.models.validation.plot_pattern import breaks_pattern
 from uavlai.models.validation.recognition import Signatures
@@ -34,7 +35,8 @@ class Estimates(NamedTuple):
     A row without any predictor has NaN, and an infinite `novelty`. An `untested` row is of another date or
     field than the training rows, and an `unproven` one is or may be. It `needs_readings` unless the model was
     tested on such rows, and is `unskilled` if it did badly there. One that is `too_early` may be of a younger
-    crop than the model can tell. `apart` is as in `Flights`, and `other_pattern` as in `breaks_pattern`.
+    crop than the model can tell, and one that is `too_late` may have `outgrown` it. `apart` is as in
+    `Flights`, and `other_pattern` as in `breaks_pattern`.
     A `doubtful` one depends on the model's `odd_flights`. One that is `flown_again` is a plot of the training
     field on a new date, and one that is `as_expected` a usual row of a flight that is `borne_out`.
     """
@@ -48,6 +50,7 @@ class Estimates(NamedTuple):
     needs_readings: np.ndarray
     unskilled: np.ndarray
     too_early: np.ndarray
+    too_late: np.ndarray
     apart: np.ndarray
     other_pattern: np.ndarray
     doubtful: np.ndarray
@@ -62,8 +65,9 @@ class Trained:
     `plots`, `dates` and `sites` name the training rows. `probe` holds a few of them and `probe_answers`
     their predictions, which are made again and compared on loading. Format 1 had no `signatures`. A row on
     one of the `flight_lines` has the `flight_interval`, and the `flight_blend` replaces as much of its
-    prediction as that blend's weights sum to. `times` are the values of columns such as `year`. `steps` are
-    the tests of what the folds did not hold out. The rest is as in `Dataset`.
+    prediction as that blend's weights sum to. `times` are the values of columns such as `year`, and
+    `row_times` each row's. `steps` are the tests of what the folds did not hold out. The rest is as in
+    `Dataset`.
     """
 
     name: str
@@ -102,6 +106,7 @@ class Trained:
     places: list[list[float]] | None = None
     steps: list[Step] = field(default_factory=list)
     odd_flights: OddFlights | None = None
+    row_times: dict[str, list[str | None]] | None = None
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -241,12 +246,15 @@ class Trained:
             values[:, known] = held_out.loc[found[known]].to_numpy().T
         unproven = (untested | in_doubt) & ~known
         doubts = unproven, beyond & ~tested & ~known, unskilled & ~known, too_early & ~known
-        again, expected = np.zeros((2, len(X)), bool)
+        too_late, again, expected = np.zeros((3, len(X)), bool)
         if flights:
+            read = self.held_out.join(pd.DataFrame((self.row_times or {}) | dict(keys)), on="row")
+            times = pd.DataFrame(flights.times | {"date": flights.dates})
+            too_late = outgrown(read, times, flights.sites, values) & ~known
             again = other_day & ~(apart | other_pattern | flights.new_year) & (flights.site >= 0)
             expected = self._as_expected(X, values, novelty, keys, flights, again & ~(doubts[1] | unskilled))
             again &= flights.place is not None
-        shown = apart, other_pattern, doubtful, again, expected
+        shown = too_late, apart, other_pattern, doubtful, again, expected
         return Estimates(values, novelty, known, field > 0, untested, *doubts, *shown)
 
     def _as_expected(

@@ -88,7 +88,8 @@ SCHEMA: dict[str, Record] = FIRST_SCHEMA | {
     | {"flight_files": ([str], None), "sites": ([str], None), "flight_blend": ("Blend", None)}
     # Since format 5.
     | {"single_group": (bool, None), "times": ({str: [str]}, None), "steps": (["Step"], None)}
-    | {"places": ([[float]], None), "odd_flights": ("OddFlights", None)},
+    | {"places": ([[float]], None), "odd_flights": ("OddFlights", None)}
+    | {"row_times": ({str: [(str, None)]}, None)},
     "OddFlights": {"rows": Array("rows", "<i4"), "pull": ("Kernels", None)},
     "Step": {"name": {"date", "year", "site"}, "count": int, "interval": "Interval"}
     | _fields("rmse skill", float),

@@ -4,13 +4,13 @@ A model seldom predicts much below its lowest readings, so a younger crop is giv
 shows that, since none is younger than the first. The calendar does: it bounds how much smaller the crop was.
 """
 
-import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from uavlai.models.data.dataset import SEASON_GAP_DAYS, day_numbers
+from uavlai.models.data.season_time import COUNTS, DAYS_PER_LABEL, YEAR_DAYS, in_series
 
 # A young crop is taken to grow by up to a tenth each day, and so to double in a week.
 _DOUBLING_DAYS = 7.0
@@ -18,11 +18,6 @@ _DOUBLING_DAYS = 7.0
 _LOWEST = 0.1
 # A crop that is too young for the model brings at least this share of its plots down to them.
 _MOST_PLOTS = 0.75
-_YEAR_DAYS = 365.25
-# Flights that have only labels are taken to be as far apart as is usual in trials.
-_DAYS_PER_LABEL = 14.0
-# The columns that count time, and the days in each one's unit.
-_COUNTS = {"doy": 1, "dap": 1, "das": 1, "dat": 1, "day": 1, "week": 7}
 
 
 def days_early(dates: Iterable[str | None], read: Iterable[str | None]) -> np.ndarray:
@@ -35,38 +30,31 @@ def days_early(dates: Iterable[str | None], read: Iterable[str | None]) -> np.nd
         return np.zeros(len(days))
     early = []
     for season in np.split(seen, np.flatnonzero(np.diff(seen) > SEASON_GAP_DAYS) + 1):
-        before = (season[0] - days) % _YEAR_DAYS
-        early.append(np.where(2 * before < _YEAR_DAYS - np.ptp(season), before, 0))
+        before = (season[0] - days) % YEAR_DAYS
+        early.append(np.where(2 * before < YEAR_DAYS - np.ptp(season), before, 0))
     return np.min(early, axis=0)
 
 
 def days_early_by_count(times: Mapping[str, pd.Series], read: Mapping[str, list[str]]) -> np.ndarray | None:
     """The same from a column such as `dap`. None if the two share none."""
-    for name in sorted(_COUNTS.keys() & times.keys() & read.keys()):
+    for name in sorted(COUNTS.keys() & times.keys() & read.keys()):
         own, theirs = (pd.to_numeric(pd.Series(each[name]), errors="coerce") for each in (times, read))
         if own.notna().all() and theirs.notna().any():
-            return _COUNTS[name] * (theirs.min() - own).clip(0).to_numpy(float)
+            return COUNTS[name] * (theirs.min() - own).clip(0).to_numpy(float)
     return None
 
 
 def days_early_by_label(labels: pd.Series, read: Iterable[str]) -> np.ndarray:
     """The same from labels such as T1. A new one that has no place in their series may be early."""
     known = set(read)
-    series = [found for label in known if (found := _in_series(label))]
+    series = [found for label in known if (found := in_series(label))]
 
     def steps(label: str) -> float:
-        stem, number = _in_series(label) or (None, 0)
+        stem, number = in_series(label) or (None, 0)
         first = min((theirs for own, theirs in series if own == stem), default=number + 1)
         return 0 if label in known or not known else max(first - number, 0)
 
-    return _DAYS_PER_LABEL * labels.map({own: steps(own) for own in labels.dropna()}).fillna(0).to_numpy(
-        float
-    )
-
-
-def _in_series(label: str) -> tuple[str, float] | None:
-    found = re.fullmatch(r"(\D*)(\d{1,9})(\D*)", label.casefold())
-    return (found[1] + found[3], float(found[2])) if found else None
+    return DAYS_PER_LABEL * labels.map({own: steps(own) for own in labels.dropna()}).fillna(0).to_numpy(float)
 
 
 def lower_ends(

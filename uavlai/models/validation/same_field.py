@@ -31,7 +31,8 @@ class Flights(NamedTuple):
     `repeated` has the plot, date and site of an earlier one, but other features. `place` is as from
     `places_by_name`. `plots` has the names that training rows had, else None, and `reused` marks them if they
     never recur. A row of a `new_year` is of another season than all the training rows. `metres` is the
-    distance to the nearest training plot, or NaN. `days_early` are those before the first reading.
+    distance to the nearest training plot, or NaN. `days_early` are those before the first reading. `times`
+    are as from `row_times`.
     """
 
     dates: np.ndarray
@@ -47,6 +48,7 @@ class Flights(NamedTuple):
     new_year: np.ndarray
     metres: np.ndarray
     days_early: np.ndarray
+    times: dict[str, list[str | None]]
 
     def apart(self, other_day: np.ndarray, repeats: float, names_recur: bool) -> np.ndarray:
         """Those rows of an `other_day` than the training flights' whose name or place is of another field.

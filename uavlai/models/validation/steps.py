@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavlai.models.data.dataset import SEASON_GAP_DAYS, YEARS, Dataset, day_numbers, time_labels
+from uavlai.models.data.dataset import YEARS, Dataset, time_labels
 from uavlai.models.data.folds import FEWEST_TO_FIT, Fold, cross_validate, subsample
+from uavlai.models.data.season_time import season_numbers
 from uavlai.models.estimators.base import MOST_TUNING_ROWS
 from uavlai.models.estimators.trait import fit_model
 from uavlai.models.validation.intervals import Interval, Step
@@ -51,9 +52,8 @@ def _groups(data: Dataset, name: str) -> np.ndarray | None:
     if name == "site":
         columns = [as_ids(data.rows[column]) for column in data.rows if loose(column) in PLACES]
     elif name == "year":
-        days = day_numbers(dates).sort_values()
         columns = [own for column, own in times.items() if column in YEARS]
-        columns.append((days.diff() > SEASON_GAP_DAYS).cumsum().sort_index())
+        columns.append(season_numbers(dates))
     else:
         columns = [dates] if dates.any() else [own for column, own in times.items() if column not in YEARS]
     usable = [own.fillna("").astype(str) for own in columns if own.nunique() >= _FEWEST_GROUPS]

@@ -12,6 +12,7 @@ import numpy as np
 from uavlai import __version__
 from uavlai.models.data.dataset import Dataset, time_labels
 from uavlai.models.data.folds import FoldFit, cross_validate
+from uavlai.models.data.season_time import row_times
 from uavlai.models.estimators.adapter import Adapter
 from uavlai.models.estimators.functions import Pipeline
 from uavlai.models.estimators.trait import fit_model, model_name
@@ -132,6 +133,7 @@ def assemble(
         places=data.places,
         single_group=data.single_group,
         times={name: sorted(set(own.dropna())) for name, own in time_labels(data.rows).items()},
+        row_times=row_times(data.rows),
         signatures=Signatures.fit(filled, fitted),
         probe=probe,
         probe_answers=pipeline.predict(probe),

@@ -20,6 +20,7 @@ from uavlai.models.data.dataset import (
 )
 from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
+from uavlai.models.data.season_time import row_times
 from uavlai.models.estimators.functions import Blend
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.trained import Estimates, Trained, batches
@@ -47,7 +48,7 @@ from uavlai.workflows.modelling.conditions import (
     unknown_conditions,
 )
 from uavlai.workflows.modelling.source import Source
-from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, varying_columns
+from uavlai.workflows.modelling.whole_season import on_schedule, plot_numbers, varying_columns, with_age
 
 
 @dataclass(frozen=True)
@@ -276,8 +277,8 @@ def _flights(
         part[rows] = number
     part *= sites == ""
     shown = files, site, part, whole, repeated, place, namesake, reused, _in_new_year(trained, source)
-    early = _days_early(trained, source)
-    return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source), early), named
+    times = _days_early(trained, source), row_times(with_age(source.table, source))
+    return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source), *times), named
 
 
 def _days_early(trained: Trained, source: Source) -> np.ndarray:

@@ -50,6 +50,9 @@ PREDICTION_FLAGS = {
     "early_stage": "The flight is earlier in the season than any that was read, and the prediction is near "
     "the lowest readings. A younger crop gets the same, so it may be far too high. Give five of the flight's "
     "readings as --truth.",
+    "late_stage": "The flight is later in the season than any that was read. The readings were still rising, "
+    "and the predictions fall short of their trend, so they may be far too low. Give predict five of the "
+    "flight's readings as --truth, or train with them.",
     "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
     "true. Where 0 means not measured, leave the cell empty and train again.",
     "doubtful_readings": "The prediction depends on training readings that are a multiple or a fraction of "
@@ -174,9 +177,9 @@ def _recalibrated(
         plot = joined.table["plot_id"].iloc[known[read[misfit.argmax()]]]
         rows.warnings.append(f"The reading of plot {plot} disagrees with the others. Check it for a slip.")
     widely = np.mean(misfit**2) > _SPOILT**2 and now["rmse"] > new.predicted.std()
-    # A crop that is younger than any that was read may truly be a fraction of its prediction.
-    young = before.too_early[known[read]].any()
-    comparable, (_, low, high) = not young and trained.least >= 0, before.values[:, known[read]]
+    # A crop that is younger or older than any that was read may truly be a factor from its prediction.
+    other_stage = (before.too_early | before.too_late)[known[read]].any()
+    comparable, (_, low, high) = not other_stage and trained.least >= 0, before.values[:, known[read]]
     rescaled = comparable and in_other_unit(y[read], new.predicted[read], low, high)
     disagree = bool(rescaled or (misfit.max() > _SUSPECT and widely))
     record = {
@@ -234,6 +237,7 @@ def _raised(
         "little_skill": unread & (rows.estimates.unskilled | ((trained.scores["r2"] or 0) < LITTLE_SKILL_R2)),
         "untested_flight": (unread & rows.estimates.needs_readings) | beyond,
         "early_stage": unread & rows.estimates.too_early,
+        "late_stage": unread & rows.estimates.too_late,
         "doubtful_zeros": ~empty & has_doubtful_zeros(trained.held_out, trained.dates, trained.sites),
         "doubtful_readings": unread & rows.estimates.doubtful,
         "model_overturned": ~empty & corrected & recalibration.get("model_overturned", False),

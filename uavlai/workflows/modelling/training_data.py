@@ -30,6 +30,7 @@ from uavlai.workflows.modelling.whole_season import (
     one_row_per_plot,
     plot_numbers,
     varying_columns,
+    with_age,
 )
 
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 10, 20_000, 30_000_000
@@ -96,7 +97,7 @@ def training_data(
     if plot_column:
         rows = rows.assign(plot_id=as_ids(frame[plot_column]))
     if date_column(frame):
-        rows = rows.assign(date=source.dates)
+        rows = with_age(rows.assign(date=source.dates), source)
     known = source.result.columns if source.result else {}
     unit = known[column].unit if column in known else "m²/m²" if loose(target) in ("lai", "pai") else ""
     data = Dataset(X, y, target.strip(), rows, prefixes=source.prefixes(), unit=unit)

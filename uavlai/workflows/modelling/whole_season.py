@@ -9,6 +9,7 @@ from uavlai.errors import InputError
 from uavlai.models.data.arrays import MOST_COLUMNS
 from uavlai.models.data.dataset import Dataset
 from uavlai.models.data.season_table import MOST_DAYS, REACH_DAYS, Schedule
+from uavlai.models.data.season_time import AGE
 from uavlai.readers.tables.dates import is_date, parse_dates
 from uavlai.readers.tables.ids import as_ids
 from uavlai.readers.tables.names import listed, loose, natural_order
@@ -54,6 +55,15 @@ def days_after_sowing(source: Source) -> np.ndarray | None:
         return None
     days = parse_dates(source.dates, source.where) - parse_dates(sown, source.where)
     return days.dt.days.to_numpy(float)
+
+
+def with_age(rows: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """The `rows` of a source with their days after sowing, if its dates and sowing dates tell them."""
+    try:
+        days = days_after_sowing(source)
+    except InputError:
+        return rows
+    return rows if days is None else rows.assign(**{AGE: days})
 
 
 def one_row_per_plot(data: Dataset, source: Source, plot_column: str | None, thin_bands: bool) -> Dataset:

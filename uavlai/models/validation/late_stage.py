@@ -1,0 +1,59 @@
+"""Flights that are later in the season than any that was read, while the readings still rose.
+
+Biomass goes on growing after the canopy has closed, when the features no longer show it. No held-out date is
+later than the last, so none reveals that. The course of the readings does.
+"""
+
+import numpy as np
+import pandas as pd
+
+from uavlai.models.data.dataset import YEARS
+from uavlai.models.data.season_time import on_one_clock, season_numbers
+
+# The trend is that of the last four weeks: long enough to average weekly readings, and shorter than a stage.
+_TREND_DAYS = 28
+# A rise by less than this share of the last readings is within the usual error of a ground reading.
+_LEAST_RISE = 0.1
+# Under this share of its fastest rate, a logistic curve is within a fifth of its top, as LAI near its peak.
+_STILL_RISING = 2 / 3
+# A bias of this share of an interval's half width takes its coverage from 90 % to under 80 %.
+_MOST_BIAS = 0.5
+
+
+def by_trend(means: pd.Series, days: np.ndarray) -> np.ndarray:
+    """Where `means` of readings, indexed by at least two days in order, have risen to on later `days`.
+
+    A parabola through the last of them gives their rate. One that was slowing goes on so, up to its peak.
+    """
+    since = means.index.to_numpy(float) - means.index[-1]
+    last = slice(-max(3, int(np.sum(since >= -_TREND_DAYS))), None)
+    terms = np.polynomial.polynomial.polyfit(since[last], means.to_numpy()[last], min(len(since) - 1, 2))
+    rate, slowing = np.maximum([terms[1], -terms[2:].sum()], 0)
+    ahead = np.clip(days - means.index[-1], 0, rate / (2 * slowing) if slowing else np.inf)
+    return means.iloc[-1] + rate * ahead - slowing * ahead**2
+
+
+def outgrown(read: pd.DataFrame, times: pd.DataFrame, sites: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The rows of flights after the last reading whose median prediction falls short of the readings' trend.
+
+    `read` has `observed`, `site` and the training rows' times, and `times` has the new rows', both as in
+    `on_one_clock`. `values` are the predictions and the ends of their intervals.
+    """
+    days, read_days = on_one_clock(times, read)
+    read = read.assign(day=read_days).dropna(subset="day").reset_index(drop=True)
+    late = days > read["day"].max()
+    if not late.any():
+        return late
+    trials = read.groupby([season_numbers(read["date"]), *read.filter(["site", *YEARS])], dropna=False)
+    courses = [own.groupby("day")["observed"].mean() for _, own in trials]
+    # A trial whose readings ended long before the others' tells nothing of what follows those.
+    courses = [own for own in courses if len(own) > 1 and own.index[-1] > read["day"].max() - _TREND_DAYS / 2]
+    rates = [by_trend(own, own.index[-1:].to_numpy() + 1)[0] - own.iloc[-1] for own in courses]
+    fastest = [np.gradient(own, own.index).max() for own in courses]
+    if not sum(rates) > _STILL_RISING * max(sum(fastest), 0):
+        return np.zeros(len(late), bool)
+    expected = np.mean([by_trend(own, days) for own in courses], axis=0)
+    reached = np.mean([by_trend(own, np.array(read["day"].max())) for own in courses])
+    short = expected - values[0] - _MOST_BIAS * (values[2] - values[0])
+    short = pd.Series(short).groupby([days, sites]).transform("median").to_numpy()
+    return late & (expected - reached > _LEAST_RISE * abs(reached)) & (short > 0)
