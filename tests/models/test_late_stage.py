@@ -65,3 +65,11 @@ def test_another_year_is_compared_by_days_after_sowing():
     model = uavlai.train(years, target="y", model="ridge")
     for sown in ("2024-03-25", "2024-05-05"):
         assert late(model.predict(season(BIOMASS, sown, 5))) == [0] * 6 + [1]
+
+
+@pytest.mark.parametrize(("target", "last", "doubted"), [("mass", 15, 0), ("mass", 33, 1), ("lai", 15, 1)])
+def test_a_late_harvest_on_the_trend_is_not_taken_for_another_unit(target, last, doubted):
+    table = season([1, 3, 5, 7, last], days=[30, 40, 50, 60, 100]).rename(columns={"y": target})
+    found = uavlai.train(table, target=target, model="ridge").predict(table)
+    flagged = found["qc_flags"].str.contains("doubtful_readings")
+    assert flagged[80:].mean() == doubted == flagged.any()

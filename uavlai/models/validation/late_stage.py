@@ -16,6 +16,8 @@ _TREND_DAYS = 28
 _LEAST_RISE = 0.1
 # Under this share of its fastest rate, a logistic curve is within a fifth of its top, as LAI near its peak.
 _STILL_RISING = 2 / 3
+# Growth may still quicken, so readings may pass their trend by this factor: about the root of a doubling.
+_MOST_OVER_TREND = 1.4
 # A bias of this share of an interval's half width takes its coverage from 90 % to under 80 %.
 _MOST_BIAS = 0.5
 
@@ -33,6 +35,35 @@ def by_trend(means: pd.Series, days: np.ndarray) -> np.ndarray:
     return means.iloc[-1] + rate * ahead - slowing * ahead**2
 
 
+def _trials(read: pd.DataFrame) -> list[pd.DataFrame]:
+    keys = [season_numbers(read["date"]).to_numpy(), *read.filter(["site", *YEARS])]
+    return [own for _, own in read.groupby(keys, dropna=False)]
+
+
+def _course(trial: pd.DataFrame) -> pd.Series:
+    return trial.groupby("day")["observed"].mean()
+
+
+def continues_rise(read: pd.DataFrame, part: np.ndarray) -> bool:
+    """Whether a `part` of the readings has risen from those before it, and no further than their course.
+
+    `read` is as in `outgrown`.
+    """
+    for trial in _trials(read.assign(day=on_one_clock(read, read)[0], part=part)):
+        if not trial["part"].any():
+            continue
+        others, own = (_course(trial[trial["part"] == side]) for side in (False, True))
+        days = own.index.to_numpy()
+        if len(others) < 2 or not len(own) or days[0] <= others.index[0]:
+            return False
+        course = np.where(
+            days > others.index[-1], by_trend(others, days), np.interp(days, others.index, others)
+        )
+        if not own.between(others[others.index < days[0]].max(), _MOST_OVER_TREND * course).all():
+            return False
+    return True
+
+
 def outgrown(read: pd.DataFrame, times: pd.DataFrame, sites: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The rows of flights after the last reading whose median prediction falls short of the readings' trend.
 
@@ -44,8 +75,7 @@ def outgrown(read: pd.DataFrame, times: pd.DataFrame, sites: np.ndarray, values:
     late = days > read["day"].max()
     if not late.any():
         return late
-    trials = read.groupby([season_numbers(read["date"]), *read.filter(["site", *YEARS])], dropna=False)
-    courses = [own.groupby("day")["observed"].mean() for _, own in trials]
+    courses = [_course(own) for own in _trials(read)]
     # A trial whose readings ended long before the others' tells nothing of what follows those.
     courses = [own for own in courses if len(own) > 1 and own.index[-1] > read["day"].max() - _TREND_DAYS / 2]
     rates = [by_trend(own, own.index[-1:].to_numpy() + 1)[0] - own.iloc[-1] for own in courses]

@@ -5,6 +5,7 @@ rest, in closed form (Rasmussen and Williams 2006, section 5.4.2). A unit multip
 compared.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,7 +15,9 @@ import pandas as pd
 
 from uavlai.models.data.arrays import squared_distances
 from uavlai.models.data.dataset import Dataset, group_codes
+from uavlai.models.data.season_time import row_times
 from uavlai.models.estimators.functions import Kernels, Linear, similarity
+from uavlai.models.validation.late_stage import continues_rise
 from uavlai.models.validation.slips import by_a_factor
 
 # The length in standard deviations of the features, and the variances of the noise that are tried.
@@ -94,6 +97,10 @@ def odd_flights(data: Dataset, Z: np.ndarray) -> OddFlights | None:
     while 2 * odd.sum() < len(odd) and (
         found := list(_contradicted(data, Z, kept[~odd[kept]], parts, floor))
     ):
+        if harvests := [part for _, part, miss in found if _has_grown(data, part, ~odd, miss)]:
+            # It is sound, but would make the flights that look like it seem to be read too low.
+            kept = kept[~harvests[0][kept]]
+            continue
         _, worst, miss = max(found, key=lambda each: each[0])
         data.warn(
             f"The {worst.sum()} readings of '{data.target}' {_where(data, worst)} average {miss.read:.3g}, "
@@ -130,6 +137,14 @@ def _contradicted(
             plain = process.without(y, rows)[0]
             if blank or _is_far_as_read(plain, others):
                 yield miss.deviations, part, plain
+
+
+def _has_grown(data: Dataset, part: np.ndarray, sound: np.ndarray, miss: _Miss) -> bool:
+    """Whether the part is a late harvest. Biomass grows on under a closed canopy, and leaf area does not."""
+    if miss.read < miss.predicted or re.search("(?i)(?<![a-z])[lpg]ai(?![a-z])|leaf.?area", data.target):
+        return False
+    keys = {"date": data.labels("date"), "site": data.sites, "observed": data.y}
+    return continues_rise(pd.DataFrame(row_times(data.rows) | keys)[sound], part[sound])
 
 
 def _shows_a_crop(covers: pd.DataFrame, y: np.ndarray, part: np.ndarray) -> bool:
