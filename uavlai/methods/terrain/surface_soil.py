@@ -56,9 +56,8 @@ class _Surface:
         """The soil that no crop has smeared."""
         return soil & ~on_feet(self.grid, self.tops, soil, self.noise)
 
-    def terrain(self, soil: np.ndarray, alleys: Alleys | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The heights and their error, bridged from the clear soil and any alleys."""
-        seen = self.clear(soil)
+    def terrain(self, seen: np.ndarray, alleys: Alleys | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The heights and their error, bridged from the clear soil that is `seen` and any alleys."""
         if alleys is None:
             return bridge(self.grid, np.where(seen, self.tops, np.nan))
         anchors = np.where(seen & ~alleys.faded, self.tops, alleys.heights)
@@ -85,13 +84,13 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
     soil = found.soil
 
     marks = Marks(surface.clear(soil), surface.even, in_plots, plants > 0, found.lift)
-    alleys = read_alleys(grid, tops, marks, *surface.terrain(soil), surface.noise)
-    heights, error = surface.terrain(soil, alleys)
+    alleys = read_alleys(grid, tops, marks, *surface.terrain(marks.soil), surface.noise)
+    heights, error = surface.terrain(marks.soil, alleys)
     if beds := raised_beds(grid, tops - heights, in_plots, plants, surface.tolerance):
         soil, mound, heights, error = soil | beds.seen, beds.doubt, heights + beds.lift, error * ~beds.seen
     else:
         soil, mound = _soil_among_plants(surface, soil, found.believed, heights, error)
-        heights, error = surface.terrain(soil, alleys)
+        heights, error = surface.terrain(surface.clear(soil), alleys)
 
     bends = bends_along(grid, tops, RULES.foot_m)
     soil_bend = usual_size(bends_along(grid, np.where(soil, tops, np.nan), RULES.foot_m))
@@ -159,7 +158,7 @@ def _open_soil(surface: _Surface, lowest: np.ndarray) -> _OpenSoil:
     # What fills the alleys also spills from their mouths.
     soil = outer if lifts.fringe.any() or lifts.alleys.any() else outer | soil & level
 
-    heights, error = surface.terrain(soil)
+    heights, error = surface.terrain(surface.clear(soil))
     rise, leeway = surface.tops - heights, np.minimum(error, RULES.most_leeway_m) * ~rough
     # Smearing only ever raises the soil, so next to a crop it gets no benefit of the doubt.
     crop = (rise > RULES.crop_step_m) & ~surface.even
