@@ -1,4 +1,4 @@
-"""Cubes, clouds and maps that lie apart from the mosaic of their own flight."""
+"""Cubes, clouds, surface models and maps that lie apart from the mosaic of their own flight."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ APART = (0.3, -0.2)
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    """One crop flown twice, the second time misplaced. Its thermal map is coolest on the leaves."""
+    """One crop flown twice, the second time misplaced. Its thermal map is cool on the leaves and in the shade."""
     flight, both = Flight(rgb_pixel=0.04, bands=8, density=200), []
     for own in (flight, replace(flight, shift=APART, seed=1)):
         folder = tmp_path_factory.mktemp("flight")
@@ -25,27 +25,33 @@ def files(tmp_path_factory):
             (red, green, _), profile = colour.read((1, 2, 3)).astype("float32"), colour.profile
         profile |= {"count": 1, "dtype": "float32", "photometric": "minisblack", "nodata": None}
         with rasterio.open(folder / "heat.tif", "w", **profile) as heat:
-            heat.write(30 - 20 * (green - red) / (green + red + 1), 1)
+            heat.write(20 + red / 10 - 5 * (green > red), 1)
         both[-1]["raster"] = {"heat": folder / "heat.tif"}
     return both
 
 
 def measured(*flights, plots=None, **top):
-    """How far the plots were moved for each date's last sensor, and whether that date is flagged."""
+    """How far the plots were moved for each date's last sensor, and the prefix of that date's flag."""
     dated = [{"date": date, **flight} for date, flight in zip(DATES, flights, strict=False)]
     result = uavlai.season({"plots": FIELD.outlines() if plots is None else plots, "flights": dated, **top})
     last = result.flights.drop_duplicates("date", keep="last")
     moves = last[["shift_east_m", "shift_north_m"]].to_numpy() * last[["shift_applied"]].to_numpy()
-    flagged = result.table["qc_flags"].str.contains("shift_in_doubt").groupby(result.table["date"]).all()
-    return moves, flagged.tolist()
+    flags = result.table.drop_duplicates("date")["qc_flags"]
+    return moves, flags.str.extract(r"(\w+)_shift_in_doubt", expand=False).fillna("").tolist()
 
 
-@pytest.mark.parametrize("sensor", ["cube", "las", "raster"])
+@pytest.mark.parametrize("sensor", ["cube", "las", "dsm"])
 def test_a_sensor_that_joins_the_season_late_is_placed_by_that_days_mosaic(files, sensor):
     placed, off = files
     later = [{"rgb": placed["rgb"], sensor: off[sensor]}, {"rgb": off["rgb"], sensor: placed[sensor]}]
     moves, flagged = measured({"rgb": placed["rgb"]}, *later)
     assert moves == pytest.approx(np.array([(0, 0), APART, (0, 0)]), abs=0.04) and not any(flagged)
+
+
+def test_a_thermal_map_that_lies_apart_has_a_flag_of_its_own_as_shadows_may_be_the_cause(files):
+    placed, _ = files
+    moves, flagged = measured(*({"rgb": placed["rgb"], "raster": own["raster"]} for own in files))
+    assert moves == pytest.approx(np.array([(0, 0), APART]), abs=0.04) and flagged == ["", "heat"]
 
 
 def test_a_first_cloud_that_lies_off_its_mosaic_spoils_no_later_one(files):
@@ -57,5 +63,5 @@ def test_a_first_cloud_that_lies_off_its_mosaic_spoils_no_later_one(files):
 def test_it_is_flagged_if_the_plots_or_the_terrain_may_be_the_clouds(files):
     placed, off = files
     flight, plots = {"rgb": placed["rgb"], "las": off["las"]}, FIELD.outlines()
-    assert measured(flight, plots=plots.set_geometry(plots.translate(*APART)))[1] == [True]
-    assert measured(flight, dtm=off["dsm"])[1] == [True]
+    assert measured(flight, plots=plots.set_geometry(plots.translate(*APART)))[1] == ["flight"]
+    assert measured(flight, dtm=off["dsm"])[1] == ["lidar"]

@@ -4,7 +4,8 @@ import pytest
 from season_files import DATES, gauge_season, mosaic_season, write_season
 
 import uavlai
-from uavlai.sensors.shift import Location, _means
+from uavlai.sensors.location import Location
+from uavlai.sensors.shift import _means
 
 pytestmark = pytest.mark.usefixtures("gauge")
 

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -14,8 +13,10 @@ import shapely
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.methods.alignment.layout import BORDER_M, Layout, Placing, mistaken
-from uavlai.methods.alignment.shift import GRAIN_ERROR_M, LARGEST_SHIFT_M, LEAST_CONFIDENCE, find_shift
+from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, Match, find_shift
+from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M, Side
 from uavlai.readers.crs import metric_crs, reproject
+from uavlai.sensors.location import HINT_ERROR_M, Location
 from uavlai.sensors.registry import find_sensor
 from uavlai.sensors.shift_channel import PatchGrid, Picture, ShiftChannel
 from uavlai.sensors.source import Source
@@ -26,84 +27,12 @@ _PATCH_M = 14.0
 _PATCH_PIXELS = 8_000_000
 _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
 _LEAST_WEIGHT = 1e-3  # of a sample. A cell that has less got it by rounding.
-HINT_ERROR_M = 2 * GRAIN_ERROR_M
 _NO_MATCH = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
 _MISTAKEN = "It seems to lie whole rows or plots away."
 
 # Called with a sensor, a side (0 for the flight, 1 for the reference), a grid, and how to sample that sensor
 # on that grid. It returns the samples, which it may have kept from an earlier time.
 Recall = Callable[[str, int, PatchGrid, Callable[[], np.ndarray]], np.ndarray]
-
-
-class Location(NamedTuple):
-    """Where a flight shows the field, minus where a reference does, in metres east and north.
-
-    The `shift` is None if it is not known, and `note` then says why. Moving the plots by it fits them to the
-    flight to within `error_m`. `source` is the sensor that showed it, `against` the reference's. `warp_m`,
-    `lean_m`, `fall_m` and `hint_m` are those of a `Match`, and `crop_m` and `harmless_m` the `Fit` of the
-    moved plots. A season decides whether the shift is `applied`, and whether it is `doubtful`: whether the
-    plots may still lie well beside the crop. It is `by_fit` if it rests on how the plots fit some flight, and
-    not on the first.
-    """
-
-    shift: tuple[float, float] | None = None
-    error_m: float = 0.0
-    source: str = ""
-    note: str = ""
-    warp_m: float = 0.0
-    lean_m: float = 0.0
-    fall_m: float = 0.0
-    hint_m: Sequence[float] | None = None
-    crop_m: Sequence[float] | None = None
-    harmless_m: float = NOTABLE_SHIFT_M
-    by_fit: bool = False
-    against: str = ""
-    applied: bool = False
-    doubtful: bool = False
-
-    @classmethod
-    def of(cls, stored: Mapping[str, Any]) -> Location:
-        """From its fields as JSON values."""
-        return cls(**{**stored, "shift": stored.get("shift") and tuple(stored["shift"])})
-
-    @property
-    def size_m(self) -> float:
-        return math.hypot(*self.shift or ())
-
-    @property
-    def whole_error_m(self) -> float:
-        """How far the shift may be wrong, also if the crop leans."""
-        return max(self.error_m, self.lean_m)
-
-    @property
-    def is_vague(self) -> bool:
-        """Whether another sensor or date is worth a try, as it is if only the crop is seen to move."""
-        return not self.is_sharp or (self.lean_m > 0 and self.has_moved)
-
-    @property
-    def has_moved(self) -> bool:
-        return self.size_m > self.error_m
-
-    @property
-    def is_sharp(self) -> bool:
-        """Whether the match is precise, whatever it may be a match of."""
-        return self.shift is not None and self.error_m < NOTABLE_SHIFT_M
-
-    def agrees(self, other: Location) -> bool:
-        gap_m = math.dist(self.shift, other.shift) if self.shift and other.shift else math.inf
-        return gap_m <= max(self.error_m, other.error_m)
-
-    def or_better(self, other: Location) -> Location:
-        """The more precise of two answers for one flight. Either may show how far the crop can fall."""
-        if not (self.shift and other.shift):
-            return self if self.shift else other
-        best = min(self, other, key=lambda each: (each.whole_error_m, each.error_m))
-        return best._replace(fall_m=max(self.fall_m, other.fall_m)) if best.lean_m else best
-
-
-def fits(crop_m: Iterable[float] | None) -> bool:
-    """Whether the crop is known to lie in the middle of the plots."""
-    return crop_m is not None and math.hypot(*crop_m) < NOTABLE_SHIFT_M
 
 
 def comparable(flight: Iterable[str], reference: Iterable[str]) -> list[tuple[str, str]]:
@@ -113,14 +42,14 @@ def comparable(flight: Iterable[str], reference: Iterable[str]) -> list[tuple[st
     )
 
     def cost(pair: tuple[str, str]) -> tuple[bool, int]:
-        one, other = map(_channel, pair)
+        one, other = map(channel_of, pair)
         return one.heights != other.heights, one.slow + other.slow
 
     shared = [(name, name) for name in ours if name in theirs]
     return sorted(shared, key=cost) or sorted(product(ours, theirs), key=cost)[:1]
 
 
-def _channel(sensor: str) -> ShiftChannel:
+def channel_of(sensor: str) -> ShiftChannel:
     channel = find_sensor(sensor).shift_channel
     assert channel
     return channel
@@ -143,7 +72,7 @@ def measure_shift(
     """
     best, heights = Location(note="One of the flights has no sensor that can show it."), False
     for names in comparable(flight, reference):
-        channels, sources = list(map(_channel, names)), (flight[names[0]], reference[names[1]])
+        channels, sources = list(map(channel_of, names)), (flight[names[0]], reference[names[1]])
         if best.shift and (channels[0].slow or not best.is_vague):
             break
         found = _match(channels, sources, recall, reference_m)._replace(source=names[0], against=names[1])
@@ -181,26 +110,38 @@ def _match(
     # What is kept was sampled for the same sensor, on a grid that another's does not fit.
     recall = recall if names[0] == names[1] else sample_anew
     moved, fixed = (recall(names[k], k, grids[k], partial(_means, pictures[k], grids[k])) for k in (0, 1))
-    start, heights = complex(*reference_m), [channel.heights for channel in channels]
-    if names[0] != names[1] and (any(heights) or moved.shape != fixed.shape):
-        moved, fixed = (
-            _crop_alone(Placing(layout, side[:, 0], grid.values_at, start), side, own)
-            for side, grid, own in zip((moved, fixed), grids, heights, strict=True)
+    heights = [channel.heights for channel in channels]
+
+    def placed(samples: np.ndarray, side: int) -> Placing:
+        return Placing(layout, samples[:, 0], grids[side].values_at, complex(*reference_m))
+
+    shaded = False
+    if unlike := names[0] != names[1] and (any(heights) or moved.shape != fixed.shape):
+        ours, theirs = (
+            Side(own, heights[k], not (heights[k] or placed(own, k).stands_out()))
+            for k, own in enumerate((moved, fixed))
         )
+        moved, fixed, shaded = ours.view(theirs), theirs.view(ours), ours.shaded or theirs.shaded
     # East and north are the columns and rows of the patches.
     between = grids[0].offset_m - grids[1].offset_m
     unmoved = (-between - reference_m)[::-1].tolist()
     each = partial(thread_map, workers=sources[0].settings.workers)
     match = find_shift(moved, fixed, cell_m, each, unmoved, all(heights))
-    known, shift = match.confidence >= LEAST_CONFIDENCE, np.add(between, (match.columns_m, match.rows_m))
-    now = Placing(layout, moved[:, 0], grids[0].values_at, known * (complex(*shift) + start))
-    before = Placing(layout, fixed[:, 0], grids[1].values_at, start)
+    match = match._replace(error_m=max(match.error_m, UNLIKE_ERROR_M * unlike))
+    return _checked(match, between, placed(moved, 0), placed(fixed, 1))._replace(shaded=shaded)
+
+
+def _checked(match: Match, between: np.ndarray, flight: Placing, reference: Placing) -> Location:
+    """The match as a location, checked against the plots. Both placings are at the reference's shift."""
+    known, shift = match.known, np.add(between, (match.columns_m, match.rows_m))
+    whole_m = complex(*shift) + reference.shift_m
+    now = flight.at(known * whole_m)
     (crop_m, harmless_m, nearby_m), edges = now.fit(), now.edges()
     # The soil does not repeat, so only the crop's answer can be whole rows or plots out.
-    if (match.lean_m or not known) and mistaken(now, before, edges, match.tied):
+    if (match.lean_m or not known) and mistaken(now, reference, edges, match.tied):
         return Location(note=_MISTAKEN)
-    if known and edges.lopsided and not Placing(layout, moved[:, 0], grids[0].values_at, 0).edges().lopsided:
-        crop_m = -shift - reference_m  # The crop lies where the plots were drawn.
+    if known and edges.lopsided and not flight.at(0).edges().lopsided:
+        crop_m = -np.array([whole_m.real, whole_m.imag])  # The crop lies where the plots were drawn.
     elif not known and crop_m is None and edges.offset is not None:
         # A few fallen plots move the trial's edge, so it shows a fit only if the plots do not deny it.
         denied = abs(edges.offset) < NOTABLE_SHIFT_M <= nearby_m
@@ -216,11 +157,6 @@ def _match(
     return own._replace(
         shift=(east, north), error_m=error, warp_m=warp, lean_m=lean, fall_m=fall, hint_m=hint
     )
-
-
-def _crop_alone(placing: Placing, samples: np.ndarray, heights: bool) -> np.ndarray:
-    """The first channel, which is all that unlike sensors share. A crop that is cool, say, is turned high."""
-    return samples[:, :1] * (1 if heights or placing.stands_out() else -1)
 
 
 def _rounded(metres: Iterable[float]) -> list[float]:

@@ -74,10 +74,13 @@ class Placing:
     """A layout, moved by `shift_m`, on the patches of one flight, in which plants are higher than soil."""
 
     def __init__(self, layout: Layout, images: np.ndarray, lookup: Lookup, shift_m: complex) -> None:
-        self.layout, self._images, self._lookup, self._shift_m = layout, images, lookup, shift_m
+        self.layout, self._images, self._lookup, self.shift_m = layout, images, lookup, shift_m
+
+    def at(self, shift_m: complex) -> "Placing":
+        return Placing(self.layout, self._images, self._lookup, shift_m)
 
     def _views(self, images: np.ndarray, centres: np.ndarray, around: np.ndarray) -> np.ndarray:
-        points = centres[:, None, None] + self._shift_m + around
+        points = centres[:, None, None] + self.shift_m + around
         return self._lookup(images, points.real, points.imag)
 
     def fit(self) -> Fit:

@@ -83,6 +83,10 @@ class Match(NamedTuple):
     tied: bool = False
     hint_m: np.ndarray | None = None
 
+    @property
+    def known(self) -> bool:
+        return self.confidence >= LEAST_CONFIDENCE
+
 
 def find_shift(
     moved: Iterable[np.ndarray],

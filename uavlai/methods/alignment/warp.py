@@ -20,8 +20,8 @@ def warp(pairs: Pairs, start: np.ndarray, radius: int, least: float) -> float:
     """
     if len(pairs) < _FEWEST_PARTS:
         pairs, start = [part for pair in pairs for part in _quarters(*pair, start)], np.zeros(2, int)
-    fullest = max(reference.weight.sum() for _, reference in pairs)
-    parts = [(a, b) for a, b in pairs if b.weight.sum() >= _LEAST_FILLED * fullest]
+    filled = [np.minimum(a.weight, b.weight).sum() for a, b in pairs]
+    parts = [pair for pair, own in zip(pairs, filled, strict=True) if own >= _LEAST_FILLED * max(filled)]
     centres = np.array([local_centre([part], start, radius) for part in parts])
     apart = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
     off = [

@@ -115,7 +115,9 @@ SENSOR = Sensor(
     bands=lambda *inputs: Bands(open_elevation(*inputs), "elevation", "m", {}),
     inspect=lambda surface, *_: surface.inputs.infos,
     preview=PointPreview(plot_clouds, "Surface model and the ground beneath it.", widest_strip_m=0.15),
-    shift_channel=ShiftChannel.of_pixels(lambda surface, piece: heights(piece)[None], heights=True),
+    shift_channel=ShiftChannel.of_pixels(
+        lambda surface, piece: heights(piece)[None], own_position=True, heights=True
+    ),
     methods=methods,
     version=6,
     uses=IMAGERY,

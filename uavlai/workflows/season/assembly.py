@@ -12,8 +12,8 @@ from uavlai.columns import FLAGS, KEYS, join_flags, split_flags
 from uavlai.readers.season import SeasonFile
 from uavlai.results.run import Basis, Run
 from uavlai.sensors.contract import Measurement
+from uavlai.sensors.location import Location
 from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift import Location
 from uavlai.workflows.fusion import describe_methods, fuse
 from uavlai.workflows.season.flights import Delivery
 from uavlai.workflows.season.result import BAND_LAYERS, OTHER_METHOD, SHIFT_IN_DOUBT, Season
@@ -25,6 +25,7 @@ _FLAGS = {
     "those of other dates. The layer flights gives the versions.",
     SHIFT_IN_DOUBT: "The plots may lie 0.1 m or more beside the crop in this flight. The notes say why.",
 }
+_OWN_SHIFT = "The plots may lie 0.1 m or more beside the crop in this sensor's files. The notes say why."
 
 
 def assemble(
@@ -44,7 +45,7 @@ def assemble(
         measurements = {sensor: Measurement(pd.DataFrame(index=range(len(plots)))) for sensor in sensors}
         measurements |= {item.sensor: item.whole() for item in flown if item.measurement}
         part = fuse(plots, flight.date, measurements, season.settings, [])
-        if raised := [flag for item in flown for flag in _flags(item)]:
+        if raised := [*(flag for item in flown for flag in _flags(item)), *_shift_flags(flown)]:
             part.table[FLAGS] = [join_flags([flags, *raised]) for flags in part.table[FLAGS]]
         parts.append(part)
 
@@ -67,7 +68,8 @@ def assemble(
     measured = [item for item in deliveries if item.measurement]
     used = {flag for cell in table[FLAGS].unique() for flag in split_flags(cell)}
     former = {flag: meaning for flag, meaning in earlier.get("flags", {}).items() if flag in used}
-    result.run["flags"] = former | result.run["flags"] | _FLAGS
+    apart = dict.fromkeys((flag for flag in map(_own_shift_flag, deliveries) if flag in used), _OWN_SHIFT)
+    result.run["flags"] = former | result.run["flags"] | _FLAGS | apart
     result.run |= {
         "inputs": [{"sensor": sensor, "path": str(path), "date": day} for sensor, path, day in inputs],
         "notes": [],
@@ -88,9 +90,19 @@ def _flags(item: Delivery) -> list[str]:
     raised = {
         f"flight_{item.status}": item.status != "ok",
         OTHER_METHOD: item.outdated,
-        SHIFT_IN_DOUBT: item.location.doubtful and not item.failure,
     }
     return [flag for flag, applies in raised.items() if applies]
+
+
+def _shift_flags(flown: Sequence[Delivery]) -> list[str]:
+    """The flight's flag or, if only some of its sensors are in doubt, their own."""
+    measured = [item for item in flown if not item.failure]
+    own = [_own_shift_flag(item) for item in measured if item.location.doubtful]
+    return [SHIFT_IN_DOUBT] if own and len(own) == len(measured) else own
+
+
+def _own_shift_flag(item: Delivery) -> str:
+    return SHIFT_IN_DOUBT.replace("flight", item.method.prefix)
 
 
 def _basis(item: Delivery) -> Basis:

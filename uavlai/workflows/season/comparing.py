@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavlai.sensors.shift import Location, comparable, measure_shift, sample_anew
+from uavlai.sensors.location import Location
+from uavlai.sensors.shift import comparable, measure_shift, sample_anew
 from uavlai.sensors.shift_channel import PatchGrid
 from uavlai.workflows.season.cache import Cache, Entry, digest, pack
 from uavlai.workflows.season.flights import Delivery

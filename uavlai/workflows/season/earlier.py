@@ -20,7 +20,7 @@ from uavlai.readers.tables.table import read_table
 from uavlai.results.result import FEATURES, Result
 from uavlai.results.run import Basis, Run, flight_settings
 from uavlai.sensors.contract import Measurement
-from uavlai.sensors.shift import Location
+from uavlai.sensors.location import Location
 from uavlai.workflows.season.flights import FILE, Delivery
 
 # Version 0.1 did not record who made which layer. Any not listed here are from other packages' sensors.

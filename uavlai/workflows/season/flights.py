@@ -18,8 +18,8 @@ from uavlai.outputs.tables import json_values
 from uavlai.readers.season import Flight, SeasonFile
 from uavlai.results.run import Basis
 from uavlai.sensors.contract import Job, Measurement, Sensor
+from uavlai.sensors.location import Location
 from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift import Location
 from uavlai.sensors.source import Source
 from uavlai.workflows.season.cache import digest, file_digest, file_stamp, input_digest, program_digest
 from uavlai.workflows.season.tasks import failure_message

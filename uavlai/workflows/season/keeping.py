@@ -12,7 +12,7 @@ from uavlai.readers.tables.names import listed
 from uavlai.readers.tables.truth import keyed
 from uavlai.results.result import Result
 from uavlai.sensors.contract import Measurement
-from uavlai.sensors.shift import Location
+from uavlai.sensors.location import Location
 from uavlai.workflows.season.cache import Cache
 from uavlai.workflows.season.earlier import Earlier
 from uavlai.workflows.season.flights import Delivery

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.sensors.shift import Location, fits
+from uavlai.sensors.location import Location, fits
+from uavlai.sensors.shift import channel_of
 from uavlai.workflows.season.comparing import Comparer, Group
 from uavlai.workflows.season.flights import Delivery
 
 _FITTED = "The plots fit its crop"
+_SHADOW_M = 0.35  # Cool shadows moved the crop by up to this in simulated thermal maps, under a low sun.
 
 
 @dataclass
@@ -57,51 +59,59 @@ class Locator:
             _adopt(flight, _located(nearest, *self.comparer.shifts([(flight, nearest)])))
 
     def _within(self, flight: Group) -> None:
-        """Compare cubes, clouds and maps with the sensor that placed their flight, and saw the same crop."""
+        """Compare the other sensors with the one that placed their flight, and saw the same crop."""
         shown = [item for item in flight if item.method.shift_channel]
         if not (self.apart and shown):
             return
-        lead = min(shown, key=lambda item: (item.sensor != item.location.source, *_kind(item)))
-        anchors = [lead] if _kind(lead)[0] else [item for item in shown if not _kind(item)[0]]
+        together = [item for item in shown if not channel_of(item.sensor).own_position]
+        usual = min(together or shown, key=lambda item: channel_of(item.sensor).slow)
+        lead = next((item for item in shown if item.sensor == item.location.source), usual)
+        anchors = together if any(item is lead for item in together) else [lead]
         others = [item for item in shown if item.title in self.free - {own.title for own in anchors}]
         titles = {item.title for item in others}
         self._unchecked = [item for item in self._unchecked if item.title not in titles]
         if lead.location.shift is None:
             self._unchecked += others
             return
-        for item, found in zip(
-            others, self.comparer.shifts([([own], anchors) for own in others]), strict=True
-        ):
-            if found.is_sharp:
-                if found.has_moved or found.warp_m:
-                    item.location = _located(anchors, found._replace(lean_m=0, fall_m=0, hint_m=None))
-                continue
-            self._unchecked.append(item)
-            if found.crop_m and not fits(np.subtract(found.crop_m, lead.location.crop_m or 0)):
-                item.location = found._replace(shift=None)
+        answers = self.comparer.shifts([([item], anchors) for item in others])
+        for item, found in zip(others, answers, strict=True):
+            if found.has_moved or found.size_m >= NOTABLE_SHIFT_M or found.warp_m:
+                # Both saw the same lean, but maybe not the same shadows.
+                own = found._replace(lean_m=_SHADOW_M * found.shaded, fall_m=0, hint_m=None)
+                item.location = _located(anchors, own)
+            elif found.shift is None:
+                self._unchecked.append(item)
+                if found.crop_m and not fits(np.subtract(found.crop_m, lead.location.crop_m or 0)):
+                    item.location = found
 
     def _by_own_sensor(self) -> None:
         """Compare those that could not be checked so with another date's: a checked one, or the first."""
-        unchecked, pairs = {item.title for item in self._unchecked}, []
+        unchecked = {item.title for item in self._unchecked}
+        partners = []
         for item in self._unchecked:
             same = [one for flight in self.flights for one in flight if one.sensor == item.sensor]
             same = [one for one in same if one.location.shift]
             checked = [one for one in same if one.title not in unchecked]
             nearest = min(checked, key=lambda one: abs(one.flight.date - item.flight.date), default=None)
-            if (reference := nearest or next(iter(same), item)) is not item:
-                pairs.append(([item], [reference]))
-        for ((item,), references), found in zip(pairs, self.comparer.shifts(pairs), strict=True):
-            own = _located(references, found)
-            item.location = (
-                own if own.shift and not own.agrees(item.location) else item.location.or_better(own)
-            )
+            partners.append(nearest or next(iter(same), item))
+        for item, partner in zip(self._unchecked, partners, strict=True):
+            alone = partner is item
+            own = Location() if alone else _located([partner], *self.comparer.shifts([([item], [partner])]))
+            if own.shift:
+                item.location = item.location.or_better(own) if own.agrees(item.location) else own
+            elif not self._may_be_bare(item) or _stands_apart(partner, self.flights):
+                item.location = Location(note="It matches neither the rest of its flight nor another date.")
+
+    def _may_be_bare(self, item: Delivery) -> bool:
+        """Heights of the first flight, which the plots are said to fit. On bare soil they are 0 anywhere."""
+        return item.flight is self.flights[0][0].flight and channel_of(item.sensor).heights
 
 
-def _kind(item: Delivery) -> tuple[bool, bool]:
-    """Whether it is positioned on its own, and whether it is slow to read."""
-    channel = item.method.shift_channel
-    assert channel
-    return channel.own_position, channel.slow
+def _stands_apart(item: Delivery, flights: Sequence[Group]) -> bool:
+    """Whether it was found to lie notably apart from another sensor of its day."""
+    same_day = [one.location for flight in flights for one in flight if one.flight is item.flight]
+    shift = item.location.shift or ()
+    return any(one.shift and math.dist(one.shift, shift) >= NOTABLE_SHIFT_M for one in same_day)
 
 
 def _located(reference: Group, found: Location) -> Location:

@@ -1,30 +1,44 @@
 """What a season tells the user of its flights' shifts."""
 
 import math
+from itertools import groupby
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.sensors.shift import Location
+from uavlai.sensors.location import Location
 from uavlai.workflows.season.comparing import Group
+from uavlai.workflows.season.flights import Delivery
 
 
 def shift_notes(deliveries: Group, align: bool) -> list[str]:
     """What the user should know of shifts that are in doubt, or were not applied."""
     sound = [item for item in deliveries if item.status == "ok"]
-    first = [item for item in sound if item.flight.day == sound[0].flight.day]
-    if apart := [item for item in first if item.location.applied and item.location.doubtful]:
-        return [
-            f"{item.title} lies {item.location.size_m:.2f} m from that day's {item.location.against}, and "
-            "the plots or the terrain may fit either. Georeference the one to the other."
-            for item in apart
-        ]
-    if first and all(item.location.doubtful for item in first):
-        return [
+    flights = [list(group) for _, group in groupby(sound, lambda item: item.flight.day)]
+    if flights and all(item.location.doubtful for item in flights[0]):
+        return [_sensor_note(item) for item in flights[0] if item.location.applied] or [
             f"{sound[0].flight.day}: the plots may have been drawn on a later flight, which lies apart from "
             "this first one. They were moved as if they fit the first. If they do, add shift = [0, 0] to it "
             "in the season file. If they fit the later flight, give the first the opposite of its shift."
         ]
-    notes = {item.flight.day: note for item in sound if (note := _note(item.location))}
-    return [f"{day}: {note}" for day, note in notes.items()]
+    notes: list[str] = []
+    for flight in flights:
+        doubtful = [item for item in flight if item.location.doubtful]
+        if 0 < len(doubtful) < len(flight):
+            notes += map(_sensor_note, doubtful)
+        elif note := _note(flight[0].location):
+            notes.append(f"{flight[0].flight.day}: {note}")
+    return notes
+
+
+def _sensor_note(item: Delivery) -> str:
+    """No `shift` is advised, as it would hold for the day's other sensors too."""
+    own = item.location
+    place = f"seems to lie {own.size_m:.2f} m from the plots" if own.shift else "could not be placed"
+    shadows = ", though its shadows may be the cause" * own.shaded
+    return (
+        f"{item.title} {place}{shadows}. The plots were {'' if own.applied else 'not '}moved for it. "
+        "Check that it, the other files, the plots and any terrain lie on each other, and georeference "
+        "it if not."
+    )
 
 
 def _note(own: Location) -> str:

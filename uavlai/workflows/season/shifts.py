@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.sensors.shift import HINT_ERROR_M, Location, fits
+from uavlai.sensors.location import HINT_ERROR_M, Location, fits
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key
 from uavlai.workflows.season.locating import Locator
 from uavlai.workflows.season.tasks import Runner
@@ -50,9 +50,8 @@ def _of_two_positions(first: Group, sound: Group) -> Group:
     if any(item.location.crop_m and not fits(item.location.crop_m) for item in apart):
         return sound  # The plots were drawn on the sensor that was taken to be off.
     # Nothing shows which of them a bare-soil terrain fits, and the crop may not show it of the plots.
-    unsure = {
-        item.sensor for item in apart if not item.location.crop_m or (item.source and item.source.job.dtm)
-    }
+    shown = any(fits(item.location.crop_m) for item in sound)
+    unsure = {item.sensor for item in apart if not shown or (item.source and item.source.job.dtm)}
     return [item for item in sound if item.sensor in unsure]
 
 
