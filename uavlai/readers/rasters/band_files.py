@@ -60,6 +60,10 @@ class Stack(Raster):
         for member in self.members:
             member.raster.close()
 
+    def keep_tiles(self, room: int) -> None:
+        for member in self.members:
+            member.raster.keep_tiles(room // len(self.members))
+
     @property
     def mapped(self) -> bool:
         return all(member.raster.mapped for member in self.members)

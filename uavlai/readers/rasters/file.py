@@ -26,6 +26,7 @@ from uavlai.readers.patterns import beside
 from uavlai.readers.rasters.envi import envi_crs, envi_layout, envi_transform, header_of, read_header
 from uavlai.readers.rasters.formats import identify, masks_and_overviews, vrt_sources
 from uavlai.readers.rasters.head_start import decoded_already
+from uavlai.readers.rasters.kept_tiles import KeptTiles
 from uavlai.readers.rasters.large_blocks import LargeBlocks, large_blocks
 from uavlai.readers.rasters.storage import PlainLayout, tiff_layout
 from uavlai.threads import worker_count
@@ -80,6 +81,7 @@ class RasterFile:
     _plain: PlainLayout | None
     _large: LargeBlocks | None
     _idle: list[Any]
+    _kept: KeptTiles
 
     @contextmanager
     def dataset(self) -> Iterator[Any]:
@@ -98,6 +100,11 @@ class RasterFile:
         """Let go of the file and its decoded blocks. It is opened again when needed."""
         while self._idle:
             self._idle.pop().close()
+        self._kept.forget()
+
+    def keep_tiles(self, room: int) -> None:
+        """Keep so many bytes of the tiles that are read. After a call with 0, the next `close` frees them."""
+        self._kept.room = room
 
     def read(
         self, window: Window, shape: tuple[int, int] | None = None, into: np.ndarray | None = None
@@ -119,7 +126,10 @@ class RasterFile:
                 self._large.read(window.row_off, window.col_off, values, checked=into is not None)
             else:
                 with self.dataset() as dataset:
-                    dataset.read(window=window, out=values.transpose(2, 0, 1))
+                    if shape:
+                        dataset.read(window=window, out=values.transpose(2, 0, 1))
+                    else:
+                        self._kept.read(dataset, window, values.transpose(2, 0, 1))
         elif into is not None:
             into[:] = values
         if self._masked:
@@ -202,6 +212,7 @@ def open_file(path: PathLike, depth: int = 0) -> RasterFile:
             _plain=plain,
             _large=large_blocks(file, dataset) if driver == "GTiff" and not half else None,
             _idle=[],
+            _kept=KeptTiles(),
         )
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import geopandas as gpd
@@ -27,6 +28,7 @@ _PIXELS = 50_000  # Enough to count. A larger sample counts only some of its row
 # Decoding more than this for one square or line costs too much to be done freely, as in a compressed cube.
 _HEAVY_BYTES = 2**23
 _HEAVY_SHARE = 0.1  # Of such a file's blocks under the plots.
+_KEPT_BYTES = 2**25  # About what the squares touch of an RGB mosaic in tiles of 256 pixels.
 
 
 def over(mosaic: Mosaic, shapes: gpd.GeoSeries) -> Mosaic | None:
@@ -58,9 +60,22 @@ def look_at_squares(
     for more in (1, 16, 0):
         shapes = gpd.GeoSeries(_squares(raster, used, outlines, more) if more else outlines, crs=raster.crs)
         squares = over(mosaic, shapes)
-        if squares and (found := list(squares.map(look, halo=halo, workers=workers))):
-            return [seen for _, seen in sorted(found, key=lambda pair: pair[0])]
+        with _keeping_tiles(used):
+            if squares and (found := list(squares.map(look, halo=halo, workers=workers))):
+                return [seen for _, seen in sorted(found, key=lambda pair: pair[0])]
     return []
+
+
+@contextmanager
+def _keeping_tiles(rasters: list[Raster]) -> Iterator[None]:
+    """In a small mosaic the squares touch most tiles, which the plots would then decode again."""
+    try:
+        for raster in rasters:
+            raster.keep_tiles(_KEPT_BYTES // len(rasters))
+        yield
+    finally:
+        for raster in rasters:
+            raster.keep_tiles(0)
 
 
 def thinned(patches: Sequence[Patch]) -> list[Patch]:
