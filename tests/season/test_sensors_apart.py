@@ -16,7 +16,7 @@ APART = (0.3, -0.2)
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    """One crop flown twice, the second time misplaced. Its thermal map is cool on the leaves and in the shade."""
+    """One crop flown twice, the second time misplaced. Leaves and shade are cool in its thermal map."""
     flight, both = Flight(rgb_pixel=0.04, bands=8, density=200), []
     for own in (flight, replace(flight, shift=APART, seed=1)):
         folder = tmp_path_factory.mktemp("flight")
