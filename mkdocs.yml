@@ -46,6 +46,7 @@ nav:
       - methods-cube.md
       - methods-lidar.md
       - methods-surface.md
+      - methods-shift.md
       - accuracy.md
       - speed.md
       - simulation.md
