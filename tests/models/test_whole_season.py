@@ -71,6 +71,19 @@ def test_flights_that_do_not_match_are_refused_or_flagged(model):
     assert model.predict(season(1, "2025-04-11", (30, 60, 90))[0]).flag_counts()["other_conditions"] == 40
 
 
+def test_a_seasons_csv_carries_its_sowing_date(model, tmp_path):
+    seasons = [season(seed, sown) for seed, sown in ((1, "2025-04-11"), (2, "2026-05-20"))]
+    for features, _ in seasons:
+        features.run["settings"] = {}
+        features.run["sensors"] = {"rgb": {}}
+    features = seasons[0][0]
+    features.flat().to_csv(path := tmp_path / "season.csv", index=False)
+    assert model.predict(path)["yield_pred"].tolist() == pytest.approx(
+        model.predict(features).table["yield_pred"]
+    )
+    assert len(model.predict(pd.concat([features.flat() for features, _ in seasons]))) == 80
+
+
 def test_until_in_a_second_year_gives_a_model_that_predicts_as_early():
     years = []
     for seed, sown in enumerate(("2024-05-01", "2025-04-11", "2026-04-20")):

@@ -1,8 +1,8 @@
 """How each row's features were made, as a short text that travels with the row in a flat table.
 
 It reads like `rgb.method=3 & rgb.pixel_m=0.011 & lidar.dtm=false & buffer=-0.3`. A name with a dot is a
-condition of that sensor. `plot_m` stands in for the polygons, which a flat table lacks. The others are the
-settings that are not at their defaults. Values are JSON.
+condition of that sensor. `plot_m` stands in for the polygons, which a flat table lacks, and `sown` for
+the season file. The others are the settings that are not at their defaults. Values are JSON.
 """
 
 import json
@@ -18,7 +18,7 @@ from uavlai.results.result import Result, days_of
 from uavlai.results.run import Run, flight_records, flight_settings
 from uavlai.settings import Settings
 
-MADE_WITH, PLOT_SIZE = "qc_made_with", "plot_m"
+MADE_WITH, PLOT_SIZE, SOWN = "qc_made_with", "plot_m", "sown"
 # A cube with more bands is hyperspectral.
 _MOST_BROAD_BANDS = 12
 
@@ -46,8 +46,9 @@ def made_with(result: Result, flat: pd.DataFrame) -> pd.Series:
             own["pixel_m"] = _pixel_m(flat, prefix, outlines.area, days)
         found |= {f"{prefix}.{name}": values for name, values in own.items()}
     by_day = pd.DataFrame(found, flat.index).groupby(days).first().to_dict("index")
-    size = {PLOT_SIZE: sides} if (sides := plot_sides_m(result)) else {}
-    return days.map({day: _as_text(own, _changed(run, str(day)) | size) for day, own in by_day.items()})
+    trial = {SOWN: run.get("season", {}).get(SOWN), PLOT_SIZE: plot_sides_m(result)}
+    trial = {name: value for name, value in trial.items() if value}
+    return days.map({day: _as_text(own, _changed(run, str(day)) | trial) for day, own in by_day.items()})
 
 
 def _changed(run: Run, day: str) -> dict[str, Any]:

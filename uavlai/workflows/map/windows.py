@@ -24,8 +24,8 @@ from uavlai.workflows.modelling.prediction import OUTSIDE, with_predictions
 _FLAGGED_SHARE = 0.5
 _MIXED = "mixed_window"
 _MIXED_NOTE = (
-    f"On cells flagged {_MIXED} the model's window mixes crop with alleys or other bare ground, so the crop "
-    "reads low and the ground high. For the plots of a trial, use `extract` and `predict`."
+    f"On cells flagged {_MIXED} the model's window mixes crop with alleys or other bare ground, so the "
+    "prediction holds for neither. For the plots of a trial, use `extract` and `predict`."
 )
 
 

@@ -42,14 +42,14 @@ PREDICTION_FLAGS = {
     "in_sample_fit": "The model was trained on this row, and its file is too old to give the held-out "
     "prediction. The fit is better than on new plots: train again before publishing it.",
     "little_skill": "On held-out rows, dates or sites the model did hardly better than the mean, so the "
-    "prediction says little and even its interval may miss. Give a few readings as --truth.",
+    "prediction says little and even its interval may miss. Give predict a few readings as --truth.",
     "untested_flight": "The row is not shown to be of a training flight, and the model was never tested on "
     "another, so it may be biased beyond its interval. Give predict five of the flight's readings as "
     "--truth, or train on three dates, years or sites. If it is of a training field, give both tables its "
     "date and site.",
     "early_stage": "The flight is earlier in the season than any that was read, and the prediction is near "
-    "the lowest readings. A younger crop gets the same, so it may be far too high. Give five of the flight's "
-    "readings as --truth.",
+    "the lowest readings. A younger crop gets the same, so it may be far too high. Give predict five of the "
+    "flight's readings as --truth.",
     "late_stage": "The flight is later in the season than any that was read. The readings were still rising, "
     "and the predictions fall short of their trend, so they may be far too low. Give predict five of the "
     "flight's readings as --truth, or train with them.",
@@ -102,8 +102,8 @@ def with_predictions(
             )
     elif trained.interval.new_date > 1 and (count := (estimates.untested & estimates.needs_readings).sum()):
         rows.notes.append(
-            f"{count:,} rows are of dates or fields on which the model was not tested, so their intervals "
-            "are doubled. A few readings from those flights, given as --truth, correct that."
+            f"The model was not tested on the date or field of {count / len(rows.X):.0%} of the predictions, "
+            "so their intervals are doubled. Read a few plots there, and give them to `train` or `predict`."
         )
     for level, notes in ((logging.INFO, rows.notes), (logging.WARNING, rows.warnings)):
         for note in notes:

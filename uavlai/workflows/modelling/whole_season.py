@@ -14,6 +14,7 @@ from uavlai.readers.tables.dates import is_date, parse_dates
 from uavlai.readers.tables.ids import as_ids
 from uavlai.readers.tables.names import listed, loose, natural_order
 from uavlai.readers.tables.truth import PLACES
+from uavlai.workflows.made_with import SOWN
 from uavlai.workflows.modelling.source import Source
 
 _SOWING_NAMES = ("sown", "sowing", "sowingdate", "planted", "plantingdate")
@@ -29,7 +30,8 @@ def plot_numbers(source: Source, plot_column: str | None) -> np.ndarray:
     keys = [ids.fillna(pd.Series(range(len(ids)), ids.index)).map(repr)]
     # In one of our own results the names are unique, and a winter crop's flights may span two years.
     if not source.result:
-        keys += [table[name] for name in table if loose(name) in (*PLACES, "year", "season", *_SOWING_NAMES)]
+        keys += [table[name] for name in table if loose(name) in (*PLACES, "year", "season")]
+        keys.append(_sowing_dates(source))
     return ids.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
 
 
@@ -47,14 +49,21 @@ def is_constant_by_plot(source: Source, plot_column: str | None, y: np.ndarray) 
 
 
 def days_after_sowing(source: Source) -> np.ndarray | None:
-    """Of each row, from the season file's `sown` or from a column of that name. None without either."""
-    column = next((name for name in source.table if loose(name) in _SOWING_NAMES), None)
-    stated = pd.Series(source.run.get("season", {}).get("sown"), source.table.index, object)
-    sown = source.table[column] if column else stated
-    if sown.isna().all():
+    """Of each row, or None where no row has a sowing date."""
+    if (sown := _sowing_dates(source)).isna().all():
         return None
     days = parse_dates(source.dates, source.where) - parse_dates(sown, source.where)
     return days.dt.days.to_numpy(float)
+
+
+def _sowing_dates(source: Source) -> pd.Series:
+    """From a column such as `sown`, or else from the season file, of which a flat table has a record."""
+    column = next((name for name in source.table if loose(name) in _SOWING_NAMES), None)
+    stated = pd.Series(source.run.get("season", {}).get("sown"), source.table.index, object)
+    for record, rows in source.made_with:
+        if isinstance(day := record.get(SOWN), str):
+            stated.iloc[rows] = day
+    return source.table[column] if column else stated
 
 
 def with_age(rows: pd.DataFrame, source: Source) -> pd.DataFrame:
