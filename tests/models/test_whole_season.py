@@ -154,3 +154,28 @@ def test_last_years_yields_are_not_taken_for_this_years(model):
     assert model.predict(features, truth=truth[:5]).table["in_training"].sum() == 5
     with pytest.raises(InputError, match="5 of the readings are those that the model was trained on"):
         model.predict(features, truth=season()[1][:5])
+
+
+def at_site(number, sown, plots=24):
+    features, truth = season(number, sown, plots=plots)
+    return features.flat().merge(truth).assign(site=f"S{number}", sown=sown)
+
+
+@pytest.fixture(scope="module")
+def three_sites():
+    sites = pd.concat(at_site(number, f"2024-05-0{1 + 3 * number}") for number in range(3))
+    return uavlai.train(sites, target="yield", model="ridge")
+
+
+@pytest.mark.parametrize(("sown", "untested"), [("2024-05-12", False), ("2025-05-12", True)])
+def test_three_sites_speak_for_a_fourth_that_was_sown_on_another_day_of_their_year(
+    three_sites, sown, untested
+):
+    flags = three_sites.predict(at_site(5, sown))["qc_flags"]
+    assert (flags.str.contains("untested_flight") == untested).all()
+
+
+def test_further_plots_of_each_training_site_are_not_untested():
+    sites = pd.concat(at_site(number, f"2024-05-0{1 + 3 * number}") for number in range(3))
+    model = uavlai.train(sites[~sites["plot_id"].isin(["P4", "P5"])], target="yield", model="ridge")
+    assert not model.predict(sites)["qc_flags"].str.contains("untested_flight").any()

@@ -9,6 +9,7 @@ import pandas as pd
 from uavlai.models.data.dataset import TWINS, spans_seasons
 from uavlai.models.data.layout import Layout
 from uavlai.models.data.season_table import Schedule
+from uavlai.models.data.season_time import FIRST_FLOWN
 from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.parallel import run_all
@@ -112,6 +113,12 @@ class Trained:
     def limits(self) -> tuple[float, float]:
         return self.least, self.most
 
+    @property
+    def flown(self) -> set[str]:
+        """The training dates. Of whole seasons: those that most plots had, and each other sowing's first."""
+        first = (self.row_times or {}).get(FIRST_FLOWN, [])
+        return set(filter(None, [*self.schedule.dates, *first] if self.schedule else self.dates))
+
     def _tested_for(self, on_new_date: Any, on_new_site: Any) -> Any:
         """Whether the folds took the step to such a row, so that they tell its interval."""
         if self.single_group or not self.interval.is_for_transfer:
@@ -133,7 +140,7 @@ class Trained:
         unnamed = (flights.site == 0) & any(step.name == "site" for step in self.steps)
         site = ~other_day | elsewhere | (flights.site < 0) | unnamed
         # The test of sites speaks for another season only if the sites were read in several.
-        by_site = (flights.site < 0) & spans_seasons(self.dates, self.times or {})
+        by_site = (flights.site < 0) & (spans_seasons(self.dates, self.times or {}) | ~flights.new_year)
         year = other_day & (flights.new_year | bool(self.schedule)) & ~by_site
         needed = {"date": other_day & ~year & (not self.schedule), "year": year, "site": site}
         return {name: needed[name] for name in self.beyond_folds}

@@ -16,6 +16,8 @@ DAYS_PER_LABEL = 14.0
 COUNTS = {"doy": 1, "dap": 1, "das": 1, "dat": 1, "day": 1, "week": 7}
 # The name under which the days after a known sowing date are kept beside those columns.
 AGE = "days after sowing"
+# The same for the first date of a row that holds a whole season.
+FIRST_FLOWN = "first flown"
 
 
 def season_numbers(dates: Iterable[str | None]) -> pd.Series:
@@ -24,8 +26,8 @@ def season_numbers(dates: Iterable[str | None]) -> pd.Series:
 
 
 def row_times(table: pd.DataFrame) -> dict[str, list[str | None]]:
-    """What tells each row's time besides its date, as text: its `AGE`, and columns such as `dap`."""
-    times = time_labels(table) | ({AGE: as_ids(table[AGE])} if AGE in table else {})
+    """What tells each row's time besides its date, as text: `AGE`, `FIRST_FLOWN` and columns such as `dap`."""
+    times = time_labels(table) | {name: as_ids(table[name]) for name in (AGE, FIRST_FLOWN) if name in table}
     return {name: [label if isinstance(label, str) else None for label in own] for name, own in times.items()}
 
 

@@ -79,7 +79,11 @@ class ModelRows:
         X, notes = find_predictors(source.table, needed, source.where)
         check_settings(trained, source)
         (differs, warnings), unknown = other_conditions(trained, source), unknown_conditions(trained, source)
-        on_new_date, flown = _on_new_date(trained, source), source.table
+        on_new_date, new_year, flown = (
+            _on_new_date(trained, source),
+            _in_new_year(trained, source),
+            source.table,
+        )
         if schedule:
             plot = plot_numbers(source, plot_column)
             table, near, used = on_schedule(schedule, X, source, plot)
@@ -87,12 +91,13 @@ class ModelRows:
             X = table.reindex(columns=trained.predictors).to_numpy()
             differs, unknown = (np.bincount(plot, rows & used) > 0 for rows in (differs, unknown))
             differs, on_new_date = differs | ~near, np.bincount(plot, ~on_new_date) == 0
+            new_year = np.bincount(plot, new_year & used) > 0
             if count := (~near).sum():
                 warnings.append(
                     f"{count} plots lack a flight within {REACH_DAYS} days of one of the model's."
                 )
             source = _by_plot(source, plot, used)
-        flights, named = _flights(trained, source, plot_column, X)
+        flights, named = _flights(trained, source, plot_column, X, new_year)
         estimates = trained.estimate(X, named, on_new_date, flights)
         plain = source.dates.isin([line.date for line in trained.flight_lines])
         plain &= estimates.unproven & ~(estimates.untested | estimates.of_training_field)
@@ -247,7 +252,7 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
 
 
 def _flights(
-    trained: Trained, source: Source, plot_column: str | None, X: np.ndarray
+    trained: Trained, source: Source, plot_column: str | None, X: np.ndarray, new_year: np.ndarray
 ) -> tuple[Flights, np.ndarray | None]:
     """What the table tells of each row's flight, and the rows' `_namesakes`."""
     dates, sites, named = source.dates, site_labels(source.table), None
@@ -276,7 +281,7 @@ def _flights(
     for number, (_, rows) in enumerate(source.made_with, 1):
         part[rows] = number
     part *= sites == ""
-    shown = files, site, part, whole, repeated, place, namesake, reused, _in_new_year(trained, source)
+    shown = files, site, part, whole, repeated, place, namesake, reused, new_year
     times = _days_early(trained, source), row_times(with_age(source.table, source))
     return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source), *times), named
 
@@ -295,7 +300,7 @@ def _days_early(trained: Trained, source: Source) -> np.ndarray:
 
 def _in_new_year(trained: Trained, source: Source) -> np.ndarray:
     """The rows of another season than any training row, by their date or by a column such as `year`."""
-    days, seen = day_numbers(source.dates), day_numbers(set(trained.dates)).dropna().to_numpy()
+    days, seen = day_numbers(source.dates), day_numbers(trained.flown).dropna().to_numpy()
     far = [day for day in days.dropna().unique() if len(seen) and np.abs(seen - day).min() > SEASON_GAP_DAYS]
     new = days.isin(far).to_numpy()
     for name, own in time_labels(source.table).items():
@@ -307,7 +312,7 @@ def _in_new_year(trained: Trained, source: Source) -> np.ndarray:
 def _on_new_date(trained: Trained, source: Source) -> np.ndarray:
     """The rows of a date on which their site gave no training rows. A `year` or `stage` may stand for it."""
     dates, sites = source.dates, site_labels(source.table)
-    seen = set(trained.schedule.dates if trained.schedule else filter(None, trained.dates))
+    seen = trained.flown
     new = dates.notna() & ~dates.isin(seen) & bool(seen)
     if any(trained.dates) and trained.sites:
         flown = pd.MultiIndex.from_arrays([dates, sites]).isin(

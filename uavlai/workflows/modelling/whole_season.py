@@ -9,7 +9,7 @@ from uavlai.errors import InputError
 from uavlai.models.data.arrays import MOST_COLUMNS
 from uavlai.models.data.dataset import Dataset
 from uavlai.models.data.season_table import MOST_DAYS, REACH_DAYS, Schedule
-from uavlai.models.data.season_time import AGE
+from uavlai.models.data.season_time import AGE, FIRST_FLOWN
 from uavlai.readers.tables.dates import is_date, parse_dates
 from uavlai.readers.tables.ids import as_ids
 from uavlai.readers.tables.names import listed, loose, natural_order
@@ -123,6 +123,7 @@ def one_row_per_plot(data: Dataset, source: Source, plot_column: str | None, thi
     data.note(note)
     rows = data.rows.drop(columns=["date", *varying_columns(data.rows, plot)], errors="ignore")
     rows = rows.iloc[np.unique(plot, return_index=True)[1]].reset_index(drop=True)
+    rows[FIRST_FLOWN] = flights.groupby("plot")["date"].first()
     return replace(data, X=table, y=y, rows=rows, schedule=schedule)
 
 
