@@ -179,3 +179,7 @@ def test_further_plots_of_each_training_site_are_not_untested():
     sites = pd.concat(at_site(number, f"2024-05-0{1 + 3 * number}") for number in range(3))
     model = uavlai.train(sites[~sites["plot_id"].isin(["P4", "P5"])], target="yield", model="ridge")
     assert not model.predict(sites)["qc_flags"].str.contains("untested_flight").any()
+
+
+def test_sites_that_number_their_plots_alike_are_folded_by_genotype(three_sites):
+    assert three_sites.summary["group"] == "Variety" and not three_sites.trained.interval.is_for_transfer

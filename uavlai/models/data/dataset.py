@@ -1,6 +1,7 @@
 """The rows that a model learns from."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,6 +29,13 @@ _PLOTS_PER_ENVIRONMENT = 5
 # A flight that is further than this from every other is of another season: most crops ripen in that time.
 SEASON_GAP_DAYS = 120
 YEARS = ("year", "season")
+# How a column of genotypes is named, the surest first. Each may end in name, id, no and the like.
+_GENOTYPES = (
+    "genotype|geno|gen|germplasm|gid",
+    "entry",
+    "variety|cultivar|line|accession|hybrid|clone",
+    "pedigree|name",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +111,15 @@ class Dataset:
         plots = np.arange(len(self.y)) if self.plots is None else self.plots
         if self.groups is None or np.array_equal(group_codes(pd.Series(self.groups)), plots):
             return False
+        if self.group in genotype_columns(self.rows) and self._crosses_flights():
+            return False
         counts = pd.Series(plots).groupby(self.groups).nunique()
         splits_plots = counts.sum() > len(set(plots))
         return bool(splits_plots or len(counts) <= FEW_GROUPS or counts.mean() >= _PLOTS_PER_ENVIRONMENT)
+
+    def _crosses_flights(self) -> bool:
+        """Whether a typical flight has many groups, so that none is held out with them."""
+        return bool(pd.Series(self.groups).groupby(self.flights).nunique().median() >= FEW_GROUPS)
 
     def labels(self, column: str) -> list[str | None]:
         """A column of `rows` as text, None where it is missing. Days lose their time of midnight."""
@@ -153,6 +167,13 @@ def site_labels(table: pd.DataFrame) -> np.ndarray:
     for name in sorted((name for name in table if loose(name) in PLACES), key=loose):
         labels += " " + as_ids(table[name]).fillna("")
     return labels.str.strip().str.casefold().to_numpy(object)
+
+
+def genotype_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that name replicated genotypes, the surest first. A few cultivars are a treatment."""
+    patterns = (f"({stems})(name|id|dbid|no|number|code)?" for stems in _GENOTYPES)
+    named = (name for pattern in patterns for name in table if re.fullmatch(pattern, loose(name)))
+    return [name for name in named if FEW_GROUPS <= table[name].nunique() < table[name].count()]
 
 
 def time_labels(table: pd.DataFrame) -> dict[str, pd.Series]:

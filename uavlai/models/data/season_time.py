@@ -26,7 +26,7 @@ def season_numbers(dates: Iterable[str | None]) -> pd.Series:
 
 
 def row_times(table: pd.DataFrame) -> dict[str, list[str | None]]:
-    """What tells each row's time besides its date, as text: `AGE`, `FIRST_FLOWN` and columns such as `dap`."""
+    """Each row's time besides its date, as text: `AGE`, `FIRST_FLOWN` and columns such as `dap`."""
     times = time_labels(table) | {name: as_ids(table[name]) for name in (AGE, FIRST_FLOWN) if name in table}
     return {name: [label if isinstance(label, str) else None for label in own] for name, own in times.items()}
 

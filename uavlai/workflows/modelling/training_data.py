@@ -1,6 +1,5 @@
 """From a user's table and ground truth to the rows that a model learns from."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from uavlai.columns import STD_PREFIX
 from uavlai.errors import InputError
 from uavlai.missing_codes import likely_codes
 from uavlai.models.data.arrays import mean_and_spread, plausible
-from uavlai.models.data.dataset import TWINS, Dataset, group_codes
+from uavlai.models.data.dataset import TWINS, YEARS, Dataset, genotype_columns, group_codes, time_labels
 from uavlai.models.data.limits import physical_range
 from uavlai.models.data.procedure import Procedure
 from uavlai.readers.tables.band_columns import band_columns
@@ -35,13 +34,6 @@ from uavlai.workflows.modelling.whole_season import (
 
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 10, 20_000, 30_000_000
 _FEWEST_VALUES = 3
-# How a column of genotypes is named, the surest first. Each may end in name, id, no and the like.
-_GENOTYPES = (
-    "genotype|geno|gen|germplasm|gid",
-    "entry",
-    "variety|cultivar|line|accession|hybrid|clone",
-    "pedigree|name",
-)
 
 
 def training_data(
@@ -211,6 +203,13 @@ def _usable(data: Dataset, where: str) -> Dataset:
     return data
 
 
+def _has_plots_again(data: Dataset) -> bool:
+    """Whether a plot has several rows. Another site or year uses the same numbers for other plots."""
+    years = {name: own for name, own in time_labels(data.rows).items() if name in YEARS}
+    keys = pd.DataFrame({"plot": data.plots, "site": data.sites, **years})
+    return not data.schedule and bool(keys.duplicated().any())
+
+
 def _grouped(data: Dataset, group: str | None, plot_column: str | None) -> Dataset:
     """By the column asked for, else by plot, else by genotype, else keeping identical rows together."""
     if group and group_codes(data.rows[group]).any():
@@ -223,16 +222,13 @@ def _grouped(data: Dataset, group: str | None, plot_column: str | None) -> Datas
             "Errors there are often twice as large, so the model's intervals are doubled.",
         )
         data = replace(data, single_group=True)
-    if data.plots is not None:
+    genotype = next((name for name in genotype_columns(data.rows) if name != plot_column), None)
+    if data.plots is not None and (not genotype or _has_plots_again(data)):
         return replace(data, groups=data.plots, group="plot" if plot_column == "plot_id" else plot_column)
-    patterns = (f"({stems})(name|id|dbid|no|number|code)?" for stems in _GENOTYPES)
-    others = [name for name in data.rows if name != plot_column]
-    for genotype in (name for pattern in patterns for name in others if re.fullmatch(pattern, loose(name))):
-        # A few cultivars are a treatment, and holding them out would test something else.
-        if FEWEST_ROWS <= data.rows[genotype].nunique() < data.rows[genotype].count():
-            codes = pd.factorize(data.rows[genotype])[0]
-            groups = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
-            return replace(data, groups=groups, group=genotype)
+    if genotype:
+        codes = pd.factorize(data.rows[genotype])[0]
+        groups = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+        return replace(data, groups=groups, group=genotype)
     twins = group_codes(pd.util.hash_pandas_object(data.X, index=False))
     if FEWEST_ROWS <= twins.max() < len(twins) - 1:
         return replace(data, groups=twins, group=TWINS)
