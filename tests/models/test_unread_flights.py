@@ -214,3 +214,16 @@ def test_a_days_own_light_is_excused_where_the_readings_around_it_bear_the_fligh
     table["rgb_r"] = np.where(table.index < 90, random.normal(0, 1, 120), 4)
     found = uavlai.train(table[:90], target="lai", model="ridge").predict(table[90:])
     assert found["outside_training"].mean() == pytest.approx(outside, abs=0.15)
+
+
+def test_readings_excuse_what_a_whole_flight_shares_but_not_a_plot_that_stands_out():
+    """The second feature tells nothing of LAI, and is lifted on the new flight."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"plot_id": np.arange(90) % 30, "date": DATES[:3].repeat(30)})
+    table["lai"] = random.uniform(1, 3, 90)
+    table["rgb_g"] = table["lai"] + random.normal(0, 0.1, 90)
+    table["rgb_r"] = np.r_[random.normal(0, 1, 60), [4] * 29, 20]
+    model, new = uavlai.train(table[:60], target="lai", model="ridge"), table[60:]
+    assert model.predict(new)["outside_training"].all()
+    found = model.predict(new, truth=new[KEYS][::6])
+    assert found["outside_training"].tolist() == [False] * 29 + [True]

@@ -277,9 +277,13 @@ class Trained:
         dates = np.where(asked, flights.dates, np.array(None))
         error = (values[2] - values[0]) / NORMAL_QUANTILE
         new = pd.DataFrame({"date": dates, "site": flights.sites, "predicted": values[0], "error": error})
-        usual = self.domain.is_usual_on_flight(novelty, [flights.dates, flights.sites])
+        usual = self.is_usual(X, novelty, [flights.dates, flights.sites])
+        return usual & borne_out(self.held_out.join(keys, on="row"), new)
+
+    def is_usual(self, X: np.ndarray, novelty: np.ndarray, flights: list[np.ndarray]) -> np.ndarray:
+        """The rows that lack no sensor, and do not stand out from their flight."""
         complete = ~np.concatenate([self.domain.lacks(rows) for rows in batches(X)])
-        return usual & complete & borne_out(self.held_out.join(keys, on="row"), new)
+        return complete & self.domain.is_usual_on_flight(novelty, flights)
 
     def _assess(self, X: np.ndarray) -> tuple[np.ndarray, ...]:
         """For a batch of rows: the plain predictions, novelty, signatures, and which lean on odd flights."""

@@ -186,6 +186,12 @@ class ModelRows:
         on_flights = pd.Series(marked).groupby(keys, dropna=False).transform("any").to_numpy()
         return on_flights & ~self.out_of_reach(marked)
 
+    @property
+    def usual_on_flight(self) -> np.ndarray:
+        """The rows of a new flight that have their features, and do not stand out from its others."""
+        flights = [self.source.dates.to_numpy(), site_labels(self.source.table)]
+        return self.estimates.unproven & self.trained.is_usual(self.X, self.estimates.novelty, flights)
+
     def out_of_reach(self, read: np.ndarray) -> np.ndarray:
         """The new rows that seem to be of another field than any of those `read`."""
         if not (read & (new := self.estimates.unproven)).any():

@@ -227,8 +227,10 @@ def _raised(
     # A flight that holds training rows was made as they were.
     unknown = rows.unknown & ~rows.on_flights_of(rows.estimates.in_training)
     unread = ~empty & ~rows.on_flights_of(read & (read.sum() >= _FEWEST_TO_VOUCH))
+    # What is unlike about a whole flight is what its readings have corrected.
+    excused = ~unread & ~beyond & rows.usual_on_flight if read.any() else np.False_
     return {
-        OUTSIDE: trained.is_outside(rows.estimates, lenient) | rows.differs,
+        OUTSIDE: (trained.is_outside(rows.estimates, lenient) & ~excused) | rows.differs,
         "missing_features": gaps.any(axis=1) & ~empty,
         "no_features": empty,
         "other_conditions": rows.differs,
