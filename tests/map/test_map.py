@@ -3,6 +3,7 @@ from pathlib import Path
 import geopandas as gpd
 import laspy
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 import shapely
@@ -256,3 +257,13 @@ def test_a_model_of_a_csv_file_maps_as_one_of_the_geopackage(flight, sensors, tm
         model = uavlai.train(tmp_path / name, truth=truth, target="lai", model="ridge")
         maps.append(uavlai.map(las=sensors["las"], model=model, date="2024-06-10"))
     np.testing.assert_allclose(maps[0]["lai_pred"], maps[1]["lai_pred"], rtol=1e-4)
+
+
+def test_a_map_of_an_untested_flight_says_so_once_and_names_no_option_that_it_lacks(run):
+    write_halves("rgb.tif")
+    table = pd.DataFrame({"rgb_cover": np.linspace(0, 1, 20), "date": "2024-06-01"}).eval(
+        "lai = 3 * rgb_cover"
+    )
+    uavlai.train(table, target="lai", model="ridge").save("lai.uavlai")
+    done = run("map", "--rgb", "rgb.tif", "--model", "lai.uavlai", "--window", "1", "--date", "2024-07-01")
+    assert done.stderr.count("intervals are doubled") == 1 and "--truth" not in done.stderr

@@ -1,3 +1,6 @@
+import logging
+import sys
+from logging.handlers import BufferingHandler
 from typing import Any
 
 import click
@@ -33,8 +36,13 @@ def command(figure: str | None, **options: Any) -> None:
     from uavlai.workflows.map.run import map as field_map
 
     check_outputs(options, options["overwrite"], (figure, FIGURE_SUFFIXES))
-    with progress_bar() as progress:
-        field = field_map(**options, progress=progress)
+    log, logged = logging.getLogger("uavlai"), BufferingHandler(sys.maxsize)
+    log.addHandler(logged)
+    try:
+        with progress_bar() as progress:
+            field = field_map(**options, progress=progress)
+    finally:
+        log.removeHandler(logged)
     if figure:
         from uavlai.workflows import figures
 
@@ -46,7 +54,8 @@ def command(figure: str | None, **options: Any) -> None:
         low, middle, high = field[name].to_series().quantile([0.05, 0.5, 0.95])
         spread = f"90 % from {low:.2f} to {high:.2f} {field[name].attrs['units']}"
         click.echo(f"  {name:<12} median {middle:5.2f}, {spread}".rstrip())
-    for note in field.attrs["notes"].splitlines():
+    printed = {record.getMessage() for record in logged.buffer}
+    for note in (note for note in field.attrs["notes"].splitlines() if note not in printed):
         click.echo(f"Note: {note}", err=True)
     meanings = field[FLAGS].attrs
     for flag, mask in zip(meanings["flag_meanings"].split(), meanings["flag_masks"], strict=True):
