@@ -102,6 +102,15 @@ def test_genotypes_whose_plots_scatter_more_than_the_stated_error_are_flagged(co
     assert not uneven[:30].any() and uneven[-5:].tolist() == [counts] * 5
 
 
+@pytest.mark.parametrize(("flag", "coded"), [("", True), ("dsm_no_plants", False)])
+def test_the_height_of_a_plot_found_bare_is_no_code(flag, coded):
+    table = varieties().assign(qc_flags="")
+    table["dsm_h95"] = 1 + 0.01 * table["value"]
+    table.loc[0, ["dsm_h95", "qc_flags"]] = 0, flag
+    result = uavlai.trial(table, genotype="entry_name", replicate="rep", traits="dsm_h95")
+    assert flagged(result, "coded_values") == [coded]
+
+
 def test_limits_may_be_written_in_the_cells():
     table = varieties().round({"value": 2})
     late = table["value"] > (last := round(table["value"].quantile(0.8), 2))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uavlai.columns import FLAGS, join_flags, split_flags
+from uavlai.columns import FLAGS, is_finding, join_flags, split_flags
 from uavlai.errors import InputError
 from uavlai.missing_codes import likely_codes
 from uavlai.trials import genotypes, residuals, treatments
@@ -90,7 +90,7 @@ class Analysis:
         """Analyse a trait. `limits` are as for `imputed`, and `plot_flags` are passed on."""
         values, limits = values[self.known], limits[self.known]
         censored = limits[:, 0] < limits[:, 1]
-        flags = self._checked(values, censored)
+        flags = self._checked(values, censored, plot_flags[self.known])
         try:
             drawn = imputed(self.design, values, limits) if censored.any() else values[:, None]
             tested = filled_alike(values, limits) if censored.any() else values
@@ -118,7 +118,7 @@ class Analysis:
         result.summary[FLAGS] = join_flags([*flags, *(name for name, marks in own.items() if marks.any())])
         return result
 
-    def _checked(self, values: np.ndarray, censored: np.ndarray) -> list[str]:
+    def _checked(self, values: np.ndarray, censored: np.ndarray, plot_flags: np.ndarray) -> list[str]:
         """Refuse values that no model can use, and flag those that strain it."""
         seen = values[~censored]
         if len(seen) < max(_FEWEST_VALUES, (1 - _MOST_CENSORED) * len(values)):
@@ -134,7 +134,13 @@ class Analysis:
         if len(first) < len(cells) and (values == values[first][cells]).all():
             raise InputError(f"It never differs between plots of one {' and '.join(self.design.compared)}.")
         tied = np.unique(seen, return_counts=True)[1].max() > _MOST_TIED * len(seen)
-        doubts = {TIED: tied, CODED: likely_codes(seen).any(), SEVERAL_TRIALS: self.design.several_trials}
+        # The 0 of a plot that was found to be bare is a measurement.
+        coded = [
+            cell
+            for cell in plot_flags[~censored][likely_codes(seen)]
+            if not any(map(is_finding, split_flags(cell)))
+        ]
+        doubts = {TIED: tied, CODED: bool(coded), SEVERAL_TRIALS: self.design.several_trials}
         return [flag for flag, raised in doubts.items() if raised]
 
     def _add_genotypes(
