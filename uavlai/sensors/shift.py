@@ -128,6 +128,10 @@ def _match(
     each = partial(thread_map, workers=sources[0].settings.workers)
     match = find_shift(moved, fixed, cell_m, each, unmoved, all(heights))
     match = match._replace(error_m=max(match.error_m, UNLIKE_ERROR_M * unlike))
+    # The usual answer for two sensors of one day leaves nothing to check against the plots.
+    together = math.dist(match[:2], -between[::-1]) < match.error_m < NOTABLE_SHIFT_M
+    if unlike and together and match.known and not (match.tied or match.warp_m):
+        return Location((0.0, 0.0), round(match.error_m, 3))
     return _checked(match, between, placed(moved, 0), placed(fixed, 1))._replace(shaded=shaded)
 
 
