@@ -162,6 +162,12 @@ def test_a_slanting_ditch_is_carried_under_a_crop_that_dips_with_it(piped):
     assert found is None if piped else abs(found - depth).max() < 0.02
 
 
+def test_the_wall_of_a_guard_crop_is_no_bank_of_a_ditch():
+    crop, depth = abs(U - 8) < 5.6, 0.15 * (abs(U - 1.8) < 0.3)
+    found = slanting_ditch(GRID, 2.0 * crop + NOISE - depth, ~crop & (depth == 0), PLOTS)
+    assert abs(found - depth).max() < 0.02
+
+
 def test_the_flanks_under_a_young_crop_are_seen():
     plants = PLOTS & (RIDGES > 0.17)
     seen = soil_under(RIDGES * TRIAL + plants * (0.15 + LEAVES)).seen

@@ -22,7 +22,9 @@ def slanting_ditch(grid: Grid, tops: np.ndarray, soil: np.ndarray, sown: np.ndar
     if deep.sum() * grid.cell_area < RULES.even_patch_m2:
         return None
     depth -= grid.mean(np.where(land, depth, 0), land, RULES.half_bed_m, RULES.half_bed_m)
-    near = headland & np.isfinite(depth) & running(np.maximum, deep, grid.reach(RULES.bank_m / 2))
+    # A guard crop is no part of the cross-section. Its straight wall would pass for a bank.
+    near = headland & (depth > -RULES.ridge_heights_m[1])
+    near &= running(np.maximum, deep, grid.reach(RULES.bank_m / 2))
     ditch = _Sections(_places(grid, *np.nonzero(near)), depth[near], grid.steps[1])
 
     angle = max(np.arange(0, np.pi, _TURN), key=ditch.focus)
