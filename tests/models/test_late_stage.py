@@ -47,10 +47,16 @@ def test_only_a_trait_that_outgrew_its_features_is_flagged(time, tmp_path):
         table = table if time == "sown" else table.drop(columns="sown")
         if time == "dap":
             table = table.drop(columns="date").assign(dap=np.repeat(DAYS, 20))
-        uavlai.train(table[:80], target="y", model="ridge").save(
-            path := tmp_path / f"{closed}{flagged}.uavlai"
-        )
+        target, path = "lai" if means is LAI else "mass", tmp_path / f"{closed}{flagged}.uavlai"
+        uavlai.train(table[:80].rename(columns={"y": target}), target=target, model="ridge").save(path)
         assert late(uavlai.load_model(path).predict(table)) == [0] * 6 + [flagged]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_trait_that_went_one_way_is_flagged_when_a_senescing_canopy_turns_it_back(sign):
+    table = season(LAI)
+    table["y"] = 6 + sign * table["y"]
+    assert late(uavlai.train(table[:80], target="y", model="ridge").predict(table)) == [0] * 6 + [1]
 
 
 def test_readings_of_the_late_flight_lift_the_flag():

@@ -257,7 +257,7 @@ class Trained:
         if flights:
             read = self.held_out.join(pd.DataFrame((self.row_times or {}) | dict(keys)), on="row")
             times = pd.DataFrame(flights.times | {"date": flights.dates})
-            too_late = outgrown(read, times, flights.sites, values) & ~known
+            too_late = outgrown(self.target, read, times, flights.sites, values) & ~known
             again = other_day & ~(apart | other_pattern | flights.new_year) & (flights.site >= 0)
             expected = self._as_expected(X, values, novelty, keys, flights, again & ~(doubts[1] | unskilled))
             again &= flights.place is not None

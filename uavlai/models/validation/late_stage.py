@@ -1,8 +1,10 @@
-"""Flights that are later in the season than any that was read, while the readings still rose.
+"""Flights that are later in the season than any that was read, and leave the course of the readings.
 
-Biomass goes on growing after the canopy has closed, when the features no longer show it. No held-out date is
-later than the last, so none reveals that. The course of the readings does.
+Biomass goes on growing after the canopy has closed, and stays when it senesces. The features show neither.
+No held-out date is later than the last, so none reveals that. The course of the readings does.
 """
+
+import re
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,11 @@ _STILL_RISING = 2 / 3
 _MOST_OVER_TREND = 1.4
 # A bias of this share of an interval's half width takes its coverage from 90 % to under 80 %.
 _MOST_BIAS = 0.5
+
+
+def is_canopy(target: str) -> bool:
+    """Whether a trait is named as leaf area or cover. These rise and fall with what the sensors see."""
+    return bool(re.search("(?i)(?<![a-z])[lpg]ai(?![a-z])|leaf.?area|cover", target))
 
 
 def by_trend(means: pd.Series, days: np.ndarray) -> np.ndarray:
@@ -64,7 +71,18 @@ def continues_rise(read: pd.DataFrame, part: np.ndarray) -> bool:
     return True
 
 
-def outgrown(read: pd.DataFrame, times: pd.DataFrame, sites: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _direction(courses: list[pd.Series]) -> int:
+    """1 if the readings rose notably and never fell, -1 for the reverse, and otherwise 0."""
+    for sign in (1, -1):
+        steps = [sign * np.diff(own) / (_LEAST_RISE * own.abs().max() or 1) for own in courses]
+        if steps and all(own.sum() > 1 and own.min() > -1 for own in steps):
+            return sign
+    return 0
+
+
+def outgrown(
+    target: str, read: pd.DataFrame, times: pd.DataFrame, sites: np.ndarray, values: np.ndarray
+) -> np.ndarray:
     """The rows of flights after the last reading whose median prediction falls short of the readings' trend.
 
     `read` has `observed`, `site` and the training rows' times, and `times` has the new rows', both as in
@@ -78,12 +96,26 @@ def outgrown(read: pd.DataFrame, times: pd.DataFrame, sites: np.ndarray, values:
     courses = [_course(own) for own in _trials(read)]
     # A trial whose readings ended long before the others' tells nothing of what follows those.
     courses = [own for own in courses if len(own) > 1 and own.index[-1] > read["day"].max() - _TREND_DAYS / 2]
+    # A trait that went one way is taken never to turn back, unless it is the canopy itself.
+    steady = 0 if is_canopy(target) else _direction(courses)
+    if steady < 0:
+        courses, values = [-own for own in courses], -values[[0, 2, 1]]
     rates = [by_trend(own, own.index[-1:].to_numpy() + 1)[0] - own.iloc[-1] for own in courses]
     fastest = [np.gradient(own, own.index).max() for own in courses]
-    if not sum(rates) > _STILL_RISING * max(sum(fastest), 0):
+    if not steady and not sum(rates) > _STILL_RISING * max(sum(fastest), 0):
         return np.zeros(len(late), bool)
     expected = np.mean([by_trend(own, days) for own in courses], axis=0)
     reached = np.mean([by_trend(own, np.array(read["day"].max())) for own in courses])
-    short = expected - values[0] - _MOST_BIAS * (values[2] - values[0])
-    short = pd.Series(short).groupby([days, sites]).transform("median").to_numpy()
-    return late & (expected - reached > _LEAST_RISE * abs(reached)) & (short > 0)
+    if steady:
+        # A few noisy means may bend the parabola to a stop, so the straight course gets half a say.
+        expected = (expected + np.mean([_straight(own, days) for own in courses], axis=0)) / 2
+    gaps = pd.DataFrame({"short": expected - values[0], "allowed": _MOST_BIAS * (values[2] - values[0])})
+    short, allowed = gaps.groupby([days, sites]).transform("median").to_numpy().T
+    if steady:
+        return late & (short > np.maximum(allowed, _LEAST_RISE * np.mean([np.ptp(own) for own in courses])))
+    return late & (short > allowed) & (expected - reached > _LEAST_RISE * abs(reached))
+
+
+def _straight(means: pd.Series, days: np.ndarray) -> np.ndarray:
+    """On from the last of the `means`, at the rate between the last two."""
+    return by_trend(means.iloc[-2:], days)

@@ -5,7 +5,6 @@ rest, in closed form (Rasmussen and Williams 2006, section 5.4.2). A unit multip
 compared.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from uavlai.models.data.arrays import squared_distances
 from uavlai.models.data.dataset import Dataset, group_codes
 from uavlai.models.data.season_time import row_times
 from uavlai.models.estimators.functions import Kernels, Linear, similarity
-from uavlai.models.validation.late_stage import continues_rise
+from uavlai.models.validation.late_stage import continues_rise, is_canopy
 from uavlai.models.validation.slips import by_a_factor
 
 # The length in standard deviations of the features, and the variances of the noise that are tried.
@@ -141,7 +140,7 @@ def _contradicted(
 
 def _has_grown(data: Dataset, part: np.ndarray, sound: np.ndarray, miss: _Miss) -> bool:
     """Whether the part is a late harvest. Biomass grows on under a closed canopy, and leaf area does not."""
-    if miss.read < miss.predicted or re.search("(?i)(?<![a-z])[lpg]ai(?![a-z])|leaf.?area", data.target):
+    if miss.read < miss.predicted or is_canopy(data.target):
         return False
     keys = {"date": data.labels("date"), "site": data.sites, "observed": data.y}
     return continues_rise(pd.DataFrame(row_times(data.rows) | keys)[sound], part[sound])

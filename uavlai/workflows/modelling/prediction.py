@@ -50,9 +50,9 @@ PREDICTION_FLAGS = {
     "early_stage": "The flight is earlier in the season than any that was read, and the prediction is near "
     "the lowest readings. A younger crop gets the same, so it may be far too high. Give predict five of the "
     "flight's readings as --truth.",
-    "late_stage": "The flight is later in the season than any that was read. The readings were still rising, "
-    "and the predictions fall short of their trend, so they may be far too low. Give predict five of the "
-    "flight's readings as --truth, or train with them.",
+    "late_stage": "The flight is later in the season than any that was read, and the predictions fall short "
+    "of the course of the readings, so they may be far off. Give predict five of the flight's readings as "
+    "--truth, or train with them.",
     "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
     "true. Where 0 means not measured, leave the cell empty and train again.",
     "doubtful_readings": "The prediction depends on training readings that are a multiple or a fraction of "
