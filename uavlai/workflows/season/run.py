@@ -9,6 +9,7 @@ from typing import Any
 from uavlai.errors import InputError
 from uavlai.files import PathLike, existing_file
 from uavlai.installed import sensor_names
+from uavlai.process import return_freed_memory
 from uavlai.readers.plots import measured_outlines, read_plots
 from uavlai.readers.season import read_season
 from uavlai.workflows.extract import Progress
@@ -164,6 +165,7 @@ def _measure(
             settled = keeper.settled(deliveries)
             keeper.earlier.release()
         find_shifts(deliveries, align, settled, runner.within(0, _SHIFTS_DONE))
+        return_freed_memory()
         measure_deliveries(deliveries, runner.within(_SHIFTS_DONE, _MEASURED), layers)
         if not (keeper and keeper.review(deliveries)):
             break
