@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ from uavlai.workflows.season.flights import Delivery
 from uavlai.workflows.season.tasks import Runner, Task
 
 Group = Sequence[Delivery]
+
+
+def sound_flights(deliveries: Group) -> list[Group]:
+    """The deliveries that can be read, by day."""
+    sound = (item for item in deliveries if item.status == "ok")
+    return [list(group) for _, group in groupby(sound, lambda item: item.flight.day)]
 
 
 def samples_key(item: Delivery) -> str:

@@ -1,21 +1,20 @@
 """What a season tells the user of its flights' shifts."""
 
 import math
-from itertools import groupby
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.sensors.location import Location
-from uavlai.workflows.season.comparing import Group
+from uavlai.workflows.season.comparing import Group, sound_flights
 from uavlai.workflows.season.flights import Delivery
 
 
 def shift_notes(deliveries: Group, align: bool) -> list[str]:
     """What the user should know of shifts that are in doubt, or were not applied."""
-    sound = [item for item in deliveries if item.status == "ok"]
-    flights = [list(group) for _, group in groupby(sound, lambda item: item.flight.day)]
+    flights = sound_flights(deliveries)
     if flights and all(item.location.doubtful for item in flights[0]):
-        return [_sensor_note(item) for item in flights[0] if item.location.applied] or [
-            f"{sound[0].flight.day}: the plots may have been drawn on a later flight, which lies apart from "
+        first = flights[0]
+        return [_sensor_note(item) for item in first if item.location.applied] or [
+            f"{first[0].flight.day}: the plots may have been drawn on a later flight, which lies apart from "
             "this first one. They were moved as if they fit the first. If they do, add shift = [0, 0] to it "
             "in the season file. If they fit the later flight, give the first the opposite of its shift."
         ]

@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.sensors.location import HINT_ERROR_M, Location, fits
-from uavlai.workflows.season.comparing import Comparer, Group, samples_key
+from uavlai.workflows.season.comparing import Comparer, Group, samples_key, sound_flights
 from uavlai.workflows.season.locating import Locator
 from uavlai.workflows.season.tasks import Runner
 
 
 def find_shifts(deliveries: Group, align: bool, settled: Mapping[str, Location], runner: Runner) -> None:
     """Set each sound delivery's location. Those in `settled`, by title, cannot be measured again."""
-    sound = [item for item in deliveries if item.status == "ok"]
-    flights = [list(group) for _, group in groupby(sound, lambda item: item.flight.day)]
+    flights = sound_flights(deliveries)
+    sound = [item for flight in flights for item in flight]
     # The next flight will be compared with these.
     runner.cache.keep(samples_key(item) for flight in flights[:1] + flights[-1:] for item in flight)
     free = set()
