@@ -19,7 +19,7 @@ from uavlai.trials.matrix import is_nested
 from uavlai.trials.positions import polygon_positions
 from uavlai.trials.whole_plots import with_whole_plots
 from uavlai.workflows.trial.levels import BLANK, check_unmerged, factor, without_blanks
-from uavlai.workflows.trial.plots import Plots, context_columns
+from uavlai.workflows.trial.plots import REPLICATE_NAMES, Plots, context_columns
 
 MOST_TREATMENTS = 4
 # The trend has three fixed effects and up to seven variances, which fewer plots cannot support.
@@ -28,7 +28,6 @@ _FEWEST_PLOTS_FOR_TREND = 20
 _FEWEST_DF_FOR_TREND = 18
 # A column `location` with fewer plots to each value names places within one field.
 _FEWEST_PLOTS_IN_TRIAL = 4
-_REPLICATE_NAMES = ("rep", "replicate", "replication")
 
 
 class Roles(NamedTuple):
@@ -189,7 +188,7 @@ def _remark(plots: Plots, design: Design, unplaced: bool) -> None:
                 f"The plots differ in '{name}', but were analysed as one trial at one time. "
                 "If that column is a trait, it is analysed only when --traits names it."
             )
-    replicates = filter(None, (match_column(others.columns, name) for name in _REPLICATE_NAMES))
+    replicates = filter(None, (match_column(others.columns, name) for name in REPLICATE_NAMES))
     if not (design.replicate or design.block) and (own := next(replicates, None)):
         plots.notes.append(f"No replicates were fitted. If '{own}' names them, give --replicate {own}.")
     if unplaced:

@@ -21,6 +21,7 @@ from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.readers.tables.truth import PLACES, TIMES, keyed
 from uavlai.results.result import Result
 
+REPLICATE_NAMES = ("rep", "replicate", "replication")
 _MOST_UNNAMED = 0.1  # of a table's rows
 
 _POLYGON_FILES = (".gpkg", ".shp", ".geojson")

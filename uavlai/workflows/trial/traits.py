@@ -16,13 +16,13 @@ from uavlai.readers.tables.ids import ID_NAMES
 from uavlai.readers.tables.names import listed, loose, match_column
 from uavlai.readers.tables.truth import DEFAULT_TOLERANCE_DAYS, PLACES, TIMES
 from uavlai.results.trial import PARTS
-from uavlai.workflows.trial.plots import Measurements, Plots
+from uavlai.workflows.trial.plots import REPLICATE_NAMES, Measurements, Plots
 
 # The endings of the columns that hold the least (0) or the most (1) that a season trait can be.
 _LIMITS = {"_after": 0, "_above": 0, "_before": 1}
 _BOOKKEEPING = {
     *(*ID_NAMES, *PLACES, *TIMES, "fid", "entry", "entryno", "check", "outsidetraining"),
-    *("row", "col", "column", "range", "pass", "gridrow", "gridrange", "rep", "replicate", "replication"),
+    *("row", "col", "column", "range", "pass", "gridrow", "gridrange", *REPLICATE_NAMES),
     *("block", "blk", "subblock", "wholeplot", "mainplot", "subplot", "lat", "lon", "latitude", "longitude"),
 }
 # A column of text is a trait with a typing error if more than this share of it is numbers.
