@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from uavlai.models.data.dataset import TWINS, spans_seasons
+from uavlai.models.data.dataset import TWINS
 from uavlai.models.data.layout import Layout
 from uavlai.models.data.season_table import Schedule
-from uavlai.models.data.season_time import FIRST_FLOWN
+from uavlai.models.data.season_time import FIRST_FLOWN, spans_seasons
 from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.parallel import run_all

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -185,12 +185,6 @@ def day_numbers(dates: Iterable[str | None]) -> pd.Series:
     """Days since 1970, and NaN for labels that are no dates."""
     days = pd.to_datetime(pd.Series(list(dates), dtype=object), format="%Y-%m-%d", errors="coerce")
     return (days - pd.Timestamp(0)).dt.days
-
-
-def spans_seasons(dates: Iterable[str | None], times: Mapping[str, list[str]]) -> bool:
-    """Whether these dates, or the values of a column such as `year`, are of more than one season."""
-    gaps = day_numbers(set(dates)).sort_values().diff()
-    return bool((gaps > SEASON_GAP_DAYS).any()) or any(len(times.get(name, ())) > 1 for name in YEARS)
 
 
 def group_codes(values: pd.Series) -> np.ndarray:

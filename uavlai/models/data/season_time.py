@@ -1,12 +1,12 @@
 """The time of season, by which flights of different years and sites are compared."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from uavlai.models.data.dataset import SEASON_GAP_DAYS, day_numbers, time_labels
+from uavlai.models.data.dataset import SEASON_GAP_DAYS, YEARS, day_numbers, time_labels
 from uavlai.readers.tables.ids import as_ids
 
 YEAR_DAYS = 365.25
@@ -23,6 +23,11 @@ FIRST_FLOWN = "first flown"
 def season_numbers(dates: Iterable[str | None]) -> pd.Series:
     """A number for each date's season, in order of time."""
     return (day_numbers(dates).sort_values().diff() > SEASON_GAP_DAYS).cumsum().sort_index()
+
+
+def spans_seasons(dates: Iterable[str | None], times: Mapping[str, list[str]]) -> bool:
+    """Whether these dates, or the values of a column such as `year`, are of more than one season."""
+    return bool(season_numbers(set(dates)).any()) or any(len(times.get(name, ())) > 1 for name in YEARS)
 
 
 def row_times(table: pd.DataFrame) -> dict[str, list[str | None]]:

@@ -98,24 +98,29 @@ def outgrown(
     courses = [own for own in courses if len(own) > 1 and own.index[-1] > read["day"].max() - _TREND_DAYS / 2]
     # A trait that went one way is taken never to turn back, unless it is the canopy itself.
     steady = 0 if is_canopy(target) else _direction(courses)
+    if not (steady or _still_rising(courses)):
+        return np.zeros(len(late), bool)
     if steady < 0:
         courses, values = [-own for own in courses], -values[[0, 2, 1]]
-    rates = [by_trend(own, own.index[-1:].to_numpy() + 1)[0] - own.iloc[-1] for own in courses]
-    fastest = [np.gradient(own, own.index).max() for own in courses]
-    if not steady and not sum(rates) > _STILL_RISING * max(sum(fastest), 0):
-        return np.zeros(len(late), bool)
-    expected = np.mean([by_trend(own, days) for own in courses], axis=0)
-    reached = np.mean([by_trend(own, np.array(read["day"].max())) for own in courses])
+
+    def continued(own: list[pd.Series], to: np.ndarray) -> np.ndarray:
+        return np.mean([by_trend(course, to) for course in own], axis=0)
+
+    def shortfall(expected: np.ndarray) -> np.ndarray:
+        """By each row's flight, and how much of it the interval allows for."""
+        gaps = pd.DataFrame({"short": expected - values[0], "allowed": _MOST_BIAS * (values[2] - values[0])})
+        return gaps.groupby([days, sites]).transform("median").to_numpy().T
+
+    expected = continued(courses, days)
     if steady:
-        # A few noisy means may bend the parabola to a stop, so the straight course gets half a say.
-        expected = (expected + np.mean([_straight(own, days) for own in courses], axis=0)) / 2
-    gaps = pd.DataFrame({"short": expected - values[0], "allowed": _MOST_BIAS * (values[2] - values[0])})
-    short, allowed = gaps.groupby([days, sites]).transform("median").to_numpy().T
-    if steady:
+        # A few noisy means may bend the parabola to a stop, so the line through the last two gets half a say.
+        short, allowed = shortfall((expected + continued([own.iloc[-2:] for own in courses], days)) / 2)
         return late & (short > np.maximum(allowed, _LEAST_RISE * np.mean([np.ptp(own) for own in courses])))
+    (short, allowed), reached = shortfall(expected), continued(courses, np.array(read["day"].max()))
     return late & (short > allowed) & (expected - reached > _LEAST_RISE * abs(reached))
 
 
-def _straight(means: pd.Series, days: np.ndarray) -> np.ndarray:
-    """On from the last of the `means`, at the rate between the last two."""
-    return by_trend(means.iloc[-2:], days)
+def _still_rising(courses: list[pd.Series]) -> bool:
+    rates = [by_trend(own, own.index[-1:].to_numpy() + 1)[0] - own.iloc[-1] for own in courses]
+    fastest = [np.gradient(own, own.index).max() for own in courses]
+    return bool(sum(rates) > _STILL_RISING * max(sum(fastest), 0))
