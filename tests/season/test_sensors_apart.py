@@ -8,6 +8,7 @@ import rasterio
 from season_files import DATES
 
 import uavlai
+from uavlai.sensors.location import Location
 from uavlai.simulation import Field, Flight, write_flight
 
 FIELD = Field(plots=12, columns=4, plot_length=4, margin=2, lai=(1, 2.5), height=0.45, seed=11)
@@ -58,6 +59,12 @@ def test_a_first_cloud_that_lies_off_its_mosaic_spoils_no_later_one(files):
     placed, off = files
     moves, flagged = measured(*({"rgb": placed["rgb"], "las": own["las"]} for own in (off, placed)))
     assert moves == pytest.approx(np.array([APART, (0, 0)]), abs=0.04) and not any(flagged)
+
+
+def test_a_lone_cloud_that_matches_nothing_and_lies_beside_the_plots_is_flagged(files, monkeypatch):
+    unmatched = Location(note="Unlike.", crop_m=APART)
+    monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", lambda *given: unmatched)
+    assert measured({"rgb": files[0]["rgb"], "las": files[1]["las"]})[1] == ["lidar"]
 
 
 def test_it_is_flagged_if_the_plots_or_the_terrain_may_be_the_clouds(files):

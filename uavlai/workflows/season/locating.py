@@ -109,8 +109,9 @@ class Locator:
 
 def _stands_apart(item: Delivery, flights: Sequence[Group]) -> bool:
     """Whether it was found to lie notably apart from another sensor of its day."""
+    if (shift := item.location.shift) is None:
+        return False
     same_day = [one.location for flight in flights for one in flight if one.flight is item.flight]
-    shift = item.location.shift or ()
     return any(one.shift and math.dist(one.shift, shift) >= NOTABLE_SHIFT_M for one in same_day)
 
 
