@@ -1,6 +1,7 @@
 """A trained model: everything that the model file holds."""
 
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,54 +10,31 @@ import pandas as pd
 from uavlai.models.data.dataset import TWINS
 from uavlai.models.data.layout import Layout
 from uavlai.models.data.season_table import Schedule
-from uavlai.models.data.season_time import FIRST_FLOWN, spans_seasons
+from uavlai.models.data.season_time import FIRST_FLOWN
 from uavlai.models.estimators.functions import Blend, IndexForest, Pipeline
 from uavlai.models.estimators.transforms import transformed
 from uavlai.models.parallel import run_all
-from uavlai.models.validation.between_dates import borne_out
 from uavlai.models.validation.domain import Domain
-from uavlai.models.validation.early_stage import lower_ends
-from uavlai.models.validation.flight_lines import FlightLine, flight_widening, on_flight_lines
-from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, Interval, Step, interval_ends
-from uavlai.models.validation.late_stage import outgrown
+from uavlai.models.validation.flight_lines import FlightLine
+from uavlai.models.validation.intervals import LEVEL, Interval, Step
 from uavlai.models.validation.odd_flights import OddFlights
-from uavlai.models.validation.plot_pattern import breaks_pattern
 from uavlai.models.validation.recognition import Signatures
-from uavlai.models.validation.same_field import Flights, means_differ
-from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores_by_date
+from uavlai.models.validation.scores import scores_by_date
 from uavlai.results.words import counted
 
 _CHUNK_ROWS = 500
 _MOST_DATES_NAMED = 6
 
 
-class Estimates(NamedTuple):
-    """One value per row, and for `values` three: the prediction and the ends of its interval.
+class Assessment(NamedTuple):
+    """What a model makes of each row's features alone."""
 
-    A row without any predictor has NaN, and an infinite `novelty`. An `untested` row is of another date or
-    field than the training rows, and an `unproven` one is or may be. It `needs_readings` unless the model was
-    tested on such rows, and is `unskilled` if it did badly there. One that is `too_early` may be of a younger
-    crop than the model can tell, and one that is `too_late` may have `outgrown` it. `apart` is as in
-    `Flights`, and `other_pattern` as in `breaks_pattern`.
-    A `doubtful` one depends on the model's `odd_flights`. One that is `flown_again` is a plot of the training
-    field on a new date, and one that is `as_expected` a usual row of a flight that is `borne_out`.
-    """
-
-    values: np.ndarray
-    novelty: np.ndarray
-    in_training: np.ndarray
-    of_training_field: np.ndarray
-    untested: np.ndarray
-    unproven: np.ndarray
-    needs_readings: np.ndarray
-    unskilled: np.ndarray
-    too_early: np.ndarray
-    too_late: np.ndarray
-    apart: np.ndarray
-    other_pattern: np.ndarray
-    doubtful: np.ndarray
-    flown_again: np.ndarray
-    as_expected: np.ndarray
+    predicted: np.ndarray  # without any flight's correction, and NaN where `empty`
+    novelty: np.ndarray  # as in `Domain`
+    empty: np.ndarray  # it has no predictor
+    marks: np.ndarray  # its signature
+    found: np.ndarray  # the training row that it is, or -1
+    leaning: np.ndarray  # the model's `odd_flights` move its prediction
 
 
 @dataclass(frozen=True)
@@ -119,7 +97,17 @@ class Trained:
         first = (self.row_times or {}).get(FIRST_FLOWN, [])
         return set(filter(None, [*self.schedule.dates, *first] if self.schedule else self.dates))
 
-    def _tested_for(self, on_new_date: Any, on_new_site: Any) -> Any:
+    @property
+    def keys(self) -> pd.DataFrame:
+        """Each training row's plot, date and site."""
+        return pd.DataFrame({"plot": self.plots, "date": self.dates, "site": self.sites})
+
+    @cached_property
+    def readings(self) -> pd.DataFrame:
+        """The `held_out` rows with their `keys` and times."""
+        return self.held_out.join(pd.DataFrame((self.row_times or {}) | dict(self.keys)), on="row")
+
+    def tested_for(self, on_new_date: Any, on_new_site: Any) -> Any:
         """Whether the folds took the step to such a row, so that they tell its interval."""
         if self.single_group or not self.interval.is_for_transfer:
             return np.False_
@@ -131,30 +119,8 @@ class Trained:
     @property
     def beyond_folds(self) -> list[str]:
         """The steps that the folds did not take."""
-        times = [] if self._tested_for(True, False) else ["date", "year"]
-        return times + ([] if self._tested_for(False, True) else ["site"])
-
-    def _needed_steps(self, flights: Flights, other_day: np.ndarray, elsewhere: np.ndarray) -> dict[str, Any]:
-        """For each step beyond the folds, the rows that would take it if they are of no training flight."""
-        # Where sites were tested, a row that names none may well be of a new one.
-        unnamed = (flights.site == 0) & any(step.name == "site" for step in self.steps)
-        site = ~other_day | elsewhere | (flights.site < 0) | unnamed
-        # The test of sites speaks for another season only if the sites were read in several.
-        by_site = (flights.site < 0) & (spans_seasons(self.dates, self.times or {}) | ~flights.new_year)
-        year = other_day & (flights.new_year | bool(self.schedule)) & ~by_site
-        needed = {"date": other_day & ~year & (not self.schedule), "year": year, "site": site}
-        return {name: needed[name] for name in self.beyond_folds}
-
-    def _by_steps(self, predicted: np.ndarray, needed: dict[str, np.ndarray]) -> tuple[np.ndarray, ...]:
-        """Each row's least half width; whether all its steps were tested; and whether any showed no skill."""
-        half, (tested, unskilled) = np.zeros(len(predicted)), np.zeros((2, len(predicted)), bool)
-        for step in self.steps:
-            own = needed.get(step.name, False)
-            half = np.maximum(half, own * step.interval.half_width(predicted))
-            tested, unskilled = tested | own, unskilled | (own & (step.skill < LITTLE_SKILL_R2))
-        for name in needed.keys() - {step.name for step in self.steps}:
-            tested &= ~needed[name]
-        return half, tested, unskilled
+        times = [] if self.tested_for(True, False) else ["date", "year"]
+        return times + ([] if self.tested_for(False, True) else ["site"])
 
     def __str__(self) -> str:
         predictors = counted(len(self.predictors), "predictor")
@@ -183,102 +149,15 @@ class Trained:
             **held_out_summary(self.held_out, self.plots, self.dates, self.sites),
         }
 
-    def estimate(
-        self,
-        X: np.ndarray,
-        named: np.ndarray | None = None,
-        on_new_date: Any = False,
-        flights: Flights | None = None,
-    ) -> Estimates:
-        """`X` has the columns `predictors`, with NaN for gaps. `named` is as in `Signatures.find`.
-
-        A training row gets the values that it had while held out.
-        """
+    def assess(self, X: np.ndarray, named: np.ndarray | None, dates: np.ndarray) -> Assessment:
+        """`X` has the columns `predictors`, with NaN for gaps. `named` is as in `Signatures.find`."""
         parts = run_all(self._assess, batches(X))
-        predicted, novelty, marks, doubtful = map(np.concatenate, zip(*parts, strict=True))
-        empty = np.isnan(X).all(axis=1)
-        predicted[empty] = np.nan
-        found = self._recognised(X, marks, named, flights)
-        namesakes = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0
-        keys = pd.DataFrame({"plot": self.plots, "date": self.dates, "site": self.sites})
-        repeats = float(keys.duplicated(keep=False).mean())
-        field, in_doubt = np.zeros(len(X)), np.ones(len(X), bool)
-        if flights:
-            field, in_doubt = flights.of_training_field(found >= 0, namesakes, repeats, any(self.dates))
-            in_doubt = in_doubt | self._unlike_their_flight(marks, flights, found >= 0, ~in_doubt & ~empty)
-            doubtful |= self._on_odd_flight(found, flights)
-        untested = on_new_date | (field < 0)
-        on_new_site = flights.site < 0 if flights else False
-        beyond = (untested | in_doubt) & ~self._tested_for(on_new_date, on_new_site)
-        (apart, other_pattern), needed = np.zeros((2, len(X)), bool), {}
-        if flights:
-            other_day = on_new_date & np.ones(len(X), bool)
-            apart = flights.apart(other_day, repeats, len(set(self.plots)) < len(self.plots))
-            other_pattern = self._of_other_pattern(predicted, keys, flights, other_day & ~apart)
-            needed = self._needed_steps(flights, other_day, apart | other_pattern)
-            # Another season's trial is numbered afresh, so the old names do not divide it.
-            apart &= ~flights.new_year
-        least_half, tested, unskilled = self._by_steps(predicted, {k: v & beyond for k, v in needed.items()})
-        half = self.interval.half_width(predicted, novelty, untested & (unskilled | ~tested))
-        if self.flight_interval and flights:
-            dates = np.where(field > 0, flights.dates, "")
-            change, share = on_flight_lines(self.flight_lines, predicted, dates, flights.sites)
-            if (blend := self.flight_blend) and len(corrected := np.flatnonzero(share)):
-                fill = self.pipeline.filler.fill
-                changes = run_all(
-                    lambda own: blend.instead_of(predicted[own], fill(X[own])), batches(corrected)
-                )
-                change[corrected] += share[corrected] * np.concatenate(changes)
-            predicted = np.clip(predicted + change, *self.limits)
-            half += share * (self.flight_interval.half_width(predicted, novelty) - half)
-        if flights and not self.interval.is_for_transfer:
-            rows = self.held_out.join(keys, on="row")
-            widening = flight_widening(
-                rows, self.flight_interval or self.interval, flights.dates, flights.sites
-            )
-            half *= np.where(untested, 1, widening)
-        values = np.vstack([predicted, interval_ends(predicted, np.maximum(half, least_half), self.limits)])
-        # An untested season is already flagged and widened for all that may differ in it.
-        days = flights.days_early * ~(flights.new_year & beyond & ~tested) if flights else np.zeros(len(X))
-        low, too_early = lower_ends(predicted, values[1], days, self.held_out["observed"].to_numpy())
-        if self.times is None:
-            # A file before format 5 keeps the intervals that it always gave, and such rows are flagged.
-            too_early, low = np.maximum(low, self.least) < values[1], values[1]
-        values[1] = np.maximum(low, self.least)
-        novelty = np.where(empty | np.isnan(novelty), np.inf, novelty)
-        known = (novelty <= 1) & namesakes
+        predicted, novelty, marks, leaning = map(np.concatenate, zip(*parts, strict=True))
+        empty, found = np.isnan(X).all(axis=1), np.full(len(X), -1)
         if self.signatures:
-            held_out = self.held_out.groupby("row")[["predicted", "low", "high"]].mean()
-            known = np.isin(found, held_out.index.intersection(self.signatures.fitted)) & ~empty
-            values[:, known] = held_out.loc[found[known]].to_numpy().T
-        unproven = (untested | in_doubt) & ~known
-        doubts = unproven, beyond & ~tested & ~known, unskilled & ~known, too_early & ~known
-        too_late, again, expected = np.zeros((3, len(X)), bool)
-        if flights:
-            read = self.held_out.join(pd.DataFrame((self.row_times or {}) | dict(keys)), on="row")
-            times = pd.DataFrame(flights.times | {"date": flights.dates})
-            too_late = outgrown(self.target, read, times, flights.sites, values) & ~known
-            again = other_day & ~(apart | other_pattern | flights.new_year) & (flights.site >= 0)
-            expected = self._as_expected(X, values, novelty, keys, flights, again & ~(doubts[1] | unskilled))
-            again &= flights.place is not None
-        shown = too_late, apart, other_pattern, doubtful, again, expected
-        return Estimates(values, novelty, known, field > 0, untested, *doubts, *shown)
-
-    def _as_expected(
-        self,
-        X: np.ndarray,
-        values: np.ndarray,
-        novelty: np.ndarray,
-        keys: pd.DataFrame,
-        flights: Flights,
-        asked: np.ndarray,
-    ) -> np.ndarray:
-        """Of the rows `asked`, those whose novelty is only their day's."""
-        dates = np.where(asked, flights.dates, np.array(None))
-        error = (values[2] - values[0]) / NORMAL_QUANTILE
-        new = pd.DataFrame({"date": dates, "site": flights.sites, "predicted": values[0], "error": error})
-        usual = self.is_usual(X, novelty, [flights.dates, flights.sites])
-        return usual & borne_out(self.held_out.join(keys, on="row"), new)
+            found = self.signatures.find(X, marks, named, self.probe, self.dates)
+            found = self.signatures.on_own_date(found, dates, self.dates) if named is None else found
+        return Assessment(np.where(empty, np.nan, predicted), novelty, empty, marks, found, leaning)
 
     def is_usual(self, X: np.ndarray, novelty: np.ndarray, flights: list[np.ndarray]) -> np.ndarray:
         """The rows that lack no sensor, and do not stand out from their flight."""
@@ -291,61 +170,6 @@ class Trained:
         marks = filled @ self.signatures.projection if self.signatures else np.zeros(len(X))
         doubtful = odd.lean_on(transformed(self.domain.transforms, filled)) if odd else np.zeros(len(X), bool)
         return self.pipeline.predict(filled), self.domain.novelty(X, filled), marks, doubtful
-
-    def _on_odd_flight(self, found: np.ndarray, flights: Flights) -> np.ndarray:
-        """The rows that are `found` among the doubtful training rows, or have the date and site of one."""
-        rows = self.odd_flights.rows if self.odd_flights else np.zeros(0, int)
-        on_flight = np.isin(found, rows)
-        for date, site in {(self.dates[row], self.sites[row] if self.sites else "") for row in rows}:
-            same_date = (flights.dates == date) if date else np.full(len(found), bool(site))
-            on_flight |= same_date & ((flights.sites == site) | (flights.site == 0))
-        return on_flight
-
-    def _unlike_their_flight(
-        self, marks: np.ndarray, flights: Flights, recognised: np.ndarray, asked: np.ndarray
-    ) -> np.ndarray:
-        """Those `asked` that only their names place on a training flight, and whose features deny it."""
-        asked = asked & (flights.site == 0) & (flights.files <= 0) & np.isnan(flights.metres)
-        # Without dates, a column such as `stage` may divide the rows, and the model does not keep it by row.
-        asked &= pd.notna(flights.dates) | (not self.times)
-        unlike, dates = np.zeros(len(asked), bool), pd.Series(flights.dates).fillna("").to_numpy()
-        theirs = pd.Series(self.dates, dtype=object).fillna("").to_numpy()
-        for date in set(dates[asked]).intersection(theirs).difference(dates[recognised]):
-            own = asked & (dates == date)
-            unlike[own] = self.signatures and means_differ(marks[own], self.signatures.rows[theirs == date])
-        return unlike
-
-    def _of_other_pattern(
-        self, predicted: np.ndarray, keys: pd.DataFrame, flights: Flights, other_day: np.ndarray
-    ) -> np.ndarray:
-        """Rows that only their names place in the training field, and whose flight's pattern denies it."""
-        asked = other_day & (flights.site == 0) & np.isnan(flights.metres) & ~flights.new_year
-        if not (asked & pd.notna(flights.plots)).any():
-            return np.zeros(len(asked), bool)
-        own = pd.DataFrame({"plot": flights.plots, "date": flights.dates, "site": flights.sites})
-        own["predicted"] = np.where(asked, predicted, np.nan)
-        return asked & breaks_pattern(self.held_out.join(keys, on="row"), own)
-
-    def _recognised(
-        self, X: np.ndarray, marks: np.ndarray, named: np.ndarray | None, flights: Flights | None
-    ) -> np.ndarray:
-        """The training row that each row is, or -1."""
-        if not self.signatures:
-            return np.full(len(X), -1)
-        found = self.signatures.find(X, marks, named, self.probe, self.dates)
-        if flights and named is None:
-            return self.signatures.on_own_date(found, flights.dates, self.dates)
-        return found
-
-    def is_outside(self, estimates: Estimates, lenient: bool) -> np.ndarray:
-        """Which rows are unlike the training rows. One sound row in twenty is a little so.
-
-        With `lenient`, those pass whose wider interval allows for it, if predicted within the measured range.
-        So do those that are `as_expected`.
-        """
-        observed, novelty, predicted = self.held_out["observed"], estimates.novelty, estimates.values[0]
-        passes = ((novelty < self.domain.far) & lenient) | estimates.as_expected
-        return (novelty > 1) & ~(passes & (observed.min() <= predicted) & (predicted <= observed.max()))
 
 
 def batches(X: np.ndarray) -> list[np.ndarray]:

@@ -113,7 +113,8 @@ def _check(model: Trained) -> None:
     with np.errstate(all="ignore"):
         predicted = pipeline.predict(model.probe)
         _require(np.isfinite(blends[-1].predict(model.probe)).all(), "test predictions")
-        model.estimate(np.vstack([model.probe, np.full(width, np.nan)]))
+        probes = np.vstack([model.probe, np.full(width, np.nan)])
+        model.assess(probes, None, np.full(len(probes), None))
         model.summary()
     error = np.abs(predicted - model.probe_answers)
     _require(error.max() <= 1e-5 * (pipeline.most - pipeline.least), "test predictions")

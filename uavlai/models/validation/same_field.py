@@ -30,9 +30,9 @@ class Flights(NamedTuple):
     different fields. Those that are `whole` have a named site, or one flight's files. A row that is
     `repeated` has the plot, date and site of an earlier one, but other features. `place` is as from
     `places_by_name`. `plots` has the names that training rows had, else None, and `reused` marks them if they
-    never recur. A row of a `new_year` is of another season than all the training rows. `metres` is the
-    distance to the nearest training plot, or NaN. `days_early` are those before the first reading. `times`
-    are as from `row_times`.
+    never recur. A row of a `new_date` is of a day on which its site gave no training rows, and one of a
+    `new_year` of another season than them all. `metres` is the distance to the nearest training plot, or NaN.
+    `days_early` are those before the first reading. `times` are as from `row_times`.
     """
 
     dates: np.ndarray
@@ -45,19 +45,20 @@ class Flights(NamedTuple):
     place: np.ndarray | None
     plots: np.ndarray
     reused: np.ndarray
+    new_date: np.ndarray
     new_year: np.ndarray
     metres: np.ndarray
     days_early: np.ndarray
     times: dict[str, list[str | None]]
 
-    def apart(self, other_day: np.ndarray, repeats: float, names_recur: bool) -> np.ndarray:
-        """Those rows of an `other_day` than the training flights' whose name or place is of another field.
+    def apart(self, repeats: float, names_recur: bool) -> np.ndarray:
+        """Those rows of a `new_date` whose name or place is of another field.
 
         Names tell nothing if they are given anew on each date, as those of samples are. `names_recur` says
         that the training rows' were not. `repeats` is as below.
         """
         among = ~(self.metres > OTHER_FIELD_M)
-        if self.place is not None and (names_recur or (pd.notna(self.plots) & other_day).any()):
+        if self.place is not None and (names_recur or (pd.notna(self.plots) & self.new_date).any()):
             among &= (self.place != _APART) | (self.metres < _SAME_GROUND_M)
         evidence = pd.DataFrame({"among": among, "repeated": self.repeated})
         by_flight = evidence.groupby([self.dates, self.sites, self.part], dropna=False)
@@ -65,7 +66,7 @@ class Flights(NamedTuple):
         # Of two fields that are numbered alike, neither can be told to be the training field.
         stacked = share_repeated > min(BEYOND_CHANCE * repeats, 0.5)
         stacked &= by_flight["repeated"].transform("sum").to_numpy() >= _FEWEST_REPEATS
-        return other_day & (self.site == 0) & (stacked | ~(among | (self.whole & (share_among > 0))))
+        return self.new_date & (self.site == 0) & (stacked | ~(among | (self.whole & (share_among > 0))))
 
     def of_training_field(
         self, recognised: np.ndarray, namesakes: np.ndarray, repeats: float, dated: bool

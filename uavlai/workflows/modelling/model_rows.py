@@ -21,9 +21,10 @@ from uavlai.models.data.dataset import (
 from uavlai.models.data.predictors import find_predictors
 from uavlai.models.data.season_table import REACH_DAYS
 from uavlai.models.data.season_time import row_times
+from uavlai.models.estimates import Estimates, estimate
 from uavlai.models.estimators.functions import Blend
 from uavlai.models.estimators.transforms import transformed
-from uavlai.models.trained import Estimates, Trained, batches
+from uavlai.models.trained import Trained, batches
 from uavlai.models.validation.early_stage import days_early, days_early_by_count, days_early_by_label
 from uavlai.models.validation.intervals import NORMAL_QUANTILE
 from uavlai.models.validation.lots import (
@@ -97,8 +98,8 @@ class ModelRows:
                     f"{count} plots lack a flight within {REACH_DAYS} days of one of the model's."
                 )
             source = _by_plot(source, plot, used)
-        flights, named = _flights(trained, source, plot_column, X, new_year)
-        estimates = trained.estimate(X, named, on_new_date, flights)
+        flights, named = _flights(trained, source, plot_column, X, on_new_date, new_year)
+        estimates = estimate(trained, X, named, flights)
         plain = source.dates.isin([line.date for line in trained.flight_lines])
         plain &= estimates.unproven & ~(estimates.untested | estimates.of_training_field)
         if plain.any():
@@ -167,8 +168,7 @@ class ModelRows:
     def check_one_row_each(self, readings: np.ndarray) -> None:
         """Refuse `readings`, NaN for a row without one, that each fell to two plots of the same name."""
         trained, table, read = self.trained, self.source.table, ~np.isnan(readings)
-        theirs = pd.DataFrame({"plot": trained.plots, "date": trained.dates, "site": trained.sites})
-        if not self.plot_column or theirs.dropna(subset="plot").duplicated(keep=False).mean() > 0.5:
+        if not self.plot_column or trained.keys.dropna(subset="plot").duplicated(keep=False).mean() > 0.5:
             return
         keys = {"plot": table[self.plot_column], "date": self.source.dates, "site": site_labels(table)}
         rows = pd.DataFrame(keys).assign(y=readings, features=np.nansum(self.X, axis=1))[read]
@@ -258,7 +258,12 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
 
 
 def _flights(
-    trained: Trained, source: Source, plot_column: str | None, X: np.ndarray, new_year: np.ndarray
+    trained: Trained,
+    source: Source,
+    plot_column: str | None,
+    X: np.ndarray,
+    new_date: np.ndarray,
+    new_year: np.ndarray,
 ) -> tuple[Flights, np.ndarray | None]:
     """What the table tells of each row's flight, and the rows' `_namesakes`."""
     dates, sites, named = source.dates, site_labels(source.table), None
@@ -287,9 +292,23 @@ def _flights(
     for number, (_, rows) in enumerate(source.made_with, 1):
         part[rows] = number
     part *= sites == ""
-    shown = files, site, part, whole, repeated, place, namesake, reused, new_year
-    times = _days_early(trained, source), row_times(with_age(source.table, source))
-    return Flights(dates.to_numpy(), sites, *shown, metres_from_training(trained, source), *times), named
+    return Flights(
+        dates=dates.to_numpy(),
+        sites=sites,
+        files=files,
+        site=site,
+        part=part,
+        whole=whole,
+        repeated=repeated,
+        place=place,
+        plots=namesake,
+        reused=reused,
+        new_date=new_date,
+        new_year=new_year,
+        metres=metres_from_training(trained, source),
+        days_early=_days_early(trained, source),
+        times=row_times(with_age(source.table, source)),
+    ), named
 
 
 def _days_early(trained: Trained, source: Source) -> np.ndarray:

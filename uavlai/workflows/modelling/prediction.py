@@ -14,7 +14,8 @@ from uavlai.columns import FLAGS, Column, free_names, join_flags, split_flags
 from uavlai.errors import InputError
 from uavlai.models.data.arrays import plausible
 from uavlai.models.data.predictors import PREDICTION_ENDINGS
-from uavlai.models.trained import Estimates, Trained
+from uavlai.models.estimates import Estimates, is_outside
+from uavlai.models.trained import Trained
 from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, interval_ends
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores, three_figures
 from uavlai.models.validation.slips import in_other_unit, overturns, trained_on
@@ -86,7 +87,7 @@ def with_predictions(
 ) -> Features | pd.DataFrame:
     """`inputs` are the files that the model came from. With `as_result`, a plain table gives one too.
 
-    `lenient` is as in `Trained.is_outside`. `where` is what messages call a table that is no file.
+    `lenient` is as in `is_outside`. `where` is what messages call a table that is no file.
     """
     rows = ModelRows.of(trained, Source.read(table, as_list(id), where), id)
     estimates, source = rows.estimates, rows.source
@@ -195,9 +196,7 @@ def _recalibrated(
 
 def _refuse_old_readings(trained: Trained, plots: pd.Series, readings: np.ndarray) -> None:
     """Readings without a date or year fit any flight of plots with their names. Only their values tell."""
-    names = np.array(trained.plots, object)[trained.held_out["row"]]
-    learnt = pd.DataFrame({"plot": names, "observed": trained.held_out["observed"]})
-    if count := trained_on(plots, readings, learnt).sum():
+    if count := trained_on(plots, readings, trained.readings[["plot", "observed"]]).sum():
         raise InputError(
             f"{count} of the readings are those that the model was trained on, but their plots have other "
             "features here. Give only the readings of this season and field, or none."
@@ -230,7 +229,7 @@ def _raised(
     # What is unlike about a whole flight is what its readings have corrected.
     excused = ~unread & ~beyond & rows.usual_on_flight if read.any() else np.False_
     return {
-        OUTSIDE: (trained.is_outside(rows.estimates, lenient) & ~excused) | rows.differs,
+        OUTSIDE: (is_outside(trained, rows.estimates, lenient) & ~excused) | rows.differs,
         "missing_features": gaps.any(axis=1) & ~empty,
         "no_features": empty,
         "other_conditions": rows.differs,
