@@ -1,13 +1,16 @@
 """Cubes, clouds, surface models and maps that lie apart from the mosaic of their own flight."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import rasterio
+from scipy.ndimage import gaussian_filter
 from season_files import DATES
 
 import uavlai
+from uavlai.methods.alignment.glance import lie_together
 from uavlai.sensors.location import Location
 from uavlai.simulation import Field, Flight, write_flight
 
@@ -72,3 +75,72 @@ def test_it_is_flagged_if_the_plots_or_the_terrain_may_be_the_clouds(files):
     flight, plots = {"rgb": placed["rgb"], "las": off["las"]}, FIELD.outlines()
     assert measured(flight, plots=plots.set_geometry(plots.translate(*APART)))[1] == ["flight"]
     assert measured(flight, dtm=off["dsm"])[1] == ["lidar"]
+
+
+@pytest.mark.parametrize(("crop_m", "flag"), [(None, "lidar"), ((0, 0), "")])
+def test_first_heights_that_show_a_crop_and_match_nothing_need_to_fit_the_plots(
+    files, monkeypatch, crop_m, flag
+):
+    unmatched = Location(note="Unlike.", crop_m=crop_m)
+    monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", lambda *given: unmatched)
+    assert measured({"rgb": files[0]["rgb"], "las": files[1]["las"]})[1] == [flag]
+
+
+def test_bare_heights_need_match_nothing(tmp_path):
+    bare = write_flight(replace(FIELD, lai=(0, 0)), Flight(rgb_pixel=0.04), tmp_path, sensors=("rgb", "dsm"))
+    flight = {"rgb": bare["rgb"], "dsm": bare["dsm"]}
+    assert measured(flight)[1] == [""] and not doubted(uavlai.extract(FIELD.outlines(), **flight))
+
+
+def doubted(features):
+    return [flag.removesuffix("_shift_in_doubt") for flag in features.flag_counts() if "shift" in flag]
+
+
+@pytest.mark.parametrize(
+    ("sensor", "prefix"), [("cube", "hsi"), ("las", "lidar"), ("dsm", "dsm"), ("raster", "flight")]
+)
+def test_extract_and_map_flag_a_sensor_that_lies_off_the_mosaic(files, sensor, prefix):
+    together, apart = ({"rgb": files[0]["rgb"], sensor: own[sensor]} for own in files)
+    assert not doubted(uavlai.extract(FIELD.outlines(), **together))
+    features = uavlai.extract(FIELD.outlines(), **apart)
+    assert doubted(features) == [prefix] and features.flag_counts()[f"{prefix}_shift_in_doubt"] == FIELD.plots
+    (said,) = re.findall(r"(\S+) m east and (\S+) m north", " ".join(features.run["notes"]))
+    assert np.array(said, float) == pytest.approx(APART, abs=0.04)
+    flags = [uavlai.map(**flight)["qc_flags"].attrs["flag_meanings"] for flight in (together, apart)]
+    assert ["flight_shift_in_doubt" in own for own in flags] == [False, True]
+
+
+def test_extract_doubts_the_whole_flight_if_the_mosaic_is_the_one_that_is_off(files):
+    assert doubted(uavlai.extract(FIELD.outlines(), rgb=files[1]["rgb"], las=files[0]["las"])) == ["flight"]
+
+
+@pytest.mark.parametrize("pixel_m", [0.1, 2])
+def test_a_smooth_or_coarse_map_need_match_nothing(files, tmp_path, pixel_m):
+    with rasterio.open(files[0]["rgb"]) as colour:
+        (west, south, east, north), crs = colour.bounds, colour.crs
+    rows, columns = np.mgrid[0 : north - south : pixel_m, 0 : east - west : pixel_m]
+    place = {"crs": crs, "transform": rasterio.Affine(pixel_m, 0, west, 0, -pixel_m, north)}
+    with rasterio.open(
+        tmp_path / "clay.tif", "w", "GTiff", *rows.shape[::-1], 1, dtype="float32", **place
+    ) as clay:
+        clay.write(20 + rows / 9 + columns, 1)
+    assert not doubted(
+        uavlai.extract(FIELD.outlines(), rgb=files[0]["rgb"], raster={"clay": tmp_path / "clay.tif"})
+    )
+
+
+def test_a_cloud_is_read_once_though_it_is_compared(files, monkeypatch):
+    monkeypatch.delattr("uavlai.sensors.lidar.picture.gather_points")
+    assert doubted(uavlai.extract(FIELD.outlines(), rgb=files[0]["rgb"], las=files[1]["las"])) == ["lidar"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_glance_passes_only_pictures_that_lie_on_each_other(seed):
+    rng = np.random.default_rng(seed)
+    rows = np.cos(np.arange(200) * 2 * np.pi / 15)
+    crop = rows + 3 * gaussian_filter(rng.normal(size=(200, 200)), 2)
+    other = np.tanh(crop) + 0.1 * rng.normal(size=crop.shape)
+    down = rng.integers(3, 80)
+    assert lie_together(crop[:120, :120], other[:120, :120], 0.05)
+    assert not lie_together(crop[:120, :120], other[down : down + 120, :120], 0.05)
+    assert not lie_together(crop[:120, :120], other[:120, 15:135], 0.05)  # One whole row out.

@@ -5,7 +5,7 @@ from season_files import DATES, gauge_season, mosaic_season, write_season
 
 import uavlai
 from uavlai.sensors.location import Location
-from uavlai.sensors.shift import _means
+from uavlai.sensors.patches import patch_means
 
 pytestmark = pytest.mark.usefixtures("gauge")
 
@@ -156,7 +156,9 @@ def test_a_sensor_that_cannot_show_a_shift_is_flagged(tmp_path):
 
 def test_a_flight_is_sampled_once_however_often_it_is_compared(tmp_path, monkeypatch):
     sampled = []
-    monkeypatch.setattr("uavlai.sensors.shift._means", lambda *given: sampled.append(1) or _means(*given))
+    monkeypatch.setattr(
+        "uavlai.sensors.shift.patch_means", lambda *given: sampled.append(1) or patch_means(*given)
+    )
     uavlai.season(mosaic_season(tmp_path, (0.2, 0.5)), output := tmp_path / "season.csv")
     uavlai.season(tmp_path / "season.toml", output)
     uavlai.season(mosaic_season(tmp_path, (0.2, 0.5, 0.9)), output)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from uavlai.sensors.layers import LayerWriter
     from uavlai.sensors.previews import Bands, PixelPreview, PointPreview
-    from uavlai.sensors.shift_channel import ShiftChannel
+    from uavlai.sensors.shift_channel import Picture, ShiftChannel
 
 
 @dataclass
@@ -100,6 +100,8 @@ class Job:
         The date of this flight as 2025-06-30, or empty.
     writer : object, optional
         Writes our own sensors' masks, height models and points into `layers`.
+    show : callable, optional
+        Takes our own cloud's picture while its points are held, so that they need not be read again.
 
     Examples
     --------
@@ -118,6 +120,7 @@ class Job:
     known: Sequence[Survey] = ()
     day: str = ""
     writer: LayerWriter | None = None
+    show: Callable[[Picture], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -198,8 +201,8 @@ class Sensor:
         How the report shows its plant mask. Other sensors see the same mask through `job.found`. It needs
         `open` to return a PlotPixels.
     shift_channel : ShiftChannel, optional
-        The picture by which a season measures how far one flight lies from another. `ShiftChannel.of_pixels`
-        needs `open` to return a PlotPixels.
+        The picture that shows how far it lies from the flight's other sensors, and from other flights.
+        `ShiftChannel.of_pixels` needs `open` to return a PlotPixels.
     footprints : callable, optional
         `footprints(paths, settings)` returns a GeoSeries for each file, with the ground that it covers. `map`
         needs it for files that are no rasters.

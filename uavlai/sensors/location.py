@@ -7,9 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.methods.alignment.shift import GRAIN_ERROR_M
+from uavlai.sensors.contract import Measurement
 
-HINT_ERROR_M = 2 * GRAIN_ERROR_M
+SHIFT_IN_DOUBT = "flight_shift_in_doubt"
+# A sensor shows a crop if this share of its plots has so much cover, which is more than cover's own error.
+_CROPPED_PLOTS, _LEAST_COVER = 0.1, 0.05
+# A map that varies within plots by less than this share of what it does between them is smooth, as of soil.
+_ROUGH = 0.25
 
 
 class Location(NamedTuple):
@@ -21,7 +25,8 @@ class Location(NamedTuple):
     moved plots. A season decides whether the shift is `applied`, and whether it is `doubtful`: whether the
     plots may still lie well beside the crop. It is `by_fit` if it rests on how the plots fit some flight, and
     not on the first.
-    It is `shaded` if one sensor shows shadows as crop.
+    It is `shaded` if one sensor shows shadows as crop, and `unchecked` if it rests on heights that matched
+    no other sensor.
     """
 
     shift: tuple[float, float] | None = None
@@ -37,6 +42,7 @@ class Location(NamedTuple):
     by_fit: bool = False
     against: str = ""
     shaded: bool = False
+    unchecked: bool = False
     applied: bool = False
     doubtful: bool = False
 
@@ -83,3 +89,15 @@ class Location(NamedTuple):
 def fits(crop_m: Iterable[float] | None) -> bool:
     """Whether the crop is known to lie in the middle of the plots."""
     return crop_m is not None and math.hypot(*crop_m) < NOTABLE_SHIFT_M
+
+
+def shows_crop(measured: Measurement, prefix: str) -> bool:
+    """Whether a sensor found plants, or a map their pattern. If not, it hardly matters where plots lie."""
+    table = measured.table.reindex(columns=[f"{prefix}_{name}" for name in ("cover", "mean", "std")])
+    cover, means, deviations = (column.astype(float).dropna() for _, column in table.items())
+    return bool((cover > _LEAST_COVER).mean() > _CROPPED_PLOTS or deviations.median() > _ROUGH * means.std())
+
+
+def shift_flag(prefix: str) -> str:
+    """The flag for a doubt about one sensor's position."""
+    return SHIFT_IN_DOUBT.replace("flight", prefix)

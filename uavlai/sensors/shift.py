@@ -13,20 +13,19 @@ import shapely
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.methods.alignment.layout import BORDER_M, Layout, Placing, mistaken
-from uavlai.methods.alignment.shift import LARGEST_SHIFT_M, Match, find_shift
-from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M, Side
+from uavlai.methods.alignment.shift import HINT_ERROR_M, LARGEST_SHIFT_M, Match, find_shift
+from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M, Side, opposed
 from uavlai.readers.crs import metric_crs, reproject
-from uavlai.sensors.location import HINT_ERROR_M, Location
+from uavlai.sensors.location import Location
+from uavlai.sensors.patches import channel_of, common_cell_m, patch_means
 from uavlai.sensors.registry import find_sensor
-from uavlai.sensors.shift_channel import PatchGrid, Picture, ShiftChannel
+from uavlai.sensors.shift_channel import PatchGrid, Picture
 from uavlai.sensors.source import Source
 from uavlai.threads import thread_map
 
-_FINEST_CELL_M = 0.05
 _PATCH_M = 14.0
 _PATCH_PIXELS = 8_000_000
 _FEWEST_PATCHES, _MOST_PATCHES = 3, 8
-_LEAST_WEIGHT = 1e-3  # of a sample. A cell that has less got it by rounding.
 _NO_MATCH = f"No shift of up to {LARGEST_SHIFT_M:g} m fits clearly better than the others."
 _MISTAKEN = "It seems to lie whole rows or plots away."
 
@@ -49,12 +48,6 @@ def comparable(flight: Iterable[str], reference: Iterable[str]) -> list[tuple[st
     return sorted(shared, key=cost) or sorted(product(ours, theirs), key=cost)[:1]
 
 
-def channel_of(sensor: str) -> ShiftChannel:
-    channel = find_sensor(sensor).shift_channel
-    assert channel
-    return channel
-
-
 def sample_anew(sensor: str, side: int, grid: PatchGrid, sample: Callable[[], np.ndarray]) -> np.ndarray:
     """A Recall that keeps nothing."""
     return sample()
@@ -72,12 +65,13 @@ def measure_shift(
     """
     best, heights = Location(note="One of the flights has no sensor that can show it."), False
     for names in comparable(flight, reference):
-        channels, sources = list(map(channel_of, names)), (flight[names[0]], reference[names[1]])
-        if best.shift and (channels[0].slow or not best.is_vague):
+        channel, sources = channel_of(names[0]), (flight[names[0]], reference[names[1]])
+        if best.shift and (channel.slow or not best.is_vague):
             break
-        found = _match(channels, sources, recall, reference_m)._replace(source=names[0], against=names[1])
+        found = match_pictures(sources, [side.picture() for side in sources], recall, reference_m)
+        found = found._replace(source=names[0], against=names[1])
         # Shadows mislead all images alike, so only heights can confirm their hint.
-        heights |= channels[0].heights
+        heights |= channel.heights
         best = (heights and _confirmed(best, found)) or best.or_better(found)
     return best
 
@@ -92,35 +86,43 @@ def _confirmed(one: Location, other: Location) -> Location | None:
     )
 
 
-def _match(
-    channels: Sequence[ShiftChannel], sources: Sequence[Source], recall: Recall, reference_m: Sequence[float]
+def match_pictures(
+    sources: Sequence[Source],
+    pictures: Sequence[Picture],
+    recall: Recall = sample_anew,
+    reference_m: Sequence[float] = (0, 0),
+    sown: bool = True,
 ) -> Location:
-    pictures = [
-        channel.picture(side.opened, side.plots, side.settings)
-        for channel, side in zip(channels, sources, strict=True)
-    ]
+    """As `measure_shift`, for one sensor on each side: the flight's, then the reference's.
+
+    Polygons that are not `sown` are the cells of a map, and say nothing of where the crop stands.
+    """
     pixels_m, crs = [picture.pixel_m for picture in pictures], metric_crs(plots := sources[0].plots)
     outlines = reproject(plots, crs)[pictures[0].plots_covered & pictures[1].plots_covered]
     if not shapely.area(outlines).any():
         return Location(note="The flights have no plot in common.")
     count = np.clip(_PATCH_PIXELS * (min(pixels_m) / _PATCH_M) ** 2, _FEWEST_PATCHES, _MOST_PATCHES)
-    patches, cell_m = gpd.GeoSeries(_patches(outlines, int(count)), crs=crs), max(_FINEST_CELL_M, *pixels_m)
+    patches, cell_m = gpd.GeoSeries(_patches(outlines, int(count)), crs=crs), common_cell_m(pictures)
     grids = [PatchGrid(patches, cell_m, picture.anchor) for picture in pictures]
     names, layout = [side.name for side in sources], Layout(outlines, patches.union_all(), cell_m)
     # What is kept was sampled for the same sensor, on a grid that another's does not fit.
     recall = recall if names[0] == names[1] else sample_anew
-    moved, fixed = (recall(names[k], k, grids[k], partial(_means, pictures[k], grids[k])) for k in (0, 1))
-    heights = [channel.heights for channel in channels]
+    moved, fixed = (
+        recall(names[k], k, grids[k], partial(patch_means, pictures[k], grids[k])) for k in (0, 1)
+    )
+    heights = [channel_of(name).heights for name in names]
 
     def placed(samples: np.ndarray, side: int) -> Placing:
         return Placing(layout, samples[:, 0], grids[side].values_at, complex(*reference_m))
 
     shaded = False
     if unlike := names[0] != names[1] and (any(heights) or moved.shape != fixed.shape):
-        ours, theirs = (
-            Side(own, heights[k], not (heights[k] or placed(own, k).stands_out()))
-            for k, own in enumerate((moved, fixed))
-        )
+        if sown:
+            low = [not (heights[k] or placed(own, k).stands_out()) for k, own in enumerate((moved, fixed))]
+        else:
+            against = opposed(moved[:, 0], fixed[:, 0], cell_m)
+            low = [against and not heights[0], against and heights[0]]
+        ours, theirs = map(Side, (moved, fixed), heights, low)
         moved, fixed, shaded = ours.view(theirs), theirs.view(ours), ours.shaded or theirs.shaded
     # East and north are the columns and rows of the patches.
     between = grids[0].offset_m - grids[1].offset_m
@@ -132,13 +134,13 @@ def _match(
     together = math.dist(match[:2], -between[::-1]) < match.error_m < NOTABLE_SHIFT_M
     if unlike and together and match.known and not (match.tied or match.warp_m):
         return Location((0.0, 0.0), round(match.error_m, 3))
-    return _checked(match, between, placed(moved, 0), placed(fixed, 1))._replace(shaded=shaded)
+    own = _checked(match, between, placed(moved, 0), placed(fixed, 1)) if sown else _location(match, between)
+    return own._replace(shaded=shaded)
 
 
 def _checked(match: Match, between: np.ndarray, flight: Placing, reference: Placing) -> Location:
     """The match as a location, checked against the plots. Both placings are at the reference's shift."""
-    known, shift = match.known, np.add(between, (match.columns_m, match.rows_m))
-    whole_m = complex(*shift) + reference.shift_m
+    known, whole_m = match.known, complex(*between + match[1::-1]) + reference.shift_m
     now = flight.at(known * whole_m)
     (crop_m, harmless_m, nearby_m), edges = now.fit(), now.edges()
     # The soil does not repeat, so only the crop's answer can be whole rows or plots out.
@@ -152,28 +154,22 @@ def _checked(match: Match, between: np.ndarray, flight: Placing, reference: Plac
         crop_m = None if denied else np.array([edges.offset.real, edges.offset.imag])
     elif not known and crop_m is not None and not edges.lie_at(0) and math.hypot(*crop_m) < NOTABLE_SHIFT_M:
         crop_m = None  # This may be the middle of the next row or plot.
-    own = Location(crop_m=None if crop_m is None else _rounded(crop_m), harmless_m=harmless_m)
-    if not known:
-        return own._replace(note=_NO_MATCH)
-    east, north, error, warp = _rounded([*shift, match.error_m, match.warp_m])
+    own = _location(match, between)
+    return own._replace(crop_m=None if crop_m is None else _rounded(crop_m), harmless_m=harmless_m)
+
+
+def _location(match: Match, between: np.ndarray) -> Location:
+    """The match of two grids that lie `between` metres apart."""
+    if not match.known:
+        return Location(note=_NO_MATCH)
+    east, north, error, warp = _rounded([*between + match[1::-1], match.error_m, match.warp_m])
     lean, fall = _rounded([match.lean_m, match.fall_m])
     hint = None if match.hint_m is None else _rounded(between + match.hint_m[::-1])
-    return own._replace(
-        shift=(east, north), error_m=error, warp_m=warp, lean_m=lean, fall_m=fall, hint_m=hint
-    )
+    return Location((east, north), error, warp_m=warp, lean_m=lean, fall_m=fall, hint_m=hint)
 
 
 def _rounded(metres: Iterable[float]) -> list[float]:
     return [round(float(value), 3) + 0.0 for value in metres]
-
-
-def _means(source: Picture, grid: PatchGrid) -> np.ndarray:
-    """Patches x channels x rows x columns, with NaN for no data."""
-    means = [
-        values / np.where(weights > _LEAST_WEIGHT, weights, np.nan) for weights, values in source.sums(grid)
-    ]
-    # A patch without any data has only one channel.
-    return np.array(np.broadcast_arrays(*means), np.float32)
 
 
 def _patches(outlines: np.ndarray, count: int) -> np.ndarray:

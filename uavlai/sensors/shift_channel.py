@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,7 +15,7 @@ from uavlai.readers.rasters.lookup import move_points
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
 from uavlai.readers.rasters.placement import Placement
-from uavlai.readers.rasters.raster import apply
+from uavlai.readers.rasters.raster import Raster, apply
 from uavlai.settings import Settings
 
 if TYPE_CHECKING:
@@ -117,14 +117,14 @@ class ShiftChannel(NamedTuple):
             covered = np.any([placed.touching for placed in mosaic.placements], axis=0)
             first, middle = mosaic.rasters[0], np.array([0.5])
             (x,), (y,) = move_points(*apply(first.transform, middle, middle), first.crs, metric_crs(plots))
-            sums = partial(_raster_sums, mosaic, partial(channels, opened), settings)
+            sums = partial(_raster_sums, mosaic.rasters, partial(channels, opened), settings)
             return Picture(pixel_m, covered, sums, (x, y))
 
         return cls(picture, own_position, heights=heights)
 
 
 def _raster_sums(
-    mosaic: Mosaic, channels: Callable[[Piece], np.ndarray], settings: Settings, grid: PatchGrid
+    rasters: Sequence[Raster], channels: Callable[[Piece], np.ndarray], settings: Settings, grid: PatchGrid
 ) -> list[Sums]:
     from uavlai.methods.alignment.cells import Sums
 
@@ -143,7 +143,7 @@ def _raster_sums(
         return grid.sums(piece.plot, x, y, channels(thinned)[:, inside])
 
     sums = [Sums(np.zeros(grid.shape), np.zeros((1, *grid.shape))) for _ in grid.patches]
-    on_patches = Mosaic([Placement(raster, grid.patches) for raster in mosaic.rasters], grid.patches)
+    on_patches = Mosaic([Placement(raster, grid.patches) for raster in rasters], grid.patches)
     for patch, part in on_patches.map(spread, workers=settings.workers):
         sums[patch] = Sums(*map(np.add, sums[patch], part))
     return sums

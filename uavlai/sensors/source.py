@@ -24,6 +24,7 @@ from uavlai.sensors.contract import Job, Measurement, Sensor, SourceInfo
 from uavlai.sensors.mistakes import all_of, check_measurement, require
 from uavlai.sensors.previews import Imagery, PixelPreview, PlotCloud, PointPreview
 from uavlai.sensors.registry import find_sensor
+from uavlai.sensors.shift_channel import Picture
 from uavlai.settings import Settings
 
 # QGIS writes these beside any raster that it shows.
@@ -132,6 +133,11 @@ class Source:
         found = self._step(self.sensor.measure, **job)
         check_measurement(self.name, self.sensor.prefix, found, self.plots)
         return replace(found, record=found.record | {"fingerprint": self.fingerprint})
+
+    def picture(self) -> Picture:
+        """What shows where the field lies, from a sensor that has a shift channel."""
+        assert self.sensor.shift_channel
+        return self.sensor.shift_channel.picture(self.opened, self.plots, self.settings)
 
     @cached_property
     def imagery(self) -> Imagery:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from uavlai.sensors.source import Source
 from uavlai.settings import Settings
 from uavlai.workflows.features import Features
 from uavlai.workflows.fusion import describe_methods, fuse
+from uavlai.workflows.registration import Registration
 
 Files = PathLike | Iterable[PathLike] | None
 Progress = Callable[[str, float], None]
@@ -125,8 +127,12 @@ def measure_flight(
     save_layers: PathLike | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
+    sown: bool = True,
 ) -> Features:
-    """Run each sensor on these plots, and join their rows. Paths among `other_inputs` are recorded."""
+    """Run each sensor on these plots, and join their rows. Paths among `other_inputs` are recorded.
+
+    Plots that are not `sown` are the cells of a map.
+    """
     check_indices(chosen, files)
     day, outlines = pd.Timestamp(job.day) if job.day else None, measured_outlines(table, chosen)
     sources = {name: Source(name, paths, outlines, chosen, job) for name, paths in files.items()}
@@ -140,6 +146,7 @@ def measure_flight(
         for name, paths in {**named, **files}.items()
         for path in paths
     ]
+    registration = Registration(sources, sown)
     with ExitStack() as stack:
         saving = {}
         if save_layers is not None:
@@ -152,13 +159,16 @@ def measure_flight(
         for rank, name in enumerate(chain(*measuring_rounds(sources))):
             found = {other: sources[other] for other in sources[name].sensor.uses if other in sources}
             advance = stage(progress, f"Measuring {name}", rank, len(sources))
-            sources[name].measured = sources[name].measure(found=found, advance=advance, **saving)
+            show = partial(registration.compare, name)
+            sources[name].measured = sources[name].measure(found=found, advance=advance, show=show, **saving)
+            show()
             if len(table) > _MANY_PLOTS:
                 sources[name].close()
             sources[name].release()
         features = fuse(
             table, day, {name: source.measured for name, source in sources.items()}, chosen, inputs
         )
+    registration.mark(features)
     describe_methods(features, sources)
     return features
 

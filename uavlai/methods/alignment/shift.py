@@ -56,7 +56,8 @@ _LEAST_SCORE = 4.0
 _UNMOVED_SCORE, _UNMOVED_M = 3.5, 0.04
 _LEAN_M = 0.25  # A canopy that still stands leans by up to this. Real potatoes leant by 0.15 m.
 GRAIN_ERROR_M = 0.025  # The shadows of clods move about this far between real flights.
-# The coarser marks have so many times that error. They missed by up to 0.11 m in simulated fields.
+HINT_ERROR_M = 2 * GRAIN_ERROR_M  # And of a peak too weak to be believed alone.
+# The coarser marks have so many times the grain's error. They missed by up to 0.11 m in simulated fields.
 _MARK_ERRORS = 6
 # And heights so many: a surface model is often resampled from a coarser grid, to which their match snaps.
 _RELIEF_ERRORS = 3

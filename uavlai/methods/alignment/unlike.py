@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 UNLIKE_ERROR_M = 0.075  # Twice what lay between the heights and the greenness of real potato flights.
+_VIGOUR_M = (
+    1.5  # Over so many m, a picture shows where the crop is strong, and a small shift does not matter.
+)
 
 
 class Side(NamedTuple):
@@ -24,3 +27,15 @@ class Side(NamedTuple):
         if other.shaded and not self.heights and self.samples.shape[1] > 1:
             return -self.samples[:, -1:]
         return self.samples[:, :1] * (-1 if self.low else 1)
+
+
+def opposed(one: np.ndarray, other: np.ndarray, cell_m: float) -> bool:
+    """Whether one sensor is low where the other is high. Both are patches x rows x columns."""
+    side = max(round(_VIGOUR_M / cell_m), 1)
+    rows, columns = (length // side for length in one.shape[1:])
+    both = np.ma.masked_invalid(np.where(np.isfinite(one + other), [one, other], np.nan))[
+        ..., : rows * side, : columns * side
+    ]
+    blocks = both.reshape(2, len(one), rows, side, columns, side).mean(axis=(3, 5))
+    # Differences between neighbours are free of the ground's slope.
+    return bool(sum(np.ma.diff(blocks, 2, axis).prod(axis=0).filled(0).sum() for axis in (2, 3)) < 0)

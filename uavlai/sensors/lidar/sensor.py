@@ -14,16 +14,13 @@ import pandas as pd
 import shapely
 
 from uavlai.errors import InputError
-from uavlai.methods.alignment.cells import Sums
 from uavlai.methods.canopy.sums import Canopies
 from uavlai.methods.canopy.water import missing_returns
 from uavlai.methods.geometry.tiles import Tile
 from uavlai.methods.terrain.rules import RULES
-from uavlai.readers.clouds.cloud import Points, gather_points
+from uavlai.readers.clouds.cloud import Points
 from uavlai.readers.clouds.footprint import cloud_footprints
-from uavlai.readers.crs import reproject
 from uavlai.readers.height_units import HeightUnit
-from uavlai.readers.rasters.lookup import move_points
 from uavlai.sensors.contract import Job, Measurement, Sensor
 from uavlai.sensors.heights.columns import MOST_UNPLACED, finished, surface_doubts, trial_wide
 from uavlai.sensors.heights.season import relies_on
@@ -34,15 +31,15 @@ from uavlai.sensors.lidar.classes import point_classes, tile_layers
 from uavlai.sensors.lidar.columns import COLUMNS, LIDAR_FLAGS, RAW_POINT_COLUMNS
 from uavlai.sensors.lidar.flight import READING_SHARE, Clouds, LidarFlight, open_clouds, open_flight, survey
 from uavlai.sensors.lidar.methods_text import methods
+from uavlai.sensors.lidar.picture import cloud_picture
 from uavlai.sensors.lidar.plots import plot_rows, plot_sums
 from uavlai.sensors.lidar.tiles import return_weights
 from uavlai.sensors.previews import PlotCloud, PointPreview, check_drawable
-from uavlai.sensors.shift_channel import PatchGrid, Picture, ShiftChannel
+from uavlai.sensors.shift_channel import ShiftChannel
 from uavlai.settings import Settings
 from uavlai.threads import thread_map
 
 _NOTABLE_RIDGE_M, _NOTABLE_STRIP_M = 0.06, 0.02
-_SHIFT_CELL_M = 0.08
 # Rows are made once the plots' histograms have so many entries, since each small table costs pandas 3 ms.
 _BATCH_ENTRIES = 300_000
 # Imagery counts low weeds and mixed pixels too, but stays under this multiple of the cover, plus so much.
@@ -91,6 +88,8 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
             answer.sums, answer.layers = [], None
             answers.append(answer)
             job.advance((1 - READING_SHARE) / len(flight.tiles))
+        if job.show:
+            job.show(cloud_picture(clouds, plots, settings, flight.cloud.store))
 
     table = pd.concat(tables or [pd.DataFrame(columns=list(COLUMNS))]).reindex(range(len(plots)))
     if settings.ground == "classes" and not table["qc_lidar_ground_points"].sum():
@@ -240,21 +239,6 @@ def plot_clouds(
     ]
 
 
-def _shift_picture(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings) -> Picture:
-    """The heights and intensities of the points."""
-
-    def sums(grid: PatchGrid) -> list[Sums]:
-        found, patches = [], gpd.GeoDataFrame(geometry=grid.patches)
-        with gather_points(clouds.files, patches, settings, margin_m=0) as store:
-            for patch, points in enumerate(map(store.points, range(len(patches)))):
-                x, y = move_points(points.x, points.y, store.crs, patches.crs)
-                found.append(grid.sums(patch, x, y, np.stack([points.z, points.intensity])))
-        return found
-
-    boxes = [shapely.intersects(reproject(plots, f.crs), shapely.box(*f.bounds)) for f in clouds.files]
-    return Picture(_SHIFT_CELL_M, np.any(boxes, axis=0), sums)
-
-
 SENSOR = Sensor(
     prefix=PREFIX,
     settings=SETTINGS,
@@ -262,7 +246,7 @@ SENSOR = Sensor(
     measure=measure,
     inspect=lambda clouds, *_: clouds.infos,
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
-    shift_channel=ShiftChannel(_shift_picture, own_position=True, slow=True, heights=True),
+    shift_channel=ShiftChannel(cloud_picture, own_position=True, slow=True, heights=True),
     methods=methods,
     version=6,
     uses=IMAGERY,

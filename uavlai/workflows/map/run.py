@@ -140,7 +140,7 @@ def map(
     ids = "square " + pd.RangeIndex(len(polygons)).astype(str)
     plots = gpd.GeoDataFrame({"plot_id": ids}, geometry=polygons, crs=area.crs)
     exact = chosen.changed(buffer=0)
-    features = measure_flight(plots, files, exact, job, {"boundary": boundary}, progress=progress)
+    features = measure_flight(plots, files, exact, job, {"boundary": boundary}, progress=progress, sown=False)
     # The training plots' buffer is part of the windows' size.
     features.run["settings"]["buffer"] = chosen.buffer
     ends = np.cumsum([0, *(np.count_nonzero(part.measured) for part in parts)])

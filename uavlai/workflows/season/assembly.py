@@ -12,11 +12,11 @@ from uavlai.columns import FLAGS, KEYS, join_flags, split_flags
 from uavlai.readers.season import SeasonFile
 from uavlai.results.run import Basis, Run
 from uavlai.sensors.contract import Measurement
-from uavlai.sensors.location import Location
+from uavlai.sensors.location import SHIFT_IN_DOUBT, Location, shift_flag
 from uavlai.sensors.registry import find_sensor
 from uavlai.workflows.fusion import describe_methods, fuse
 from uavlai.workflows.season.flights import Delivery
-from uavlai.workflows.season.result import BAND_LAYERS, OTHER_METHOD, SHIFT_IN_DOUBT, Season
+from uavlai.workflows.season.result import BAND_LAYERS, OTHER_METHOD, Season
 
 _FLAGS = {
     "flight_failed": "A sensor's files could not be used. The layer flights says why.",
@@ -68,7 +68,7 @@ def assemble(
     measured = [item for item in deliveries if item.measurement]
     used = {flag for cell in table[FLAGS].unique() for flag in split_flags(cell)}
     former = {flag: meaning for flag, meaning in earlier.get("flags", {}).items() if flag in used}
-    apart = dict.fromkeys((flag for flag in map(_own_shift_flag, deliveries) if flag in used), _OWN_SHIFT)
+    apart = {flag: _OWN_SHIFT for item in deliveries if (flag := shift_flag(item.method.prefix)) in used}
     result.run["flags"] = former | result.run["flags"] | _FLAGS | apart
     result.run |= {
         "inputs": [{"sensor": sensor, "path": str(path), "date": day} for sensor, path, day in inputs],
@@ -97,12 +97,8 @@ def _flags(item: Delivery) -> list[str]:
 def _shift_flags(flown: Sequence[Delivery]) -> list[str]:
     """The flight's flag or, if only some of its sensors are in doubt, their own."""
     measured = [item for item in flown if not item.failure]
-    own = [_own_shift_flag(item) for item in measured if item.location.doubtful]
+    own = [shift_flag(item.method.prefix) for item in measured if item.location.doubtful]
     return [SHIFT_IN_DOUBT] if own and len(own) == len(measured) else own
-
-
-def _own_shift_flag(item: Delivery) -> str:
-    return SHIFT_IN_DOUBT.replace("flight", item.method.prefix)
 
 
 def _basis(item: Delivery) -> Basis:

@@ -8,7 +8,7 @@ import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.sensors.location import Location, fits
-from uavlai.sensors.shift import channel_of
+from uavlai.sensors.patches import channel_of, usual_lead
 from uavlai.workflows.season.comparing import Comparer, Group
 from uavlai.workflows.season.flights import Delivery
 
@@ -25,6 +25,7 @@ class Locator:
     comparer: Comparer
     apart: bool
     _unchecked: list[Delivery] = field(default_factory=list)
+    _fitting: set[str] = field(default_factory=set)
 
     def run(self) -> None:
         """Give each flight a shift: against the first, against a neighbouring date, or from its plots."""
@@ -64,7 +65,7 @@ class Locator:
         if not (self.apart and shown):
             return
         together = [item for item in shown if not channel_of(item.sensor).own_position]
-        usual = min(together or shown, key=lambda item: channel_of(item.sensor).slow)
+        usual = next(item for item in shown if item.sensor == usual_lead(own.sensor for own in shown))
         lead = next((item for item in shown if item.sensor == item.location.source), usual)
         anchors = together if any(item is lead for item in together) else [lead]
         others = [item for item in shown if item.title in self.free - {own.title for own in anchors}]
@@ -83,6 +84,8 @@ class Locator:
                 self._unchecked.append(item)
                 if found.crop_m and not fits(np.subtract(found.crop_m, lead.location.crop_m or 0)):
                     item.location = found
+                elif fits(found.crop_m):
+                    self._fitting.add(item.title)
 
     def _by_own_sensor(self) -> None:
         """Compare those that could not be checked so with another date's: a checked one, or the first."""
@@ -98,9 +101,12 @@ class Locator:
             alone = partner is item
             own = Location() if alone else _located([partner], *self.comparer.shifts([([item], [partner])]))
             if own.shift:
-                item.location = item.location.or_better(own) if own.agrees(item.location) else own
+                best = item.location.or_better(own) if own.agrees(item.location) else own
+                item.location = best._replace(unchecked=partner.location.unchecked)
             elif not self._may_be_bare(item) or _stands_apart(partner, self.flights):
                 item.location = Location(note="It matches neither the rest of its flight nor another date.")
+            else:
+                item.location = item.location._replace(unchecked=item.title not in self._fitting)
 
     def _may_be_bare(self, item: Delivery) -> bool:
         """Heights of the first flight, which the plots are said to fit. On bare soil they are 0 anywhere."""

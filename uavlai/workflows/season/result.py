@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BAND_LAYERS = ("band_mean", "band_std")
-OTHER_METHOD, SHIFT_IN_DOUBT = "flight_other_method", "flight_shift_in_doubt"
+OTHER_METHOD = "flight_other_method"
 
 
 class Season(Features):

@@ -25,7 +25,7 @@ from uavlai.workflows.season.measuring import measure_deliveries
 from uavlai.workflows.season.output import SideFiles, check_distinct, named_files, own_record, save_season
 from uavlai.workflows.season.result import Season
 from uavlai.workflows.season.shift_notes import shift_notes
-from uavlai.workflows.season.shifts import find_shifts
+from uavlai.workflows.season.shifts import doubt_unchecked, find_shifts
 from uavlai.workflows.season.tasks import Runner, cluster_client
 
 # The shares of a run's progress at which shifts, and then measurements, are done.
@@ -169,6 +169,7 @@ def _measure(
         measure_deliveries(deliveries, runner.within(_SHIFTS_DONE, _MEASURED), layers)
         if not (keeper and keeper.review(deliveries)):
             break
+    doubt_unchecked(deliveries)
     # A season that is wholly in the archive can still get new traits, predictions and tables.
     if not any(item.status == "ok" or (item.kept and not item.source) for item in deliveries):
         reasons = [f"{item.title}: {item.failure or item.kept}" for item in deliveries]

@@ -31,7 +31,8 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
 def _sensor_note(item: Delivery) -> str:
     """No `shift` is advised, as it would hold for the day's other sensors too."""
     own = item.location
-    place = f"seems to lie {own.size_m:.2f} m from the plots" if own.shift else "could not be placed"
+    placed = own.shift and not own.unchecked
+    place = f"seems to lie {own.size_m:.2f} m from the plots" if placed else "could not be placed"
     shadows = ", though its shadows may be the cause" * own.shaded
     return (
         f"{item.title} {place}{shadows}. The plots were {'' if own.applied else 'not '}moved for it. "

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.sensors.location import HINT_ERROR_M, Location, fits
+from uavlai.methods.alignment.shift import HINT_ERROR_M
+from uavlai.sensors.location import Location, fits, shows_crop
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, sound_flights
 from uavlai.workflows.season.locating import Locator
 from uavlai.workflows.season.tasks import Runner
@@ -41,6 +42,14 @@ def find_shifts(deliveries: Group, align: bool, settled: Mapping[str, Location],
         _doubt(sound)
     elif flights and not flights[0][0].flight.shift:
         _doubt(_of_two_positions(flights[0], sound))
+
+
+def doubt_unchecked(deliveries: Group) -> None:
+    """Once they are measured: heights that nothing could place are sound only if they found bare soil."""
+    unchecked = [item for item in deliveries if item.location.unchecked]
+    _doubt(
+        [item for item in unchecked if item.measurement and shows_crop(item.measurement, item.method.prefix)]
+    )
 
 
 def _of_two_positions(first: Group, sound: Group) -> Group:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from uavlai.columns import FLAGS, Column, is_finding, join_flags, split_flags
 from uavlai.methods.growth import CurveTraits, Timing
-from uavlai.workflows.season.result import OTHER_METHOD, SHIFT_IN_DOUBT
+from uavlai.sensors.location import SHIFT_IN_DOUBT
+from uavlai.workflows.season.result import OTHER_METHOD
 from uavlai.workflows.season.weather import Clock
 
 

@@ -1,0 +1,101 @@
+"""Whether the sensors of one flight lie on each other. The plots cannot fit two that lie apart."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from uavlai.columns import FLAGS, join_flags
+from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
+from uavlai.methods.alignment.glance import GLANCE_M, lie_together
+from uavlai.readers.crs import metric_crs, reproject
+from uavlai.sensors.location import SHIFT_IN_DOUBT, Location, fits, shift_flag, shows_crop
+from uavlai.sensors.patches import channel_of, common_cell_m, patch_means, usual_lead
+from uavlai.sensors.shift_channel import PatchGrid, Picture
+from uavlai.sensors.source import Source
+from uavlai.workflows.features import Features
+
+_GLANCES = (0.15, 0.85)  # Shares of the way through the trial. Two places also show a file that is turned.
+# Plots that can slide so many m without a change in their means lie in an even crop, and have no alleys.
+_HARMLESS_M = 0.3
+_COARSEST_M = 0.5  # Coarser pixels, as a satellite's, show no rows or alleys to match.
+_MEANING = (
+    "The flight's files may lie 0.1 m or more apart, so that the plots cannot fit all. The notes say why."
+)
+
+
+class Registration:
+    """Compares each sensor with the flight's mosaic. Polygons that are not `sown` are the cells of a map."""
+
+    def __init__(self, sources: Mapping[str, Source], sown: bool) -> None:
+        self._sources = {name: source for name, source in sources.items() if source.sensor.shift_channel}
+        self._lead, self._sown = usual_lead(self._sources) if len(self._sources) > 1 else "", sown
+        self._pictures: dict[str, Picture] = {}
+        self._found: dict[str, Location | None] = {}
+
+    def compare(self, name: str, picture: Picture | None = None) -> None:
+        """Once for each sensor, while it is open. A slow one gives its `picture` while it holds its data."""
+        if not self._lead or name not in self._sources or name in self._found:
+            return
+        if self._lead not in self._pictures:
+            self._pictures[self._lead] = self._sources[self._lead].picture()
+        if name == self._lead:
+            return
+        sources = self._sources[name], self._sources[self._lead]
+        pictures = picture or sources[0].picture(), self._pictures[self._lead]
+        shared = sources[0].plots[pictures[0].plots_covered & pictures[1].plots_covered]
+        shared, self._found[name] = shared[~shared.is_empty], None
+        if (
+            len(shared)
+            and common_cell_m(pictures) <= _COARSEST_M
+            and not _together_at_a_glance(shared, pictures)
+        ):
+            from uavlai.sensors.shift import match_pictures
+
+            self._found[name] = match_pictures(sources, pictures, sown=self._sown)
+
+    def mark(self, features: Features) -> None:
+        """Flag every row for each sensor that is in doubt, and say why."""
+        for name, found in self._found.items():
+            if found and (why := self._doubt(name, found)):
+                # Unless the crop shows that the plots fit the mosaic, that may be the one that is off.
+                own = found.shift is None or fits(found.crop_m)
+                flag = shift_flag(self._sources[name].sensor.prefix) if own else SHIFT_IN_DOUBT
+                features.table[FLAGS] = [join_flags([flags, flag]) for flags in features.table[FLAGS]]
+                features.run["flags"][flag] = _MEANING
+                features.run["notes"].append(
+                    f"{why} Lay the files over the plots, and georeference the one that is off."
+                )
+
+    def _doubt(self, name: str, found: Location) -> str:
+        source = self._sources[name]
+        file, lead = source.paths[0].name, self._sources[self._lead].paths[0].name
+        if found.warp_m:
+            return f"{file} seems to be turned or bent against {lead}, by {found.warp_m:.2f} m."
+        if found.shift:
+            # A mask that lies beside the heights spoils their terrain, however little the means change.
+            harmless_m = 0 if channel_of(name).heights else found.harmless_m
+            shadows = ", though its shadows may be the cause" * found.shaded
+            return (
+                f"{file} seems to lie {found.shift[0]:+z.2f} m east and {found.shift[1]:+z.2f} m north of "
+                f"{lead}{shadows}."
+            ) * (found.size_m >= max(NOTABLE_SHIFT_M, harmless_m))
+        if not self._sown or fits(found.crop_m):
+            return ""
+        if found.crop_m:
+            return f"{file} does not match {lead}, and its crop seems to lie beside the plots."
+        matters = found.harmless_m < _HARMLESS_M and shows_crop(source.measured, source.sensor.prefix)
+        return f"{file} does not match {lead}, and nothing shows that the plots fit it." * matters
+
+
+def _together_at_a_glance(plots: gpd.GeoDataFrame, pictures: tuple[Picture, Picture]) -> bool:
+    ranked = np.argsort(shapely.bounds(plots.geometry.to_numpy()).sum(axis=1))
+    chosen, crs = plots.iloc[ranked[np.multiply(_GLANCES, len(ranked)).astype(int)]], metric_crs(plots)
+    middles = shapely.get_coordinates(shapely.centroid(reproject(chosen, crs)))
+    boxes = gpd.GeoSeries(shapely.box(*(middles - GLANCE_M / 2).T, *(middles + GLANCE_M / 2).T), crs=crs)
+    grid = PatchGrid(boxes, common_cell_m(pictures))
+    ours, theirs = (patch_means(picture, grid)[:, 0] for picture in pictures)
+    return all(lie_together(*images, grid.cell_m) for images in zip(ours, theirs, strict=True))
