@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import geopandas as gpd
@@ -257,6 +258,10 @@ def test_a_model_of_a_csv_file_maps_as_one_of_the_geopackage(flight, sensors, tm
         model = uavlai.train(tmp_path / name, truth=truth, target="lai", model="ridge")
         maps.append(uavlai.map(las=sensors["las"], model=model, date="2024-06-10"))
     np.testing.assert_allclose(maps[0]["lai_pred"], maps[1]["lai_pred"], rtol=1e-4)
+    assert "untested_flight" not in maps[1]["qc_flags"].attrs["flag_meanings"]
+    other = shutil.copy(sensors["las"], tmp_path / "other.las")
+    elsewhere = uavlai.map(las=other, model=model, date="2024-06-10")
+    assert "untested_flight" in elsewhere["qc_flags"].attrs["flag_meanings"]
 
 
 def test_a_map_of_an_untested_flight_says_so_once_and_names_no_option_that_it_lacks(run):

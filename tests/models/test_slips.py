@@ -117,3 +117,38 @@ def test_a_flights_training_readings_are_not_taken_for_another_flights(model):
     new = trial_table(seed=2)[:15].drop(columns="lai").assign(date=DATES[3] + pd.Timedelta(days=9))
     with pytest.raises(InputError, match="5 of the readings are those that the model was trained on"):
         model.predict(new, truth=trial_table()[["plot_id", "lai"]][:5])
+
+
+def even_trial(seed):
+    """Twenty plots on four dates, whose readings are good to 6 %."""
+    random = np.random.default_rng(seed)
+    lai = np.outer([1.5, 2.5, 3.5, 4], random.uniform(0.7, 1.3, 20)).ravel()
+    table = pd.DataFrame({"plot_id": np.arange(80) % 20, "date": DATES.repeat(20)})
+    return table.assign(
+        lidar_h95=0.2 * lai + random.normal(0, 0.01, 80), lai=lai * random.normal(1, 0.06, 80)
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("count", "factor", "flagged"), [(1, 2.2, False), (4, 2.2, True), (10, 0.45, True)])
+def test_some_of_a_dates_readings_in_another_unit_are_named(seed, count, factor, flagged, caplog):
+    table = even_trial(seed)
+    assert trained(table).trained.odd_flights is None and "another unit" not in caplog.text
+    on_date = table["date"] == DATES[2]
+    table.loc[on_date & (table["plot_id"] < count), "lai"] *= factor
+    assert (flags_on(trained(table).predict(table), "doubtful_readings")[on_date] == flagged).all()
+    assert f"Among the readings of 'lai' of {DATES[2]:%Y-%m-%d}, those of" in caplog.text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_halved_date_is_told_from_biomass_that_drifts_over_the_season(seed):
+    days = pd.date_range("2024-05-01", periods=6, freq="14D")
+    random = np.random.default_rng(seed)
+    size = np.tile(random.uniform(0.7, 1.3, 15), 6)
+    table = pd.DataFrame({"plot_id": np.arange(90) % 15, "date": days.repeat(15)})
+    table["lidar_h95"] = size + random.normal(0, 0.02, 90)
+    table["biomass"] = size * np.repeat(1.25 ** np.arange(6), 15) * random.normal(1, 0.06, 90)
+    assert uavlai.train(table, target="biomass", model="ridge").trained.odd_flights is None
+    table.loc[45:59, "biomass"] /= 2.2
+    odd = uavlai.train(table, target="biomass", model="ridge").trained.odd_flights
+    assert list(odd.rows) == list(range(45, 60))

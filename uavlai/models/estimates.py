@@ -14,6 +14,7 @@ from uavlai.models.validation.flight_lines import flight_widening, on_flight_lin
 from uavlai.models.validation.intervals import NORMAL_QUANTILE, interval_ends
 from uavlai.models.validation.late_stage import outgrown
 from uavlai.models.validation.same_field import Flights
+from uavlai.models.validation.unread_groups import Design, about_flights, added_share
 
 
 class Estimates(NamedTuple):
@@ -34,14 +35,19 @@ class Estimates(NamedTuple):
     too_late: np.ndarray  # may have `outgrown` it
     doubtful: np.ndarray  # depends on the model's `odd_flights`
     as_expected: np.ndarray  # a usual row of a flight that is `borne_out`
+    unread: dict[str, np.ndarray]  # for each of the model's `factors`, the rows of a level without readings
 
 
-def estimate(model: Trained, X: np.ndarray, named: np.ndarray | None, flights: Flights) -> Estimates:
+def estimate(
+    model: Trained, X: np.ndarray, named: np.ndarray | None, flights: Flights, design: Design
+) -> Estimates:
     """`X` has the model's `predictors`, with NaN for gaps. `named` is as in `Signatures.find`."""
     rows = model.assess(X, named, flights.dates)
     namesakes = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0
     standing = standing_of(model, rows, flights, namesakes)
     predicted, half = _on_their_flights(model, X, rows, flights, standing)
+    unread = _unread(model, rows, flights, design)
+    half = np.hypot(half, added_share(model.factors, unread) * model.interval.half_width(predicted))
     values = np.vstack([predicted, interval_ends(predicted, half, model.limits)])
     values[1], too_early = _before_first_reading(model, values, flights, standing)
     novelty = np.where(rows.empty | np.isnan(rows.novelty), np.inf, rows.novelty)
@@ -69,6 +75,7 @@ def estimate(model: Trained, X: np.ndarray, named: np.ndarray | None, flights: F
         doubtful=rows.leaning | _on_odd_flight(model, rows.found, flights),
         as_expected=_borne_out(model, values, flights, trusted)
         & model.is_usual(X, novelty, [flights.dates, flights.sites]),
+        unread={name: own & ~known for name, own in unread.items()},
     )
 
 
@@ -103,6 +110,21 @@ def _on_their_flights(
         widening = flight_widening(model.readings, interval, flights.dates, flights.sites)
         half *= np.where(standing.untested, 1, widening)
     return predicted, np.maximum(half, standing.least_half)
+
+
+def _unread(model: Trained, rows: Assessment, flights: Flights, design: Design) -> dict[str, np.ndarray]:
+    if not (design.levels and model.signatures):
+        return {}
+    marks = np.where(rows.empty[:, None], np.nan, rows.marks)
+    marks, read = about_flights(marks, flights.dates, model.signatures.rows, model.keys)
+    # Another trial has blocks of its own, whatever their numbers.
+    same_trial = (flights.site >= 0) & ~flights.new_year
+    return {
+        factor.name: factor.unread(design.levels[factor.name], design.plots, marks, read)
+        & (same_trial | (not (factor.is_block or factor.local)))
+        for factor in model.factors
+        if factor.name in design.levels
+    }
 
 
 def _before_first_reading(

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from uavlai.models.validation.intervals import LEVEL, Interval, Step
 from uavlai.models.validation.odd_flights import OddFlights
 from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import scores_by_date
+from uavlai.models.validation.unread_groups import Factor
 from uavlai.results.words import counted
 
 _CHUNK_ROWS = 500
@@ -45,8 +47,8 @@ class Trained:
     their predictions, which are made again and compared on loading. Format 1 had no `signatures`. A row on
     one of the `flight_lines` has the `flight_interval`, and the `flight_blend` replaces as much of its
     prediction as that blend's weights sum to. `times` are the values of columns such as `year`, and
-    `row_times` each row's. `steps` are the tests of what the folds did not hold out. The rest is as in
-    `Dataset`.
+    `row_times` each row's. `steps` are the tests of what the folds did not hold out, and `factors` the
+    columns that divide the training plots. The rest is as in `Dataset`.
     """
 
     name: str
@@ -86,6 +88,7 @@ class Trained:
     steps: list[Step] = field(default_factory=list)
     odd_flights: OddFlights | None = None
     row_times: dict[str, list[str | None]] | None = None
+    factors: list[Factor] = field(default_factory=list)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -180,11 +183,13 @@ def batches(X: np.ndarray) -> list[np.ndarray]:
 def held_out_summary(
     held_out: pd.DataFrame, plots: list[str | None], dates: list[str | None], sites: Any
 ) -> dict[str, Any]:
-    """The scores by date, and the held-out rows with their plot and date and a flag for their novelty."""
+    """What divides the flights, the scores by date, and the held-out rows with their names and novelty."""
     keys = pd.DataFrame({"plot_id": plots, "date": dates}).iloc[held_out["row"]].reset_index(drop=True)
     rows = keys.join(held_out.drop(columns="novelty")).assign(outside_training=held_out["novelty"] > 1)
     by_date = scores_by_date(rows.assign(site="" if sites is None else np.asarray(sites)[rows["row"]]))
-    return {"by_date": by_date, "held_out": rows.drop(columns="row").to_dict("list")}
+    several = {"dates": len(set(dates)) > 1, "sites": sites is not None and len(set(sites)) > 1}
+    within = " and ".join(compress(several, several.values())) or "dates"
+    return {"within": within, "by_date": by_date, "held_out": rows.drop(columns="row").to_dict("list")}
 
 
 def applies_to(model: Trained) -> str:

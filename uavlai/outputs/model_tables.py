@@ -25,11 +25,18 @@ def _date_table(by_date: list[dict[str, Any]]) -> pd.DataFrame:
     )
 
 
+def within(summary: dict[str, Any]) -> str:
+    """What the score `r2_within_dates` is taken within."""
+    return f"within {summary.get('within', 'dates')}"
+
+
 def date_lines(summary: dict[str, Any]) -> list[str]:
     """The scores within dates, if there are several."""
     if summary.get(_WITHIN) is None:
         return []
-    lines = [f"R2 within dates {summary[_WITHIN]:.3f}: the skill in telling apart the plots of one flight"]
+    lines = [
+        f"R2 {within(summary)} {summary[_WITHIN]:.3f}: the skill in telling apart the plots of one flight"
+    ]
     if 0 < len(summary["by_date"]) <= _MOST_DATES_PRINTED:
         lines += _date_table(summary["by_date"]).to_string(index=False).splitlines()
     return lines
@@ -51,7 +58,7 @@ def comparison_tables(summary: dict[str, Any], with_importance: bool = True) -> 
         {
             "held out": row["hold_out"],
             "R2": number_text(row["r2"], ".3f"),
-            **({} if row.get(_WITHIN) is None else {"R2 within dates": f"{row[_WITHIN]:.3f}"}),
+            **({} if row.get(_WITHIN) is None else {f"R2 {within(summary)}": f"{row[_WITHIN]:.3f}"}),
             "RMSE": three_figures(row["rmse"]),
             "in interval": f"{row['interval_coverage']:.0%}",
             "flagged": f"{row['flagged']:.0%}",

@@ -2,23 +2,25 @@
 
 It reads like `rgb.method=3 & rgb.pixel_m=0.011 & lidar.dtm=false & buffer=-0.3`. A name with a dot is a
 condition of that sensor. `plot_m` stands in for the polygons, which a flat table lacks, and `sown` for
-the season file. The others are the settings that are not at their defaults. Values are JSON.
+the season file. `files` are one-way marks, by which a model knows its own flight again. The others are the
+settings that are not at their defaults. Values are JSON.
 """
 
+import hashlib
 import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from uavlai.installed import spectral_prefix
+from uavlai.installed import sensor_names, spectral_prefix
 from uavlai.readers.crs import in_metres
 from uavlai.readers.tables.band_columns import band_columns
 from uavlai.results.result import Result, days_of
 from uavlai.results.run import Run, flight_records, flight_settings
 from uavlai.settings import Settings
 
-MADE_WITH, PLOT_SIZE, SOWN = "qc_made_with", "plot_m", "sown"
+MADE_WITH, PLOT_SIZE, SOWN, FILES = "qc_made_with", "plot_m", "sown", "files"
 # A cube with more bands is hyperspectral.
 _MOST_BROAD_BANDS = 12
 
@@ -48,7 +50,23 @@ def made_with(result: Result, flat: pd.DataFrame) -> pd.Series:
     by_day = pd.DataFrame(found, flat.index).groupby(days).first().to_dict("index")
     trial = {SOWN: run.get("season", {}).get(SOWN), PLOT_SIZE: plot_sides_m(result)}
     trial = {name: value for name, value in trial.items() if value}
-    return days.map({day: _as_text(own, _changed(run, str(day)) | trial) for day, own in by_day.items()})
+    rest = {day: _changed(run, str(day)) | trial | _files(run, str(day)) for day in by_day}
+    return days.map({day: _as_text(own, rest[day]) for day, own in by_day.items()})
+
+
+def file_marks(run: Run) -> list[tuple[str, str, str | None]]:
+    """For each file that a sensor read: the sensor, a mark of the file's path, and its date."""
+    return [
+        (entry["sensor"], hashlib.sha256(ascii(entry["path"]).encode()).hexdigest()[:16], entry["date"])
+        for entry in run.get("inputs", [])
+        if entry["sensor"] in sensor_names()
+    ]
+
+
+def _files(run: Run, day: str) -> dict[str, list[str]]:
+    """One mark for each sensor of a season's date, or of the only flight, however many tiles it has."""
+    marks = {sensor: mark for sensor, mark, date in sorted(file_marks(run), key=str) if day in ("", date)}
+    return {FILES: list(marks.values())} if marks else {}
 
 
 def _changed(run: Run, day: str) -> dict[str, Any]:

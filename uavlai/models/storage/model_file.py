@@ -102,6 +102,7 @@ def _check(model: Trained) -> None:
     _require(all(line.low <= line.high and line.reach > 0 for line in model.flight_lines), "flights")
     _require(model.sites is None or len(model.sites) == len(model.plots), "training rows")
     _require(all(len(own) == len(model.plots) for own in (model.row_times or {}).values()), "training rows")
+    _require(all(f.added >= 0 < min(f.plots.values()) for f in model.factors), "training rows")
     odd = model.odd_flights.rows if model.odd_flights else rows
     _require(0 <= odd.min() <= odd.max() < len(model.plots), "training rows")
     _require(all(len(place) == 2 for place in model.places or []), "places")

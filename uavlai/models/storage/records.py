@@ -18,10 +18,11 @@ from uavlai.models.validation.flight_lines import FlightLine
 from uavlai.models.validation.intervals import Interval, Step
 from uavlai.models.validation.odd_flights import OddFlights
 from uavlai.models.validation.recognition import Signatures
+from uavlai.models.validation.unread_groups import Factor
 
 _MODEL_PARTS = (Trained, GapFiller, Domain, Interval, Schedule, Signatures, FlightLine, Forest, Step)
 _FUNCTIONS = ("Pipeline", "Blend", "Member", "Linear", "Kernels", "IndexLine", "IndexForest")
-_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*_MODEL_PARTS, OddFlights)}
+_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*_MODEL_PARTS, OddFlights, Factor)}
 _CLASSES |= {name: getattr(functions, name) for name in _FUNCTIONS}
 _CLASSES |= {"Block": Transform, "HeldOut": pd.DataFrame, "Importance": dict}
 # Fields whose attribute has another name.

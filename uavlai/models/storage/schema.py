@@ -89,7 +89,8 @@ SCHEMA: dict[str, Record] = FIRST_SCHEMA | {
     # Since format 5.
     | {"single_group": (bool, None), "times": ({str: [str]}, None), "steps": (["Step"], None)}
     | {"places": ([[float]], None), "odd_flights": ("OddFlights", None)}
-    | {"row_times": ({str: [(str, None)]}, None)},
+    | {"row_times": ({str: [(str, None)]}, None), "factors": (["Factor"], None)},
+    "Factor": {"name": str, "plots": {str: int}, "added": float, "local": bool},
     "OddFlights": {"rows": Array("rows", "<i4"), "pull": ("Kernels", None)},
     "Step": {"name": {"date", "year", "site"}, "count": int, "interval": "Interval"}
     | _fields("rmse skill", float),

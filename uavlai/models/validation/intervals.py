@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from uavlai.models.data.folds import independent_errors
+from uavlai.models.data.folds import FEW_GROUPS, independent_errors
 
 LEVEL = 0.9
 # The half width that holds `LEVEL` of normal errors, in standard deviations.
@@ -69,6 +69,9 @@ class Interval:
             usual = _USUAL_TRANSFER_ERROR * observed.std() / np.sqrt(np.mean(errors**2))
             pull = np.clip(usual ** (1 / len(set(groups))), 1 / _MOST_PULL, _MOST_PULL)
             quantile = NORMAL_QUANTILE * np.sqrt(np.mean(ratios**2)) * pull
+        elif groups is not None and len(set(groups)) <= FEW_GROUPS:
+            # So few plots cannot show that their errors on several dates are independent.
+            independent = len(set(groups))
         return shape.times(float(quantile) * (1 + _STUDENT * (1 / independent - 1 / count)))
 
     @property

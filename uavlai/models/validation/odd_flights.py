@@ -1,36 +1,32 @@
 """Find training flights whose readings the other flights contradict, as when they are in another unit.
 
-A plain Gaussian process with an offset for each flight predicts each flight, date, site and year from the
-rest, in closed form (Rasmussen and Williams 2006, section 5.4.2). A unit multiplies, so logarithms are
-compared.
+Each flight, date, site and year is predicted from the rest. A unit multiplies, so logarithms are compared.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from uavlai.models.data.arrays import squared_distances
 from uavlai.models.data.dataset import Dataset, group_codes
-from uavlai.models.data.season_time import row_times
-from uavlai.models.estimators.functions import Kernels, Linear, similarity
+from uavlai.models.estimators.functions import Kernels
 from uavlai.models.validation.late_stage import continues_rise, is_canopy
+from uavlai.models.validation.odd_readings import odd_readings
+from uavlai.models.validation.other_flights import Miss, Process, times_of, where
+from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores
 from uavlai.models.validation.slips import by_a_factor
 
-# The length in standard deviations of the features, and the variances of the noise that are tried.
-_LENGTH, _NOISES = 4.0, (1e-4, 1e-3, 1e-2, 1e-1)
 # Added before the logarithm, as a share of the median reading, so that 0 can be compared too.
 _FLOOR = 0.1
 # Standard deviations by which the mean of the logarithms must be missed.
-_BEYOND_CHANCE = 3.0
+_BEYOND_CHANCE = 2.5
 # The quantiles between which readings are many enough to predict from.
 _USUAL = (0.1, 0.9)
 _FEWEST_READINGS = 5
 # Masks read under this cover on bare soil, as a fraction. A trait follows cover from this correlation on.
 _BARE_COVER, _FOLLOWS = 0.1, 0.7
-# With this many rows the check takes about a tenth of a second.
+# With this many rows the check takes about half a second.
 _MOST_ROWS = 600
 # A prediction leans on readings that change it by this factor, which is about the usual error.
 _LEANING = 1.2
@@ -51,50 +47,25 @@ class OddFlights:
         return np.abs(self.pull.predict(Z)) > np.log(_LEANING) if self.pull else np.ones(len(Z), bool)
 
 
-class _Miss(NamedTuple):
-    """The mean of some readings, what the others predict for it, and the miss in standard deviations."""
-
-    read: float
-    predicted: float
-    deviations: float
-
-
-class _Process:
-    def __init__(self, Z: np.ndarray, flights: np.ndarray) -> None:
-        # Without the straight line, a row far from the others would be given their mean.
-        shared = 1 + Z @ Z.T + similarity(squared_distances(Z, Z), _LENGTH, "gaussian")
-        own = np.eye(len(Z)) + (flights[:, None] == flights)
-        self.precisions = [np.linalg.inv(shared + noise * own) for noise in _NOISES]
-        self.volumes = [np.linalg.slogdet(precision)[1] for precision in self.precisions]
-
-    def without(self, y: np.ndarray, rows: np.ndarray) -> tuple[_Miss, np.ndarray]:
-        """How `rows` are missed, and what they add to each row's weight. The others choose the noise."""
-        fits, others = [], len(y) - len(rows)
-        for precision, volume in zip(self.precisions, self.volumes, strict=True):
-            weights, covariance = precision[rows] @ y, np.linalg.inv(precision[np.ix_(rows, rows)])
-            errors = covariance @ weights
-            variance = max((y @ precision @ y - errors @ weights) / others, 1e-12 * y.var())
-            likelihood = volume + np.linalg.slogdet(covariance)[1] - others * np.log(variance)
-            mean, error = y[rows].mean(), errors.mean()
-            miss = _Miss(mean, mean - error, abs(error) / np.sqrt(variance * covariance.mean()))
-            fits.append((likelihood, miss, errors @ precision[rows]))
-        return max(fits, key=lambda fit: fit[0])[1:]
-
-
-def odd_flights(data: Dataset, Z: np.ndarray) -> OddFlights | None:
+def odd_flights(data: Dataset, Z: np.ndarray, held_out: pd.DataFrame) -> OddFlights | None:
     """The readings of an amount that are a factor from what the rest predict. Warnings name them.
 
     The worst part is set aside and the rest are judged again, since it makes sound ones look odd too.
     """
-    parts, odd = list(_parts(data)), np.zeros(len(Z), bool)
-    if not parts or data.y.min() < 0:
+    if data.y.min() < 0:
         return None
+    floor = _FLOOR * np.median(data.y[data.y > 0])
     # Every flight keeps its share of a large table, however few readings it has.
     shuffled = pd.Series(data.flights).sample(frac=1, random_state=data.procedure.seed)
     kept = shuffled.groupby(shuffled).cumcount().nsmallest(_MOST_ROWS).index.to_numpy()
-    floor = _FLOOR * np.median(data.y[data.y > 0])
-    while 2 * odd.sum() < len(odd) and (
-        found := list(_contradicted(data, Z, kept[~odd[kept]], parts, floor))
+    parts, odd = list(_parts(data)), np.zeros(len(Z), bool)
+    # A model without skill cannot say what a reading should have been.
+    if scores(held_out["observed"], held_out["predicted"])["r2"] >= LITTLE_SKILL_R2:
+        odd = odd_readings(data, Z, kept, held_out, floor)
+    while (
+        parts
+        and 2 * odd.sum() < len(odd)
+        and (found := list(_contradicted(data, Z, kept[~odd[kept]], parts, floor)))
     ):
         if harvests := [part for _, part, miss in found if _has_grown(data, part, ~odd, miss)]:
             # It is sound, but would make the flights that look like it seem to be read too low.
@@ -102,7 +73,7 @@ def odd_flights(data: Dataset, Z: np.ndarray) -> OddFlights | None:
             continue
         _, worst, miss = max(found, key=lambda each: each[0])
         data.warn(
-            f"The {worst.sum()} readings of '{data.target}' {_where(data, worst)} average {miss.read:.3g}, "
+            f"The {worst.sum()} readings of '{data.target}' {where(data, worst)} average {miss.read:.3g}, "
             f"which the other flights contradict: they predict about {max(miss.predicted, 0):.2g} for such "
             "plots. Check for another unit, or for 0 in place of an empty cell. Predictions that depend on "
             "them are flagged doubtful_readings."
@@ -112,38 +83,34 @@ def odd_flights(data: Dataset, Z: np.ndarray) -> OddFlights | None:
         return None
     if len(set(data.flights[~odd])) < 2 or 2 * odd.sum() >= len(odd):
         return OddFlights(np.flatnonzero(odd), None)
-    process = _Process(Z[kept], data.flights[kept])
-    weights = process.without(np.log1p(data.y[kept] / floor), np.flatnonzero(odd[kept]))[1]
-    line = Linear(weights @ Z[kept], float(weights.sum()))
-    pull = Kernels(line, "gaussian", Z[kept], np.array([_LENGTH]), weights[None])
+    pull = Process(data, Z, kept).without(np.log1p(data.y[kept] / floor), np.flatnonzero(odd[kept])).pull
     return OddFlights(np.flatnonzero(odd), pull)
 
 
 def _contradicted(
     data: Dataset, Z: np.ndarray, kept: np.ndarray, parts: list[np.ndarray], floor: float
-) -> Iterator[tuple[float, np.ndarray, _Miss]]:
+) -> Iterator[tuple[float, np.ndarray, Miss]]:
     """The parts that the rest of the rows `kept` contradict, with the deviations and the miss."""
-    process, y = _Process(Z[kept], data.flights[kept]), data.y[kept]
+    process, y = Process(data, Z, kept), data.y[kept]
     covers = data.X.filter(regex="(?i)_cover$").iloc[kept]
     for part in parts:
         rows, others = np.flatnonzero(part[kept]), y[~part[kept]]
         if not (len(rows) and len(set(others)) > 1):
             continue
-        miss = process.without(np.log1p(y / floor), rows)[0]
+        miss = process.without(np.log1p(y / floor), rows).miss
         far = miss.deviations > _BEYOND_CHANCE and by_a_factor(*floor * np.expm1(miss[:2]))
         blank = not y[rows].any() and _shows_a_crop(covers, y, part[kept])
         if far or blank:
-            plain = process.without(y, rows)[0]
+            plain = process.without(y, rows).miss
             if blank or _is_far_as_read(plain, others):
                 yield miss.deviations, part, plain
 
 
-def _has_grown(data: Dataset, part: np.ndarray, sound: np.ndarray, miss: _Miss) -> bool:
+def _has_grown(data: Dataset, part: np.ndarray, sound: np.ndarray, miss: Miss) -> bool:
     """Whether the part is a late harvest. Biomass grows on under a closed canopy, and leaf area does not."""
     if miss.read < miss.predicted or is_canopy(data.target):
         return False
-    keys = {"date": data.labels("date"), "site": data.sites, "observed": data.y}
-    return continues_rise(pd.DataFrame(row_times(data.rows) | keys)[sound], part[sound])
+    return continues_rise(times_of(data).assign(site=data.sites, observed=data.y)[sound], part[sound])
 
 
 def _shows_a_crop(covers: pd.DataFrame, y: np.ndarray, part: np.ndarray) -> bool:
@@ -153,7 +120,7 @@ def _shows_a_crop(covers: pd.DataFrame, y: np.ndarray, part: np.ndarray) -> bool
     return bool(follows.any() and covers[part].median().min() > _BARE_COVER)
 
 
-def _is_far_as_read(miss: _Miss, others: np.ndarray) -> bool:
+def _is_far_as_read(miss: Miss, others: np.ndarray) -> bool:
     """Whether readings are missed in their own unit too, and by more than the prediction extrapolates.
 
     A logarithm alone would doubt bare soil, to which no model of a grown crop comes down.
@@ -176,13 +143,3 @@ def _parts(data: Dataset) -> Iterator[np.ndarray]:
             if _FEWEST_READINGS <= part.sum() <= len(part) / 2 and part.tobytes() not in seen:
                 seen.add(part.tobytes())
                 yield part
-
-
-def _where(data: Dataset, part: np.ndarray) -> str:
-    dates, sites = (
-        sorted(set(filter(None, np.array(own)[part]))) for own in (data.labels("date"), data.sites)
-    )
-    words = [f"at {sites[0]}"] * (len(sites) == 1) if sites else []
-    if dates:
-        words.append(f"of {dates[0]}" + f" to {dates[-1]}" * (len(dates) > 1))
-    return " ".join(words) or f"from row {part.argmax() + 1} on"

@@ -33,6 +33,7 @@ from uavlai.models.validation.recognition import Signatures
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, three_figures
 from uavlai.models.validation.slips import far_reading
 from uavlai.models.validation.steps import tested_steps
+from uavlai.models.validation.unread_groups import factors_of
 from uavlai.models.validation.within_flights import within_flights
 from uavlai.models.validation.zeros import has_doubtful_zeros
 
@@ -51,7 +52,8 @@ def train_model(data: Dataset, model: Any = "auto", progress: Progress | None = 
     if trained.name == "auto" and data.procedure.keep_groups:
         trained = _within_flights(trained, data, final, fits)
     steps = tested_steps(data, model, trained.beyond_folds)
-    return replace(trained, importance=permutation_importance(data, fits), steps=steps)
+    factors = list(factors_of(data, trained.held_out))
+    return replace(trained, importance=permutation_importance(data, fits), steps=steps, factors=factors)
 
 
 def _within_flights(trained: Trained, data: Dataset, final: FoldFit, fits: Sequence[FoldFit]) -> Trained:
@@ -101,7 +103,7 @@ def assemble(
             "others and from its prediction. Check it for a slip."
         )
     domain = Domain.fit(X, filled, data.layout, data.plots)
-    odd = odd_flights(data, transformed(domain.transforms, filled))
+    odd = odd_flights(data, transformed(domain.transforms, filled), held_out)
     probe, sensors = filled[:: math.ceil(len(X) / _TEST_ROWS)], data.layout.sensors
     return Trained(
         name=name,

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from uavlai.models.data.layout import PREFIXES
 from uavlai.outputs.figures.style import COLOURS, MUTED, literal, new_figure
+from uavlai.outputs.model_tables import within
 
 Summary = dict[str, Any]
 _MARKERS = "osD^v<>P"
@@ -139,7 +140,7 @@ def _draw_held_out(axes: Axes, summary: Summary) -> None:
     if summary.get("r2") is not None:
         title += f"\nR² {summary['r2']:.3f}, RMSE {summary['rmse']:.3g}"
     if summary.get("r2_within_dates") is not None:
-        title += f"; R² within dates {summary['r2_within_dates']:.3f}"
+        title += f"; R² {within(summary)} {summary['r2_within_dates']:.3f}"
     axes.set_title(literal(title), fontsize="medium")
     axes.set(xlim=span, ylim=span, aspect="equal")
     axes.set_xlabel(_with_unit(f"Measured {summary['target']}", summary))

@@ -37,9 +37,10 @@ from uavlai.models.validation.lots import (
 )
 from uavlai.models.validation.recalibration import NewRows
 from uavlai.models.validation.same_field import LEAST_CHANCE, Flights, places_by_name
+from uavlai.models.validation.unread_groups import Design, levels_of
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import as_ids, match_ids
-from uavlai.readers.tables.names import loose
+from uavlai.readers.tables.names import listed, loose, match_column
 from uavlai.readers.tables.truth import PLACES
 from uavlai.workflows.modelling.conditions import (
     check_settings,
@@ -65,6 +66,7 @@ class ModelRows:
     flown: pd.DataFrame
     plot_column: str | None
     X: np.ndarray
+    design: Design
     estimates: Estimates
     differs: np.ndarray
     unknown: np.ndarray
@@ -99,7 +101,8 @@ class ModelRows:
                 )
             source = _by_plot(source, plot, used)
         flights, named = _flights(trained, source, plot_column, X, on_new_date, new_year)
-        estimates = estimate(trained, X, named, flights)
+        design = _design(trained, source, plot_column)
+        estimates = estimate(trained, X, named, flights, design)
         plain = source.dates.isin([line.date for line in trained.flight_lines])
         plain &= estimates.unproven & ~(estimates.untested | estimates.of_training_field)
         if plain.any():
@@ -119,7 +122,9 @@ class ModelRows:
                 "the training flights did, so they count as another field's. If the field is the same, give "
                 "both tables a column site."
             )
-        return cls(trained, source, flown, plot_column, X, estimates, differs, unknown, notes, warnings)
+        return cls(
+            trained, source, flown, plot_column, X, design, estimates, differs, unknown, notes, warnings
+        )
 
     @cached_property
     def _lots(self) -> np.ndarray:
@@ -185,6 +190,26 @@ class ModelRows:
         keys = [self.source.dates.to_numpy(), site_labels(self.source.table), self.estimates.unproven]
         on_flights = pd.Series(marked).groupby(keys, dropna=False).transform("any").to_numpy()
         return on_flights & ~self.out_of_reach(marked)
+
+    def still_unread(self, read: np.ndarray) -> dict[str, np.ndarray]:
+        """For each factor, the rows of levels that have no training readings, nor any of those `read`."""
+        levels, unread = self.design.levels, self.estimates.unread
+        return {
+            name: rows & ~levels[name].isin(levels[name][read]).to_numpy() for name, rows in unread.items()
+        }
+
+    def of_unread_treatments(self, read: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """Those of them for which a wider interval is not enough, and the warnings."""
+        untested = {factor.name for factor in self.trained.factors if not factor.is_tested}
+        unread = {
+            name: rows for name, rows in self.still_unread(read).items() if name in untested and rows.any()
+        }
+        warnings = [
+            f"No plot was read whose {name} is {listed(sorted(set(self.design.levels[name][rows])))}, so "
+            f"{rows.sum():,} rows are flagged unread_group. Read a few such plots, and train again."
+            for name, rows in unread.items()
+        ]
+        return np.any([np.zeros(len(read), bool), *unread.values()], axis=0), warnings
 
     @property
     def usual_on_flight(self) -> np.ndarray:
@@ -257,6 +282,12 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
     return Source(first.table.drop(columns=dropped, errors="ignore").assign(**flags), result, source.where)
 
 
+def _design(trained: Trained, source: Source, plot_column: str | None) -> Design:
+    columns = {factor.name: match_column(source.table.columns, factor.name) for factor in trained.factors}
+    levels = {name: levels_of(source.table[column]) for name, column in columns.items() if column}
+    return Design(levels, plot_numbers(source, plot_column) if levels else np.arange(len(source.table)))
+
+
 def _flights(
     trained: Trained,
     source: Source,
@@ -280,15 +311,16 @@ def _flights(
             place = places_by_name([plot or id for plot, id in zip(plots, ids, strict=True)], trained.plots)
             namesake = np.array(plots, object)
     reused = pd.notna(namesake) & (len(set(trained.plots)) == len(trained.plots))
-    own, theirs = source.flight_files(), set(trained.flight_files or ())
-    days = [day for mark, day in own if mark in theirs]
-    same_files = dates.isin(days) | (dates.isna() & bool(days))
-    files = np.where(same_files, 1, -1) * bool(own and theirs)
+    theirs, (has_files, same_files) = set(trained.flight_files or ()), np.zeros((2, len(dates)), bool)
+    for marks, rows in source.flight_files():
+        has_files[rows] = True
+        same_files[rows] |= bool(marks & theirs)
+    files = np.where(same_files, 1, -1) * has_files * bool(theirs)
     known_sites = list(filter(None, set(trained.sites or ())))
     # Format 3 named the sites of its lines only.
     known_sites += [line.site for line in trained.flight_lines if line.site]
     site = np.where(np.isin(sites, known_sites), 1, -1) * (sites != "") * bool(known_sites)
-    part, whole = np.zeros(len(sites), int), (sites != "") | bool(own)
+    part, whole = np.zeros(len(sites), int), (sites != "") | has_files
     for number, (_, rows) in enumerate(source.made_with, 1):
         part[rows] = number
     part *= sites == ""

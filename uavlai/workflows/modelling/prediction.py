@@ -19,6 +19,7 @@ from uavlai.models.trained import Trained
 from uavlai.models.validation.intervals import LEVEL, NORMAL_QUANTILE, interval_ends
 from uavlai.models.validation.scores import LITTLE_SKILL_R2, scores, three_figures
 from uavlai.models.validation.slips import in_other_unit, overturns, trained_on
+from uavlai.models.validation.unread_groups import added_share
 from uavlai.models.validation.zeros import has_doubtful_zeros
 from uavlai.outputs.tables import json_values
 from uavlai.readers.tables.table import TableLike
@@ -48,6 +49,8 @@ PREDICTION_FLAGS = {
     "another, so it may be biased beyond its interval. Give predict five of the flight's readings as "
     "--truth, or train on three dates, years or sites. If it is of a training field, give both tables its "
     "date and site.",
+    "unread_group": "No plot of the row's treatment or cultivar was read, so it may be biased beyond its "
+    "wider interval. Read a few such plots, and train again.",
     "early_stage": "The flight is earlier in the season than any that was read, and the prediction is near "
     "the lowest readings. A younger crop gets the same, so it may be far too high. Give predict five of the "
     "flight's readings as --truth.",
@@ -57,7 +60,7 @@ PREDICTION_FLAGS = {
     "doubtful_zeros": "Many training readings were 0 for no visible reason, and the model learnt them as "
     "true. Where 0 means not measured, leave the cell empty and train again.",
     "doubtful_readings": "The prediction depends on training readings that are a multiple or a fraction of "
-    "what the other flights predict. The model's notes name them. Check them for another unit, or for 0 in "
+    "what the other readings suggest. The model's notes name them. Check them for another unit, or for 0 in "
     "place of an empty cell, and train again.",
     "model_overturned": "The readings are a multiple or a fraction of the model's predictions, and the row "
     "follows the readings. It is right only if they are in the model's unit, and were taken in the same way.",
@@ -106,11 +109,13 @@ def with_predictions(
             f"The model was not tested on the date or field of {count / len(rows.X):.0%} of the predictions, "
             "so their intervals are doubled. Read a few plots there, and give them to `train` or `predict`."
         )
+    unread_group, sentences = rows.of_unread_treatments(estimates.in_training & ~rows.estimates.in_training)
+    rows.warnings.extend(sentences)
     for level, notes in ((logging.INFO, rows.notes), (logging.WARNING, rows.warnings)):
         for note in notes:
             log.log(level, note)
     own = table if isinstance(table, pd.DataFrame) and not trained.schedule else source.table
-    raised = _raised(rows, estimates, recalibration, beyond, lenient)
+    raised = _raised(rows, estimates, recalibration, beyond, lenient) | {"unread_group": unread_group}
     predicted = _predicted_table(source.result.table if source.result else own, trained, estimates, raised)
     if source.result is None and not as_result:
         return predicted
@@ -165,8 +170,10 @@ def _recalibrated(
     predicted, spread = new.recalibrated(read, y[read], trained.interval.is_for_transfer)
     predicted = np.clip(predicted, *trained.limits)
     values, used = before.values.copy(), before.in_training.copy()
-    values[:, known] = predicted, *interval_ends(predicted, NORMAL_QUANTILE * spread, trained.limits)
     used[known[read]] = True
+    unread = {name: own[known] for name, own in rows.still_unread(used & ~before.in_training).items()}
+    half = NORMAL_QUANTILE * np.hypot(spread, added_share(trained.factors, unread) * new.error)
+    values[:, known] = predicted, *interval_ends(predicted, half, trained.limits)
 
     old, now = (scores(y[read], each[read]) for each in (new.predicted, predicted))
     rows.notes.append(

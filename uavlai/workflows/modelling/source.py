@@ -1,6 +1,5 @@
 """A user's table of features, with what is known of how it was made."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import pyarrow as pa
 
 from uavlai.errors import InputError
 from uavlai.files import existing_file, user_path
-from uavlai.installed import sensor_names, settings_by_prefix
+from uavlai.installed import settings_by_prefix
 from uavlai.models.data.arrays import MOST_COLUMNS
 from uavlai.models.data.layout import PREFIXES
 from uavlai.models.data.predictors import choose_predictors, predictor_table
@@ -26,7 +25,7 @@ from uavlai.readers.tables.table import TableLike, read_table, source_name
 from uavlai.results.result import Result
 from uavlai.results.run import Run
 from uavlai.workflows.features import Features
-from uavlai.workflows.made_with import MADE_WITH, read_made_with
+from uavlai.workflows.made_with import FILES, MADE_WITH, file_marks, read_made_with
 
 
 @dataclass(frozen=True)
@@ -84,13 +83,16 @@ class Source:
         found = [(read_made_with(text), rows) for text, rows in texts.groupby(texts).indices.items()]
         return [(record, rows) for record, rows in found if record]
 
-    def flight_files(self) -> set[tuple[str, str | None]]:
-        """For each file that a sensor read, a mark of its path, and its date."""
-        return {
-            (hashlib.sha256(ascii(entry["path"]).encode()).hexdigest()[:16], entry["date"])
-            for entry in self.run.get("inputs", [])
-            if entry["sensor"] in sensor_names()
-        }
+    def flight_files(self) -> list[tuple[set[str], np.ndarray]]:
+        """The `file_marks` of each flight that has any, with its rows."""
+        by_day: dict[str | None, set[str]] = {}
+        for _, mark, day in file_marks(self.run):
+            by_day.setdefault(day, set()).add(mark)
+        if by_day:
+            undated = self.dates.isna()
+            return [(marks, np.flatnonzero(undated | (self.dates == day))) for day, marks in by_day.items()]
+        recorded = [(record.get(FILES), rows) for record, rows in self.made_with]
+        return [(set(map(str, marks)), rows) for marks, rows in recorded if isinstance(marks, list)]
 
     def predictors(
         self, features: str | Sequence[str] | None, never: Sequence[str] = (), extra: Sequence[str] = ()

@@ -115,8 +115,7 @@ def training_data(
             f"The {procedure.preset} folds ignore that {data.group} repeats, so the scores may flatter."
         )
         data = data.grouped_by(None)
-    # A season's files include those of flights without readings, on which nothing was learnt.
-    places, days = places_of(source), {None, *source.dates}
+    places = places_of(source)
     return replace(
         data,
         places=np.unique(places[np.isfinite(places).all(axis=1)], axis=0).tolist(),
@@ -124,7 +123,8 @@ def training_data(
         settings=shared_settings(source, data.warn),
         conditions=conditions_of(source),
         plot_size_m=plot_size_m(source),
-        flight_files=sorted({mark for mark, day in source.flight_files() if day in days}),
+        # A season's files include those of flights without readings, on which nothing was learnt.
+        flight_files=sorted({mark for marks, rows in source.flight_files() if len(rows) for mark in marks}),
     )
 
 
