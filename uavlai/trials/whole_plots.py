@@ -5,7 +5,7 @@ effects that are not there. The evidence is the layout: its plots lie side by si
 follow each other in the field book.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -50,11 +50,18 @@ def with_whole_plots(design: Design, stated: Sequence[str] | None, order: np.nda
     if design.positions is None:
         if not replicates.any():  # The second plot of each combination is then of the second replicate.
             replicates[order] = pd.Series(order).groupby(design.codes(*design.compared)[order]).cumcount()
-        for listing in _listings(order, replicates, found):
-            for names in (names for names in sought if names not in found):
-                levels = design.codes(*names)
-                if _listed_as_whole_plots(replicates[listing], levels[listing]):
-                    found[names] = renumbered(replicates, levels)
+
+        def listed_together(listing: np.ndarray) -> dict[tuple[str, ...], np.ndarray]:
+            return {
+                names: renumbered(replicates, design.codes(*names))
+                for names in sought
+                if names not in found
+                and _listed_as_whole_plots(replicates[listing], design.codes(*names)[listing])
+            }
+
+        found |= listed_together(order)
+        for listing in _across(next(iter(found.values())), order, replicates) if found else ():
+            found |= listed_together(listing)
         return replace(design, whole_plots=found, whole_plots_unsure=stated is None and not found)
 
     lines = line_numbers(design.positions)
@@ -72,19 +79,12 @@ def with_whole_plots(design: Design, stated: Sequence[str] | None, order: np.nda
     return replace(design, whole_plots=found, one_area=one_area)
 
 
-def _listings(
-    order: np.ndarray, replicates: np.ndarray, found: Mapping[tuple[str, ...], np.ndarray]
-) -> Iterator[np.ndarray]:
-    """The plots in their own order and then, to show strips, across the whole plots that are `found` by then.
-
-    Across them the plots may be numbered always from one side, or to and fro.
-    """
-    yield order
-    for groups in list(found.values())[:1]:
-        wholes = pd.Series(pd.factorize(groups[order])[0])
-        forth, back = (wholes.groupby(wholes).cumcount(ascending) for ascending in (True, False))
-        for places in (forth, forth.where(wholes % 2 == 0, back)):
-            yield order[np.lexsort((places, replicates[order]))]
+def _across(groups: np.ndarray, order: np.ndarray, replicates: np.ndarray) -> Iterator[np.ndarray]:
+    """The plots listed across these whole plots, to show strips: always from one side, and to and fro."""
+    wholes = pd.Series(pd.factorize(groups[order])[0])
+    forth, back = (wholes.groupby(wholes).cumcount(ascending) for ascending in (True, False))
+    for places in (forth, forth.where(wholes % 2 == 0, back)):
+        yield order[np.lexsort((places, replicates[order]))]
 
 
 def _listed_as_whole_plots(replicates: np.ndarray, levels: np.ndarray) -> bool:
