@@ -61,6 +61,10 @@ def test_a_shift_within_its_error_is_not_applied_and_is_flagged_if_it_is_large(s
     assert moves(result) == [0, 0, 0, 0.55] and doubts(result) == [False, False, True, False]
 
 
+def test_a_small_shift_in_doubt_is_flagged_if_it_changes_the_values(season):
+    assert doubts(uavlai.season(season(0.04, 0.03, error=0.2, harmless_m=0))) == [False, False, True]
+
+
 def test_a_shift_that_a_lean_explains_is_flagged_and_not_applied(season):
     result = uavlai.season(season(0.02, 0.16, 0.16, 0.5, lean_m=0.25))
     assert moves(result) == [0, 0, 0, 0, 0.84] and doubts(result) == [False, False, True, True, True]

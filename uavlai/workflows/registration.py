@@ -10,7 +10,7 @@ import shapely
 
 from uavlai.columns import FLAGS, join_flags
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.methods.alignment.glance import GLANCE_M, lie_together
+from uavlai.methods.alignment.glance import DETAIL_M, GLANCE_M, lie_together
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.location import SHIFT_IN_DOUBT, Location, fits, shift_flag, shows_crop
 from uavlai.sensors.patches import channel_of, common_cell_m, patch_means, usual_lead
@@ -34,6 +34,7 @@ class Registration:
         self._sources = {name: source for name, source in sources.items() if source.sensor.shift_channel}
         self._lead, self._sown = usual_lead(self._sources) if len(self._sources) > 1 else "", sown
         self._pictures: dict[str, Picture] = {}
+        self._glances: dict[tuple[float, bytes], np.ndarray] = {}
         self._found: dict[str, Location | None] = {}
 
     def compare(self, name: str, picture: Picture | None = None) -> None:
@@ -48,14 +49,22 @@ class Registration:
         pictures = picture or sources[0].picture(), self._pictures[self._lead]
         shared = sources[0].plots[pictures[0].plots_covered & pictures[1].plots_covered]
         shared, self._found[name] = shared[~shared.is_empty], None
-        if (
-            len(shared)
-            and common_cell_m(pictures) <= _COARSEST_M
-            and not _together_at_a_glance(shared, pictures)
-        ):
+        if len(shared) and common_cell_m(pictures) <= _COARSEST_M and not self._together(shared, *pictures):
             from uavlai.sensors.shift import match_pictures
 
             self._found[name] = match_pictures(sources, pictures, sown=self._sown)
+
+    def _together(self, plots: gpd.GeoDataFrame, picture: Picture, lead: Picture) -> bool:
+        """At a glance. The lead is read only once, as the sensors usually cover the same plots."""
+        ranked = np.argsort(shapely.bounds(plots.geometry.to_numpy()).sum(axis=1))
+        chosen, crs = plots.iloc[ranked[np.multiply(_GLANCES, len(ranked)).astype(int)]], metric_crs(plots)
+        middles = shapely.get_coordinates(shapely.centroid(reproject(chosen, crs)))
+        boxes = gpd.GeoSeries(shapely.box(*(middles - GLANCE_M / 2).T, *(middles + GLANCE_M / 2).T), crs=crs)
+        grid = PatchGrid(boxes, max(DETAIL_M, picture.pixel_m, lead.pixel_m))
+        if (key := (grid.cell_m, middles.tobytes())) not in self._glances:
+            self._glances[key] = patch_means(lead, grid)
+        pairs = zip(patch_means(picture, grid), self._glances[key], strict=True)
+        return all(lie_together(ours[0], theirs[0], grid.cell_m) for ours, theirs in pairs)
 
     def mark(self, features: Features) -> None:
         """Flag every row for each sensor that is in doubt, and say why."""
@@ -89,13 +98,3 @@ class Registration:
             return f"{file} does not match {lead}, and its crop seems to lie beside the plots."
         matters = found.harmless_m < _HARMLESS_M and shows_crop(source.measured, source.sensor.prefix)
         return f"{file} does not match {lead}, and nothing shows that the plots fit it." * matters
-
-
-def _together_at_a_glance(plots: gpd.GeoDataFrame, pictures: tuple[Picture, Picture]) -> bool:
-    ranked = np.argsort(shapely.bounds(plots.geometry.to_numpy()).sum(axis=1))
-    chosen, crs = plots.iloc[ranked[np.multiply(_GLANCES, len(ranked)).astype(int)]], metric_crs(plots)
-    middles = shapely.get_coordinates(shapely.centroid(reproject(chosen, crs)))
-    boxes = gpd.GeoSeries(shapely.box(*(middles - GLANCE_M / 2).T, *(middles + GLANCE_M / 2).T), crs=crs)
-    grid = PatchGrid(boxes, common_cell_m(pictures))
-    ours, theirs = (patch_means(picture, grid)[:, 0] for picture in pictures)
-    return all(lie_together(*images, grid.cell_m) for images in zip(ours, theirs, strict=True))

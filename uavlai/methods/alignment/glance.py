@@ -7,7 +7,7 @@ from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M
 GLANCE_M = 6.0  # The side of a patch. It holds some row ends and a few hundred plants.
 _REACH_M = 2.0  # Rivals are sought so far. Beyond, too little of the patches overlaps.
 _LEAST_SCORE = 6.0  # standard deviations by which the peak must stand out. Chance alone gives about 4.
-_DETAIL_M = 0.09  # Unlike sensors do not agree on anything finer.
+DETAIL_M = 0.09  # Unlike sensors do not agree on anything finer.
 
 
 def lie_together(one: np.ndarray, other: np.ndarray, cell_m: float) -> bool:
@@ -22,7 +22,7 @@ def lie_together(one: np.ndarray, other: np.ndarray, cell_m: float) -> bool:
     # Every size of detail gets the same weight, so that rows, which repeat, do not decide.
     cross = ours * theirs.conj()
     cycles = np.hypot(np.fft.fftfreq(known.shape[0])[:, None], np.fft.rfftfreq(known.shape[1]))
-    cross *= np.exp(-2 * (np.pi * cycles * _DETAIL_M / cell_m) ** 2) / (abs(cross) + 1e-30)
+    cross *= np.exp(-2 * (np.pi * cycles * DETAIL_M / cell_m) ** 2) / (abs(cross) + 1e-30)
     reach = max(round(_REACH_M / cell_m), 1)
     lags = np.arange(-reach, reach + 1)
     scores = np.fft.irfft2(cross, known.shape).take(lags, 0, mode="wrap").take(lags, 1, mode="wrap")
@@ -30,5 +30,5 @@ def lie_together(one: np.ndarray, other: np.ndarray, cell_m: float) -> bool:
         return False
     above = (scores - scores.max() / 2).clip(0)
     middle = np.array([above.sum(axis=axis) @ lags for axis in (0, 1)]) / above.sum()
-    rivals = above[np.hypot(lags[:, None], lags) > max(4 * _DETAIL_M / cell_m, 1.5)]
+    rivals = above[np.hypot(lags[:, None], lags) > max(4 * DETAIL_M / cell_m, 1.5)]
     return bool(np.hypot(*middle) * cell_m < UNLIKE_ERROR_M and not rivals.any())

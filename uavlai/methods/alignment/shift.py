@@ -42,7 +42,7 @@ _FEWEST_BLOCKS = 8
 _RIVALS = 12
 _DRAWS = 500
 # Mosaics show a canopy from slightly different sides, which moves it by a few centimetres.
-_LEAST_ERROR_M = 0.05
+CANOPY_ERROR_M = 0.05
 # The shadows of ridges, clods and seedlings move about this far between morning and afternoon.
 _SHADOW_ERROR_M = 0.1
 _VAGUE_M = 0.15  # Three times the error of a sharp peak.
@@ -183,7 +183,7 @@ def _rough_shift(pairs: Pairs, cell_m: float) -> tuple[np.ndarray, float, bool, 
     """
     unshaded = [(Texture(a.channels[:1], a.weight), Texture(b.channels[:1], b.weight)) for a, b in pairs]
     start, confidence, tied = _best_shift(unshaded, cell_m)
-    tries = [(unshaded, _LEAST_ERROR_M)]
+    tries = [(unshaded, CANOPY_ERROR_M)]
     if confidence < LEAST_CONFIDENCE and len(pairs[0][0].channels) > 1:
         start, confidence, tied = _best_shift(pairs, cell_m)
         tries.append((pairs, _SHADOW_ERROR_M))

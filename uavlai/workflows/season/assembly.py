@@ -23,9 +23,9 @@ _FLAGS = {
     "flight_kept": "A sensor's files are missing or damaged, and its values are those last measured.",
     OTHER_METHOD: "A sensor's kept values come from another version of its method, and may not compare with "
     "those of other dates. The layer flights gives the versions.",
-    SHIFT_IN_DOUBT: "The plots may lie 0.1 m or more beside the crop in this flight. The notes say why.",
+    SHIFT_IN_DOUBT: "The plots may lie beside their crop in this flight. The notes say why.",
 }
-_OWN_SHIFT = "The plots may lie 0.1 m or more beside the crop in this sensor's files. The notes say why."
+_OWN_SHIFT = "The plots may lie beside their crop in this sensor's files. The notes say why."
 
 
 def assemble(

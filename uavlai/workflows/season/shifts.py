@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.methods.alignment.shift import HINT_ERROR_M
+from uavlai.methods.alignment.shift import CANOPY_ERROR_M, HINT_ERROR_M
 from uavlai.sensors.location import Location, fits, shows_crop
 from uavlai.workflows.season.comparing import Comparer, Group, samples_key, sound_flights
 from uavlai.workflows.season.locating import Locator
@@ -90,7 +90,7 @@ def _matters(own: Location, heights: bool) -> bool:
     """Whether the plots may lie far enough from their ground to change their values."""
     harmless = min(own.harmless_m, NOTABLE_SHIFT_M if heights else math.inf)
     return (
-        own.size_m > max(min(own.error_m, NOTABLE_SHIFT_M), harmless)
+        own.size_m > max(min(own.error_m, CANOPY_ERROR_M), harmless)
         # A lean may cancel a shift, so that only the soil hints at it.
         or math.hypot(*own.hint_m or ()) > max(HINT_ERROR_M, harmless)
         # The crop's vague match does not stand against its being seen beside the plots.
