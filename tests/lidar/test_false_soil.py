@@ -155,6 +155,12 @@ def test_patchy_ground_may_be_a_sward_and_clods_are_not(clods, patches, doubted)
     assert (sward_by_roughness(GRID, soil) > 0.05) == doubted
 
 
+@pytest.mark.parametrize(("patchy", "flagged"), [(0.002, False), (0.012, True)])
+def test_mown_grass_over_all_soil_shows_by_its_patches(tmp_path, patchy, flagged):
+    _, found = measured(tmp_path, np.where(SOWN, CROP, 0.07 + patchy * tufts(0.3, 1)))
+    assert found.tolist() == [flagged] * 6
+
+
 @pytest.mark.parametrize("closed", [False, True])
 def test_beds_that_end_with_the_plots_are_found_or_doubted(tmp_path, closed):
     outside = ndimage.distance_transform_edt(~SOWN) * PIXEL

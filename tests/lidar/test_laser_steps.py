@@ -10,6 +10,7 @@ from uavlai.methods.canopy.water import missing_returns
 from uavlai.methods.geometry.grid import Grid
 from uavlai.methods.terrain.floor import follow_floor, usual_tilt
 from uavlai.methods.terrain.furrows import furrow_level
+from uavlai.methods.terrain.ground import find_ground
 from uavlai.methods.terrain.layer import caught, fit_layer, regressed, shows_soil
 from uavlai.methods.terrain.low_cells import low_cells, stepped_level
 from uavlai.methods.terrain.open_soil import open_soil
@@ -198,3 +199,13 @@ def test_a_terrain_that_lies_in_a_sward_shows_a_misfit(depth):
 def test_soil_that_reads_high_makes_a_shoulder():
     lifted = LOT < 0.3
     assert soil_layer(NOISE + lifted * 0.07).shoulder > 0.4 * lifted.sum()
+
+
+@pytest.mark.parametrize(("grass", "clods", "found"), [(0.1, 0, True), (0, 0, False), (0, 2, False)])
+def test_grass_is_thicker_and_higher_than_the_soil_under_the_crop(grass, clods, found):
+    crop = (abs(X - 4) < 2.5) & (abs(Y - 4) < 2.5)
+    z = NOISE * (1 + clods * ~crop) + np.where(crop, (LOT > 0.3) * LOT, grass * LOT)
+    ground = find_ground(BOX, X, Y, z, 400)
+    assert abs(ground.at(X[crop], Y[crop])).mean() < 0.005
+    assert (ground.look(X[~crop], Y[~crop]).seen.mean() < 0.1) == found
+    assert clods or ground.noise < 0.02

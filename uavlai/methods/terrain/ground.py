@@ -9,6 +9,7 @@ import numpy as np
 from uavlai.methods.geometry.grid import Bounds, Grid
 from uavlai.methods.geometry.point_order import thinned
 from uavlai.methods.terrain.floor import usual_tilt
+from uavlai.methods.terrain.grass import grass_nodes
 from uavlai.methods.terrain.laser_soil import laser_ground
 from uavlai.methods.terrain.low_cells import low_cells, stepped_level
 from uavlai.methods.terrain.returns import Returns
@@ -63,7 +64,13 @@ def find_ground(
     nodes = returns.by_node(RULES.node_sharing)
     green = plants(grid) > 0 if plants and always_ask else np.zeros(grid.shape, bool)
     ground = laser_ground(returns, nodes, level, spacing, scale, green)
+    grass = grass_nodes(returns, nodes, ground) if scale == 1 else None
+    if grass is not None:
+        returns = returns.at(~grass)
+        nodes = returns.by_node(RULES.node_sharing)
+        ground = laser_ground(returns, nodes, level, spacing, scale, green)
     # Imagery is slow to read, and adds nothing where the returns show the soil under the crop.
     if plants and not always_ask and np.average(~ground.seen, weights=nodes.counts) > RULES.hidden_share:
         ground = laser_ground(returns, nodes, level, spacing, scale, plants(grid) > 0)
-    return replace(ground, heights=ground.heights + plane)
+    seen = ground.seen if grass is None else ground.seen & ~grass
+    return replace(ground, heights=ground.heights + plane, seen=seen)

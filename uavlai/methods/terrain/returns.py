@@ -92,6 +92,10 @@ class Returns:
         shares = most / np.maximum(counts, 1)
         return Returns(self.grid, kept[: _pick(self.points, _flat(ceiling), _flat(shares), kept)])
 
+    def at(self, nodes: np.ndarray) -> Returns:
+        """The returns of the marked nodes."""
+        return Returns(self.grid, self.points[nodes.take(self.points["cell"])])
+
     def by_node(self, sharing: float) -> Nodes:
         """A node's two neighbours along the rows count towards its surface with the weight `sharing`."""
 

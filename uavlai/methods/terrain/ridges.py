@@ -121,6 +121,9 @@ def ridge_profile(
         lent = _section(counts, above, layers * at_furrows + ruled_out, open_votes, cost)
         if lent.is_ridge:
             return lent.heights, lent.doubt
+    if not found.bears_crop:
+        # With nothing above it, it is the crop's own top, and casts no doubt on flat soil.
+        return np.zeros(RULES.phases), np.zeros(RULES.phases)
     for_flat = (layers + ruled_out)[:, at_furrows].max(axis=1).clip(0)
     return np.zeros(RULES.phases), abs(found.heights) / (1 + for_flat / RULES.settling_votes)
 
@@ -131,6 +134,7 @@ class _Section(NamedTuple):
     heights: np.ndarray
     doubt: np.ndarray
     is_ridge: bool
+    bears_crop: bool
 
 
 def _section(
@@ -144,7 +148,7 @@ def _section(
     own = np.maximum(support - np.sqrt(chance), 0)
     weight = own + open_support
     if not weight.any():
-        return _Section(weight, weight, False)
+        return _Section(weight, weight, False, False)
     # Where nothing supports it, the path may dive to keep clear of the leaves.
     furrow = LEVELS[path][weight > 0].min()
     profile = (LEVELS[path] - furrow).clip(0)
@@ -155,7 +159,8 @@ def _section(
     borne = (counts * (over_path > RULES.vote_at[-1]))[crest].sum() > RULES.borne_share * counts[crest].sum()
     raised = profile.max() >= RULES.least_ridge_m and furrow <= RULES.agreement_m
     assumed = RULES.assumed_share * curved / (1 + own / RULES.settling_votes)
-    return _Section(curved, np.hypot(curved - profile, assumed), bool(raised and shown and borne))
+    doubt = np.hypot(curved - profile, assumed)
+    return _Section(curved, doubt, bool(raised and shown and borne), bool(borne))
 
 
 def _curving_on(profile: np.ndarray, weight: np.ndarray) -> np.ndarray:

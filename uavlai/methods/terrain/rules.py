@@ -166,6 +166,16 @@ class TerrainRules:
     # No node counts for more than this many times the usual variance (simulated).
     mat_most_scatter: float = 3.0
 
+    # Grass. The soil under the crop is fitted on its own in so many rounds, which takes so many returns. It
+    # then scatters by under this share of the tile's noise (all simulated).
+    grass_fits: int = 4
+    least_soil_returns: int = 300
+    thinner_soil: float = 0.75
+    # Open ground is thick where this share of the nodes scatter so many times as much. It is grass if that
+    # holds for the same share of all open ground (simulated).
+    grass_share: float = 0.3
+    thick_grass: float = 1.35
+
     # A bank that crosses the rows is at most this wide (simulated).
     bank_width_m: float = 0.6
 
@@ -232,7 +242,7 @@ class TerrainRules:
     # A span's errors partly cancel over a plot, and count for this share (simulated).
     gap_share: float = 0.5
     # The errors of single nodes partly cancel in a plot's percentiles, and count for this share (simulated).
-    node_share: float = 0.8
+    node_share: float = 0.7
     # The grid draws a bend of this size across the rows. This share of any more is its error (simulated).
     drawn_bend_m: float = 0.04
     edge_share: float = 0.4
@@ -283,7 +293,7 @@ class TerrainRules:
     # Two flights over the same soil differ by up to this much: clods, settling and pixels (simulated).
     same_soil_m: float = 0.012
     # Over a plot most of that cancels, and this much is left (simulated).
-    bare_flight_error_m: float = 0.003
+    bare_flight_error_m: float = 0.004
 
     # Strips. Passes over a tile are this many seconds apart, and cells need so many returns of each.
     pass_gap_s: int = 2
@@ -371,8 +381,10 @@ class TerrainRules:
     # Clods aside, bends of bare soil over twice the first length differ by up to the second (real potato: 4
     # to 6 mm). A sward is about so many times as high as its excess (simulated).
     sward_patch_m: float = 0.6
-    tilled_bend_m: float = 0.008
+    tilled_bend_m: float = 0.006
     sward_bends: float = 7.0
+    # By chance it reads higher, by a share of up to this length over the root of the soil's area (simulated).
+    patchy_chance_m: float = 2.0
     # Alleys are overgrown if this share of the soil among the plots lies clearly below them (simulated).
     sunken_share: float = 0.3
     # Photogrammetry smears a crop's foot this far (real: 0.2 to 0.3 m), and in a poor model up to the second.

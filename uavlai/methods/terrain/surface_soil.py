@@ -93,14 +93,14 @@ def surface_soil(grid: Grid, tops: np.ndarray, in_plots: np.ndarray, plants: np.
         heights, error = surface.terrain(surface.clear(soil), alleys)
 
     bends = bends_along(grid, tops, RULES.foot_m)
-    soil_bend = usual_size(bends_along(grid, np.where(soil, tops, np.nan), RULES.foot_m))
+    # The flank of a ridge rises into its row too, but unlike a smear it does not rise above the terrain.
+    seen, rise = soil & ~on_feet(grid, tops - heights, soil, surface.noise), np.nan_to_num(tops - heights)
+    soil_bend = usual_size(bends_along(grid, np.where(seen, tops, np.nan), RULES.foot_m))
     # A field without plots is known to be bare, and imagery that shows any plant can tell it from soil.
     checked = surface.green.any() or not in_plots.any()
     if soil_bend > (RULES.roughest_clods_m if checked else RULES.roughest_soil_m):
         # What passed for soil is as rough as a closed canopy.
         return Ground.unseen(grid, heights, surface.noise)
-    # The flank of a ridge rises into its row too, but unlike a smear it does not rise above the terrain.
-    seen, rise = soil & ~on_feet(grid, tops - heights, soil, surface.noise), np.nan_to_num(tops - heights)
     # What is as smooth as the soil, and no steeper, may be bare ridges that end with their plots.
     alike = running(np.minimum, surface.gentle, (0, 1)) & (abs(bends) <= RULES.smooth_bends * soil_bend)
     votes = (~soil & in_plots) * (alike - np.float32(RULES.smooth_share))

@@ -66,11 +66,13 @@ def sward_by_roughness(grid: Grid, soil: np.ndarray) -> float:
     """The height in m of a sward that is as patchy as all the `soil`, whose heights are NaN elsewhere."""
     strips, soil, _ = _in_strips(grid, soil)
     near, far = (tufts(strips, soil, half_m, RULES.sward_patch_m) for half_m in (0, RULES.sward_patch_m))
-    if np.isfinite(far).sum() * strips.cell_area < RULES.first_patch[0]:
+    if (area := np.isfinite(far).sum() * strips.cell_area) < RULES.first_patch[0]:
         return 0.0
     # Clods and noise bend a short line as much as a long one.
     patchy = usual_size(far) ** 2 - usual_size(near) ** 2
-    return RULES.sward_bends * max(patchy - RULES.tilled_bend_m**2, 0) ** 0.5
+    if patchy < (RULES.tilled_bend_m * (1 + RULES.patchy_chance_m / area**0.5)) ** 2:
+        return 0.0
+    return RULES.sward_bends * (patchy - RULES.tilled_bend_m**2) ** 0.5
 
 
 def _in_strips(grid: Grid, soil: np.ndarray) -> tuple[Grid, np.ndarray, int]:
