@@ -204,6 +204,17 @@ def test_a_sparse_cloud_is_flagged_however_large_the_plot(measure, count, flagge
     assert ("lidar_few_points" in table.qc_flags.iloc[0]) == flagged
 
 
+@pytest.mark.parametrize(("soil", "flagged"), [(15, True), (400, False)])
+def test_pai_states_the_chance_in_its_count(measure, soil, flagged):
+    x, y = np.random.default_rng(0).uniform(0, 3, (2, 4000)) + np.array([[300_000], [4_880_000]])
+    plots = gpd.GeoDataFrame(geometry=[shapely.box(300_000, 4_880_000, 300_003, 4_880_003)], crs=32616)
+    on_soil = np.arange(4000) < soil
+    points = pd.DataFrame({"x": x, "y": y, "z": 301.0 - on_soil, "classification": 1 + on_soil})
+    row = measure(points, plots, ground="classes").iloc[0]
+    assert row.qc_lidar_pai_error == pytest.approx(1.645 * 2 * (1 / soil - 1 / 4000) ** 0.5, rel=0.02)
+    assert ("lidar_pai_unsure" in row.qc_flags) == flagged
+
+
 def test_the_points_are_freed_without_a_search_for_cycles(points, measure):
     """Otherwise a season would hold the clouds of many flights at once."""
     gc.collect()

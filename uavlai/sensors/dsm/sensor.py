@@ -27,6 +27,7 @@ from uavlai.sensors.heights.columns import (
     height_columns,
     height_flags,
     height_table,
+    imagery_cover,
     surface_doubts,
     surface_threshold,
 )
@@ -54,7 +55,7 @@ def measure(surface: Surface, plots: gpd.GeoDataFrame, settings: Settings, job: 
         canopies = Canopies.joined(parts)
         canopies = canopies[canopies.totals["points"] > 0]
         placed[canopies.plots] = points = canopies.totals["points"]
-        table = height_table(PREFIX, canopies, threshold)
+        table = height_table(PREFIX, canopies, threshold, imagery_cover(job, len(plots))[canopies.plots])
         table["dsm_volume"] = canopies.totals["summed_height"] / points
     table = table.reindex(quality.index)
     table["dsm_no_terrain"] = placed < (1 - MOST_UNPLACED) * quality["qc_dsm_pixels"]
@@ -119,7 +120,7 @@ SENSOR = Sensor(
         lambda surface, piece: heights(piece)[None], own_position=True, heights=True
     ),
     methods=methods,
-    version=6,
+    version=7,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "dsm"),

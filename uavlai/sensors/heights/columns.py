@@ -26,6 +26,8 @@ _LEAST_SEEN_SHARE = 0.5
 MOST_UNPLACED = 0.05
 # On bare soil a few points in a thousand lie just above any threshold.
 _NOISE_COVER = 0.005
+# A mask finds up to about this much cover on bare soil.
+_SHOWN_COVER = 0.02
 # No crop's top stands above this multiple of its H95 or of its median, plus so many m. Nor does its H95 stand
 # so far above that of the trial's taller plots. Simulated maize reaches half of each allowance.
 _OVER_H95, _OVER_MEDIAN, _OVER_TRIAL = (1.25, 0.25), (2.5, 1.0), (2.5, 1.0)
@@ -39,6 +41,8 @@ _SURFACE_THRESHOLD_M, _SURFACE_DEVIATIONS = (0.05, 0.15), 2.5
 _LOW_CROP, _UNSEEN_COVER = 2.0, 0.07
 # A trial is at the seedling stage if this share of its plots is that low (real potato: over half).
 _SEEDLING_PLOTS = 0.2
+# Its other plots are unsure up to an H95 of so many thresholds (real potato: they reach 3.5).
+_YOUNG_CROP = 4.0
 # Field crops stay under this many m. A surface that shows more, and states no unit, may be in feet.
 _TALLEST_CROP_M = 4.5
 
@@ -52,6 +56,9 @@ def surface_doubts(prefix: str, table: pd.DataFrame, unit: HeightUnit, job: Job)
     for name in job.found.keys() & IMAGERY:
         for _, shown in job.found[name].measured.table.filter(regex="^[a-z]+_cover$").items():
             low |= shown.to_numpy(float) > cover + _UNSEEN_COVER
+    # Where most plots are too low, those that are only a little taller have lost plants as well.
+    young = (h95 > 0) & (h95 < _YOUNG_CROP * table[f"qc_{prefix}_threshold"])
+    low |= young & (low.sum() > _MOST_PLOTS * h95.count())
     feet = unit == HeightUnit(1, "guessed") and h95[h95 > 0].median() > _TALLEST_CROP_M
     unsure = f"{prefix}_unit_unsure"
     # Overgrown alleys belong to the whole trial, though chance hides them on some lines.
@@ -73,12 +80,30 @@ def surface_threshold(noise: float, settings: Settings) -> float:
     return from_noise if settings.plant_threshold is None else settings.plant_threshold
 
 
-def height_table(prefix: str, canopies: Canopies, threshold: np.ndarray | float) -> pd.DataFrame:
-    """The shared columns of whole plots, by position, with a column of true or false for each flag."""
+def imagery_cover(job: Job, plots: int) -> np.ndarray:
+    """The least cover that the flight's imagery shows in each plot, or NaN."""
+    tables = (job.found[name].measured.table for name in job.found.keys() & IMAGERY)
+    covers = (table.filter(regex="^[a-z]+_cover$") for table in tables)
+    return (
+        pd.concat([pd.DataFrame(index=range(plots)), *covers], axis=1)
+        .astype(float)
+        .min(axis=1)
+        .to_numpy(float)
+    )
+
+
+def height_table(
+    prefix: str, canopies: Canopies, threshold: np.ndarray | float, green: np.ndarray | float = 0.0
+) -> pd.DataFrame:
+    """The shared columns of whole plots, by position, with a column of true or false for each flag.
+
+    `green` is their cover in imagery. Where that shows a crop, a few raised pixels are its tops and no noise.
+    """
     totals, heights = canopies.totals, canopies.percentiles()
     median, h95, points = heights[:, 0], heights[:, -1], totals["points"]
     cover = totals["plant_points"] / points
     bare = (cover < _NOISE_COVER + 2 * totals["sunk"] / points) & (h95 <= 2 * threshold)
+    bare &= (cover == 0) | ~np.greater(green, _SHOWN_COVER)
     # The filter erases plants smaller than a few cells, which the percentiles still see.
     top = np.maximum(canopies.top, h95)
     under_tops = totals["top_error"] / np.maximum(totals["top_weight"], 1e-12)

@@ -19,6 +19,9 @@ COLUMNS = {
     ),
     "qc_lidar_coverage": Column("LiDAR data coverage", "fraction", "Share of the plot that has points."),
     "qc_lidar_ground_points": Column("Ground points", "", "Points on the soil. PAI rests on these."),
+    "qc_lidar_pai_error": Column(
+        "PAI error", "m²/m²", "How far off PAI may be, chance included. It is less for nine plots in ten."
+    ),
     "qc_lidar_noise": Column(
         "Ground noise", "m", "Standard deviation of the soil's points about the terrain."
     ),
@@ -47,6 +50,7 @@ LIDAR_FLAGS = {
     "plants, the crop is too low for the scanner's noise, or the imagery shows far more of it.",
     "lidar_unclear_soil": "A layer lies just above the soil, as weeds, a mat, the edge of a bed or merged "
     "echoes give. It counts as plants, so cover and PAI may be off.",
+    "lidar_pai_unsure": "So few returns are surely from the soil that PAI may well be off by over 0.3.",
     "lidar_no_ground": "No return came from the soil, so there is no PAI.",
     "lidar_from_photographs": "The cloud is a surface, as photographs give, so there is no PAI.",
     "lidar_missing_returns": "Many pulses did not come back, as over water, so cover and PAI read high.",

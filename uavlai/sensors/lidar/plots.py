@@ -37,6 +37,8 @@ _NEAR_OPEN_SHARE = 0.25
 # An error matters from this much cover, or from this share of the ground's weight, which is 0.3 of PAI at the
 # usual extinction of 0.5.
 _MATTERS_COVER, _MATTERS_GROUND = 0.05, 1 - math.exp(-0.3 * 0.5)
+# With this standard error, PAI is off by 0.3 almost as often as not.
+_UNSURE_PAI = 0.4
 
 
 def plot_sums(
@@ -135,11 +137,11 @@ def plot_rows(
     if settings.recipe.heights_from_raw_points:
         extent = canopies.top - canopies.lowest
         table["lidar_height_max"] = np.where(extent >= 0, extent, np.nan)
+    crossing = CROSSING_SHARE * totals["near_weight"]
     if laser:
         unseen = (totals["seen"] < _LEAST_SEEN * points) & (table["qc_lidar_height_error"] > _UNSEEN_ERROR_M)
         few = unseen | (ground_points < LEAST_GROUND_POINTS)
         table["lidar_little_ground"] |= few & (totals["plant_points"] > 0)
-        crossing = CROSSING_SHARE * totals["near_weight"]
         table["lidar_terrain_unsure"] |= crossing > _MATTERS_GROUND * np.maximum(ground, 1)
     unclear = totals["shoulder"] > np.minimum(
         _MATTERS_COVER * points, _MATTERS_GROUND * np.maximum(ground_points, LEAST_GROUND_POINTS)
@@ -148,6 +150,12 @@ def plot_rows(
     odds = np.log(totals["pulses"] / covered) - totals["open_density"] / near_open
     noise, cosine = totals["noise"] / points, totals["cosine"] / points
     faint = (table["lidar_cover"] < FAINT_COVER) | (table["lidar_h95"] < _least_h95(noise))
+    # Chance in the count of the soil's returns, and those that could as well be leaves, as shares of them.
+    soil = np.maximum(ground_points, 1)
+    doubts = totals["shoulder"] / soil, crossing / np.maximum(ground, 1)
+    index_error = (
+        np.sqrt(1 / soil - 1 / points + np.square(doubts).sum(axis=0)) * cosine / settings.extinction
+    )
     columns = {
         "lidar_volume": totals["volume"] / (1 if settings.recipe.heights_from_raw_points else covered),
         "lidar_plant_points": totals["plant_points"],
@@ -155,12 +163,14 @@ def plot_rows(
         "qc_lidar_density": points / _scanned(covered, area),
         "qc_lidar_coverage": coverage,
         "qc_lidar_ground_points": ground_points,
+        "qc_lidar_pai_error": np.where(has_index, STANDARD_ERRORS * index_error, np.nan),
         "qc_lidar_noise": noise,
         "qc_lidar_threshold": threshold,
         "lidar_partial_coverage": coverage < FULL_COVERAGE,
         "lidar_few_points": points < np.maximum(FEW_POINTS, LEAST_POINTS_PER_M2 * covered),
         "lidar_faint_crop": laser & plants & faint,
         "lidar_unclear_soil": plants & unclear,
+        "lidar_pai_unsure": has_index & plants & (index_error > _UNSURE_PAI),
         "lidar_no_ground": laser & (ground <= 0),
         "lidar_from_photographs": plants & (not laser),
         "shadow_m": table["lidar_h95"] * np.tan(np.arccos(cosine.clip(0, 1))),

@@ -22,7 +22,7 @@ from uavlai.readers.clouds.cloud import Points
 from uavlai.readers.clouds.footprint import cloud_footprints
 from uavlai.readers.height_units import HeightUnit
 from uavlai.sensors.contract import Job, Measurement, Sensor
-from uavlai.sensors.heights.columns import MOST_UNPLACED, finished, surface_doubts, trial_wide
+from uavlai.sensors.heights.columns import MOST_UNPLACED, finished, imagery_cover, surface_doubts, trial_wide
 from uavlai.sensors.heights.season import relies_on
 from uavlai.sensors.heights.terrain import IMAGERY, Terrain
 from uavlai.sensors.layers import HEIGHT_FILE, POINTS_FILE, TERRAIN_FILE, LayerWriter
@@ -106,7 +106,8 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
     table["lidar_unclear_soil"] = trial_wide(table, "lidar_unclear_soil", table["lidar_h95"] > 0)
     table["lidar_unit_unsure"] = clouds.unit_unsure or (laser and _like_feet(clouds.unit, table))
     if laser:
-        table["lidar_faint_crop"] = table.get("lidar_faint_crop", False) | _greener(job, table["lidar_cover"])
+        greener = imagery_cover(job, len(plots)) > np.polyval(_GREENER, table["lidar_cover"].to_numpy(float))
+        table["lidar_faint_crop"] = table.get("lidar_faint_crop", False) | pd.Series(greener)
     else:
         table = surface_doubts(PREFIX, table, clouds.unit, job)
     terrain = flight.known or Terrain.of([])
@@ -118,13 +119,6 @@ def measure(clouds: Clouds, plots: gpd.GeoDataFrame, settings: Settings, job: Jo
     record = clouds.record | record | terrain.record
     columns = RAW_POINT_COLUMNS if settings.recipe.heights_from_raw_points else {}
     return Measurement(table, {"lidar_pad": layers.sort_index(kind="stable")}, record, notes, columns)
-
-
-def _greener(job: Job, cover: pd.Series) -> pd.Series:
-    """The plots where all the flight's imagery shows far more crop than the laser tells from the soil."""
-    tables = (job.found[name].measured.table for name in job.found.keys() & IMAGERY)
-    green = pd.concat([cover[:0], *(table.filter(regex="^[a-z]+_cover$") for table in tables)], axis=1)
-    return green.astype(float).min(axis=1).reindex(cover.index) > np.polyval(_GREENER, cover.astype(float))
 
 
 def _like_feet(unit: HeightUnit, table: pd.DataFrame) -> bool:
@@ -248,7 +242,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
     shift_channel=ShiftChannel(cloud_picture, own_position=True, slow=True, heights=True),
     methods=methods,
-    version=6,
+    version=7,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "las"),
