@@ -2,8 +2,10 @@
 
 import numpy as np
 
+# As software writes them. No amount that is otherwise positive has such a value.
+FILL_VALUES = (-9999, -999)
 # As field books write them. A 9 is left out, since it is the top of most scores.
-_CODES = (0, -1, -9, -9.9, -9.99, -99, -99.9, -999, -9999, 99, 99.9, 999, 999.9, 9999, 99999)
+_CODES = (0, -1, -9, -9.9, -9.99, -99, -99.9, *FILL_VALUES, 99, 99.9, 999, 999.9, 9999, 99999)
 # Standard deviations from the nearest other value. The lowest two of ten normal values lie about 0.5 apart.
 _APART = 2.5
 _FEWEST_OTHERS = 3  # different values, as a score of two or three classes has no spread to judge by

@@ -46,6 +46,13 @@ def test_an_unread_treatment_is_flagged_and_named(column, tmp_path, caplog):
     assert flagged(uavlai.predict(path, table[dry])).all()
 
 
+def test_without_the_column_any_row_may_be_of_the_unread_treatment():
+    table = trial().drop(columns="genotype")
+    new = table.drop(columns="treatment")
+    assert flagged(trained(table, table["treatment"] == "Wet").predict(new)).sum() == 20
+    assert not flagged(trained(table, table.index % 2 == 0).predict(new)).any()
+
+
 def test_readings_of_the_treatment_lift_the_flag():
     table = trial().drop(columns="genotype")
     dry = table["treatment"] == "Dry"

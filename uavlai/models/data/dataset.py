@@ -48,7 +48,7 @@ class Dataset:
     prefix, `unit` and `limits` are the trait's, `truth` the account of the join and `inputs` the files read.
     `conditions` say how each sensor's features were made, and `flight_files` are marks of the files that they
     came from. `places` are longitudes and latitudes of the plots. With a `schedule`, a row is a plot's
-    whole season.
+    whole season. `unread` are the `rows` that had no reading.
     """
 
     X: pd.DataFrame
@@ -71,6 +71,7 @@ class Dataset:
     schedule: Schedule | None = None
     flight_files: list[str] | None = None
     places: list[list[float]] | None = None
+    unread: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @cached_property
     def layout(self) -> Layout:

@@ -5,14 +5,14 @@ Held-out plots had their like among the training plots, so their errors say too 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from uavlai.models.data.dataset import YEARS, Dataset, genotype_columns
+from uavlai.models.data.dataset import YEARS, Dataset, genotype_columns, group_codes
 from uavlai.models.data.folds import FEW_GROUPS
 from uavlai.models.data.season_time import AGE, FIRST_FLOWN, season_numbers
 from uavlai.models.validation.intervals import WIDENING
@@ -42,13 +42,15 @@ class Factor:
     """A column that divides the trial, with the number of `plots` that were read at each of its levels.
 
     At another level the variance of the errors is greater by the share `added`. The levels of a `local` one
-    differ between sites or years, so the test of a new site or year covers new levels.
+    differ between sites or years, so the test of a new site or year covers new levels. The training
+    table itself had treatments that were `passed_over`.
     """
 
     name: str
     plots: dict[str, int]
     added: float
     local: bool
+    passed_over: list[str]
 
     @property
     def is_block(self) -> bool:
@@ -59,21 +61,26 @@ class Factor:
         """Whether the wider interval can be trusted. A few treatments say nothing of the next."""
         return self.is_block or len(self.plots) >= FEW_GROUPS
 
-    def unread(self, levels: pd.Series, plots: np.ndarray, marks: np.ndarray, read: np.ndarray) -> np.ndarray:
-        """The rows of levels that the readings passed over. `marks` and `read` are as from `about_flights`.
-
-        A column whose name does not tell what it is counts only where the features show that it matters.
-        """
-        found, count = np.zeros(len(levels), bool), sum(self.plots.values())
+    def missed(self, levels: pd.Series, plots: np.ndarray) -> dict[str, np.ndarray]:
+        """The rows of each level that has no reading, unless the held-out plots cover that case."""
+        found, count = {}, sum(self.plots.values())
         for level, rows in levels.groupby(levels).indices.items():
-            if level in self.plots:
-                continue
             own = len(set(plots[rows]))
             chance = (1 - own / max(plots.max() + 1, count + own)) ** count * (len(self.plots) + 1)
             # A plot that was alone in its level was itself held out as one of an unread level.
-            if chance < LEAST_CHANCE or 1 not in self.plots.values():
-                by_plot = pd.DataFrame(marks[rows]).groupby(plots[rows]).mean().dropna().to_numpy()
-                found[rows] = _is_named(self.name) or (len(by_plot) > 0 and means_differ(by_plot, read))
+            if level not in self.plots and (chance < LEAST_CHANCE or 1 not in self.plots.values()):
+                found[str(level)] = rows
+        return found
+
+    def unread(self, levels: pd.Series, plots: np.ndarray, marks: np.ndarray, read: np.ndarray) -> np.ndarray:
+        """Which rows are of a level that was `missed`. `marks` and `read` are as from `about_flights`.
+
+        A column whose name does not tell what it is counts only where the features show that it matters.
+        """
+        found = np.zeros(len(levels), bool)
+        for rows in self.missed(levels, plots).values():
+            by_plot = pd.DataFrame(marks[rows]).groupby(plots[rows]).mean().dropna().to_numpy()
+            found[rows] = _is_named(self.name) or (len(by_plot) > 0 and means_differ(by_plot, read))
         return found
 
 
@@ -126,7 +133,17 @@ def factors_of(data: Dataset, held_out: pd.DataFrame) -> Iterator[Factor]:
             counts = plots.groupby(levels).nunique()
             local = trials.any() and (pd.Series(trials).groupby(levels).nunique() == 1).mean() > 0.5
             added = _added_variance(held_out, levels, plots)
-            yield Factor(str(name), {str(k): int(n) for k, n in counts.items()}, added, bool(local))
+            factor = Factor(str(name), {str(k): int(n) for k, n in counts.items()}, added, bool(local), [])
+            yield replace(factor, passed_over=_passed_over(factor, data))
+
+
+def _passed_over(factor: Factor, data: Dataset) -> list[str]:
+    """The treatments of the training table that have no reading."""
+    if factor.is_tested or factor.local or not _is_named(factor.name) or factor.name not in data.unread:
+        return []
+    rows = pd.concat([own.filter(["plot_id", factor.name]) for own in (data.rows, data.unread)])
+    plots = group_codes(rows["plot_id"]) if "plot_id" in rows else np.arange(len(rows))
+    return list(factor.missed(levels_of(rows[factor.name]), plots))
 
 
 def _added_variance(held_out: pd.DataFrame, levels: pd.Series, plots: pd.Series) -> float:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from uavlai.errors import InputError
+from uavlai.missing_codes import FILL_VALUES
 from uavlai.readers.tables.names import MISSING
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,6 @@ _FORMS = {
     ",": r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?$",
 }
 _CODE = r"^(0\d+|\d{16,})$"  # 007, or a barcode that a float would round
-_FILL_VALUES = (-9999, -999)
 _MISSING = pa.array(MISSING)
 _NO_TEXT = pa.scalar(None, pa.string())
 
@@ -58,7 +58,7 @@ def numbers(table: pd.DataFrame, column: str, where: object) -> np.ndarray:
                 "which is not a number like the others. Correct it, or leave the cell empty."
             )
         values = _read(cells, fit, set(), None, f"{where}, column '{column}'").copy()
-    filled = np.isin(values, _FILL_VALUES)
+    filled = np.isin(values, FILL_VALUES)
     if filled.any() and not (values[~filled] < 0).any():
         log.warning("%s: %g in column '%s' is taken to mean no value.", where, values[filled][0], column)
         values[filled] = np.nan

@@ -283,8 +283,13 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
 
 
 def _design(trained: Trained, source: Source, plot_column: str | None) -> Design:
-    columns = {factor.name: match_column(source.table.columns, factor.name) for factor in trained.factors}
-    levels = {name: levels_of(source.table[column]) for name, column in columns.items() if column}
+    levels = {}
+    for factor in trained.factors:
+        if column := match_column(source.table.columns, factor.name):
+            levels[factor.name] = levels_of(source.table[column])
+        elif factor.passed_over:
+            # Any row may be of such a treatment, as any cell of a map may.
+            levels[factor.name] = pd.Series(" or ".join(factor.passed_over), range(len(source.table)))
     return Design(levels, plot_numbers(source, plot_column) if levels else np.arange(len(source.table)))
 
 

@@ -109,6 +109,7 @@ def training_data(
                 f"'{target}' has one value for each plot, which is used on every date. Keep one flight."
             )
         source = source.take(~np.isnan(y))
+    data = replace(data, unread=data.rows[np.isnan(data.y)])
     data = _grouped(_usable(data.take(~np.isnan(data.y)), where), group, plot_column)
     if data.groups is not None and not procedure.keep_groups:
         data.warn(
