@@ -26,7 +26,8 @@ def rows_of(folder: Path) -> Iterator[list[str]]:
         options = {"target": target, "features": table.features}
         dates = [date for date, count in frame["date"].value_counts().items() if count >= _FEWEST_READINGS]
         held_out = uavlai.train(frame, group="date", **options).held_out
-        means = held_out.groupby("date")[["observed", "predicted"]].mean().loc[dates]
+        by_date = held_out.groupby("date")[["observed", "predicted"]]
+        means = by_date.mean()[by_date.size() >= _FEWEST_READINGS]
         ratios, flagged = means["observed"] / means["predicted"], dict.fromkeys(FACTORS, 0)
         for date in dates:
             on_date = frame["date"] == date
@@ -51,7 +52,8 @@ def main() -> None:
         "Table",
         "Dates",
         "Sound dates, read over predicted",
-        *(f"Flagged at {k} times" for k in FACTORS),
+        "Flagged as published",
+        *(f"At {k} times" for k in FACTORS[1:]),
     ]
     print_table(header, rows_of(Path(folder, "tables")))
 

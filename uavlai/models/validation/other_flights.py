@@ -19,6 +19,8 @@ _LENGTH, _NOISES = 4.0, (1e-4, 1e-3, 1e-2, 1e-1)
 # What the features do not show, such as biomass under a closed canopy, drifts over the season. Its variance
 # is none or this multiple of the noise, chosen on public and simulated tables. It lasts about a growth stage.
 _DRIFT, _DRIFT_DAYS = 10.0, 40.0
+# Flights differ as much as the readings of one flight do or, where those are noisy, by this share of that.
+_SMALL_OFFSETS = 0.4
 
 
 class Miss(NamedTuple):
@@ -45,7 +47,7 @@ class Process:
         # Without the straight line, a row far from the others would be given their mean.
         shared = 1 + Z @ Z.T + similarity(squared_distances(Z, Z), _LENGTH, "gaussian")
         own, days = np.eye(len(Z)) + (flights[:, None] == flights), on_one_clock(times, times)[0][:, None]
-        variants = [own]
+        variants = [own, own - (1 - _SMALL_OFFSETS) * (flights[:, None] == flights)]
         if np.ptp(days) > 0:
             seasons = season_numbers(times["date"]).to_numpy()
             trials = times.groupby([data.sites[kept], seasons]).ngroup().to_numpy()
@@ -56,7 +58,7 @@ class Process:
         self.volumes = [np.linalg.slogdet(precision)[1] for precision in self.precisions]
 
     def without(self, y: np.ndarray, rows: np.ndarray) -> LeftOut:
-        """`y` and `rows` count among those kept. The other rows choose the noise and the drift."""
+        """`y` and `rows` count among those kept. The other rows choose the variances."""
         fits, others = [], len(y) - len(rows)
         for precision, volume in zip(self.precisions, self.volumes, strict=True):
             weights, covariance = precision[rows] @ y, np.linalg.inv(precision[np.ix_(rows, rows)])
