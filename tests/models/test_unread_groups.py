@@ -53,6 +53,13 @@ def test_without_the_column_any_row_may_be_of_the_unread_treatment():
     assert not flagged(trained(table, table.index % 2 == 0).predict(new)).any()
 
 
+def test_controls_may_be_blank_and_other_columns_hold_anything():
+    table = trial().drop(columns="genotype").assign(tags=[["a"]] * 60)
+    dry = table["treatment"] == "Dry"
+    table["treatment"] = table["treatment"].where(dry)
+    assert (flagged(trained(table, ~dry).predict(table)) == dry).all()
+
+
 def test_readings_of_the_treatment_lift_the_flag():
     table = trial().drop(columns="genotype")
     dry = table["treatment"] == "Dry"

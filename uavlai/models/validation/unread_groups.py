@@ -126,9 +126,12 @@ def factors_of(data: Dataset, held_out: pd.DataFrame) -> Iterator[Factor]:
         if loose(name) in others or str(name).startswith("qc_") or rows[name].dtype.kind not in "iufOb":
             continue
         most = plots.nunique() // 2 if _is_named(name) else min(plots.nunique() // 2, FEW_GROUPS)
-        if name not in genotypes and rows[name].nunique() > most:
+        if name not in genotypes and rows[name].dropna().astype(str).nunique() > most:
             continue
         levels = levels_of(rows[name])
+        # The controls' cells may have been left empty.
+        if levels.isna().all() and _TREATMENT.search(loose(name)):
+            levels = pd.Series("", levels.index)
         if levels.groupby(plots).nunique().max() == 1:
             counts = plots.groupby(levels).nunique()
             local = trials.any() and (pd.Series(trials).groupby(levels).nunique() == 1).mean() > 0.5
