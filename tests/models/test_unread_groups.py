@@ -48,8 +48,8 @@ def test_an_unread_treatment_is_flagged_and_named(column, tmp_path, caplog):
 
 def test_without_the_column_any_row_may_be_of_the_unread_treatment():
     table = trial().drop(columns="genotype")
-    new = table.drop(columns="treatment")
-    assert flagged(trained(table, table["treatment"] == "Wet").predict(new)).sum() == 20
+    new, model = table.drop(columns="treatment"), trained(table, table["treatment"] == "Wet")
+    assert flagged(model.predict(new)).sum() == flagged(model.predict(new.assign(treatment=None))).sum() == 20
     assert not flagged(trained(table, table.index % 2 == 0).predict(new)).any()
 
 

@@ -285,7 +285,8 @@ def _by_plot(source: Source, plot: np.ndarray, used: np.ndarray) -> Source:
 def _design(trained: Trained, source: Source, plot_column: str | None) -> Design:
     levels = {}
     for factor in trained.factors:
-        if column := match_column(source.table.columns, factor.name):
+        column = match_column(source.table.columns, factor.name)
+        if column and ("" in factor.plots or source.table[column].notna().any()):
             levels[factor.name] = levels_of(source.table[column])
         elif factor.passed_over:
             # Any row may be of such a treatment, as any cell of a map may.
