@@ -10,7 +10,8 @@ from scipy.ndimage import gaussian_filter
 from season_files import DATES
 
 import uavlai
-from uavlai.methods.alignment.glance import lie_together
+from uavlai.methods.alignment.glance import glance
+from uavlai.methods.alignment.shading import match_shading
 from uavlai.sensors.location import Location
 from uavlai.simulation import Field, Flight, write_flight
 
@@ -135,12 +136,46 @@ def test_a_cloud_is_read_once_though_it_is_compared(files, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_glance_passes_only_pictures_that_lie_on_each_other(seed):
+def test_a_glance_gives_the_shift_or_nothing(seed):
     rng = np.random.default_rng(seed)
     rows = np.cos(np.arange(200) * 2 * np.pi / 15)
     crop = rows + 3 * gaussian_filter(rng.normal(size=(200, 200)), 2)
     other = np.tanh(crop) + 0.1 * rng.normal(size=crop.shape)
-    down = rng.integers(3, 80)
-    assert lie_together(crop[:120, :120], other[:120, :120], 0.05)
-    assert not lie_together(crop[:120, :120], other[down : down + 120, :120], 0.05)
-    assert not lie_together(crop[:120, :120], other[:120, 15:135], 0.05)  # One whole row out.
+    for shift in ([0, 0], rng.integers(0, 8, 2)):
+        moved = other[shift[0] : shift[0] + 66, shift[1] : shift[1] + 66]
+        assert glance(crop[:66, :66], moved, 0.09) == pytest.approx(0.09 * np.array(shift), abs=0.04)
+    one_row_out = glance(crop[:66, :66], other[:66, 15:81], 0.09)
+    assert one_row_out is None or one_row_out == pytest.approx([0, 1.35], abs=0.09)
+    assert glance(crop[:66, :66], other[100:166, :66], 0.09) is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_relief_is_placed_by_its_shading_whatever_the_sun(seed):
+    rng = np.random.default_rng(seed)
+    soil = np.cos(np.arange(240) * 2 * np.pi / 14) + 5 * gaussian_filter(
+        rng.normal(size=(4, 240, 240)), (0, 2, 2)
+    )
+    sun, (down, across) = rng.uniform(0, 2 * np.pi), rng.integers(0, 30, 2)
+    light = np.cos(sun) * np.gradient(soil, axis=1) + np.sin(sun) * np.gradient(soil, axis=2)
+    light = (light + 0.2 * rng.normal(size=soil.shape))[:, down : down + 200, across : across + 200]
+    match = match_shading(soil[:, :200, :200], light, 0.06)
+    assert (
+        match.known
+        and not match.warp_m
+        and match[:2] == pytest.approx((0.06 * down, 0.06 * across), abs=0.04)
+    )
+    assert not match_shading(soil[:, :200, :200], light[::-1], 0.06).known
+
+
+@pytest.mark.parametrize(("relief_m", "flag"), [(0.05, ""), (0.2, "dsm")])
+def test_ridges_that_nothing_places_cast_doubt_on_the_heights_above_them(
+    files, tmp_path, monkeypatch, relief_m, flag
+):
+    def shift(flight, reference, *more):
+        if {side["dsm"].paths[0].parent for side in (flight, reference) if "dsm" in side} & {tmp_path}:
+            return Location(note="Unlike.", relief_m=relief_m)
+        return Location((0, 0), 0.025, next(iter(flight)), against=next(iter(reference)))
+
+    monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", shift)
+    bare = write_flight(replace(FIELD, lai=(0, 0)), Flight(rgb_pixel=0.04), tmp_path, sensors=("rgb", "dsm"))
+    assert measured(*({"rgb": own["rgb"], "dsm": own["dsm"]} for own in (bare, files[0])))[1] == ["", flag]

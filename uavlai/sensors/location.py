@@ -26,7 +26,8 @@ class Location(NamedTuple):
     plots may still lie well beside the crop. It is `by_fit` if it rests on how the plots fit some flight, and
     not on the first.
     It is `shaded` if one sensor shows shadows as crop, and `unchecked` if it rests on heights that matched
-    no other sensor.
+    no other sensor. Those have a `relief_m`. `terrain_of` is the day of doubtful heights that gave
+    it its terrain.
     """
 
     shift: tuple[float, float] | None = None
@@ -43,6 +44,8 @@ class Location(NamedTuple):
     against: str = ""
     shaded: bool = False
     unchecked: bool = False
+    relief_m: float = 0.0
+    terrain_of: str = ""
     applied: bool = False
     doubtful: bool = False
 

@@ -11,8 +11,10 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
+from uavlai.methods.alignment.crop import relief_m
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.methods.alignment.layout import BORDER_M, Layout, Placing, mistaken
+from uavlai.methods.alignment.shading import match_shading
 from uavlai.methods.alignment.shift import HINT_ERROR_M, LARGEST_SHIFT_M, Match, find_shift
 from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M, Side, opposed
 from uavlai.readers.crs import metric_crs, reproject
@@ -115,7 +117,7 @@ def match_pictures(
     def placed(samples: np.ndarray, side: int) -> Placing:
         return Placing(layout, samples[:, 0], grids[side].values_at, complex(*reference_m))
 
-    shaded = False
+    shaded, raw = False, (moved, fixed)
     if unlike := names[0] != names[1] and (any(heights) or moved.shape != fixed.shape):
         if sown:
             low = [not (heights[k] or placed(own, k).stands_out()) for k, own in enumerate((moved, fixed))]
@@ -129,13 +131,18 @@ def match_pictures(
     unmoved = (-between - reference_m)[::-1].tolist()
     each = partial(thread_map, workers=sources[0].settings.workers)
     match = find_shift(moved, fixed, cell_m, each, unmoved, all(heights))
+    if not match.known and heights[0] != heights[1] and len(raw[heights[0]][0]) > 1:
+        # On bare soil, the image's brightness still shows the relief.
+        along = np.argsort(patches.bounds.sum(axis=1).to_numpy())
+        one, other = (own[along, 0 if high else -1] for own, high in zip(raw, heights, strict=True))
+        match = match_shading(one, other, cell_m)
     match = match._replace(error_m=max(match.error_m, UNLIKE_ERROR_M * unlike))
     # The usual answer for two sensors of one day leaves nothing to check against the plots.
     together = math.dist(match[:2], -between[::-1]) < match.error_m < NOTABLE_SHIFT_M
     if unlike and together and match.known and not (match.tied or match.warp_m):
         return Location((0.0, 0.0), round(match.error_m, 3))
     own = _checked(match, between, placed(moved, 0), placed(fixed, 1)) if sown else _location(match, between)
-    return own._replace(shaded=shaded)
+    return own._replace(shaded=shaded, relief_m=relief_m(raw[0]) if heights[0] and not own.shift else 0.0)
 
 
 def _checked(match: Match, between: np.ndarray, flight: Placing, reference: Placing) -> Location:

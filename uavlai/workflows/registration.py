@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 
 from uavlai.columns import FLAGS, join_flags
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
-from uavlai.methods.alignment.glance import DETAIL_M, GLANCE_M, lie_together
+from uavlai.methods.alignment.glance import DETAIL_M, GLANCE_CELLS, glance
+from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.location import SHIFT_IN_DOUBT, Location, fits, shift_flag, shows_crop
 from uavlai.sensors.patches import channel_of, common_cell_m, patch_means, usual_lead
@@ -18,9 +21,10 @@ from uavlai.sensors.shift_channel import PatchGrid, Picture
 from uavlai.sensors.source import Source
 from uavlai.workflows.features import Features
 
-_GLANCES = (0.15, 0.85)  # Shares of the way through the trial. Two places also show a file that is turned.
+_GLANCES = (0.03, 0.97)  # Shares of the way through the trial. Two places also show a file that is turned.
 # Plots that can slide so many m without a change in their means lie in an even crop, and have no alleys.
 _HARMLESS_M = 0.3
+_SEEN = 0.5  # A sensor that covers this share of a plot has enough of it to match.
 _COARSEST_M = 0.5  # Coarser pixels, as a satellite's, show no rows or alleys to match.
 _MEANING = (
     "The flight's files may lie 0.1 m or more apart, so that the plots cannot fit all. The notes say why."
@@ -49,22 +53,40 @@ class Registration:
         pictures = picture or sources[0].picture(), self._pictures[self._lead]
         shared = sources[0].plots[pictures[0].plots_covered & pictures[1].plots_covered]
         shared, self._found[name] = shared[~shared.is_empty], None
-        if len(shared) and common_cell_m(pictures) <= _COARSEST_M and not self._together(shared, *pictures):
-            from uavlai.sensors.shift import match_pictures
+        if len(shared) and common_cell_m(pictures) <= _COARSEST_M:
+            self._found[name] = self._located(sources, pictures, self._glanced(shared, *pictures))
 
-            self._found[name] = match_pictures(sources, pictures, sown=self._sown)
+    def _located(
+        self, sources: Sequence[Source], pictures: Sequence[Picture], ends: list[np.ndarray]
+    ) -> Location | None:
+        """None if the shifts that a glance found at the `ends` of the trial settle it."""
+        if len(ends) == len(_GLANCES):
+            if np.hypot(*np.transpose(ends)).max() < max(UNLIKE_ERROR_M, common_cell_m(pictures) / 2):
+                return None
+            if (warp_m := math.dist(*ends) / 2) >= NOTABLE_SHIFT_M:
+                return Location((0.0, 0.0), warp_m=warp_m)
+        from uavlai.sensors.shift import match_pictures
 
-    def _together(self, plots: gpd.GeoDataFrame, picture: Picture, lead: Picture) -> bool:
-        """At a glance. The lead is read only once, as the sensors usually cover the same plots."""
+        found = match_pictures(sources, pictures, sown=self._sown)
+        # Coarse pixels show no shift of under half their size.
+        return (
+            None if found.shift and not found.warp_m and found.size_m < common_cell_m(pictures) / 2 else found
+        )
+
+    def _glanced(self, plots: gpd.GeoDataFrame, picture: Picture, lead: Picture) -> list[np.ndarray]:
+        """The shifts that are clear at a glance. The lead is read once for all that cover the same plots."""
         ranked = np.argsort(shapely.bounds(plots.geometry.to_numpy()).sum(axis=1))
         chosen, crs = plots.iloc[ranked[np.multiply(_GLANCES, len(ranked)).astype(int)]], metric_crs(plots)
         middles = shapely.get_coordinates(shapely.centroid(reproject(chosen, crs)))
-        boxes = gpd.GeoSeries(shapely.box(*(middles - GLANCE_M / 2).T, *(middles + GLANCE_M / 2).T), crs=crs)
-        grid = PatchGrid(boxes, max(DETAIL_M, picture.pixel_m, lead.pixel_m))
-        if (key := (grid.cell_m, middles.tobytes())) not in self._glances:
+        cell_m = max(DETAIL_M, picture.pixel_m, lead.pixel_m)
+        half_m = GLANCE_CELLS * cell_m / 2
+        grid = PatchGrid(
+            gpd.GeoSeries(shapely.box(*(middles - half_m).T, *(middles + half_m).T), crs=crs), cell_m
+        )
+        if (key := (cell_m, middles.tobytes())) not in self._glances:
             self._glances[key] = patch_means(lead, grid)
         pairs = zip(patch_means(picture, grid), self._glances[key], strict=True)
-        return all(lie_together(ours[0], theirs[0], grid.cell_m) for ours, theirs in pairs)
+        return [shift for one, other in pairs if (shift := glance(one[0], other[0], cell_m)) is not None]
 
     def mark(self, features: Features) -> None:
         """Flag every row for each sensor that is in doubt, and say why."""
@@ -96,5 +118,10 @@ class Registration:
             return ""
         if found.crop_m:
             return f"{file} does not match {lead}, and its crop seems to lie beside the plots."
+        coverage = (
+            own.measured.table.filter(regex="^qc_.*_coverage$") for own in (source, self._sources[self._lead])
+        )
+        if not (pd.concat(coverage, axis=1) > _SEEN).all(axis=1).any():
+            return ""  # They show different parts of the field.
         matters = found.harmless_m < _HARMLESS_M and shows_crop(source.measured, source.sensor.prefix)
         return f"{file} does not match {lead}, and nothing shows that the plots fit it." * matters

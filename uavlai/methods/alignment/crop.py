@@ -46,6 +46,12 @@ def fallen_m(patches: Sequence[np.ndarray]) -> float:
     return _FALLEN * float(np.median([np.ptp(_levels(patch)) for patch in patches]))
 
 
+def relief_m(patches: np.ndarray) -> float:
+    """How high the ridges or the crop stand over the ground's slope, from patches of heights in metres."""
+    filled = [levelled(patch) for patch in patches if np.isfinite(patch).all(axis=0).any()]
+    return fallen_m(filled) / _FALLEN if filled else 0.0
+
+
 def _levels(patch: np.ndarray) -> np.ndarray:
     """Of the soil and of the highest plants, in the first channel."""
     return np.percentile(patch[0, np.isfinite(patch).all(axis=0)], [5, 95])

@@ -25,7 +25,7 @@ class Locator:
     comparer: Comparer
     apart: bool
     _unchecked: list[Delivery] = field(default_factory=list)
-    _fitting: set[str] = field(default_factory=set)
+    _unmatched: dict[str, Location] = field(default_factory=dict)
 
     def run(self) -> None:
         """Give each flight a shift: against the first, against a neighbouring date, or from its plots."""
@@ -82,10 +82,9 @@ class Locator:
                 item.location = _located(anchors, own)
             elif found.shift is None:
                 self._unchecked.append(item)
+                self._unmatched[item.title] = found
                 if found.crop_m and not fits(np.subtract(found.crop_m, lead.location.crop_m or 0)):
                     item.location = found
-                elif fits(found.crop_m):
-                    self._fitting.add(item.title)
 
     def _by_own_sensor(self) -> None:
         """Compare those that could not be checked so with another date's: a checked one, or the first."""
@@ -106,7 +105,10 @@ class Locator:
             elif not self._may_be_bare(item) or _stands_apart(partner, self.flights):
                 item.location = Location(note="It matches neither the rest of its flight nor another date.")
             else:
-                item.location = item.location._replace(unchecked=item.title not in self._fitting)
+                found = self._unmatched.get(item.title, Location())
+                item.location = item.location._replace(
+                    unchecked=not fits(found.crop_m), relief_m=found.relief_m
+                )
 
     def _may_be_bare(self, item: Delivery) -> bool:
         """Heights of the first flight, which the plots are said to fit. On bare soil they are 0 anywhere."""

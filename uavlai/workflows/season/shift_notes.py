@@ -21,7 +21,7 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
     notes: list[str] = []
     for flight in flights:
         doubtful = [item for item in flight if item.location.doubtful]
-        if 0 < len(doubtful) < len(flight):
+        if 0 < len(doubtful) < len(flight) or flight[0].location.terrain_of:
             notes += map(_sensor_note, doubtful)
         elif note := _note(flight[0].location):
             notes.append(f"{flight[0].flight.day}: {note}")
@@ -31,6 +31,11 @@ def shift_notes(deliveries: Group, align: bool) -> list[str]:
 def _sensor_note(item: Delivery) -> str:
     """No `shift` is advised, as it would hold for the day's other sensors too."""
     own = item.location
+    if own.terrain_of:
+        return (
+            f"{item.title} takes its terrain from {own.terrain_of}, whose heights could not be placed. If "
+            "the plots fit those, give that flight shift = [0, 0] in the season file."
+        )
     placed = own.shift and not own.unchecked
     place = f"seems to lie {own.size_m:.2f} m from the plots" if placed else "could not be placed"
     shadows = ", though its shadows may be the cause" * own.shaded

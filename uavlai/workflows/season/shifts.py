@@ -12,6 +12,8 @@ from uavlai.workflows.season.comparing import Comparer, Group, samples_key, soun
 from uavlai.workflows.season.locating import Locator
 from uavlai.workflows.season.tasks import Runner
 
+_EVEN_M = 0.06  # Relief up to this is tilth and the scanner's noise. Real potato ridges gave 0.1 m.
+
 
 def find_shifts(deliveries: Group, align: bool, settled: Mapping[str, Location], runner: Runner) -> None:
     """Set each sound delivery's location. Those in `settled`, by title, cannot be measured again."""
@@ -45,11 +47,24 @@ def find_shifts(deliveries: Group, align: bool, settled: Mapping[str, Location],
 
 
 def doubt_unchecked(deliveries: Group) -> None:
-    """Once they are measured: heights that nothing could place are sound only if they found bare soil."""
-    unchecked = [item for item in deliveries if item.location.unchecked]
+    """Once they are measured: heights that nothing could place, and those whose terrain rests on them.
+
+    They are sound only if they found bare soil, and lend it to other flights only if that is even.
+    """
+    measured = [(item, item.measurement) for item in deliveries if item.measurement]
     _doubt(
-        [item for item in unchecked if item.measurement and shows_crop(item.measurement, item.method.prefix)]
+        [item for item, own in measured if item.location.unchecked and shows_crop(own, item.method.prefix)]
     )
+    unplaced = {
+        (item.flight.day, item.sensor)
+        for item, _ in measured
+        if (item.location.doubtful and (item.location.shift is None or item.location.warp_m))
+        or (item.location.unchecked and item.location.relief_m > _EVEN_M)
+    }
+    for item, own in measured:
+        lenders = [day for day, sensor in own.record.get("terrain_from", ()) if (day, sensor) in unplaced]
+        if lenders and not item.location.doubtful:
+            item.location = item.location._replace(doubtful=True, terrain_of=lenders[0])
 
 
 def _of_two_positions(first: Group, sound: Group) -> Group:
