@@ -146,7 +146,10 @@ def test_a_glance_gives_the_shift_or_nothing(seed):
         assert glance(crop[:66, :66], moved, 0.09) == pytest.approx(0.09 * np.array(shift), abs=0.04)
     one_row_out = glance(crop[:66, :66], other[:66, 15:81], 0.09)
     assert one_row_out is None or one_row_out == pytest.approx([0, 1.35], abs=0.09)
-    assert glance(crop[:66, :66], other[100:166, :66], 0.09) is None
+    # Other ground with the same slope and edge, and holes as a sparse cloud has.
+    common = np.where(np.arange(66) < 25, np.nan, np.arange(66)[:, None] / 9)
+    sparse = np.where(rng.random((66, 66)) < 0.3, np.nan, other[100:166, :66])
+    assert glance(crop[:66, :66] + common, sparse + common, 0.09) is None
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -14,9 +14,8 @@ import shapely
 from uavlai.methods.alignment.crop import relief_m
 from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
 from uavlai.methods.alignment.layout import BORDER_M, Layout, Placing, mistaken
-from uavlai.methods.alignment.shading import match_shading
 from uavlai.methods.alignment.shift import HINT_ERROR_M, LARGEST_SHIFT_M, Match, find_shift
-from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M, Side, opposed
+from uavlai.methods.alignment.unlike import Side, match_unlike, opposed
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.location import Location
 from uavlai.sensors.patches import channel_of, common_cell_m, patch_means
@@ -117,32 +116,35 @@ def match_pictures(
     def placed(samples: np.ndarray, side: int) -> Placing:
         return Placing(layout, samples[:, 0], grids[side].values_at, complex(*reference_m))
 
-    shaded, raw = False, (moved, fixed)
-    if unlike := names[0] != names[1] and (any(heights) or moved.shape != fixed.shape):
-        if sown:
-            low = [not (heights[k] or placed(own, k).stands_out()) for k, own in enumerate((moved, fixed))]
-        else:
-            against = opposed(moved[:, 0], fixed[:, 0], cell_m)
-            low = [against and not heights[0], against and heights[0]]
-        ours, theirs = map(Side, (moved, fixed), heights, low)
-        moved, fixed, shaded = ours.view(theirs), theirs.view(ours), ours.shaded or theirs.shaded
+    def located(match: Match, *views: np.ndarray) -> Location:
+        return _checked(match, between, *map(placed, views, (0, 1))) if sown else _location(match, between)
+
     # East and north are the columns and rows of the patches.
     between = grids[0].offset_m - grids[1].offset_m
     unmoved = (-between - reference_m)[::-1].tolist()
     each = partial(thread_map, workers=sources[0].settings.workers)
-    match = find_shift(moved, fixed, cell_m, each, unmoved, all(heights))
-    if not match.known and heights[0] != heights[1] and len(raw[heights[0]][0]) > 1:
-        # On bare soil, the image's brightness still shows the relief.
-        along = np.argsort(patches.bounds.sum(axis=1).to_numpy())
-        one, other = (own[along, 0 if high else -1] for own, high in zip(raw, heights, strict=True))
-        match = match_shading(one, other, cell_m)
-    match = match._replace(error_m=max(match.error_m, UNLIKE_ERROR_M * unlike))
+    if names[0] == names[1] or (moved.shape == fixed.shape and not any(heights)):
+        return located(find_shift(moved, fixed, cell_m, each, unmoved, all(heights)), moved, fixed)
+
+    if sown:
+        low = [not (heights[k] or placed(own, k).stands_out()) for k, own in enumerate((moved, fixed))]
+    else:
+        against = opposed(moved[:, 0], fixed[:, 0], cell_m)
+        low = [against and not heights[0], against and heights[0]]
+    ours, theirs = map(Side, (moved, fixed), heights, low)
+    along = np.argsort(patches.bounds.sum(axis=1).to_numpy())
+    match, shaded = match_unlike(ours, theirs, cell_m, each, unmoved, along), ours.shaded or theirs.shaded
     # The usual answer for two sensors of one day leaves nothing to check against the plots.
     together = math.dist(match[:2], -between[::-1]) < match.error_m < NOTABLE_SHIFT_M
-    if unlike and together and match.known and not (match.tied or match.warp_m):
+    if together and match.known and not (match.tied or match.warp_m):
         return Location((0.0, 0.0), round(match.error_m, 3))
-    own = _checked(match, between, placed(moved, 0), placed(fixed, 1)) if sown else _location(match, between)
-    return own._replace(shaded=shaded, relief_m=relief_m(raw[0]) if heights[0] and not own.shift else 0.0)
+    # Having seen one crop, they match sharply, unless one is turned or bent.
+    smeared = match.error_m > max(NOTABLE_SHIFT_M, cell_m) and not (match.warp_m or shaded)
+    if smeared and math.dist(match[:2], unmoved) < match.error_m and sources[0].job.day == sources[1].job.day:
+        match = Match()
+    own = located(match, ours.view(theirs), theirs.view(ours))
+    relief = relief_m(moved) if heights[0] and own.shift is None else 0.0
+    return own._replace(shaded=shaded, relief_m=relief)
 
 
 def _checked(match: Match, between: np.ndarray, flight: Placing, reference: Placing) -> Location:

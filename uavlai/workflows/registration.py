@@ -11,9 +11,8 @@ import pandas as pd
 import shapely
 
 from uavlai.columns import FLAGS, join_flags
-from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
+from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M, UNLIKE_ERROR_M
 from uavlai.methods.alignment.glance import DETAIL_M, GLANCE_CELLS, glance
-from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M
 from uavlai.readers.crs import metric_crs, reproject
 from uavlai.sensors.location import SHIFT_IN_DOUBT, Location, fits, shift_flag, shows_crop
 from uavlai.sensors.patches import channel_of, common_cell_m, patch_means, usual_lead
@@ -60,18 +59,19 @@ class Registration:
         self, sources: Sequence[Source], pictures: Sequence[Picture], ends: list[np.ndarray]
     ) -> Location | None:
         """None if the shifts that a glance found at the `ends` of the trial settle it."""
-        if len(ends) == len(_GLANCES):
-            if np.hypot(*np.transpose(ends)).max() < max(UNLIKE_ERROR_M, common_cell_m(pictures) / 2):
-                return None
-            if (warp_m := math.dist(*ends) / 2) >= NOTABLE_SHIFT_M:
-                return Location((0.0, 0.0), warp_m=warp_m)
+        # Coarse pixels show no shift of under half their size.
+        least_m, both = max(UNLIKE_ERROR_M, common_cell_m(pictures) / 2), len(ends) == len(_GLANCES)
+        if both and np.hypot(*np.transpose(ends)).max() < least_m:
+            return None
+        if both and (warp_m := math.dist(*ends) / 2) >= NOTABLE_SHIFT_M:
+            return Location((0.0, 0.0), warp_m=warp_m)
         from uavlai.sensors.shift import match_pictures
 
         found = match_pictures(sources, pictures, sown=self._sown)
-        # Coarse pixels show no shift of under half their size.
-        return (
-            None if found.shift and not found.warp_m and found.size_m < common_cell_m(pictures) / 2 else found
-        )
+        if both and found.shift is None:
+            north, east = np.mean(ends, axis=0).tolist()
+            found = found._replace(shift=(east, north), crop_m=None)
+        return None if found.shift and not found.warp_m and found.size_m < least_m else found
 
     def _glanced(self, plots: gpd.GeoDataFrame, picture: Picture, lead: Picture) -> list[np.ndarray]:
         """The shifts that are clear at a glance. The lead is read once for all that cover the same plots."""

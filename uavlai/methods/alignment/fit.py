@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 # Under this distance a misfit changes little in plots that are a row or more wide.
 NOTABLE_SHIFT_M = 0.1
+UNLIKE_ERROR_M = 0.075  # Twice what lay between the heights and the greenness of real potato flights.
 _FARTHEST_M = 1.0  # at which the middle of the crop is sought
 _SURROUND_M = 0.5  # The mirror takes in this much of the alleys, so that it sees where the crop ends.
 VIEW_MARGIN_M = _FARTHEST_M + _SURROUND_M

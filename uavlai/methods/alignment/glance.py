@@ -2,28 +2,37 @@
 
 import numpy as np
 
+DETAIL_M = 0.09  # Unlike sensors do not agree on anything finer.
 GLANCE_CELLS = 66  # along a patch. That is 6 m or more, with some row ends and a few hundred plants.
 _REACH = 22  # Rivals are sought so many cells away. Beyond, too little of the patches overlaps.
-_LEAST_SCORE = 6.0  # standard deviations by which the peak must stand out. Chance alone gives about 4.
+_TREND = 3  # cells. Each cell is taken less the mean within about this distance.
 _LEAST_FILLED = 0.25  # of a patch, as one at the corner of a mosaic is
-DETAIL_M = 0.09  # Unlike sensors do not agree on anything finer.
+_LEAST_SCORE = 6.0  # standard deviations by which the peak must stand out. Chance alone gives about 4.
 
 
 def glance(one: np.ndarray, other: np.ndarray, cell_m: float) -> np.ndarray | None:
     """Metres along the rows and columns from `other` to `one`, or None if unclear. NaN is no data."""
-    known = np.isfinite(one + other)
-    if known.mean() < _LEAST_FILLED:
+    if np.isfinite(one + other).mean() < _LEAST_FILLED:
         return None
-    fade = np.outer(*map(np.hanning, known.shape))
-    ours, theirs = (
-        np.fft.rfft2(np.where(known, image - image[known].mean(), 0) * fade) for image in (one, other)
-    )
+    shape = one.shape
+    cycles = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
+
+    def blurred(spectrum: np.ndarray, cells: float) -> np.ndarray:
+        return np.fft.irfft2(spectrum * np.exp(-2 * (np.pi * cycles * cells) ** 2), shape)
+
+    def detail(image: np.ndarray) -> np.ndarray:
+        """Its spectrum, without the steps at gaps in the data, which would match wherever they lie."""
+        known = np.isfinite(image)
+        values = np.where(known, image - image[known].mean(), 0)
+        sums, weight = blurred(np.fft.rfft2([values, known]), _TREND)
+        fade = np.clip(2.5 * weight / np.median(weight[known]) - 1.5, 0, 1) * np.outer(
+            *map(np.hanning, shape)
+        )
+        return np.fft.rfft2((values - sums / np.maximum(weight, 1e-6)) * known * fade)
+
     # Every size of detail gets the same weight, so that rows, which repeat, do not decide.
-    cross = ours * theirs.conj()
-    cycles = np.hypot(np.fft.fftfreq(known.shape[0])[:, None], np.fft.rfftfreq(known.shape[1]))
-    cross *= np.exp(-2 * (np.pi * cycles * DETAIL_M / cell_m) ** 2) / (abs(cross) + 1e-30)
-    lags = np.arange(-_REACH, _REACH + 1)
-    scores = np.fft.irfft2(cross, known.shape).take(lags, 0, mode="wrap").take(lags, 1, mode="wrap")
+    cross, lags = detail(one) * detail(other).conj(), np.arange(-_REACH, _REACH + 1)
+    scores = blurred(cross / (abs(cross) + 1e-30), DETAIL_M / cell_m)[np.ix_(lags, lags)]
     if not scores.max() > _LEAST_SCORE * scores.std():
         return None
     cells = np.indices(scores.shape).reshape(2, -1).T - _REACH

@@ -10,10 +10,9 @@ import math
 import numpy as np
 from scipy import fft
 
-from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M
+from uavlai.methods.alignment.fit import NOTABLE_SHIFT_M, UNLIKE_ERROR_M
 from uavlai.methods.alignment.shift import Match
 from uavlai.methods.alignment.texture import around_zero, texture
-from uavlai.methods.alignment.unlike import UNLIKE_ERROR_M
 
 _REACH_M = 3.0  # Farther off, too little of the patches overlaps.
 _LOBES_M = 0.6  # Both lie so near to the greatest power.

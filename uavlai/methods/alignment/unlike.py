@@ -1,10 +1,15 @@
-"""Show two unlike sensors, such as a camera and a laser, by what they have in common: the crop."""
+"""Match two unlike sensors, such as a camera and a laser, by what they have in common: the crop."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-UNLIKE_ERROR_M = 0.075  # Twice what lay between the heights and the greenness of real potato flights.
+from uavlai.methods.alignment.fit import UNLIKE_ERROR_M
+from uavlai.methods.alignment.grain import Each
+from uavlai.methods.alignment.shading import match_shading
+from uavlai.methods.alignment.shift import Match, find_shift
+
 _VIGOUR_M = (
     1.5  # Over so many m, a picture shows where the crop is strong, and a small shift does not matter.
 )
@@ -27,6 +32,21 @@ class Side(NamedTuple):
         if other.shaded and not self.heights and self.samples.shape[1] > 1:
             return -self.samples[:, -1:]
         return self.samples[:, :1] * (-1 if self.low else 1)
+
+
+def match_unlike(
+    moved: Side, reference: Side, cell_m: float, each: Each, unmoved_m: Sequence[float], along: np.ndarray
+) -> Match:
+    """As `find_shift`. `along` is the order of the patches along the field."""
+    sides = moved, reference
+    views = moved.view(reference), reference.view(moved)
+    match = find_shift(*views, cell_m, each, unmoved_m, moved.heights and reference.heights)
+    pictures = [side for side in sides if not side.heights and side.samples.shape[1] > 1]
+    if not match.known and pictures and (moved.heights or reference.heights):
+        # On bare soil, a picture's brightness still shows the relief.
+        one, other = (side.samples[along, 0 if side.heights else -1] for side in sides)
+        match = match_shading(one, other, cell_m)
+    return match._replace(error_m=max(match.error_m, UNLIKE_ERROR_M))
 
 
 def opposed(one: np.ndarray, other: np.ndarray, cell_m: float) -> bool:
