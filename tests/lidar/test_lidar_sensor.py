@@ -215,6 +215,12 @@ def test_pai_states_the_chance_in_its_count(measure, soil, flagged):
     assert ("lidar_pai_unsure" in row.qc_flags) == flagged
 
 
+@pytest.mark.parametrize(("noise", "flagged"), [(0.02, False), (0.045, True)])
+def test_soil_that_is_thicker_than_any_scanners_noise_is_unclear(measure, noise, flagged):
+    fog = replace(FOG, noise=noise, ridge=0, height=1.5)
+    assert set(measure(fog.points(), fog.plots()).qc_flags.str.contains("unclear_soil")) == {flagged}
+
+
 def test_the_points_are_freed_without_a_search_for_cycles(points, measure):
     """Otherwise a season would hold the clouds of many flights at once."""
     gc.collect()

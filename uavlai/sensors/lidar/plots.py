@@ -149,6 +149,8 @@ def plot_rows(
     near_open = np.maximum(totals["near_open"], 1)
     odds = np.log(totals["pulses"] / covered) - totals["open_density"] / near_open
     noise, cosine = totals["noise"] / points, totals["cosine"] / points
+    # No drone's scanner is so noisy, so what passed for soil is in part grass.
+    unclear |= laser & (noise > RULES.worst_scanner_m) & (points > RULES.ridge_density * covered)
     faint = (table["lidar_cover"] < FAINT_COVER) | (table["lidar_h95"] < _least_h95(noise))
     # Chance in the count of the soil's returns, and those that could as well be leaves, as shares of them.
     soil = np.maximum(ground_points, 1)
