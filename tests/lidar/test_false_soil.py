@@ -205,6 +205,14 @@ def test_seedlings_are_taken_off_the_crests_that_passed_for_soil():
         assert seedling_humps(GRID, heights, crop, seen, IN_PLOTS, 0.001) is None
 
 
+def test_a_few_raised_pixels_are_plants_only_if_the_mosaic_shows_a_crop(tmp_path):
+    tips = SOWN & (X % 1 < 0.06) & (Y % 1 < 0.06)
+    dsm = trial.write_surface(tmp_path / "dsm.tif", 0.07 * tips)
+    rgb = trial.write_mosaic(tmp_path / "rgb.tif", SOWN & (X % 1 < 0.2))
+    assert not uavlai.extract(PLOTS, dsm=dsm).table.dsm_h95.any()
+    np.testing.assert_allclose(uavlai.extract(PLOTS, dsm=dsm, rgb=rgb).table.dsm_h95, 0.07, atol=0.01)
+
+
 def test_real_seedlings_on_ridges_seldom_differ_from_a_bare_flight_without_a_flag(real_data):
     plots, folder = real_data / "imagery/potato/Data_Total.shp", real_data / "imagery/potato/DSM"
     alone, over = (
