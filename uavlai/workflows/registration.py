@@ -23,6 +23,7 @@ from uavlai.workflows.features import Features
 _GLANCES = (0.03, 0.97)  # Shares of the way through the trial. Two places also show a file that is turned.
 # Plots that can slide so many m without a change in their means lie in an even crop, and have no alleys.
 _HARMLESS_M = 0.3
+_GAPS_M = 0.3  # Without plots, it takes this much relief to show that a crop has gaps or alleys.
 _SEEN = 0.5  # A sensor that covers this share of a plot has enough of it to match.
 _COARSEST_M = 0.5  # Coarser pixels, as a satellite's, show no rows or alleys to match.
 _MEANING = (
@@ -68,7 +69,8 @@ class Registration:
         from uavlai.sensors.shift import match_pictures
 
         found = match_pictures(sources, pictures, sown=self._sown)
-        if both and found.shift is None:
+        # One end is enough to show a misfit, but it takes both to show that there is none.
+        if found.shift is None and any(math.hypot(*end) >= NOTABLE_SHIFT_M for end in ends):
             north, east = np.mean(ends, axis=0).tolist()
             found = found._replace(shift=(east, north), crop_m=None)
         return None if found.shift and not found.warp_m and found.size_m < least_m else found
@@ -114,7 +116,7 @@ class Registration:
                 f"{file} seems to lie {found.shift[0]:+z.2f} m east and {found.shift[1]:+z.2f} m north of "
                 f"{lead}{shadows}."
             ) * (found.size_m >= max(NOTABLE_SHIFT_M, harmless_m))
-        if not self._sown or fits(found.crop_m):
+        if fits(found.crop_m):
             return ""
         if found.crop_m:
             return f"{file} does not match {lead}, and its crop seems to lie beside the plots."
@@ -123,5 +125,6 @@ class Registration:
         )
         if not (pd.concat(coverage, axis=1) > _SEEN).all(axis=1).any():
             return ""  # They show different parts of the field.
-        matters = found.harmless_m < _HARMLESS_M and shows_crop(source.measured, source.sensor.prefix)
-        return f"{file} does not match {lead}, and nothing shows that the plots fit it." * matters
+        uneven = found.harmless_m < _HARMLESS_M if self._sown else found.relief_m > _GAPS_M
+        matters = uneven and shows_crop(source.measured, source.sensor.prefix)
+        return f"{file} does not match {lead}, and nothing shows that it lies where it should." * matters
