@@ -42,7 +42,7 @@ class Scene(NamedTuple):
 
 def survey(patches: Sequence[Patch]) -> Scene:
     """Describe a flight from patches of it, which together have at least one counted pixel."""
-    colours = np.concatenate([patch.image[patch.counted] for patch in patches]).clip(0)
+    colours = np.concatenate([patch.colours for patch in patches]).clip(0)
 
     def mean_colour(weights: np.ndarray) -> np.ndarray:
         found = weights @ colours

@@ -9,7 +9,7 @@ from uavlai.methods.vegetation.colour_scene import Scene, cast_needed, survey
 from uavlai.methods.vegetation.greenness import RED_WEIGHT
 from uavlai.methods.vegetation.leaf_network import SceneNetwork, trained_network, weights_and_doubts
 from uavlai.methods.vegetation.patch import Patch
-from uavlai.methods.vegetation.pixel_network import GREENEST, NO_LIMIT, OWN, pixel_shares
+from uavlai.methods.vegetation.pixel_network import GREENEST, NO_LIMIT, OWN, feature_shares, pixel_shares
 from uavlai.methods.vegetation.threshold import has_whole_pixels
 
 PLANT_SHARE = 0.4  # From this share of leaf a pixel is plant. People who outline leaves include as much.
@@ -50,11 +50,18 @@ class ShareRule(NamedTuple):
 
 def share_rule(patches: Sequence[Patch], network: SceneNetwork | None = None) -> ShareRule:
     """The rule for a flight, from patches of it with at least one counted pixel among them."""
+    return rule_and_shares(patches, network)[0]
+
+
+def rule_and_shares(
+    patches: Sequence[Patch], network: SceneNetwork | None = None
+) -> tuple[ShareRule, np.ndarray]:
+    """The `share_rule`, and the network's shares of the patches' counted pixels."""
     scene = survey(patches)
     weights, doubts = weights_and_doubts(scene, network or trained_network())
-    shares = np.concatenate([pixel_shares(patch, scene.soil, weights)[patch.counted] for patch in patches])
+    shares = feature_shares(scene.features, weights)
     green, leaf = scene.features[OWN][0], shares >= PLANT_SHARE
-    return ShareRule(
+    rule = ShareRule(
         scene.soil.tolist(),
         weights.astype(float).round(5).tolist(),
         _bare(scene, shares),
@@ -62,6 +69,7 @@ def share_rule(patches: Sequence[Patch], network: SceneNetwork | None = None) ->
         not leaf.all() and has_whole_pixels(green, leaf, np.median(green[~leaf])),
         _doubtful(scene, shares),
     )
+    return rule, shares * (scene.features[GREENEST] > rule.bare)
 
 
 def leaf_shares(patch: Patch, rule: ShareRule) -> np.ndarray:

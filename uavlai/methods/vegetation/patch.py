@@ -13,3 +13,8 @@ class Patch(NamedTuple):
     image: np.ndarray
     valid: np.ndarray
     counted: np.ndarray
+
+    @property
+    def colours(self) -> np.ndarray:
+        """Of the counted pixels, as (pixels, 3)."""
+        return self.image.reshape(-1, 3).compress(self.counted.ravel(), axis=0)

@@ -12,7 +12,6 @@ so that every filter is a plain loop over shifted copies of it; what wraps aroun
 import numpy as np
 
 from uavlai.compiled import kernel
-from uavlai.methods.vegetation.dense_layer import dense_layer
 from uavlai.methods.vegetation.greenness import RED_WEIGHT
 from uavlai.methods.vegetation.patch import REACH, Patch
 
@@ -27,9 +26,7 @@ LAYERS = (
 DARK = np.float32(0.2)  # Share of the soil's brightness below which colours are mostly noise.
 
 _ROWS, _COLUMNS = 48, 128  # Pixels in a tile. Its planes then take 0.4 MB, which a core's own cache holds.
-_RUN, _BATCH = 32, 256  # Pixels of a row that are described together, and that pass the network together.
-_OUTPUT = FEATURES + _FIRST + _SECOND  # The last of a batch's rows, of which each unit has one.
-_PLANE = (_ROWS + 2 * REACH) * (_COLUMNS + 2 * REACH) + _RUN + 16
+_PLANE = (_ROWS + 2 * REACH) * (_COLUMNS + 2 * REACH) + 48
 # At each of the three scales, a tile has planes of undivided greenness and warmth, L, and presence of data.
 _KINDS, _GREENEST, _SPARE, _PLANES = 4, 12, 13, 14
 _ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-9)
@@ -45,9 +42,20 @@ def pixel_features(patch: Patch, soil: np.ndarray) -> np.ndarray:
 def pixel_shares(patch: Patch, soil: np.ndarray, weights: np.ndarray, bare: float = NO_LIMIT) -> np.ndarray:
     """From 0 to 1 for the counted pixels, and 0 for the others. `weights` holds the LAYERS in turn.
 
-    A pixel with no neighbour greener than `bare` has no leaf, and is spared the network.
+    A pixel with no neighbour greener than `bare` has no leaf.
     """
     return _run(patch, soil, weights, bare, 1).reshape(patch.valid.shape)
+
+
+def feature_shares(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The same for pixels whose `pixel_features` are at hand."""
+    ends = np.prod(LAYERS, axis=1).cumsum()
+    for shape, part in zip(LAYERS, np.split(np.float32(weights), ends[:-1]), strict=True):
+        layer = part.reshape(shape)
+        features = layer[:, :-1] @ features
+        features += layer[:, -1:]
+        np.maximum(features, 0, out=features)
+    return np.minimum(features[0], 1)
 
 
 def _run(patch: Patch, soil: np.ndarray, weights: np.ndarray, bare: float, outputs: int) -> np.ndarray:
@@ -55,9 +63,8 @@ def _run(patch: Patch, soil: np.ndarray, weights: np.ndarray, bare: float, outpu
     terms = 1 / np.asarray(soil, np.float32), np.asarray(weights, np.float32), np.float32(bare)
     # Which columns have counted pixels, in each row of tiles.
     used = np.array([counted[top : top + _ROWS].any(axis=0) for top in range(0, len(counted), _ROWS)])
-    planes, units = np.empty(_PLANES * _PLANE, np.float32), np.zeros((_OUTPUT + 1) * _BATCH, np.float32)
-    runs, found = np.empty((_BATCH // _RUN, 2), np.int64), np.zeros((outputs, valid.size), np.float32)
-    _judge(image.reshape(len(image), -1), valid, counted.ravel(), used, *terms, planes, units, runs, found)
+    planes, found = np.empty(_PLANES * _PLANE, np.float32), np.zeros((outputs, valid.size), np.float32)
+    _judge(image.reshape(len(image), -1), valid, counted.ravel(), used, *terms, planes, found)
     return found
 
 
@@ -72,13 +79,11 @@ def _judge(
     weights: np.ndarray,
     bare: float,
     planes: np.ndarray,
-    units: np.ndarray,
-    runs: np.ndarray,
     found: np.ndarray,
 ) -> None:
     """Put the shares of an image of (rows, 3 x columns) in `found`, or without weights the features."""
     rows, columns = valid.shape
-    size, filled = (min(rows, _ROWS) + 2 * REACH) * (min(columns, _COLUMNS) + 2 * REACH) + _RUN, 0
+    size = (min(rows, _ROWS) + 2 * REACH) * (min(columns, _COLUMNS) + 2 * REACH)
     for plane in range(_PLANES):  # A small plot clears only what it will use.
         _fill(planes[plane * _PLANE :], size, _ZERO)
     for top in range(0, rows, _ROWS):
@@ -92,42 +97,35 @@ def _judge(
             height, stride = bottom - top + 2 * REACH, right - left + 2 * REACH
             whole = _load(packed, valid, top - REACH, height, left - REACH, stride, gain, planes)
             _filter(planes, stride, height * stride, whole)
+            if len(weights):
+                _shares(planes[REACH * stride :], (bottom - top) * stride, weights, bare)
             for y in range(top, bottom):
-                in_image, in_tile, x = y * columns + left, (y - top + REACH) * stride + REACH, 0
-                row, greenest = counted[in_image:], planes[_GREENEST * _PLANE + in_tile :]
-                while x < right - left:
-                    if not (row[np.uint64(x)] & (greenest[np.uint64(x)] > bare)):
-                        x += 1
-                        continue
-                    _describe(planes, in_tile + x, units, filled * _RUN)
-                    runs[filled, 0], runs[filled, 1] = in_image + x, min(_RUN, right - left - x)
-                    x, filled = x + _RUN, filled + 1
-                    if filled == len(runs):
-                        _answer(units, runs, weights, bare, counted, found)
-                        filled = 0
-    _answer(units, runs[:filled], weights, bare, counted, found)
+                tile, start = planes[(y - top + REACH) * stride + REACH :], y * columns + left
+                row = counted[start : start + right - left]
+                if len(weights):
+                    shares, out = tile[_SPARE * _PLANE :], found[0, start:]
+                    for x in range(len(row)):
+                        out[x] = shares[x] if row[x] else _ZERO
+                else:
+                    _features(tile, row, found, start)
 
 
 @kernel(fastmath=_FAST)
-def _answer(
-    units: np.ndarray,
-    runs: np.ndarray,
-    weights: np.ndarray,
-    bare: float,
-    counted: np.ndarray,
-    found: np.ndarray,
-) -> None:
-    """Finish a batch. Each of its `runs` has the place of its first pixel in the image, and its length."""
-    highest = _ONE if len(weights) else np.float32(-NO_LIMIT)
-    if len(weights):
-        _network(units, weights)
-    for k in range(len(found)):
-        for run in range(len(runs)):
-            values = units[(_OUTPUT if len(weights) else k) * _BATCH + run * _RUN :]
-            greenest = units[GREENEST * _BATCH + run * _RUN :]
-            marked, out = counted[runs[run, 0] :], found[k, runs[run, 0] :]
-            for i in range(runs[run, 1]):
-                out[i] = min(values[i], highest) * np.float32(marked[i] & (greenest[i] > bare))
+def _features(planes: np.ndarray, counted: np.ndarray, found: np.ndarray, start: int) -> None:
+    """Of the row of a tile with which `planes` begin. They go to `found` from `start` on."""
+    for i in range(np.uint64(len(counted))):
+        if counted[i]:
+            for k, value in enumerate(_described(planes, i)):
+                found[k, np.uint64(start) + i] = value
+
+
+@kernel(fastmath=_FAST)
+def _shares(planes: np.ndarray, size: int, weights: np.ndarray, bare: float) -> None:
+    """Into the spare plane. One long loop, margins and all, is quicker than picking out the pixels."""
+    for i in range(np.uint64(size)):
+        features = _described(planes, i)
+        share = _network(weights, features)
+        planes[np.uint64(_SPARE * _PLANE) + i] = share if features[GREENEST] > bare else _ZERO
 
 
 @kernel
@@ -201,31 +199,41 @@ def _of_four(a: np.ndarray, near: int, far: int, size: int, largest: bool, out: 
             middle[i] = (a[i] + b[i] + c[i] + d[i]) * np.float32(1 / 4)
 
 
-@kernel(fastmath=_FAST, inline="always")
-def _describe(planes: np.ndarray, start: int, units: np.ndarray, place: int) -> None:
-    """Put the features of the run of pixels from `start` in the batch, at `place`."""
-    plane, batch = np.uint64(_PLANE), np.uint64(_BATCH)
-    for scale in range(3):
-        sums, out = np.uint64(start + scale * _KINDS * _PLANE), np.uint64(place + 3 * scale * _BATCH)
-        for i in range(np.uint64(_RUN)):
-            green, warm = planes[sums + i], planes[sums + plane + i]
-            light = planes[sums + plane + plane + i]
-            present = planes[sums + plane + plane + plane + i] + _TINY
-            dimmed, both = light + DARK * present, light + present
-            inverse = _ONE / (dimmed * both)
-            units[out + i] = green * both * inverse
-            units[out + batch + i] = warm * both * inverse
-            units[out + batch + batch + i] = (light - present) * dimmed * inverse
-    sums, out = np.uint64(start + _GREENEST * _PLANE), np.uint64(place + GREENEST * _BATCH)
-    for i in range(np.uint64(_RUN)):
-        units[out + i] = planes[sums + i]
+@kernel(fastmath=_FAST, forceinline=True)
+def _described(planes: np.ndarray, pixel: int) -> tuple:
+    own, smooth, wide = _at_scale(planes, pixel, 0), _at_scale(planes, pixel, 1), _at_scale(planes, pixel, 2)
+    return own + smooth + wide + (planes[pixel + np.uint64(_GREENEST * _PLANE)],)
 
 
-@kernel(fastmath=_FAST)
-def _network(units: np.ndarray, weights: np.ndarray) -> None:
-    first, second = units[FEATURES * _BATCH :], units[(FEATURES + _FIRST) * _BATCH :]
-    dense_layer(weights, FEATURES, units, _BATCH, _BATCH, _FIRST, first)
-    weights = weights[_FIRST * (FEATURES + 1) :]
-    dense_layer(weights, _FIRST, first, _BATCH, _BATCH, _SECOND, second)
-    weights = weights[_SECOND * (_FIRST + 1) :]
-    dense_layer(weights, _SECOND, second, _BATCH, _BATCH, 1, units[_OUTPUT * _BATCH :])
+@kernel(fastmath=_FAST, forceinline=True)
+def _at_scale(planes: np.ndarray, pixel: int, scale: int) -> tuple:
+    """Greenness, warmth and light."""
+    at, step = pixel + np.uint64(scale * _KINDS * _PLANE), np.uint64(_PLANE)
+    green, warm, light = planes[at], planes[at + step], planes[at + step + step]
+    present = planes[at + step + step + step] + _TINY
+    dimmed, both = light + DARK * present, light + present
+    inverse = _ONE / (dimmed * both)
+    return green * both * inverse, warm * both * inverse, (light - present) * dimmed * inverse
+
+
+@kernel(fastmath=_FAST, forceinline=True)
+def _network(weights: np.ndarray, features: tuple) -> float:
+    """Tuples stay in the processor's registers, which is several times as quick as layers in memory."""
+    first = _four_units(weights, 0, features) + _four_units(weights, 4 * (FEATURES + 1), features)
+    second = _four_units(weights, _FIRST * (FEATURES + 1), first)
+    return min(_unit(weights, _FIRST * (FEATURES + 1) + _SECOND * (_FIRST + 1), second), _ONE)
+
+
+@kernel(fastmath=_FAST, forceinline=True)
+def _four_units(weights: np.ndarray, start: int, inputs: tuple) -> tuple:
+    step = len(inputs) + 1
+    a, b = _unit(weights, start, inputs), _unit(weights, start + step, inputs)
+    return a, b, _unit(weights, start + 2 * step, inputs), _unit(weights, start + 3 * step, inputs)
+
+
+@kernel(fastmath=_FAST, forceinline=True)
+def _unit(weights: np.ndarray, start: int, inputs: tuple) -> float:
+    total = weights[start + len(inputs)]
+    for k in range(len(inputs)):
+        total += weights[start + k] * inputs[k]
+    return max(total, _ZERO)

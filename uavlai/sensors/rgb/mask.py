@@ -9,7 +9,7 @@ import geopandas as gpd
 import numpy as np
 
 from uavlai.methods.vegetation.greenness import LEVELS, greenness, histogram
-from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, ShareRule, leaf_shares, share_rule
+from uavlai.methods.vegetation.leaf_share import PLANT_SHARE, ShareRule, leaf_shares, rule_and_shares
 from uavlai.methods.vegetation.other_crops import MOST_LEAF
 from uavlai.methods.vegetation.patch import REACH, Patch
 from uavlai.methods.vegetation.threshold import balanced_threshold, otsu_threshold
@@ -67,7 +67,7 @@ def _by_sample(
     def look(piece: Piece) -> tuple[Patch, np.ndarray]:
         image = scaled_bands(piece)
         # Pure white has no colour, and would pass for the soil.
-        red, green, blue = np.moveaxis(image, -1, 0)
+        red, green, blue = image.transpose(2, 0, 1)
         coloured = (green < 255) | (red != green) | (blue != green)
         return Patch(image, piece.valid, piece.inside & coloured), in_plots(mosaic, piece)
 
@@ -75,9 +75,8 @@ def _by_sample(
     patches = thinned([patch for patch, _ in seen])
     if not any(patch.counted.any() for patch in patches):
         return {"method": "threshold", "threshold": 0.0}, np.zeros(len(plots))
-    rule = share_rule(patches)
-    pixels = np.concatenate([patch.image[patch.counted] for patch in patches])
-    shares = np.concatenate([leaf_shares(patch, rule)[patch.counted] for patch in patches])
+    rule, shares = rule_and_shares(patches)
+    pixels = np.concatenate([patch.colours for patch in patches])
     planted = np.concatenate([inside[p.counted] for p, (_, inside) in zip(patches, seen, strict=True)])
     alleys = pixels[~planted & (shares <= MOST_LEAF)]
     ground = alleys.mean(axis=0, dtype=float).tolist() if len(alleys) >= _LEAST_ALLEY else rule.soil
