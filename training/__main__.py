@@ -1,4 +1,4 @@
-"""Fit the network of the RGB plant mask, which takes about ten minutes on one core.
+"""Fit the network of the RGB plant mask, which takes about a quarter of an hour on one core.
 
 Each SET is a folder that holds a folder of images and one of masks. The weights are shipped, so use only
 sets whose licence allows that. docs/methods-rgb.md lists the ones behind the present weights.
@@ -26,32 +26,33 @@ Draw = Callable[[Generator], Iterable[View]]
 Halves = dict[tuple[str, str], list[View]]
 """Photographs by the name of their set, and by "even" or "odd" for their places in it."""
 _FACTORS = (1, 4, 12)
-_REFINING = 0.1  # Steps of refining, for each step of the fit.
+# Steps of refining for each step of the fit, and the images that it draws twice as often.
+_REFINING, _HARDEST = 3 / 28, ("straw", "dense")
 
 
 def sources(halves: Halves) -> Iterator[tuple[str, int, Draw]]:
     """Each kind of training image: its name, how many pictures to make, and what makes the views of one."""
     yield "drawn", 1200, lambda random: views.drawn_views(random, None)
     yield "blotches", 1100, views.blotch_views
-    yield "painted", 4500, views.painted_views
-    yield "straw", 2100, views.straw_views  # It is easily taken for a yellowing crop.
-    yield "dull", 900, views.dull_plot_views  # Such a plot is easily taken for shaded soil.
+    # A program that makes a mosaic coarser mixes stored levels, where a camera mixes light.
+    yield "resampled", 600, partial(views.blotch_views, resampling=1)
+    yield "painted", 7000, views.painted_views
+    yield "shaded", 3000, views.shaded_views
+    yield "straw", 5000, views.straw_views  # It is easily taken for a yellowing crop.
+    yield "dull", 1800, views.dull_plot_views  # Such a plot is easily taken for shaded soil.
     yield "trials", 1400, views.trial_views
-    yield "stands", 1600, views.stand_views
+    yield "dark", 500, partial(views.trial_views, brightest=0.15)
+    yield "stands", 3000, views.stand_views
+    yield "cereals", 1200, partial(views.stand_views, narrow=True)
+    yield "dense", 700, partial(views.stand_views, dense=True)
+    yield "swards", 5000, views.sward_views
     for (name, half), photographs in halves.items():
         for kind, count, draw in (
-            ("plain", 450 * math.sqrt(len(photographs)), views.photograph_views),
+            ("plain", 900 * math.sqrt(len(photographs)), views.photograph_views),
             ("planted", 45, views.drawn_views),
             ("heaped", 70, views.heaped_views),
         ):
             yield f"{kind}-{name}-{half}", round(count), _of_any(draw, photographs)
-
-
-def rare_sources() -> Iterator[tuple[str, int, Draw]]:
-    """Kinds of image that are so rare among the others that cover reads high on them. They refine the fit."""
-    # A program that makes a mosaic coarser mixes stored levels, where a camera mixes light.
-    yield "resampled", 600, partial(views.blotch_views, resampling=1)
-    yield "dark", 500, partial(views.trial_views, brightest=0.15)
 
 
 def _of_any(draw: Callable[[Generator, View], Iterable[View]], photographs: list[View]) -> Draw:
@@ -98,16 +99,17 @@ def main() -> None:
         "Score on those, and save nothing.",
     )
     parser.add_argument("--cache", type=Path, help="A folder that keeps the training images between runs.")
-    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument("--steps", type=int, default=14_000)
     given = parser.parse_args()
     sets = {folder.name: views.read_photographs(folder) for folder in sorted(given.sets)}
     halves = {(name, half): sets[name][i::2] for name in sets for i, half in enumerate(("even", "odd"))}
     left_out = {key: halves.pop(key) for key in list(halves) if given.leave_out in key}
     if given.leave_out and not left_out:
         parser.error(f"no set is called {given.leave_out}")
-    lessons = _joined(made(*source, given.cache) for source in sources(halves))
-    network = fit(np.random.default_rng(0), lessons, given.steps)
-    lessons = _joined([lessons, *(made(*source, given.cache) for source in rare_sources())])
+    kinds = {source[0]: made(*source, given.cache) for source in sources(halves)}
+    hardest = [kinds[name] for name in _HARDEST]
+    lessons = _joined(kinds.pop(name) for name in list(kinds))
+    network, lessons = fit(np.random.default_rng(0), lessons, given.steps), _joined([lessons, *hardest])
     network = refine(np.random.default_rng(1), network, lessons, round(_REFINING * given.steps))
     for name in dict.fromkeys(name for name, _ in left_out):
         photographs = [photograph for key in left_out if name in key for photograph in left_out[key]]

@@ -1,6 +1,6 @@
 """Train the network that corrects a cube's unmixed shares of leaf, on the scenes of cube_scenes.py.
 
-It takes about twelve minutes on one core, and rewrites uavlai/methods/vegetation/cube_cover.npz.
+It takes about twenty minutes on one core, and rewrites uavlai/methods/vegetation/cube_cover.npz.
 """
 
 from collections.abc import Iterable
@@ -9,14 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from training.cube_scenes import FIRST_LEAFY, scene
+from training.cube_scenes import FIRST_LEAFY, FIRST_NARROW, SWARDS, scene
 from training.hypernetwork import Batch, Course, Verdict, descend, forward, untrained
 from uavlai.methods.vegetation.cube_features import HIGHEST_WAY, INPUTS, UNMIXED, pixel_features
 from uavlai.methods.vegetation.cube_mask import LAYERS, WEIGHTS, faintest_way
 from uavlai.methods.vegetation.cube_scene import survey
 from uavlai.methods.vegetation.leaf_network import SceneNetwork
 
-SEEDS, TEST_SEEDS = range(1000, 81_000), [*range(1000), *range(81_000, 82_000)]
+FIRST_SEEDS, TEST_SEEDS = range(1000, 81_000), [*range(1000), *range(81_000, 82_000), *SWARDS[9000:9200]]
+# The last course adds swards and further crops, each with one spectrum.
+SEEDS = [
+    *FIRST_SEEDS,
+    *SWARDS[:8000],
+    *range(130_014, 148_014, 3),
+    *range(FIRST_NARROW, FIRST_NARROW + 21_600, 3),
+]
 KEPT, PIXELS = 3, 96  # The windows that are kept of each scene, and the pixels of each window.
 PARTS = 14, 14, 20, 32  # Pixels across the part of a window from which they are drawn.
 SCENE_UNITS = 96, 64
@@ -28,8 +35,9 @@ COVER_WEIGHT, LARGE_ERROR = 30, 0.05
 # Crops spend much of a season above this cover, so such windows are drawn this many times as often.
 CLOSED, CLOSED_WEIGHT = 0.9, 1.5
 LEAFY_WEIGHT = 2  # Likewise for crops of single leaves, whose light is the truest.
-# Few scenes are closed all over, and those read low. A last course of small steps draws them more often.
+# Few scenes are closed all over, and those read low. Two courses of small steps draw them more often.
 CLOSED_SCENE_WEIGHT, REFINING, REFINING_STEPS = 8, COURSE._replace(rate=0.0007), 4000
+LAST_CLOSED_WEIGHT, LAST_COURSE, LAST_STEPS = 12, COURSE._replace(rate=0.0003, decay=0.12), 1500
 LEAK = 0.05  # The slope that training gives a share beyond 0 or 1, so that it can come back.
 
 
@@ -80,20 +88,32 @@ def judge(batch: Windows, correction: np.ndarray) -> Verdict:
 
 def train(data: Windows) -> SceneNetwork:
     """On the windows of SEEDS."""
-    random, closed = np.random.default_rng(0), data.truth.mean(axis=1) > CLOSED
-    usual = LEAFY_WEIGHT ** (np.repeat(SEEDS, KEPT) >= FIRST_LEAFY)
-    network = untrained(random, data.traits, SCENE_UNITS, LAYERS)
+    seeds, closed = np.repeat(SEEDS, KEPT), data.truth.mean(axis=1) > CLOSED
+    first, usual = (
+        seeds <= FIRST_SEEDS[-1],
+        LEAFY_WEIGHT ** ((seeds >= FIRST_LEAFY) & ~np.isin(seeds, SWARDS)),
+    )
+    all_closed = closed.reshape(-1, KEPT).all(axis=1).repeat(KEPT) & first
+    random = np.random.default_rng(0)
+    network = untrained(random, data.traits[first], SCENE_UNITS, LAYERS)
 
-    def draw(random: np.random.Generator, ladder: np.ndarray) -> Batch:
-        rows = np.searchsorted(ladder, random.uniform(0, ladder[-1], BATCH))
+    def draw(random: np.random.Generator, ladder: np.ndarray, count: int) -> Batch:
+        rows = np.searchsorted(ladder, random.uniform(0, ladder[-1], count))
         batch = Windows(*(own[rows] for own in data))
         noise = TRAIT_NOISE * network.deviation * random.standard_normal(batch.traits.shape)
         return Batch(batch.traits + noise, batch.features, partial(judge, batch))
 
-    ladder = np.cumsum(usual * CLOSED_WEIGHT**closed)
-    network = descend(network, COURSE, data.features[:, :, 0].T, partial(draw, random, ladder), STEPS)
-    ladder = np.cumsum(usual * CLOSED_SCENE_WEIGHT ** closed.reshape(-1, KEPT).all(axis=1).repeat(KEPT))
-    return descend(network, REFINING, None, partial(draw, np.random.default_rng(1), ladder), REFINING_STEPS)
+    sample: np.ndarray | None = data.features[first, :, 0].T
+    for course, weights, steps, count in (
+        (COURSE, first * CLOSED_WEIGHT**closed, STEPS, BATCH),
+        (REFINING, first * CLOSED_SCENE_WEIGHT**all_closed, REFINING_STEPS, BATCH),
+        (LAST_COURSE, LAST_CLOSED_WEIGHT**all_closed, LAST_STEPS, 2 * BATCH),
+    ):
+        network = descend(
+            network, course, sample, partial(draw, random, np.cumsum(usual * weights), count), steps
+        )
+        sample, random = None, np.random.default_rng(1)
+    return network
 
 
 def report(network: SceneNetwork, data: Windows) -> None:

@@ -13,6 +13,7 @@ from scipy.ndimage import gaussian_filter, uniform_filter
 
 from training.colours import log_uniform
 from training.stands import RAYS, stands
+from training.swards import swards
 from uavlai.simulation import Field
 from uavlai.simulation.optics import CHLOROPHYLL_STEPS
 from uavlai.simulation.scene import Patch, appearance
@@ -22,6 +23,8 @@ WINDOWS = 6
 FIELDS = 24
 FIRST_SUNNY = 37_002  # The scenes from this seed on have long shadows.
 FIRST_LEAFY = 45_000  # And those from this one on are of single leaves in true light.
+SWARDS = range(120_000, 130_000)  # But in these the leaves are far finer than the pixels.
+FIRST_NARROW = 150_012  # From here on all leaves are narrow.
 LEAFY_PIXELS = 2, 3, 4, 6, 9, 12  # Rays across a pixel.
 SPECTRA_PER_GROUND = 3  # Scenes that share their ground, which is slow to draw.
 COARSE_SIDE = 150  # Pixels across a traced field of 9 m: 6 cm each.
@@ -146,20 +149,24 @@ def sunny(random: Random) -> Iterator[Ground]:
 
 
 @lru_cache(1)
-def leafy(seed: int) -> list[Ground]:
+def leafy(seed: int, narrow: bool) -> list[Ground]:
     """Plots of single leaves in true light, ray by ray."""
     random, grounds = np.random.default_rng([seed, 4]), []
     on_leaves, on_soil = random.uniform(0, 0.2, 2)
     grain, straw_width = random.choice([1, 2, 4, 9], 2)
     straw_from = _sometimes(random, 0.2, 0.3, 1.5) or np.inf
-    for number, lights in stands(
-        random, log_uniform(random, 0.004, 0.012), WINDOWS, cloudy=0.25, widest_alley=0.45
-    ):
+    for number, lights in stands(random, log_uniform(random, 0.004, 0.012), WINDOWS, narrow):
         leaf, straw = number >= 0, _window(_noise(straw_width), RAYS, random) > straw_from
         bare = ~leaf * np.exp(on_soil * _window(_noise(grain), RAYS, random))
         tints = np.exp(on_leaves * random.standard_normal(number.max() + 2, np.float32))[number]
         grounds.append(_ground(np.array([leaf * tints, bare * ~straw, bare * straw]), lights, leaf))
     return grounds
+
+
+def unresolved(random: Random) -> Iterator[Ground]:
+    for leaf, on_leaves, on_soil in swards(random, SIDE, WINDOWS):
+        soil = (1 - leaf) * np.exp(random.uniform(0, 0.15) * _window(_noise(4), SIDE, random))
+        yield np.vstack([leaf * on_leaves, soil * on_soil, 0 * on_soil, leaf[None]], dtype=np.float32)
 
 
 def blended(random: Random) -> Iterator[Ground]:
@@ -217,9 +224,12 @@ def scene(seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
 @lru_cache(1)
 def _grounds(seed: int) -> list[Ground]:
     random = np.random.default_rng([seed, 3])
+    if seed * SPECTRA_PER_GROUND in SWARDS:
+        return list(unresolved(random))
     if seed * SPECTRA_PER_GROUND >= FIRST_LEAFY:
         crop, size = divmod(seed, len(LEAFY_PIXELS))
-        squares = (np.tile(_averaged(ground, LEAFY_PIXELS[size]), (2, 2)) for ground in leafy(crop))
+        plots = leafy(crop, seed * SPECTRA_PER_GROUND >= FIRST_NARROW)
+        squares = (np.tile(_averaged(ground, LEAFY_PIXELS[size]), (2, 2)) for ground in plots)
         return [_window(square, SIDE, random).copy() for square in squares]
     if seed * SPECTRA_PER_GROUND >= FIRST_SUNNY:
         return list(sunny(random))

@@ -12,12 +12,13 @@ from uavlai.methods.vegetation.colour_scene import cast_needed
 from uavlai.methods.vegetation.leaf_network import SceneNetwork, scene_inputs
 from uavlai.methods.vegetation.pixel_network import FEATURES, LAYERS, SMOOTH
 
-UNITS = (96, 40)  # In the hidden layers of the scene's network.
-BATCH = 80  # Strips in a step.
-COURSE = Course(LAYERS, rate=0.0035, decay=0.06, doubt_weight=0.01)
-REFINING_RATE = 0.0007  # A fifth of the first course's.
-TRAIT_NOISE = 0.15  # Deviations. Without it the network learns the quirks of the drawings.
-PIXEL_WEIGHT, COVER_WEIGHT = 0.8, 4  # In the loss: of the errors of a strip's pixels, and of its cover.
+UNITS = (192, 128)  # In the hidden layers of the scene's network.
+BATCH = 192  # Strips in a step.
+# With less decay or more steps the network fits its own scenes better, and other simulations worse.
+COURSE = Course(LAYERS, rate=0.0035, decay=0.25, doubt_weight=0.01)
+REFINING_RATE = 0.0005  # A seventh of the first course's.
+TRAIT_NOISE = 0.18  # Deviations. Without it the network learns the quirks of the drawings.
+PIXEL_WEIGHT, COVER_WEIGHT = 0.8, 8  # In the loss: of the errors of a strip's pixels, and of its cover.
 LARGE_ERROR = 0.06  # Of cover. Beyond it an error pulls no harder.
 CLOSED, CLOSED_DRAWS = 0.92, 3  # Crops spend much of a season above this cover, so it is drawn more often.
 STRONG_CASTS = 0.3  # Share of scenes whose channel gains reach 0.85 to 1.15. The others vary by 4 %.
@@ -42,12 +43,13 @@ def refine(random: Generator, network: SceneNetwork, lessons: Lessons, steps: in
 
 def _batches(random: Generator, lessons: Lessons) -> Callable[[], Batch]:
     trait_noise, leafy = TRAIT_NOISE * lessons.traits.std(axis=0), _leaf_in_soil(lessons)
-    pool = np.arange(len(leafy)).repeat(np.where(lessons.cover > CLOSED, CLOSED_DRAWS, 1))
+    covers = np.vecdot(lessons.pixels[:, :, -2], lessons.pixels[:, :, -1]).ravel()
+    pool = np.arange(len(covers)).repeat(np.where(covers > CLOSED, CLOSED_DRAWS, 1))
 
     def draw() -> Batch:
-        scenes, soil = _fair_draw(random, lessons, leafy, pool)
+        scenes, strips, soil = _fair_draw(random, lessons, leafy, pool)
         traits = lessons.traits[scenes] + trait_noise * random.standard_normal((BATCH, len(trait_noise)))
-        pixels = lessons.pixels[scenes, random.integers(STRIPS, size=BATCH)]
+        pixels = lessons.pixels[scenes, strips]
         judge = partial(_judge, pixels[:, -2], pixels[:, -1], lessons.cover[scenes, None])
         return Batch(scene_inputs(soil, lessons.contrast[scenes], traits), pixels[:, :FEATURES], judge)
 
@@ -72,18 +74,19 @@ def _leaf_in_soil(lessons: Lessons) -> np.ndarray:
 
 def _fair_draw(
     random: Generator, lessons: Lessons, leafy: np.ndarray, pool: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Scenes, and their soil under a cast. Left out are leaves that hide the soil and have a soil's colour.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Scenes, a strip of each, and their soil under a cast.
 
-    Nothing could tell those from bare ground, and the network would learn to answer half-way to both.
+    Left out are leaves that hide the soil and have a soil's colour. Nothing could tell those from bare
+    ground, and the network would learn to answer half-way to both.
     """
-    scenes = pool[random.integers(len(pool), size=2 * BATCH)]
+    scenes, strips = np.divmod(pool[random.integers(len(pool), size=2 * BATCH)], STRIPS)
     soil = lessons.soil[scenes] * _casts(random, len(scenes))
     needed = np.where(
         lessons.contrast[scenes] < EVEN_CONTRAST, GREEN_IF_EVEN, GREEN_PER_LEAF * leafy[scenes] - HIDDEN_SOIL
     )
     fair = np.flatnonzero((leafy[scenes] < HIDDEN_SOIL) | (cast_needed(soil) > needed))[:BATCH]
-    return scenes[fair], soil[fair]
+    return scenes[fair], strips[fair], soil[fair]
 
 
 def _casts(random: Generator, count: int) -> np.ndarray:

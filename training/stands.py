@@ -35,22 +35,22 @@ class Stand(NamedTuple):
 
 
 def stands(
-    random: Generator, ray: float, count: int, cloudy: float = 0.15, widest_alley: float = 0.35
+    random: Generator, ray: float, count: int, narrow: bool = False, dense: bool = False
 ) -> Iterator[Stand]:
     """Plots of one crop under one sun, with rays that are `ray` metres apart.
 
-    `cloudy` is the chance of an overcast sky, and `widest_alley` a share of the square.
+    Cereals have `narrow` leaves, and a `dense` crop is near its full growth.
     """
-    width = log_uniform(random, max(0.008, 0.9 * ray), 0.15)
+    width = log_uniform(random, 0.025 if dense else max(0.008, 0.9 * ray), 0.025 if narrow else 0.15)
     length = min(width * log_uniform(random, 1, 1 + 0.35 / width**0.9 / 1.5), 0.6)
     rows = max(round(RAYS * ray / log_uniform(random, 0.12 + 2 * width, 0.9)), 1)
     per_row = max(round(RAYS * ray / log_uniform(random, 0.03 + width, 0.4)), 1)
     crown = max(random.uniform(0.25, 0.8) * RAYS / rows, 0.6 * length / ray)
     height, steepness = log_uniform(random, 0.2, 1.8) / ray, random.uniform(0.25, 1.05)
-    usual, spread = 6 * random.uniform(0.15, 1) ** 2, random.choice([0.1, 0.4, 0.8])
-    alley = random.uniform(0.08, widest_alley) * (random.random() < 0.7)
+    usual, spread = 6 * random.uniform(0.7 if dense else 0.15, 1) ** 2, random.choice([0.1, 0.4, 0.8])
+    alley = random.uniform(0.08, 0.45) * (random.random() < 0.7)
     sun = np.tan(random.uniform(0.25, 1.1)) * np.exp(2j * np.pi * random.random())
-    overcast, soil = random.random() < cloudy, random.uniform(0.05, 0.35)
+    overcast, soil = random.random() < 0.25, random.uniform(0.05, 0.35)
     # Leaves differ in how much their tilt shows and in how much they scatter, and suns in their haze.
     tilting, hazy = random.uniform((0.2, -0.3), (1.4, 0.3)).clip(0, 1)
     scattering = random.triangular(0, 1.4, 2)

@@ -15,10 +15,13 @@ from training import colours
 from training.canopies import DEEP_SHADE, SIDE, Picture, blotches, drawn_canopy
 from training.colours import log_uniform, texture, to_levels, to_linear
 from training.stands import RAYS, stands
+from training.swards import swards
 from uavlai.simulation import Field, optics, scene
 
 _LARGEST = 112  # Pixels across a view.
 _FACTORS = (1, 1, 1, 2, 2, 3, 4, 4, 6, 8, 12)  # Pixels of a picture across one of a view.
+_COLOURINGS = 2  # Views of a traced crop at each pixel size.
+_DEEPEST_TOE = 30  # Levels. The curve of sRGB takes off 14, and cameras add contrast to that.
 
 
 class View(NamedTuple):
@@ -84,6 +87,14 @@ def painted_views(random: Generator) -> Iterator[View]:
     light, leaf = blotches(random, _LARGEST * 2 // 3)
     levels = to_levels(light * log_uniform(random, 0.15, 1.5))
     yield View(_stored(levels + random.normal(0, 8 * random.random() ** 1.5, levels.shape)), leaf)
+
+
+def shaded_views(random: Generator) -> Iterator[View]:
+    """Of painted blotches with sharp, grey shadows across them."""
+    light, leaf = blotches(random, _LARGEST * 2 // 3)
+    shade = texture(random, len(leaf), 3, 4) > random.uniform(-0.7, 1.5)
+    levels = to_levels(light) * np.where(shade, random.uniform(0.25, 0.7), 1)
+    yield View(_stored(levels + random.normal(0, 5 * random.random(), levels.shape)), leaf)
 
 
 def straw_views(random: Generator) -> Iterator[View]:
@@ -182,23 +193,57 @@ def trial_views(random: Generator, brightest: float = 0.4) -> Iterator[View]:
         yield _photographed(random, picture, random.integers(1, 3), plain=False)
 
 
-def stand_views(random: Generator) -> Iterator[View]:
-    """Of plots of single leaves, whose crowns have fine gaps with shaded soil in them."""
+def stand_views(random: Generator, narrow: bool = False, dense: bool = False) -> Iterator[View]:
+    """Of plots of single leaves, whose crowns have fine gaps with shaded soil in them.
+
+    A `dense` crop is dark beside its soil, and the camera turns the shade among its leaves nearly black.
+    """
     ray = log_uniform(random, 0.003, 0.011)
-    numbers, lights = (np.concatenate(part, axis=-1) for part in zip(*stands(random, ray, 2), strict=True))
+    plots = stands(random, ray, 2, narrow, dense)
+    numbers, lights = (np.concatenate(part, axis=-1) for part in zip(*plots, strict=True))
     leaf = numbers >= 0
+    tones = random.normal(0, random.uniform(0, 0.2), (1, numbers.max() + 2))
+    tones = np.float32(np.exp(tones + random.normal(0, random.uniform(0, 0.08), (3, tones.shape[1]))))
+    # How far each leaf has turned to a second colour, if the crop has one. Plots differ in that.
+    turned = random.uniform(-1, 1, tones.shape[1])[numbers] + random.uniform(-0.8, 1.2, 2).repeat(RAYS)
+    grain = np.tile(random.uniform(0, 0.25) * texture(random, RAYS, 0, 4), 2)
+    foliage = (leaf * tones[:, numbers])[:, None] * lights * (random.uniform(0.3, 0.9) if dense else 1)
+    fine = foliage, foliage * np.float32(turned.clip(0, 1)), ~leaf * np.exp(grain) * lights, np.float32(leaf)
     for factor in random.choice((2, 3, 4, 6, 8, 12), 5, replace=False):
-        crop, soil = colours.leaf_colour(random), colours.soil_colour(random)[:, None, None]
-        tones = random.normal(0, random.uniform(0, 0.2), (1, numbers.max() + 2))
-        tones = tones + random.normal(0, random.uniform(0, 0.08), (3, tones.size))
-        grain = np.tile(random.uniform(0, 0.25) * texture(random, RAYS, 0, 4), 2)
-        surfaces = np.where(leaf, np.float32(crop[:, None] * np.exp(tones))[:, numbers], soil * np.exp(grain))
-        sky = colours.skylight(random).ravel() ** 0.8
-        among = crop / crop[1] * random.uniform(0.05, 0.2)  # Beside the near infrared that leaves scatter.
-        light = surfaces * np.tensordot(np.float32([1 - sky, sky, among]).T, lights, 1)
-        # Both plots are seen whole, though a view is square.
-        picture = (np.tile(part, (2, 1)) for part in (light, np.float32(leaf)))
-        yield _photographed(random, Picture(*picture), factor, plain=random.random() < 0.6, resampling=0.1)
+        coarser = 1 + (factor > 3 and random.random() < 0.25)  # By a program, after the camera.
+        *planes, share = (shrunk(part, factor // coarser) for part in fine)
+        for _ in range(_COLOURINGS):
+            # Both plots are seen whole, though a view is square.
+            picture = Picture(np.tile(_coloured(random, *planes), (2, 1)), np.tile(share, (2, 1)))
+            toe = max(random.uniform(-0.5, 1) + dense, 0) * _DEEPEST_TOE
+            yield _photographed(random, picture, coarser, random.random() < 0.6, resampling=1, toe=toe)
+
+
+def sward_views(random: Generator) -> Iterator[View]:
+    """Of four plots whose leaves are far finer than the pixels."""
+    side = random.integers(16, 48)
+    leaf, on_leaves, on_soil = (
+        np.block([[a, b], [c, d]]) for a, b, c, d in zip(*swards(random, side, 4), strict=True)
+    )
+    foliage = np.array([leaf * on_leaves] * 3)
+    soil = (1 - leaf) * on_soil * np.exp(random.uniform(0, 0.15) * texture(random, 2 * side, 0, 4))
+    picture = Picture(np.float32(_coloured(random, foliage, 0 * foliage, soil)), np.float32(leaf))
+    yield _photographed(random, picture, 1, plain=random.random() < 0.7)
+
+
+def _coloured(random: Generator, foliage: np.ndarray, turned: np.ndarray, soil: np.ndarray) -> np.ndarray:
+    """From how much of each of a Stand's lights falls on leaves, by channel, and on the soil."""
+    crop = second = colours.leaf_colour(random)
+    if random.random() < 0.3:
+        second = random.choice([colours.leaf_colour, colours.pale_leaf_colour, colours.yellow_leaf_colour])(
+            random
+        )
+    sky = colours.skylight(random).ravel() ** 0.8
+    among = crop / crop[1] * random.uniform(0.05, 0.3)  # Beside the near infrared that leaves scatter.
+    spectra = np.float32([1 - sky, sky, among])
+    light = np.einsum("lc,clyx->cyx", spectra * crop, foliage)
+    light += np.einsum("lc,clyx->cyx", spectra * (second - crop), turned)
+    return light + np.tensordot((spectra * colours.soil_colour(random)).T, soil, 1)
 
 
 def _square(random: Generator, photograph: View) -> Picture:
@@ -221,9 +266,12 @@ def shrunk(planes: np.ndarray, factor: int) -> np.ndarray:
 
 
 def _photographed(
-    random: Generator, picture: Picture, factor: int, plain: bool, resampling: float = 0.35
+    random: Generator, picture: Picture, factor: int, plain: bool, resampling: float = 0.35, toe: float = 0
 ) -> View:
-    """Through a lens and a sensor. A `plain` camera adds only blur and noise, and sometimes not even blur."""
+    """Through a lens and a sensor. A `plain` camera adds only blur and noise, and sometimes not even blur.
+
+    The `toe` of its tone curve takes up to so many levels off, which makes shade darker and more vivid.
+    """
     side = min(_LARGEST * factor, len(picture.leaf))
     top, left = random.integers(len(picture.leaf) - side + 1, size=2)
     light, leaf = (part[..., top : top + side, left : left + side] for part in picture)
@@ -237,7 +285,7 @@ def _photographed(
     light = to_linear(light) if resampled else light
     if random.random() < 0.18:
         light = _shadowed(random, light)
-    levels = to_levels(light * log_uniform(random, 0.6, 1.5))
+    levels = np.hypot(to_levels(light * log_uniform(random, 0.6, 1.5)), toe) - toe
     if plain:
         return View(_stored(levels + random.normal(0, 9 * random.random() ** 2.5, levels.shape)), leaf)
     return View(_developed(random, levels, not resampled), leaf)

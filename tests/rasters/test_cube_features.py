@@ -137,6 +137,28 @@ def test_gaps_in_deep_shade_are_no_cover_though_no_soil_shows(tmp_path):
     assert measure(cube, plots_at((0, 0, 64, 48))).table.hsi_cover[0] == pytest.approx(leaf.mean(), abs=0.04)
 
 
+def mixed_everywhere(lai, uneven):
+    """A crop of leaves far finer than its pixels, between sharp, bare margins; and its cover."""
+    random = np.random.default_rng(0)
+    texture = gaussian_filter(random.standard_normal((96, 128)), 1.5)
+    share = 1 - np.exp(-0.5 * lai * np.exp(uneven * texture / texture.std()))
+    share[:, :16] = share[:, -16:] = 0
+    pixels = np.multiply.outer((0.08, 0.03, 0.52), share) + np.multiply.outer((0.1, 0.13, 0.21), 1 - share)
+    return pixels + random.normal(0, 0.003, pixels.shape), share[:, 16:-16].mean()
+
+
+@pytest.mark.parametrize(
+    ("lai", "uneven"), [(1.5, 0), (2.2, 0), (1.5, 0.2), (2.2, 0.3), (3.5, 0.3), (5, 0.3)]
+)
+def test_a_crop_that_mixes_every_pixel_is_not_closed_beside_bare_ground(tmp_path, lai, uneven):
+    cube, cover = mixed_everywhere(lai, uneven)
+    plots = plots_at((16, 0, 112, 96), (0, 0, 16, 96))
+    table = measure(write_tiff(tmp_path / "c.tif", cube, [560, 670, 800]), plots).table
+    doubted = table.qc_flags[0] in ("hsi_coarse_pixels", "hsi_pale_or_thin")
+    assert doubted or table.hsi_cover[0] == pytest.approx(cover, abs=0.04)
+    assert table.hsi_cover[1] < 0.02
+
+
 def rows_of(leaf, soil):
     """Half rows of leaves and half soil in red and near infrared, with 2 % of noise."""
     pixels = np.where(np.arange(64)[:, None] // 4 % 2, leaf, soil) * np.ones((48, 1, 1))

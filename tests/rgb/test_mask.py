@@ -27,8 +27,14 @@ from uavlai.methods.vegetation.doubt import expected_errors
 from uavlai.methods.vegetation.greenness import LEVELS, histogram
 from uavlai.methods.vegetation.leaf_share import leaf_shares
 from uavlai.methods.vegetation.patch import REACH, Patch
-from uavlai.methods.vegetation.pixel_network import GREENEST, LAYERS, pixel_features, pixel_shares
-from uavlai.methods.vegetation.threshold import balanced_threshold, otsu_threshold
+from uavlai.methods.vegetation.pixel_network import (
+    GREENEST,
+    LAYERS,
+    feature_shares,
+    pixel_features,
+    pixel_shares,
+)
+from uavlai.methods.vegetation.threshold import balanced_threshold, is_patchy, otsu_threshold
 
 SHARES = [0, 0.01, 0.3, 0.9, 1]
 histograms = st.lists(st.integers(0, 1000), min_size=2, max_size=60).map(np.array)
@@ -54,6 +60,14 @@ def test_balancing_equals_weighing_both_sides_afresh(counts):
 def test_otsu_equals_scikit_image(seed):
     counts = np.random.default_rng(seed).integers(1, 1000, 50)
     assert otsu_threshold(counts) == threshold_otsu(hist=(counts, np.arange(50)))
+
+
+@pytest.mark.parametrize("count", [400, 4000, 40_000])
+def test_noise_is_not_patchy_but_neighbours_that_go_together_are(count):
+    for seed in range(20):
+        noise, leaf = np.random.default_rng(seed).normal(0.8, 0.05, count), np.ones(count, bool)
+        assert not is_patchy(noise, leaf)
+        assert is_patchy(ndimage.gaussian_filter(noise, 1.5), leaf)
 
 
 def test_otsu_splits_an_empty_gap_in_the_middle():
@@ -170,11 +184,12 @@ def test_the_network_equals_products_of_matrices(seed, rows, columns):
         whole(random.uniform(20, 200, (rows, columns, 3))),
         [random.normal(0, 0.4, s) for s in LAYERS],
     )
-    expected = pixel_features(patch, LOAM)
+    expected = features = pixel_features(patch, LOAM)
     for layer in layers:
         expected = np.maximum(layer[:, :-1] @ expected + layer[:, -1:], 0)
-    found = pixel_shares(patch, LOAM, np.concatenate(layers, axis=None))
-    np.testing.assert_allclose(found.ravel(), np.minimum(expected[0], 1), atol=1e-5)
+    weights = np.concatenate(layers, axis=None)
+    for found in (pixel_shares(patch, LOAM, weights).ravel(), feature_shares(features, weights)):
+        np.testing.assert_allclose(found, np.minimum(expected[0], 1), atol=1e-5)
 
 
 @given(st.integers(0, 1000), st.floats(0, 0.6))

@@ -6,6 +6,7 @@ import rasterio
 import shapely
 from raster_files import GRID, moved, plots_at, write_tiff
 from rgb_files import LEAF, LOAM, blobs, picture
+from scipy.ndimage import gaussian_filter
 
 import uavlai
 from uavlai.sensors.contract import Job
@@ -230,6 +231,18 @@ def test_only_a_plot_of_leaves_finer_than_its_pixels_is_flagged(tmp_path):
     image = picture(plants).reshape(80, 4, 160, 4, 3).mean(axis=(1, 3)).astype("uint8")
     table = measure([write(tmp_path / "rgb.tif", image)], plots_at((0, 0, 80, 80), (80, 0, 160, 80))).table
     assert table.qc_flags.tolist() == ["", "rgb_coarse_pixels"]
+
+
+@pytest.mark.parametrize("lai", [1.5, 2.2, 3.5])
+def test_a_crop_that_mixes_every_pixel_is_not_closed_beside_bare_ground(tmp_path, lai):
+    texture = gaussian_filter(np.random.default_rng(0).standard_normal((120, 160)), 1.5)
+    shares = (1 - np.exp(-0.5 * lai * np.exp(0.25 * texture / texture.std()))) * (np.arange(160) >= 30)
+    image = picture(blobs(0), noise=2) + shares[..., None] * np.subtract(LEAF, LOAM)
+    plots = plots_at((30, 0, 160, 120), (0, 0, 30, 120))
+    row = measure([write(tmp_path / "rgb.tif", image.astype("uint8"))], plots).table.iloc[0]
+    assert (
+        row.rgb_cover == pytest.approx(shares[:, 30:].mean(), abs=0.04) or "rgb_coarse_pixels" in row.qc_flags
+    )
 
 
 def test_seedlings_of_one_pixel_count(tmp_path):

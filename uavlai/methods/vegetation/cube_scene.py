@@ -12,7 +12,7 @@ import numpy as np
 from uavlai.methods.vegetation import cube_features as planes
 from uavlai.methods.vegetation.cube_features import Mixture, pixel_features
 from uavlai.methods.vegetation.patch import Patch
-from uavlai.methods.vegetation.spread import STILL, spread
+from uavlai.methods.vegetation.spread import spread
 
 # Bare soils have an NDVI of 0.05 to 0.3, and red soil or peat more. Up to the second of these, ground is soil
 # for sure; up to the third it may be.
@@ -34,9 +34,9 @@ _EVEN_NDVI, _UNEVEN_WEIGHT = 0.1, 0.1
 _GREEN_MARGIN = 0.15  # The NDVI above the soil's from which a pixel tells of the leaves.
 _LEAF_QUANTILE = 0.9  # Of those pixels: the NDVI of pure leaves.
 _BRIGHTNESS = (0.3, 15)  # The range of leaves' R + N over the soil's: from chalk to open water.
-# In noise, means of 3 x 3 pixels stray from those of 9 x 9 by a third as much as pixels stray from them.
-# Simulated crops had 0.5 to 2.3 times as much. Chance stays below this in a sample of so many pixels.
-_PATCHY, _FEWEST_PIXELS = 0.4, 400
+# A green leaf reflects at least 1.5 times as much green as red, and soil less green than red. So a crop is
+# not pure leaf if over this share of its pixels is below that hue.
+_LEAST_LEAF_HUE, _MOST_DULL = 0.6, 0.1
 _WAYS = (0.05, 0.2, 0.4, 0.6, 0.75, 0.87, 0.96, 1.04)  # Between the bins of the histogram of the way.
 _RARE = 1e-4  # Added to a class's share of the sample, so that none is empty.
 
@@ -52,8 +52,8 @@ class Scene(NamedTuple):
         The NDVI of the greenest pixels, which is the leaves' unless it is too low for that.
     scatter
         The soil's standard deviation in NDVI.
-    patchy
-        Whether no soil was seen, yet neighbours' NDVI rises and falls together, as over the gaps of a crop.
+    dull
+        Whether much of the crop has too little green for pure leaves.
     traits
         Further numbers without a unit, by which the correction for shade and blur knows the kind of scene.
     ndvi
@@ -64,7 +64,7 @@ class Scene(NamedTuple):
     seen: bool
     greenest: float
     scatter: float
-    patchy: bool
+    dull: bool
     traits: np.ndarray
     ndvi: np.ndarray
 
@@ -103,13 +103,8 @@ def survey(patches: Sequence[Patch]) -> Scene:
     has_green = np.ptp(hue) > 0  # Red stands in for a green band that is lacking.
     known = [*levels, math.log(brightness), math.log(scatter), seen, soil_hue, leaf_hue, has_green]
     traits = np.array([*known, *_texture(pixel_features(patches, mixture), of_mean)])
-    return Scene(mixture, seen, greenest, scatter, not seen and _patchy(plain), traits, ndvi)
-
-
-def _patchy(plain: np.ndarray) -> bool:
-    steps = np.diff(plain[[planes.WAY, planes.NEAR_WAY, planes.WIDE_WAY]], axis=0)
-    fine, broad = np.median(abs(steps), axis=1)
-    return bool(steps.shape[1] >= _FEWEST_PIXELS and broad > _PATCHY * fine + STILL)
+    dull = has_green and np.sum(hue[green] < _LEAST_LEAF_HUE) > _MOST_DULL * green.sum()
+    return Scene(mixture, seen, greenest, scatter, bool(dull), traits, ndvi)
 
 
 def _soil_peak(ndvi: np.ndarray, weights: np.ndarray) -> float:

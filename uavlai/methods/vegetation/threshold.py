@@ -2,9 +2,14 @@
 
 import numpy as np
 
+from uavlai.methods.vegetation.spread import STILL
+
 # A gap is this many of these steps from soil to leaf, and holds at most this share of the smaller class.
 _GAP_STEPS, _GAP_EDGES, _MOST_IN_GAP = 3, np.linspace(0.1, 0.7, 13), 0.004
 _LEAST_WAY = 0.0075  # Of greenness or NDVI. Soil varies by as much.
+# Two contrasts in a run of eight pixels: of its halves, and of every other pixel. Noise makes them alike.
+_HALVES, _ALTERNATE = np.repeat([1, -1], 4) / 4, np.tile([1, -1], 4) / 4
+_CHANCE = 5  # Over the root of the runs: three standard errors of ln(one median contrast / the other).
 
 
 def balanced_threshold(counts: np.ndarray) -> int:
@@ -41,10 +46,26 @@ def has_whole_pixels(values: np.ndarray, leaf: np.ndarray, soil: float) -> bool:
     """Whether a sample's greenness or NDVI shows no mixtures of the `soil` with the pixels that are `leaf`.
 
     Mixtures fill the whole way from the soil's value to the leaves'. Whole pixels leave a gap in it,
-    however their plants differ.
+    however their plants differ. So does a crop that mixes every pixel, beside bare ground, but it is patchy.
     """
     if not leaf.any():
         return False
     counts = np.histogram(values, soil + _GAP_EDGES * max(np.median(values[leaf]) - soil, _LEAST_WAY))[0]
     fewer = min(np.count_nonzero(leaf), np.count_nonzero(~leaf))
-    return bool(np.convolve(counts, np.ones(_GAP_STEPS), "valid").min() <= _MOST_IN_GAP * fewer)
+    gap = np.convolve(counts, np.ones(_GAP_STEPS), "valid").min() <= _MOST_IN_GAP * fewer
+    return bool(gap) and not is_patchy(values, leaf)
+
+
+def is_patchy(values: np.ndarray, leaf: np.ndarray) -> bool:
+    """Whether neighbours among the `leaf` rise and fall together, as over the gaps of a crop.
+
+    The pixels come row by row.
+    """
+    runs, on_leaf = (
+        own[: len(own) // len(_HALVES) * len(_HALVES)].reshape(-1, len(_HALVES)) for own in (values, leaf)
+    )
+    runs = runs[on_leaf.all(axis=1)]
+    if not len(runs):
+        return False
+    broad, fine = (np.median(abs(runs @ signs)) for signs in (_HALVES, _ALTERNATE))
+    return bool(broad > np.exp(_CHANCE / len(runs) ** 0.5) * fine + STILL)

@@ -22,7 +22,7 @@ from uavlai.methods.vegetation.cube_scene import SURE_SOIL_NDVI, survey
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
 from uavlai.methods.vegetation.patch import REACH
 from uavlai.methods.vegetation.registration import bands_apart
-from uavlai.methods.vegetation.threshold import has_whole_pixels
+from uavlai.methods.vegetation.threshold import has_whole_pixels, is_patchy
 from uavlai.readers.rasters.channels import scaled_bands
 from uavlai.readers.rasters.mosaic import Mosaic
 from uavlai.readers.rasters.piece import Piece
@@ -65,12 +65,17 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
     lowest, quartile, middle = np.quantile(scene.ndvi, [0.01, 0.25, 0.5]).tolist()
     soil, gapless = scene.mixture.soil, middle >= _CLOSED_NDVI and lowest >= _GAPLESS_NDVI
     closed = gapless or quartile >= _CLOSED_NDVI
-    gapless &= not scene.patchy
+    plant = scene.ndvi >= least_ndvi
+    whole = (
+        has_whole_pixels(scene.ndvi, plant, soil)
+        if scene.seen
+        else gapless and not is_patchy(scene.ndvi, plant)
+    )
     has_lenses = len(wavelengths) < MULTISPECTRAL_BANDS  # A hyperspectral camera has one for all its bands.
     terms = CubeRule(
         least_ndvi,
         settings.nir_threshold,
-        whole_pixels=has_whole_pixels(scene.ndvi, scene.ndvi >= least_ndvi, soil) if scene.seen else gapless,
+        whole_pixels=whole,
         own_thresholds=any(getattr(settings, name) != SETTINGS[name].default for name in _THRESHOLDS),
         mixture=list(scene.mixture),
         faintest=faintest_way(scene),
@@ -80,6 +85,7 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
         **terms._asdict(),
         "soil_ndvi": round(soil, 3) if scene.seen else None,
         "leaf_ndvi": round(scene.greenest, 3),
+        "too_dull": whole and scene.dull,
         "doubtful": soil > SURE_SOIL_NDVI or not (scene.seen or closed),
         "bands_apart": has_lenses and green != red and bands_apart(patches),
     }
