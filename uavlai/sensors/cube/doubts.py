@@ -18,8 +18,8 @@ _SOME_COVER = 0.04  # And above this, where they are no greener than a second so
 DOUBT_FLAGS = {
     "hsi_dim": f"The leaves reflect under {_DIMMEST_PLANTS:g} in the near infrared, as under a cloud or "
     "with a dim calibration. Cover and ratios such as NDVI hold; band means, EVI2 and OSAVI read low.",
-    "hsi_pale_or_thin": f"The flight's greenest pixels have an NDVI under {_PALE_NDVI:g}, or are even and too "
-    "dull for green leaves. They were taken for pale leaves; if they are peat, or a thin green crop "
+    "hsi_pale_or_thin": f"The flight's greenest pixels have an NDVI under {_PALE_NDVI:g}, or are even and "
+    "too dull for green leaves. They were taken for pale leaves; if they are peat, or a thin green crop "
     "mixed with soil, cover reads high.",
     "hsi_bands_apart": "The red, green and near-infrared bands lie about a pixel or more apart. So the "
     "plants' spectrum includes soil, and cover may be off. Process the flight again, or align the bands.",
