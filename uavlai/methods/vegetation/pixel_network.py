@@ -217,7 +217,7 @@ def _at_scale(planes: np.ndarray, pixel: int, scale: int) -> tuple:
 
 
 @kernel(fastmath=_FAST, forceinline=True)
-def _network(weights: np.ndarray, features: tuple) -> float:
+def _network(weights: np.ndarray, features: tuple) -> np.float32:
     """Tuples stay in the processor's registers, which is several times as quick as layers in memory."""
     first = _four_units(weights, 0, features) + _four_units(weights, 4 * (FEATURES + 1), features)
     second = _four_units(weights, _FIRST * (FEATURES + 1), first)
@@ -232,7 +232,7 @@ def _four_units(weights: np.ndarray, start: int, inputs: tuple) -> tuple:
 
 
 @kernel(fastmath=_FAST, forceinline=True)
-def _unit(weights: np.ndarray, start: int, inputs: tuple) -> float:
+def _unit(weights: np.ndarray, start: int, inputs: tuple) -> np.float32:
     total = weights[start + len(inputs)]
     for k in range(len(inputs)):
         total += weights[start + k] * inputs[k]
