@@ -105,3 +105,73 @@ def test_six_plots_on_four_dates_count_as_six():
 def test_scores_are_said_to_be_within_sites():
     table = pd.concat([trial(seed).assign(site=site) for seed, site in enumerate("AB")], ignore_index=True)
     assert any(line.startswith("R2 within sites") for line in trained(table, table["lai"] > 0).score_lines())
+
+
+def wide_trial(seed=0, loss=0.0, **columns):
+    """Every other plot is dry, and has `loss` less leaf area than its features show."""
+    random, number = np.random.default_rng(seed), np.arange(120)
+    size = random.uniform(2, 4, 120)
+    table = pd.DataFrame({"plot_id": number, "treatment": np.where(number % 2, "dry", "wet"), "site": "Hill"})
+    table["rgb_cover"] = size / 5 + random.normal(0, 0.01, 120)
+    return table.assign(lai=size - loss * (number % 2) + random.normal(0, 0.1, 120), **columns)
+
+
+def held(predicted):
+    return predicted.eval("lai_low <= lai <= lai_high").mean()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("column", ["treatment", "site"])
+def test_a_thinly_read_group_is_corrected_by_its_own_errors(column, seed, tmp_path):
+    table = wide_trial(seed, loss=0.8).drop(columns="site").rename(columns={"treatment": column})
+    dry = table[column] == "dry"
+    read = (~dry & (table.index % 6 > 0)) | table.index.isin([3, 61, 117])
+    path = trained(table, read).save(tmp_path / "m.uavlai")
+    new = uavlai.predict(path, table)[dry & ~read]
+    assert abs((new["lai_pred"] - new["lai"]).mean()) < 0.2
+    assert held(new) >= 0.85
+    # Without the column, any row may be of that group.
+    assert held(uavlai.predict(path, table.drop(columns=column))[dry & ~read]) >= 0.6
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_groups_that_are_missed_alike_change_little(seed):
+    table = wide_trial(seed)
+    model = trained(table, table.index % 3 == 0)
+    known, plain = (model.predict(own)["lai_pred"] for own in (table, table.drop(columns="treatment")))
+    assert (known - plain).abs().max() < model.scores["rmse"] / 3
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_readings_of_a_new_site_vouch_only_for_their_treatments(known, caplog):
+    old = wide_trial().drop(columns=[] if known else "treatment")
+    model, new = trained(old, old.index % 3 == 0), wide_trial(1, loss=0.8, site="Vale")
+    dry = new["treatment"] == "dry"
+    of_wet, of_both = (new.loc[rows, ["plot_id", "lai"]] for rows in ([2, 40, 80, 110], [2, 41, 80, 111]))
+    assert (flagged(model.predict(new, truth=of_wet)) == dry).all()
+    assert "whose treatment is dry" in caplog.text
+    predicted = model.predict(new, truth=of_both)
+    assert not flagged(predicted).any()
+    assert held(predicted) >= 0.85
+    assert (predicted["lai_pred"] - new["lai"]).groupby(dry).mean().abs().max() < 0.2
+    assert set(uavlai.sample(new.drop(columns="lai"), 2, model=model)["treatment"]) == {"dry", "wet"}
+
+
+def test_a_treatment_that_was_passed_over_on_one_date_is_flagged_on_it(caplog):
+    dates = ["2025-06-01", "2025-06-15"]
+    table = pd.concat([wide_trial(seed, date=date) for seed, date in enumerate(dates)], ignore_index=True)
+    gap = (table["treatment"] == "dry") & (table["date"] == dates[1])
+    model = trained(table, ~gap & (table.index % 3 == 0))
+    assert (flagged(model.predict(table)) == gap).all()
+    assert "whose treatment is dry on 2025-06-15" in caplog.text
+    earlier = table.loc[[1, 55, 101], ["plot_id", "date", "lai"]]
+    assert (flagged(model.predict(table, truth=earlier)) == gap).all()
+
+
+def test_two_sites_may_share_plot_numbers_and_each_has_its_scores(caplog):
+    table = pd.concat([wide_trial(), wide_trial(1, site="Vale")], ignore_index=True)
+    model = trained(table, table.index % 3 == (table["site"] == "Vale"))
+    assert not model.predict(table)["qc_flags"].str.contains("untested_flight").any()
+    assert "column site" not in caplog.text
+    assert [(row["site"], row["n"]) for row in model.summary["by_site"]] == [("hill", 40), ("vale", 40)]
+    assert any(line.startswith("vale 40") for line in model.score_lines())

@@ -1,16 +1,19 @@
 """A model's predictions and intervals for a table's rows, and its doubts of them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from uavlai.models.data.dataset import YEARS
 from uavlai.models.parallel import run_all
 from uavlai.models.standing import Standing, standing_of
 from uavlai.models.trained import Assessment, Trained, batches
 from uavlai.models.validation.between_dates import borne_out
 from uavlai.models.validation.early_stage import lower_ends
 from uavlai.models.validation.flight_lines import flight_widening, on_flight_lines
+from uavlai.models.validation.group_errors import Grouping, group_corrections
 from uavlai.models.validation.intervals import NORMAL_QUANTILE, interval_ends
 from uavlai.models.validation.late_stage import outgrown
 from uavlai.models.validation.same_field import Flights
@@ -46,6 +49,7 @@ def estimate(
     namesakes = np.zeros(len(X), bool) if named is None else named[:, 0] >= 0
     standing = standing_of(model, rows, flights, namesakes)
     predicted, half = _on_their_flights(model, X, rows, flights, standing)
+    predicted, half = _in_their_groups(model, predicted, half, flights, design, standing)
     unread = _unread(model, rows, flights, design)
     half = np.hypot(half, added_share(model.factors, unread) * model.interval.half_width(predicted))
     values = np.vstack([predicted, interval_ends(predicted, half, model.limits)])
@@ -112,6 +116,49 @@ def _on_their_flights(
     return predicted, np.maximum(half, standing.least_half)
 
 
+def _in_their_groups(
+    model: Trained,
+    predicted: np.ndarray,
+    half: np.ndarray,
+    flights: Flights,
+    design: Design,
+    standing: Standing,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same, given the held-out errors of each row's treatments and trial."""
+    if model.interval.is_for_transfer or not (groupings := list(_groupings(model, flights, design))):
+        return predicted, half
+    interval = model.flight_interval or model.interval
+    change, widening = group_corrections(model.readings, interval, groupings, predicted)
+    # On another flight the bias may or may not recur.
+    doubt = NORMAL_QUANTILE * change * standing.untested
+    corrected = np.clip(predicted + change * ~standing.untested, *model.limits)
+    return corrected, np.hypot(half * np.where(standing.untested, 1, widening), doubt)
+
+
+def _groupings(model: Trained, flights: Flights, design: Design) -> Iterator[Grouping]:
+    """The trials, unless their flights have dates; each treatment; and each treatment on each flight."""
+    read, dated = model.readings, any(model.dates)
+    new = pd.DataFrame(flights.times | {"date": flights.dates, "site": flights.sites})
+    names = [name for name in ("site", *(["date"] if dated else YEARS)) if name in read]
+    names = [name for name in names if read[name].nunique() > 1]
+    theirs, own = _joined(read, names), _joined(new, names)
+    if names and not dated:
+        yield Grouping(theirs, own)
+    for factor in model.factors:
+        if factor.levels:
+            levels = pd.Series(factor.levels, dtype=object).iloc[read["row"]].set_axis(read.index)
+            given = design.levels.get(factor.name)
+            yield Grouping(levels, pd.Series(None, new.index, object) if given is None else given)
+            if names and given is not None:
+                yield Grouping(theirs + levels, own + given)
+
+
+def _joined(rows: pd.DataFrame, names: list[str]) -> pd.Series:
+    """These columns as one label. Any that the rows lack is blank."""
+    columns = (column.fillna("").astype(str) + " " for _, column in rows.reindex(columns=names).items())
+    return sum(columns, pd.Series("", rows.index))
+
+
 def _unread(model: Trained, rows: Assessment, flights: Flights, design: Design) -> dict[str, np.ndarray]:
     if not (design.levels and model.signatures):
         return {}
@@ -119,8 +166,10 @@ def _unread(model: Trained, rows: Assessment, flights: Flights, design: Design) 
     marks, read = about_flights(marks, flights.dates, model.signatures.rows, model.keys)
     # Another trial has blocks of its own, whatever their numbers.
     same_trial = (flights.site >= 0) & ~flights.new_year
+    keys = pd.DataFrame({"date": flights.dates, "site": flights.sites if any(model.sites or ()) else ""})
     return {
-        factor.name: factor.unread(design.levels[factor.name], design.plots, marks, read)
+        factor.name: factor.unread_on_flights(design.levels[factor.name], design.plots, keys, model.keys)
+        | factor.unread(design.levels[factor.name], design.plots, marks, read)
         & (same_trial | (not (factor.is_block or factor.local)))
         for factor in model.factors
         if factor.name in design.levels

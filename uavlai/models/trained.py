@@ -20,7 +20,7 @@ from uavlai.models.validation.flight_lines import FlightLine
 from uavlai.models.validation.intervals import LEVEL, Interval, Step
 from uavlai.models.validation.odd_flights import OddFlights
 from uavlai.models.validation.recognition import Signatures
-from uavlai.models.validation.scores import scores_by_date
+from uavlai.models.validation.scores import scores_by
 from uavlai.models.validation.unread_groups import Factor
 from uavlai.results.words import counted
 
@@ -183,13 +183,19 @@ def batches(X: np.ndarray) -> list[np.ndarray]:
 def held_out_summary(
     held_out: pd.DataFrame, plots: list[str | None], dates: list[str | None], sites: Any
 ) -> dict[str, Any]:
-    """What divides the flights, the scores by date, and the held-out rows with their names and novelty."""
+    """What divides the flights, the scores by date and site, and the named held-out rows."""
     keys = pd.DataFrame({"plot_id": plots, "date": dates}).iloc[held_out["row"]].reset_index(drop=True)
     rows = keys.join(held_out.drop(columns="novelty")).assign(outside_training=held_out["novelty"] > 1)
-    by_date = scores_by_date(rows.assign(site="" if sites is None else np.asarray(sites)[rows["row"]]))
+    named = rows.assign(site="" if sites is None else np.asarray(sites)[rows["row"]])
+    named["flight"] = named.groupby(["date", "site"], dropna=False).ngroup()
     several = {"dates": len(set(dates)) > 1, "sites": sites is not None and len(set(sites)) > 1}
     within = " and ".join(compress(several, several.values())) or "dates"
-    return {"within": within, "by_date": by_date, "held_out": rows.drop(columns="row").to_dict("list")}
+    return {
+        "within": within,
+        "by_date": scores_by(named, "date"),
+        "by_site": scores_by(named, "site") if several["sites"] else [],
+        "held_out": rows.drop(columns="row").to_dict("list"),
+    }
 
 
 def applies_to(model: Trained) -> str:

@@ -11,17 +11,17 @@ _WITHIN = "r2_within_dates"
 _MOST_DATES_PRINTED = 20
 
 
-def _date_table(by_date: list[dict[str, Any]]) -> pd.DataFrame:
+def _score_table(scores: list[dict[str, Any]], key: str) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "date": row["date"],
+            key: row[key],
             "n": row["n"],
             "R2": number_text(row["r2"], ".3f"),
             "RMSE": three_figures(row["rmse"]),
             "bias": f"{row['bias']:+.2g}",
             "measured": f"{row['observed_min']:.3g} to {row['observed_max']:.3g}",
         }
-        for row in by_date
+        for row in scores
     )
 
 
@@ -31,14 +31,15 @@ def within(summary: dict[str, Any]) -> str:
 
 
 def date_lines(summary: dict[str, Any]) -> list[str]:
-    """The scores within dates, if there are several."""
+    """The scores within dates and sites, if there are several."""
     if summary.get(_WITHIN) is None:
         return []
     lines = [
         f"R2 {within(summary)} {summary[_WITHIN]:.3f}: the skill in telling apart the plots of one flight"
     ]
-    if 0 < len(summary["by_date"]) <= _MOST_DATES_PRINTED:
-        lines += _date_table(summary["by_date"]).to_string(index=False).splitlines()
+    for key in ("date", "site"):
+        if 0 < len(scores := summary.get(f"by_{key}", [])) <= _MOST_DATES_PRINTED:
+            lines += _score_table(scores, key).to_string(index=False).splitlines()
     return lines
 
 
@@ -68,7 +69,7 @@ def comparison_tables(summary: dict[str, Any], with_importance: bool = True) -> 
         for row in summary["hold_outs"]
     )
     if len(by_date := summary.get("by_date", [])) > 1:
-        tables[f"Within each date, {summary['model']}"] = _date_table(by_date)
+        tables[f"Within each date, {summary['model']}"] = _score_table(by_date, "date")
     tables[f"How early, {summary['model']} on the flights so far"] = pd.DataFrame(
         {"until": row["until"], "R2": number_text(row["r2"], ".3f"), "RMSE": three_figures(row["rmse"])}
         for row in summary.get("by_flight", [])

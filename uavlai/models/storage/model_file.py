@@ -103,6 +103,7 @@ def _check(model: Trained) -> None:
     _require(model.sites is None or len(model.sites) == len(model.plots), "training rows")
     _require(all(len(own) == len(model.plots) for own in (model.row_times or {}).values()), "training rows")
     _require(all(f.added >= 0 < min(f.plots.values()) for f in model.factors), "training rows")
+    _require(all(len(f.levels or model.plots) == len(model.plots) for f in model.factors), "training rows")
     odd = model.odd_flights.rows if model.odd_flights else rows
     _require(0 <= odd.min() <= odd.max() < len(model.plots), "training rows")
     _require(all(len(place) == 2 for place in model.places or []), "places")

@@ -90,7 +90,8 @@ SCHEMA: dict[str, Record] = FIRST_SCHEMA | {
     | {"single_group": (bool, None), "times": ({str: [str]}, None), "steps": (["Step"], None)}
     | {"places": ([[float]], None), "odd_flights": ("OddFlights", None)}
     | {"row_times": ({str: [(str, None)]}, None), "factors": (["Factor"], None)},
-    "Factor": {"name": str, "plots": {str: int}, "added": float, "local": bool, "passed_over": [str]},
+    "Factor": {"name": str, "plots": {str: int}, "added": float, "local": bool, "passed_over": [str]}
+    | {"levels": ([(str, None)], None)},
     "OddFlights": {"rows": Array("rows", "<i4"), "pull": ("Kernels", None)},
     "Step": {"name": {"date", "year", "site"}, "count": int, "interval": "Interval"}
     | _fields("rmse skill", float),

@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from uavlai.models.data.arrays import inverse
+from uavlai.models.validation.group_errors import LEAST_WIDENING
 from uavlai.models.validation.intervals import NORMAL_QUANTILE, Interval
-
-# Chance alone gives a flight with ten readings up to about this factor, which is then left out.
-_LEAST_WIDENING = 1.15
 
 
 @dataclass(frozen=True)
@@ -64,6 +62,6 @@ def flight_widening(
         return np.ones(len(dates))
     squares = flights["bias"] ** 2 + 1 / flights["readings"]
     widening = np.sqrt(1 + (squares - np.average(squares, weights=flights["readings"])).clip(0))
-    widening = widening.where(widening > _LEAST_WIDENING, 1)
+    widening = widening.where(widening > LEAST_WIDENING, 1)
     own = widening.reindex(pd.MultiIndex.from_arrays([dates, sites])).to_numpy()
     return np.where(np.isnan(own), widening.groupby("date").mean().reindex(dates, fill_value=1), own)

@@ -100,6 +100,9 @@ def _contradicted(
         miss = process.without(np.log1p(y / floor), rows).miss
         far = miss.deviations > _BEYOND_CHANCE and by_a_factor(*floor * np.expm1(miss[:2]))
         blank = not y[rows].any() and _shows_a_crop(covers, y, part[kept])
+        # Two sites cannot show how far sites usually differ, so their readings must themselves be far apart.
+        if len(set(data.flights[kept])) == len(set(data.sites[kept])) == 2:
+            far = far and by_a_factor(y[rows].mean(), others.mean())
         if far or blank:
             plain = process.without(y, rows).miss
             if blank or _is_far_as_read(plain, others):

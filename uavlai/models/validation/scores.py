@@ -40,14 +40,14 @@ def r2_within_dates(observed: np.ndarray, predicted: np.ndarray, flights: np.nda
     return 1 - float(np.sum((predicted - observed) ** 2)) / total if varies else math.nan
 
 
-def scores_by_date(rows: pd.DataFrame) -> list[dict[str, Any]]:
-    """The scores of named held-out rows within each date, and the range that was measured on it."""
+def scores_by(rows: pd.DataFrame, key: str) -> list[dict[str, Any]]:
+    """The scores of named held-out rows within each date or site, and the range that was measured there."""
     return [
-        {"date": date, **scores(own["observed"], own["predicted"]), "n": own["row"].nunique()}
-        | {"r2": r2_within_dates(*(own[name].to_numpy() for name in ("observed", "predicted", "site")))}
+        {key: value, **scores(own["observed"], own["predicted"]), "n": own["row"].nunique()}
+        | {"r2": r2_within_dates(*(own[name].to_numpy() for name in ("observed", "predicted", "flight")))}
         | {"interval_coverage": own["observed"].between(own["low"], own["high"]).mean()}
         | {"observed_min": own["observed"].min(), "observed_max": own["observed"].max()}
-        for date, own in rows.groupby("date")
+        for value, own in rows.groupby(key)
     ]
 
 

@@ -3,11 +3,12 @@
 Held-out plots had their like among the training plots, so their errors say too little of these.
 """
 
+import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,8 @@ _TREATMENT = re.compile(
     "|density|crop|species|cultivar|variety|geno|hybrid|germplasm|entry|accession"
 )
 _BLOCK = re.compile("(.*block|bloc|blk|rep|replicate|replication|row|col|column|range|pass|strip)(no|id)?")
-_NO_FACTORS = {*PLACES, *TIMES, *map(loose, (AGE, FIRST_FLOWN, "date", "plot_id", "sown", "in_training"))}
+_NO_FACTORS = {*PLACES, *TIMES, *map(loose, (AGE, FIRST_FLOWN, "date", "plot_id", "sown"))}
+_NO_FACTORS |= {"intraining", "outsidetraining"}
 
 
 class Design(NamedTuple):
@@ -43,14 +45,22 @@ class Factor:
 
     At another level the variance of the errors is greater by the share `added`. The levels of a `local` one
     differ between sites or years, so the test of a new site or year covers new levels. The training
-    table itself had treatments that were `passed_over`.
+    table itself had treatments that were `passed_over`. `levels` has each reading's, for a treatment.
     """
 
     name: str
     plots: dict[str, int]
-    added: float
-    local: bool
-    passed_over: list[str]
+    added: float = 0.0
+    local: bool = False
+    passed_over: list[str] = field(default_factory=list)
+    levels: list[str | None] | None = None
+
+    @classmethod
+    def of(cls, name: str, levels: pd.Series, plots: np.ndarray) -> Self:
+        """From the level and the plot of each reading."""
+        counts = pd.Series(plots).groupby(levels.to_numpy()).nunique()
+        own = [None if pd.isna(level) else level for level in levels] if is_treatment(name, levels) else None
+        return cls(name, {str(level): int(count) for level, count in counts.items()}, levels=own)
 
     @property
     def is_block(self) -> bool:
@@ -61,26 +71,69 @@ class Factor:
         """Whether the wider interval can be trusted. A few treatments say nothing of the next."""
         return self.is_block or len(self.plots) >= FEW_GROUPS
 
-    def missed(self, levels: pd.Series, plots: np.ndarray) -> dict[str, np.ndarray]:
-        """The rows of each level that has no reading, unless the held-out plots cover that case."""
-        found, count = {}, sum(self.plots.values())
-        for level, rows in levels.groupby(levels).indices.items():
-            own = len(set(plots[rows]))
-            chance = (1 - own / max(plots.max() + 1, count + own)) ** count * (len(self.plots) + 1)
-            # A plot that was alone in its level was itself held out as one of an unread level.
-            if level not in self.plots and (chance < LEAST_CHANCE or 1 not in self.plots.values()):
-                found[str(level)] = rows
-        return found
+    def missed(
+        self, levels: pd.Series, plots: np.ndarray, known: Collection[str] = (), tries: int = 1
+    ) -> dict[str, np.ndarray]:
+        """The rows of each level that has no reading, unless the held-out plots cover that case.
 
-    def unread(self, levels: pd.Series, plots: np.ndarray, marks: np.ndarray, read: np.ndarray) -> np.ndarray:
+        A level that is `known` from other flights' readings counts only if it was not missed by chance, of
+        which each of several flights has its own: they are the `tries`.
+        """
+        count, by_level = sum(self.plots.values()), levels.groupby(levels).indices
+        unread = {str(level): rows for level, rows in by_level.items() if level not in self.plots}
+        sizes = {level: len(set(plots[rows])) for level, rows in unread.items()}
+        total = max(len(set(plots)), count + sum(sizes.values()))
+
+        def by_chance(size: int, number: int) -> bool:
+            """Whether random readings might miss any `number` of levels with so many plots in all."""
+            ways = math.log(tries * math.comb(len(self.plots) + number, number))
+            return not count or ways + count * math.log1p(-size / total) >= math.log(LEAST_CHANCE)
+
+        avoided = not by_chance(sum(sizes.values()), len(sizes))
+        # A plot that was alone in its level was itself held out as one of an unread level.
+        covered = 1 in self.plots.values()
+        return {
+            level: rows
+            for level, rows in unread.items()
+            if avoided or not (by_chance(sizes[level], 1) and (covered or level in known))
+        }
+
+    def unread(
+        self,
+        levels: pd.Series,
+        plots: np.ndarray,
+        marks: np.ndarray,
+        read: np.ndarray,
+        known: Collection[str] = (),
+    ) -> np.ndarray:
         """Which rows are of a level that was `missed`. `marks` and `read` are as from `about_flights`.
 
         A column whose name does not tell what it is counts only where the features show that it matters.
         """
         found = np.zeros(len(levels), bool)
-        for rows in self.missed(levels, plots).values():
+        for rows in self.missed(levels, plots, known).values():
             by_plot = pd.DataFrame(marks[rows]).groupby(plots[rows]).mean().dropna().to_numpy()
             found[rows] = _is_named(self.name) or (len(by_plot) > 0 and means_differ(by_plot, read))
+        return found
+
+    def unread_on_flights(
+        self, levels: pd.Series, plots: np.ndarray, flights: pd.DataFrame, keys: pd.DataFrame
+    ) -> np.ndarray:
+        """The rows of a treatment that their flight's readings passed over, though other flights' did not.
+
+        `flights` has the rows' dates and sites, and `keys` those of the readings.
+        """
+        found = np.zeros(len(flights), bool)
+        if self.levels is None or not _is_named(self.name):
+            return found
+        theirs, by_flight = pd.Series(self.levels), flights.groupby(["date", "site"]).indices
+        readings = keys.groupby(["date", "site"]).indices
+        for flight, read in readings.items():
+            if (rows := by_flight.get(flight)) is not None:
+                own = self.of(self.name, theirs.iloc[read], read)
+                missed = own.missed(levels.iloc[rows], plots[rows], self.plots, len(readings))
+                for level, at in missed.items():
+                    found[rows[at]] = level in self.plots
         return found
 
 
@@ -114,30 +167,43 @@ def about_flights(
     return marks - means.reindex(pd.Series(dates).fillna("")).to_numpy(), read.to_numpy()
 
 
-def factors_of(data: Dataset, held_out: pd.DataFrame) -> Iterator[Factor]:
-    """The columns that give each plot one level, which it shares with others. The folds' own needs none."""
-    rows, years = data.rows, [name for name in data.rows if loose(name) in YEARS]
-    seasons = season_numbers(data.labels("date")).to_numpy()
-    trials = rows.groupby([data.sites, seasons, *years], dropna=False).ngroup().to_numpy()
-    plots = pd.Series(trials).groupby([trials, rows.index if data.plots is None else data.plots]).ngroup()
-    others = {*_NO_FACTORS, loose(data.target), loose(data.group or "")}
+def dividing_columns(rows: pd.DataFrame, plots: np.ndarray, skipped: list[str]) -> dict[str, pd.Series]:
+    """The `levels_of` the columns that give each plot one level, which it shares with others."""
+    found, others, half = {}, {*_NO_FACTORS, *map(loose, skipped)}, len(set(plots)) // 2
     genotypes = genotype_columns(rows)
-    for name in rows:
-        if loose(name) in others or str(name).startswith("qc_") or rows[name].dtype.kind not in "iufOb":
+    for name, column in rows.items():
+        if loose(name) in others or str(name).startswith("qc_") or column.dtype.kind not in "iufOb":
             continue
-        most = plots.nunique() // 2 if _is_named(name) else min(plots.nunique() // 2, FEW_GROUPS)
-        if name not in genotypes and rows[name].dropna().astype(str).nunique() > most:
+        count = (column.dropna().astype(str) if column.dtype.kind == "O" else column).nunique()
+        if name not in genotypes and count > (half if _is_named(name) else min(half, FEW_GROUPS)):
             continue
-        levels = levels_of(rows[name])
+        levels = levels_of(column)
         # The controls' cells may have been left empty.
         if levels.isna().all() and _TREATMENT.search(loose(name)):
             levels = pd.Series("", levels.index)
         if levels.groupby(plots).nunique().max() == 1:
-            counts = plots.groupby(levels).nunique()
-            local = trials.any() and (pd.Series(trials).groupby(levels).nunique() == 1).mean() > 0.5
-            added = _added_variance(held_out, levels, plots)
-            factor = Factor(str(name), {str(k): int(n) for k, n in counts.items()}, added, bool(local), [])
-            yield replace(factor, passed_over=_passed_over(factor, data))
+            found[str(name)] = levels
+    return found
+
+
+def is_treatment(name: str, levels: pd.Series) -> bool:
+    """Whether a dividing column has a few levels that are no blocks, so that each may have its own bias."""
+    return 1 < levels.nunique() <= FEW_GROUPS and not _BLOCK.fullmatch(loose(name))
+
+
+def factors_of(data: Dataset, held_out: pd.DataFrame) -> Iterator[Factor]:
+    """The columns that divide the training plots. The folds' own needs none."""
+    rows, years = data.rows, [name for name in data.rows if loose(name) in YEARS]
+    seasons = season_numbers(data.labels("date")).to_numpy()
+    trials = rows.groupby([data.sites, seasons, *years], dropna=False).ngroup().to_numpy()
+    plots = pd.Series(trials).groupby([trials, rows.index if data.plots is None else data.plots]).ngroup()
+    for name, levels in dividing_columns(rows, plots.to_numpy(), [data.target, data.group or ""]).items():
+        factor = replace(
+            Factor.of(name, levels, plots.to_numpy()),
+            added=_added_variance(held_out, levels, plots),
+            local=bool(trials.any() and (pd.Series(trials).groupby(levels).nunique() == 1).mean() > 0.5),
+        )
+        yield replace(factor, passed_over=_passed_over(factor, data))
 
 
 def _passed_over(factor: Factor, data: Dataset) -> list[str]:

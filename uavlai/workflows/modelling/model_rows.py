@@ -1,6 +1,6 @@
 """A table as a model sees it: its predictors, and what the model can tell about each row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -37,7 +37,14 @@ from uavlai.models.validation.lots import (
 )
 from uavlai.models.validation.recalibration import NewRows
 from uavlai.models.validation.same_field import LEAST_CHANCE, Flights, places_by_name
-from uavlai.models.validation.unread_groups import Design, levels_of
+from uavlai.models.validation.unread_groups import (
+    Design,
+    Factor,
+    about_flights,
+    dividing_columns,
+    is_treatment,
+    levels_of,
+)
 from uavlai.readers.tables.dates import date_column
 from uavlai.readers.tables.ids import as_ids, match_ids
 from uavlai.readers.tables.names import listed, loose, match_column
@@ -193,23 +200,59 @@ class ModelRows:
 
     def still_unread(self, read: np.ndarray) -> dict[str, np.ndarray]:
         """For each factor, the rows of levels that have no training readings, nor any of those `read`."""
-        levels, unread = self.design.levels, self.estimates.unread
+        levels = self.design.levels
         return {
-            name: rows & ~levels[name].isin(levels[name][read]).to_numpy() for name, rows in unread.items()
+            name: rows & ~levels[name].isin(levels[name][read & rows]).to_numpy()
+            for name, rows in self.estimates.unread.items()
         }
 
+    @cached_property
+    def _treatments(self) -> Design:
+        """Those of the table itself, which the model need not know."""
+        table, plots = self.source.table, plot_numbers(self.source, self.plot_column)
+        features = self.trained.schedule.features if self.trained.schedule else self.trained.predictors
+        columns = dividing_columns(table, plots, [self.trained.target, self.plot_column or "", *features])
+        return Design({name: own for name, own in columns.items() if is_treatment(name, own)}, plots)
+
+    def _passed_over(self, read: np.ndarray) -> Iterator[tuple[str, pd.Series, np.ndarray]]:
+        """Each column of treatments, its levels, and the new rows for which those `read` cannot vouch."""
+        if not (read := read & self.estimates.unproven).any():
+            return
+        (treatments, plots), signatures = self._treatments, self.trained.signatures
+        new, dates = self.estimates.unproven & self.on_flights_of(read), self.source.dates.to_numpy()
+        keys = pd.DataFrame({"plot": plots, "date": dates, "site": site_labels(self.source.table)})
+        marks = self._in_batches(lambda X: X @ signatures.projection if signatures else 0 * X[:, :1], new)
+        marks, theirs = about_flights(marks, dates[new], marks[read[new]], keys[read].reset_index(drop=True))
+        in_training = {loose(factor.name): factor.plots for factor in self.trained.factors}
+        for name, levels in treatments.items():
+            factor, rows = Factor.of(name, levels[read], plots[read]), np.zeros(len(new), bool)
+            # Readings of a single level cannot show that the levels are still missed alike.
+            known = in_training.get(loose(name), {}) if len(factor.plots) > 1 else {}
+            rows[new] = factor.unread(levels[new], plots[new], marks, theirs, known)
+            rows[new] |= factor.unread_on_flights(levels[new], plots[new], keys[new], keys[read])
+            yield name, levels, rows
+
     def of_unread_treatments(self, read: np.ndarray) -> tuple[np.ndarray, list[str]]:
-        """Those of them for which a wider interval is not enough, and the warnings."""
+        """The rows for which a wider interval is not enough, in training or among those `read`, and why."""
         untested = {factor.name for factor in self.trained.factors if not factor.is_tested}
-        unread = {
-            name: rows for name, rows in self.still_unread(read).items() if name in untested and rows.any()
-        }
-        warnings = [
-            f"No plot was read whose {name} is {listed(sorted(set(self.design.levels[name][rows])))}, so "
-            f"{rows.sum():,} rows are flagged unread_group. Read a few such plots, and train again."
-            for name, rows in unread.items()
+        unread = [
+            (name, self.design.levels[name], rows, "train again")
+            for name, rows in self.still_unread(read).items()
+            if name in untested
         ]
-        return np.any([np.zeros(len(read), bool), *unread.values()], axis=0), warnings
+        unread += [(*each, "add them to --truth") for each in self._passed_over(read)]
+        flagged, warnings = np.zeros(len(read), bool), []
+        for name, levels, rows, remedy in unread:
+            if (rows & ~flagged).any():
+                dates = set(self.source.dates[rows].dropna())
+                some = dates and levels[~rows].isin(levels[rows]).any()
+                warnings.append(
+                    f"No plot was read whose {name} is {listed(sorted(set(levels[rows])))}"
+                    f"{f' on {listed(sorted(dates))}' if some else ''}, so {rows.sum():,} rows are flagged "
+                    f"unread_group. Read a few such plots, and {remedy}."
+                )
+            flagged |= rows
+        return flagged, warnings
 
     @property
     def usual_on_flight(self) -> np.ndarray:
@@ -258,7 +301,8 @@ class ModelRows:
         doubts = self._in_batches(blend.departures, rows) if isinstance(blend, Blend) else None
         flight = group_codes(dates)[rows]
         keys = site[rows], flight, day[rows], named[rows]
-        return NewRows(predicted, error, features, *keys, doubts, self._ground(rows, site[rows]))
+        treatments = tuple(group_codes(levels)[rows] for levels in self._treatments.levels.values())
+        return NewRows(predicted, error, features, *keys, doubts, self._ground(rows, site[rows]), treatments)
 
     def _ground(self, rows: np.ndarray, site: np.ndarray) -> np.ndarray | None:
         """Where these rows lie within their site: in metres, or else in the order of the plots' numbers."""
@@ -308,7 +352,7 @@ def _flights(
     if plot_column:
         ids = as_ids(source.table[plot_column])
         plots = list(map(match_ids(ids, trained.plots).get, ids))
-        named = _namesakes(trained, plots, dates)
+        named = _namesakes(trained, plots, dates, sites)
         if named is not None:
             keys = pd.DataFrame({"plot": ids.to_numpy(), "date": dates.to_numpy(), "site": sites})
             repeated = (keys.duplicated() & keys.notna().all(axis=1)).to_numpy(copy=True)
@@ -388,23 +432,28 @@ def _on_new_date(trained: Trained, source: Source) -> np.ndarray:
     return new.to_numpy()
 
 
-def _namesakes(trained: Trained, plots: list[str | None], dates: pd.Series) -> np.ndarray | None:
-    """For each row, the training rows with its plot and date, padded with -1. None without names.
+def _namesakes(
+    trained: Trained, plots: list[str | None], dates: pd.Series, sites: np.ndarray
+) -> np.ndarray | None:
+    """For each row, the training rows with its plot, date and site, padded with -1. None without names.
 
-    `plots` are spelt as the model has them. A row without a date may be any of its plot's flights.
+    `plots` are spelt as the model has them. A row without a date may be any of its plot's flights, and one
+    without a training site may be of any.
     """
+    theirs = trained.sites or [""] * len(trained.plots)
+    keys = list(zip(trained.plots, trained.dates, theirs, strict=True))
     # A column that numbers the samples within each plot names nothing.
-    is_named = 2 * len(set(zip(trained.plots, trained.dates, strict=True))) > len(trained.plots)
-    if not (any(trained.plots) and is_named):
+    if not (any(trained.plots) and 2 * len(set(keys)) > len(keys)):
         return None
     # A flight may have been extracted once with its date and once without.
-    dated = any(trained.dates) and dates.notna().any()
-    rows: dict[tuple, dict[str | None, int]] = {}
-    for row, (plot, date) in enumerate(zip(trained.plots, trained.dates, strict=True)):
+    dated, known_sites = any(trained.dates) and dates.notna().any(), set(filter(None, theirs))
+    rows: dict[tuple, dict[tuple, int]] = {}
+    for row, (plot, date, site) in enumerate(keys):
         if plot:
-            rows.setdefault((plot, dated and date), {})[date] = row
+            rows.setdefault((plot, dated and date), {})[date, site] = row
     named = np.full((len(plots), max(map(len, rows.values()))), -1)
-    for own, plot, date in zip(named, plots, dates, strict=True):
-        found = list(rows.get((plot, dated and date), {}).values())
+    for own, plot, date, site in zip(named, plots, dates, sites, strict=True):
+        alike = rows.get((plot, dated and date), {}).values()
+        found = [row for row in alike if site not in known_sites or theirs[row] == site]
         own[: len(found)] = found
     return named

@@ -49,8 +49,8 @@ PREDICTION_FLAGS = {
     "another, so it may be biased beyond its interval. Give predict five of the flight's readings as "
     "--truth, or train on three dates, years or sites. If it is of a training field, give both tables its "
     "date and site.",
-    "unread_group": "No plot of the row's treatment or cultivar was read, so it may be biased beyond its "
-    "wider interval. Read a few such plots, and train again.",
+    "unread_group": "No plot of the row's treatment or cultivar was read, or none on its flight, so it may "
+    "be biased beyond its wider interval. Read a few such plots, and give them to train or predict.",
     "early_stage": "The flight is earlier in the season than any that was read, and the prediction is near "
     "the lowest readings. A younger crop gets the same, so it may be far too high. Give predict five of the "
     "flight's readings as --truth.",
