@@ -120,18 +120,20 @@ def held(predicted):
     return predicted.eval("lai_low <= lai <= lai_high").mean()
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("column", ["treatment", "site"])
-def test_a_thinly_read_group_is_corrected_by_its_own_errors(column, seed, tmp_path):
-    table = wide_trial(seed, loss=0.8).drop(columns="site").rename(columns={"treatment": column})
-    dry = table[column] == "dry"
-    read = (~dry & (table.index % 6 > 0)) | table.index.isin([3, 61, 117])
-    path = trained(table, read).save(tmp_path / "m.uavlai")
-    new = uavlai.predict(path, table)[dry & ~read]
-    assert abs((new["lai_pred"] - new["lai"]).mean()) < 0.2
-    assert held(new) >= 0.85
-    # Without the column, any row may be of that group.
-    assert held(uavlai.predict(path, table.drop(columns=column))[dry & ~read]) >= 0.6
+def test_a_thinly_read_group_is_corrected_by_its_own_errors(column, tmp_path):
+    """A trial's rows share the error of three readings, so the intervals are judged over several trials."""
+    named, unnamed = [], []
+    for seed in range(6):
+        table = wide_trial(seed, loss=0.8).drop(columns="site").rename(columns={"treatment": column})
+        dry = table[column] == "dry"
+        read = (~dry & (table.index % 6 > 0)) | table.index.isin([3, 61, 117])
+        path = trained(table, read).save(tmp_path / f"{seed}.uavlai")
+        named.append(uavlai.predict(path, table)[dry & ~read])
+        unnamed.append(uavlai.predict(path, table.drop(columns=column))[dry & ~read])
+    assert all(abs(own.eval("lai_pred - lai").mean()) < 0.2 for own in named)
+    assert held(pd.concat(named)) >= 0.85
+    assert held(pd.concat(unnamed)) >= 0.85
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -175,3 +177,11 @@ def test_two_sites_may_share_plot_numbers_and_each_has_its_scores(caplog):
     assert "column site" not in caplog.text
     assert [(row["site"], row["n"]) for row in model.summary["by_site"]] == [("hill", 40), ("vale", 40)]
     assert any(line.startswith("vale 40") for line in model.score_lines())
+
+
+@pytest.mark.parametrize(("factor", "doubted"), [(1.6, False), (2.2, True)])
+def test_two_sites_are_doubted_only_if_their_readings_are_a_factor_apart(factor, doubted):
+    """The second site's day makes its cover look lower, so the first predicts less there than it should."""
+    vale = wide_trial(1, site="Vale").eval(f"lai = lai * {factor}").eval("rgb_cover = rgb_cover - 0.1")
+    table = pd.concat([wide_trial(), vale], ignore_index=True)
+    assert (trained(table, table.index % 3 == 0).trained.odd_flights is not None) == doubted
