@@ -59,10 +59,11 @@ class Source:
         opener = self.sensor.open
         return opener(self.paths, self.plots.copy(), self.settings, self.job) if opener else self.paths
 
-    def release(self) -> None:
-        """Give back the memory that reading the files took."""
+    def release(self, to_system: bool = True) -> None:
+        """Free the memory that reading the files took. Once the system has it, it is slow to get again."""
         forget(self.files)
-        return_freed_memory()
+        if to_system:
+            return_freed_memory()
 
     def close(self) -> None:
         """Forget the headers too. What is needed again is opened again."""

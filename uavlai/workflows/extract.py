@@ -164,7 +164,7 @@ def measure_flight(
             show()
             if len(table) > _MANY_PLOTS:
                 sources[name].close()
-            sources[name].release()
+            sources[name].release(to_system=len(sources) > 1 or len(table) > _MANY_PLOTS)
         features = fuse(
             table, day, {name: source.measured for name, source in sources.items()}, chosen, inputs
         )
