@@ -273,3 +273,28 @@ def test_the_mask_is_saved_on_the_source_grid(tmp_path):
 def test_peat_beside_loam_does_not_pass_for_a_crop(tmp_path):
     cube = write_tiff(tmp_path / "c.tif", rows_of((0.045, 0.105), (0.18, 0.25)), [670, 800])
     assert "hsi_pale_or_thin" in measure(cube, plots_at((0, 0, 64, 48))).table.qc_flags[0]
+
+
+def test_grass_in_the_alleys_leaves_the_cover_of_seedlings_alone(tmp_path):
+    rng, fine = np.random.default_rng(0), (400, 400)
+    seeds = np.zeros(fine)
+    seeds[5::10, 10::20] = rng.uniform(0.5, 1.5, (40, 20))
+    leaves = gaussian_filter(seeds, 2) > 0.02
+    sown = np.zeros(fine, bool)
+    for left in range(20, 400, 80):
+        sown[20:180, left : left + 60] = sown[220:380, left : left + 60] = True
+    grid = GRID * GRID.scale(0.2)
+    plots = plots_at(
+        *((left, top, left + 30, top + 80) for left in range(10, 200, 40) for top in (10, 110)), grid=grid
+    )
+    light = 1 + gaussian_filter(rng.normal(size=fine), 1.2) * np.where(leaves | ~sown, 0.5, 0.25)
+    for alleys in (SAND, np.where(NM < 700, LEAF / 3, LEAF)):
+        ground = np.where(sown[..., None], np.where(leaves[..., None], LEAF, SAND), alleys) * light[..., None]
+        values = gaussian_filter(ground, (0.7, 0.7, 0))[::2, ::2] + rng.normal(0, 0.003, (200, 200, len(NM)))
+        cube = write_tiff(
+            tmp_path / "cube.tif", np.moveaxis(values, -1, 0).astype("float32"), NM, transform=grid
+        )
+        features = measure(cube, plots)
+        assert features.table["hsi_cover"].mean() == pytest.approx(leaves[sown].mean(), abs=0.01)
+        # The crop's leaves have an NDVI of 0.8, and the grass one of 0.93.
+        assert features.run["sensors"]["hsi"]["mask"]["leaf_ndvi"] < 0.83

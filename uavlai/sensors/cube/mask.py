@@ -18,9 +18,9 @@ from uavlai.methods.vegetation.cube_mask import (
     passes,
     weights_and_doubts,
 )
-from uavlai.methods.vegetation.cube_scene import SURE_SOIL_NDVI, survey
+from uavlai.methods.vegetation.cube_scene import HIGHEST_SOIL_NDVI, SURE_SOIL_NDVI, survey
 from uavlai.methods.vegetation.indices import INDICES, choose_bands
-from uavlai.methods.vegetation.patch import REACH
+from uavlai.methods.vegetation.patch import REACH, Patch
 from uavlai.methods.vegetation.registration import bands_apart
 from uavlai.methods.vegetation.threshold import has_whole_pixels, is_patchy
 from uavlai.readers.rasters.channels import scaled_bands
@@ -30,7 +30,7 @@ from uavlai.readers.rasters.reflectance import MULTISPECTRAL_BANDS
 from uavlai.sensors.cube import SETTINGS
 from uavlai.sensors.plants.examples import Taught
 from uavlai.sensors.plants.mask import PlantMask
-from uavlai.sensors.plants.sample import flight_sample
+from uavlai.sensors.plants.sample import in_plots, look_at_squares, thinned
 from uavlai.settings import Settings
 
 # Where no soil shows, the flight is a closed canopy if three quarters of it have the first NDVI. Otherwise it
@@ -57,7 +57,7 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
     rule = {"bands": [red, nir, green], "nir_nm": nm, "nir": settings.nir_threshold, "ndvi": guard}
     if not settings.recipe.unmix_cover:
         return rule
-    patches = flight_sample(mosaic, plots, _reader(red, nir, green), settings.workers)
+    patches = _sample(mosaic, plots, _reader(red, nir, green), settings.workers)
     if not patches:
         return rule
     scene = survey(patches)
@@ -89,6 +89,31 @@ def settle_rule(mosaic: Mosaic, wavelengths: np.ndarray, plots: gpd.GeoDataFrame
         "doubtful": soil > SURE_SOIL_NDVI or not (scene.seen or closed),
         "bands_apart": has_lenses and green != red and bands_apart(patches),
     }
+
+
+def _sample(
+    mosaic: Mosaic, plots: gpd.GeoDataFrame, read: Callable[[Piece], np.ndarray], workers: int | None
+) -> list[Patch]:
+    """Alleys that are greener than the plots hold grass, which is left out: it is unlike the crop."""
+
+    def look(piece: Piece) -> tuple[Patch, np.ndarray, np.ndarray]:
+        image = read(piece)
+        return (
+            Patch(image, piece.valid, piece.inside),
+            passes(image, 0, HIGHEST_SOIL_NDVI),
+            in_plots(mosaic, piece),
+        )
+
+    seen = look_at_squares(mosaic, plots, look, workers)
+    counts = sum(
+        (np.bincount((2 * sown + green)[patch.counted], minlength=4) for patch, green, sown in seen),
+        np.zeros(4),
+    )
+    alley_soil, alley_green, plot_soil, plot_green = counts
+    grassed = alley_green * plot_soil > plot_green * alley_soil
+    return thinned(
+        [patch._replace(counted=patch.counted & ~(grassed & green & ~sown)) for patch, green, sown in seen]
+    )
 
 
 def cube_mask(rule: Mapping[str, Any] | None, taught: Taught | None) -> PlantMask:

@@ -37,14 +37,6 @@ def over(mosaic: Mosaic, shapes: gpd.GeoSeries) -> Mosaic | None:
     return Mosaic(placements, shapes) if any(placed.touching.any() for placed in placements) else None
 
 
-def flight_sample(
-    mosaic: Mosaic, plots: gpd.GeoDataFrame, channels: Callable[[Piece], np.ndarray], workers: int | None
-) -> list[Patch]:
-    """These channels of the squares of `look_at_squares`."""
-    seen = look_at_squares(mosaic, plots, lambda at: Patch(channels(at), at.valid, at.inside), workers)
-    return thinned(seen)
-
-
 def look_at_squares(
     mosaic: Mosaic, plots: gpd.GeoDataFrame, look: Callable[[Piece], Seen], workers: int | None
 ) -> list[Seen]:
