@@ -12,7 +12,7 @@ from uavlai.columns import split_flags
 from uavlai.simulation import random_trial, surface_truth, write_flight
 
 # Lower seeds were in view while the method was made.
-FIRST_SEED = 50_000
+FIRST_SEED = 60_000
 INPUTS = {
     "Surface model": ["dsm"],
     "Surface model with `--rgb`": ["dsm", "rgb"],

@@ -13,7 +13,7 @@ from uavlai.columns import split_flags
 from uavlai.simulation import point_truth, random_trial, write_flight
 
 # Lower seeds were in view while the method was made.
-FIRST_SEED = 50_000
+FIRST_SEED = 60_000
 INPUTS = {"LiDAR": ["las"], "LiDAR with `--dtm`": ["las", "dtm"]}
 
 

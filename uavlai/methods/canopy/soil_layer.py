@@ -55,25 +55,27 @@ def soil_layers(height: np.ndarray, starts: np.ndarray, noise: float) -> SoilLay
     # Some of the soil strays into each band: into the upper one, as much as into its mirror image.
     lower = (below(midway) - below(near) - straying * soil).clip(0) / (midway - near)
     upper = (below(far) - below(midway) - below(-midway) + below(-far)).clip(0) / (far - midway)
-    balance = _balance(soil, lower, upper)
+    thinning = np.minimum((lower + RULES.few_leaves) / (upper + RULES.few_leaves), 1)
+    balance = _balance(soil, np.minimum(lower, upper), thinning)
     threshold = np.maximum(balance, RULES.least_threshold_m / (own * noise))
     bands = np.diff([below(threshold + band * RULES.shoulder_deviations) for band in range(5)], axis=0)
     # What the bands up to each hold beyond its own count.
     shoulder = (bands.cumsum(axis=0) - np.arange(1, 5)[:, None] * bands).max(axis=0)
     # Dense leaves that reach down into the soil's scatter, or beneath the least threshold, are no clearer.
-    shoulder = np.maximum(shoulder, (RULES.unsure_leaves + threshold - balance) * lower)
+    # Those that thin out toward the soil leave fewer to mistake.
+    unsure = RULES.unsure_leaves * np.sqrt(thinning)
+    shoulder = np.maximum(shoulder, (unsure + threshold - balance) * lower)
     return SoilLayer(threshold * own * noise, _misfit(counts[:, 1:-1]) * noise, shoulder)
 
 
-def _balance(soil: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+def _balance(soil: np.ndarray, band: np.ndarray, thinning: np.ndarray) -> np.ndarray:
     """The deviations at which as much soil is taken for leaves as leaves for soil.
 
-    `soil` counts the lower half of its scatter. Leaves reach down into that, thinning out as they do from the
-    `upper` band to the `lower`. On bare soil this gives 3.5, and under dense low leaves about 1.3.
+    `soil` counts the lower half of its scatter. Leaves reach down into that from a `band` above, `thinning`
+    out as they do between bands. On bare soil this gives 3.5, and under dense low leaves about 1.3.
     """
     at_soil, power = RULES.leaves_at_soil
-    thinning = np.minimum((lower + RULES.few_leaves) / (upper + RULES.few_leaves), 1)
-    leaves = at_soil * np.minimum(lower, upper) * thinning**power
+    leaves = at_soil * band * thinning**power
     excess = 2 * soil[:, None] * _TAIL - leaves[:, None] * _STEPS
     return _STEPS[np.count_nonzero(excess[:, :-1] > 0, axis=1)]
 

@@ -120,7 +120,7 @@ SENSOR = Sensor(
         lambda surface, piece: heights(piece)[None], own_position=True, heights=True
     ),
     methods=methods,
-    version=7,
+    version=8,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "dsm"),

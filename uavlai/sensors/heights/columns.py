@@ -56,9 +56,11 @@ def surface_doubts(prefix: str, table: pd.DataFrame, unit: HeightUnit, job: Job)
     for name in job.found.keys() & IMAGERY:
         for _, shown in job.found[name].measured.table.filter(regex="^[a-z]+_cover$").items():
             low |= shown.to_numpy(float) > cover + _UNSEEN_COVER
-    # Where most plots are too low, those that are only a little taller have lost plants as well.
+    # Where most plots are too low, the terrain has taken in the smaller plants of the others as well, unless
+    # another flight saw the soil beneath most of their plants.
     young = (h95 > 0) & (h95 < _YOUNG_CROP * table[f"qc_{prefix}_threshold"])
-    low |= young & (low.sum() > _MOST_PLOTS * h95.count())
+    hidden = 1 - table[f"qc_{prefix}_ground_seen"] > cover / 2
+    low |= young & hidden & (low.sum() > _MOST_PLOTS * h95.count())
     feet = unit == HeightUnit(1, "guessed") and h95[h95 > 0].median() > _TALLEST_CROP_M
     unsure = f"{prefix}_unit_unsure"
     # Overgrown alleys belong to the whole trial, though chance hides them on some lines.

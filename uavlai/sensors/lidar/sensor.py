@@ -242,7 +242,7 @@ SENSOR = Sensor(
     preview=PointPreview(plot_clouds, "LiDAR points and the fitted ground.", widest_strip_m=1.0),
     shift_channel=ShiftChannel(cloud_picture, own_position=True, slow=True, heights=True),
     methods=methods,
-    version=7,
+    version=8,
     uses=IMAGERY,
     survey=survey,
     relies_on=partial(relies_on, "las"),
