@@ -223,3 +223,19 @@ def test_real_seedlings_on_ridges_seldom_differ_from_a_bare_flight_without_a_fla
     assert (differs & ~alone.qc_flags.str.contains("unsure|low_plants")).sum() == 0
     assert (~differs).sum() >= 85
     assert set(uavlai.extract(plots, dsm=folder / "1_30_dsm.tif").table.qc_flags) == {"dsm_no_plants"}
+
+
+def test_a_young_plot_among_seedlings_is_sound_over_a_bare_flight(tmp_path):
+    crop = trial.rows(X, Y, 1.0) * np.where((X > 10.3) & (Y > 8.5), 0.15, 0.08)
+    dsm, dtm = (trial.write_surface(tmp_path / f"{n}.tif", z) for n, z in enumerate((crop, 0 * X)))
+    low = uavlai.extract(PLOTS, dsm=dsm, dtm=dtm).table.qc_flags.str.contains("low_plants")
+    assert low.tolist() == [True] * 5 + [False]
+
+
+def test_leaves_that_thin_out_toward_the_soil_are_less_in_doubt():
+    random = np.random.default_rng(0)
+    # Both crops have 1,000 returns to a deviation of the noise, at 2.6 deviations above the soil.
+    even, rising = random.uniform(0, 0.3, 10_000), 0.3 * np.sqrt(random.random(19_000))
+    heights = np.r_[np.zeros(4000), even, np.zeros(4000), rising] + random.normal(0, 0.03, 37_000)
+    doubts = soil_layers(heights, np.array([0, 14_000, 37_000]), 0.03).shoulder
+    np.testing.assert_allclose(doubts, [600, 600 * (2.6 / 4.6) ** 0.5], rtol=0.08)

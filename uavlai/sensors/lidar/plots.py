@@ -24,7 +24,8 @@ FEW_POINTS = 50
 # Fewer plant points than this share may be clods or the edge of a bank. A crop no higher than so many
 # deviations of the noise has half of its height within the soil's scatter (simulated).
 FAINT_COVER, FAINT_DEVIATIONS = 0.01, 6
-# Noise raises H95 by about so many times its square over H95, which matters from this many m (simulated).
+# Noise raises H95 by under so many times its square over H95 in nine plots of ten (simulated), which matters
+# from this many m.
 _WIDENING, _MATTERS_WIDENING_M = 6, 0.02
 # Between sparser points, the relief of the land passes for plants.
 LEAST_POINTS_PER_M2 = 1
