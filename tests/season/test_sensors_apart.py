@@ -182,3 +182,14 @@ def test_ridges_that_nothing_places_cast_doubt_on_the_heights_above_them(
     monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", shift)
     bare = write_flight(replace(FIELD, lai=(0, 0)), Flight(rgb_pixel=0.04), tmp_path, sensors=("rgb", "dsm"))
     assert measured(*({"rgb": own["rgb"], "dsm": own["dsm"]} for own in (bare, files[0])))[1] == ["", flag]
+
+
+def test_a_flight_that_is_placed_by_unchecked_heights_shares_their_doubt(files, monkeypatch):
+    def shift(flight, reference, *more):
+        return (
+            Location((0, 0), 0.05, "las", against="las") if "las" in reference else Location(note="Unlike.")
+        )
+
+    monkeypatch.setattr("uavlai.workflows.season.comparing.measure_shift", shift)
+    first = {"rgb": files[0]["rgb"], "las": files[1]["las"]}
+    assert measured(first, {"las": files[1]["las"]})[1] == ["lidar", "flight"]

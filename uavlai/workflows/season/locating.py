@@ -25,7 +25,6 @@ class Locator:
     comparer: Comparer
     apart: bool
     _unchecked: list[Delivery] = field(default_factory=list)
-    _unmatched: dict[str, Location] = field(default_factory=dict)
 
     def run(self) -> None:
         """Give each flight a shift: against the first, against a neighbouring date, or from its plots."""
@@ -82,9 +81,10 @@ class Locator:
                 item.location = _located(anchors, own)
             elif found.shift is None:
                 self._unchecked.append(item)
-                self._unmatched[item.title] = found
                 if found.crop_m and not fits(np.subtract(found.crop_m, lead.location.crop_m or 0)):
                     item.location = found
+                elif self._may_be_bare(item) and not fits(found.crop_m):
+                    item.location = item.location._replace(unchecked=True, relief_m=found.relief_m)
 
     def _by_own_sensor(self) -> None:
         """Compare those that could not be checked so with another date's: a checked one, or the first."""
@@ -93,7 +93,7 @@ class Locator:
         for item in self._unchecked:
             same = [one for flight in self.flights for one in flight if one.sensor == item.sensor]
             same = [one for one in same if one.location.shift]
-            checked = [one for one in same if one.title not in unchecked]
+            checked = [one for one in same if not (one.title in unchecked or one.location.unchecked)]
             nearest = min(checked, key=lambda one: abs(one.flight.date - item.flight.date), default=None)
             partners.append(nearest or next(iter(same), item))
         for item, partner in zip(self._unchecked, partners, strict=True):
@@ -101,14 +101,9 @@ class Locator:
             own = Location() if alone else _located([partner], *self.comparer.shifts([([item], [partner])]))
             if own.shift:
                 best = item.location.or_better(own) if own.agrees(item.location) else own
-                item.location = best._replace(unchecked=partner.location.unchecked)
+                item.location = best._replace(unchecked=own.unchecked)
             elif not self._may_be_bare(item) or _stands_apart(partner, self.flights):
                 item.location = Location(note="It matches neither the rest of its flight nor another date.")
-            else:
-                found = self._unmatched.get(item.title, Location())
-                item.location = item.location._replace(
-                    unchecked=not fits(found.crop_m), relief_m=found.relief_m
-                )
 
     def _may_be_bare(self, item: Delivery) -> bool:
         """Heights of the first flight, which the plots are said to fit. On bare soil they are 0 anywhere."""
@@ -140,6 +135,7 @@ def _located(reference: Group, found: Location) -> Location:
         fall_m=max(found.fall_m, start.fall_m * start.has_moved),
         hint_m=np.add(found.hint_m or found.shift, start.hint_m or start.shift).tolist() if hinted else None,
         by_fit=start.by_fit,
+        unchecked=start.unchecked,
     )
 
 
