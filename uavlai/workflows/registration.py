@@ -64,7 +64,7 @@ class Registration:
         least_m, both = max(UNLIKE_ERROR_M, common_cell_m(pictures) / 2), len(ends) == len(_GLANCES)
         if both and np.hypot(*np.transpose(ends)).max() < least_m:
             return None
-        if both and (warp_m := math.dist(*ends) / 2) >= NOTABLE_SHIFT_M:
+        if both and (warp_m := math.dist(*ends) / 2) >= least_m:
             return Location((0.0, 0.0), warp_m=warp_m)
         from uavlai.sensors.shift import match_pictures
 
