@@ -1,11 +1,13 @@
 """Match two unlike sensors, such as a camera and a laser, by what they have in common: the crop."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from uavlai.methods.alignment.fit import UNLIKE_ERROR_M
+from uavlai.methods.alignment.glance import glance
 from uavlai.methods.alignment.grain import Each
 from uavlai.methods.alignment.shading import match_shading
 from uavlai.methods.alignment.shift import Match, find_shift
@@ -46,6 +48,14 @@ def match_unlike(
         # On bare soil, a picture's brightness still shows the relief.
         one, other = (side.samples[along, 0 if side.heights else -1] for side in sides)
         match = match_shading(one, other, cell_m)
+    if not match.known:
+        # Beside grass, little but single plants is left to match. Those can show that nothing has moved.
+        shifts = [
+            glance(one[0], other[0], cell_m)
+            for one, other in zip(moved.samples, reference.samples, strict=True)
+        ]
+        if all(own is not None and math.dist(own, unmoved_m) < UNLIKE_ERROR_M for own in shifts):
+            match = Match(unmoved_m[0], unmoved_m[1], 1.0)
     return match._replace(error_m=max(match.error_m, UNLIKE_ERROR_M))
 
 
