@@ -43,13 +43,17 @@ def plant_radius_m(patches: Sequence[np.ndarray], cell_m: float) -> float:
 
 def fallen_m(patches: Sequence[np.ndarray]) -> float:
     """How far one flight's crop would move by falling over, from its levelled heights in metres."""
-    return _FALLEN * float(np.median([np.ptp(_levels(patch)) for patch in patches]))
+    return _FALLEN * _span(patches)
 
 
 def relief_m(patches: np.ndarray) -> float:
     """How high the ridges or the crop stand over the ground's slope, from patches of heights in metres."""
     filled = [levelled(patch) for patch in patches if np.isfinite(patch).all(axis=0).any()]
-    return fallen_m(filled) / _FALLEN if filled else 0.0
+    return _span(filled) if filled else 0.0
+
+
+def _span(patches: Sequence[np.ndarray]) -> float:
+    return float(np.median([np.ptp(_levels(patch)) for patch in patches]))
 
 
 def _levels(patch: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from uavlai.methods.alignment.filters import blurring, edge_fade
+
 DETAIL_M = 0.09  # Unlike sensors do not agree on anything finer.
 GLANCE_CELLS = 66  # along a patch. That is 6 m or more, with some row ends and a few hundred plants.
 _REACH = 22  # Rivals are sought so many cells away. Beyond, too little of the patches overlaps.
@@ -15,19 +17,16 @@ def glance(one: np.ndarray, other: np.ndarray, cell_m: float) -> np.ndarray | No
     if np.isfinite(one + other).mean() < _LEAST_FILLED:
         return None
     shape = one.shape
-    cycles = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
 
     def blurred(spectrum: np.ndarray, cells: float) -> np.ndarray:
-        return np.fft.irfft2(spectrum * np.exp(-2 * (np.pi * cycles * cells) ** 2), shape)
+        return np.fft.irfft2(spectrum * blurring(shape, cells), shape)
 
     def detail(image: np.ndarray) -> np.ndarray:
         """Its spectrum, without the steps at gaps in the data, which would match wherever they lie."""
         known = np.isfinite(image)
         values = np.where(known, image - image[known].mean(), 0)
         sums, weight = blurred(np.fft.rfft2([values, known]), _TREND)
-        fade = np.clip(2.5 * weight / np.median(weight[known]) - 1.5, 0, 1) * np.outer(
-            *map(np.hanning, shape)
-        )
+        fade = edge_fade(weight, known) * np.outer(*map(np.hanning, shape))
         return np.fft.rfft2((values - sums / np.maximum(weight, 1e-6)) * known * fade)
 
     # Every size of detail gets the same weight, so that rows, which repeat, do not decide.

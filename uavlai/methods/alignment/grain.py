@@ -12,7 +12,8 @@ import numpy as np
 from scipy import fft, ndimage
 
 from uavlai.methods.alignment.crop import PLANT_SHARE, plants
-from uavlai.methods.alignment.texture import around_zero, blurring, flattened
+from uavlai.methods.alignment.filters import blurring
+from uavlai.methods.alignment.texture import around_zero, flattened
 
 _PLANT_REACH_M = 0.2  # Blur and shade make the soil beside a plant change with it.
 # The widths over which the level, and then the contrast, are evened out.

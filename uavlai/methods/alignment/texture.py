@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
+from uavlai.methods.alignment.filters import blurring, edge_fade
+
 _FADE_M = 1.4
 _TREND_M = 2.5
 
@@ -34,7 +36,7 @@ def texture(patch: np.ndarray, cell_m: float) -> Texture:
     weight = np.maximum(_blur(known.astype(np.float32), trend), 1e-6)
     # The data's own edge does not move with the field, and would match at no shift if it were left sharp.
     density = _blur(known.astype(np.float32), round(_FADE_M / cell_m) | 1)
-    fade = known * np.clip(2.5 * density / np.median(density[known]) - 1.5, 0, 1) ** 2
+    fade = known * edge_fade(density, known) ** 2
     size = [fft.next_fast_len(side + 16, real=True) for side in known.shape]
     # Detail finer than a cell is mostly noise, and flattening would raise it.
     damping = blurring(size, 1.0).astype(np.float32)
@@ -54,11 +56,6 @@ def flattened(image: np.ndarray, size: list[int], floor: float, gain: np.ndarray
     level = ndimage.uniform_filter(np.abs(spectrum), 3, mode=("wrap", "reflect"))
     spectrum *= gain / (level + floor * level.mean() + 1e-20)
     return fft.irfft2(spectrum, size)[: image.shape[0], : image.shape[1]]
-
-
-def blurring(size: list[int], cells: float) -> np.ndarray:
-    """The spectrum of a Gaussian blur with this standard deviation."""
-    return np.exp(-2 * (np.pi * cells * np.hypot(fft.fftfreq(size[0])[:, None], fft.rfftfreq(size[1]))) ** 2)
 
 
 def around_zero(spectrum: np.ndarray, size: list[int], reach: int) -> np.ndarray:

@@ -12,9 +12,8 @@ from uavlai.methods.alignment.grain import Each
 from uavlai.methods.alignment.shading import match_shading
 from uavlai.methods.alignment.shift import Match, find_shift
 
-_VIGOUR_M = (
-    1.5  # Over so many m, a picture shows where the crop is strong, and a small shift does not matter.
-)
+# Over so many m, a picture shows where the crop is strong, and a small shift does not matter.
+_VIGOUR_M = 1.5
 
 
 class Side(NamedTuple):

@@ -64,7 +64,8 @@ class Locator:
         if not (self.apart and shown):
             return
         together = [item for item in shown if not channel_of(item.sensor).own_position]
-        usual = next(item for item in shown if item.sensor == usual_lead(own.sensor for own in shown))
+        by_sensor = {item.sensor: item for item in shown}
+        usual = by_sensor[usual_lead(by_sensor)]
         lead = next((item for item in shown if item.sensor == item.location.source), usual)
         anchors = together if any(item is lead for item in together) else [lead]
         others = [item for item in shown if item.title in self.free - {own.title for own in anchors}]
