@@ -53,9 +53,7 @@ def surface_doubts(prefix: str, table: pd.DataFrame, unit: HeightUnit, job: Job)
     low = (h95 > 0) & (h95 < _LOW_CROP * table[f"qc_{prefix}_threshold"])
     # Where many plots hardly show, one that does not show at all need not be bare.
     low |= (h95 == 0) & (low.sum() > _SEEDLING_PLOTS * h95.count())
-    for name in job.found.keys() & IMAGERY:
-        for _, shown in job.found[name].measured.table.filter(regex="^[a-z]+_cover$").items():
-            low |= shown.to_numpy(float) > cover + _UNSEEN_COVER
+    low |= _imagery_covers(job, len(table)).max(axis=1).to_numpy(float) > cover + _UNSEEN_COVER
     # Where most plots are too low, the terrain has taken in the smaller plants of the others as well, unless
     # another flight saw the soil beneath most of their plants.
     young = (h95 > 0) & (h95 < _YOUNG_CROP * table[f"qc_{prefix}_threshold"])
@@ -84,14 +82,14 @@ def surface_threshold(noise: float, settings: Settings) -> float:
 
 def imagery_cover(job: Job, plots: int) -> np.ndarray:
     """The least cover that the flight's imagery shows in each plot, or NaN."""
+    return _imagery_covers(job, plots).min(axis=1).to_numpy(float)
+
+
+def _imagery_covers(job: Job, plots: int) -> pd.DataFrame:
+    """A column for each image sensor of the flight, if it has any."""
     tables = (job.found[name].measured.table for name in job.found.keys() & IMAGERY)
     covers = (table.filter(regex="^[a-z]+_cover$") for table in tables)
-    return (
-        pd.concat([pd.DataFrame(index=range(plots)), *covers], axis=1)
-        .astype(float)
-        .min(axis=1)
-        .to_numpy(float)
-    )
+    return pd.concat([pd.DataFrame(index=range(plots)), *covers], axis=1).astype(float)
 
 
 def height_table(
